@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t most_epochs_kept = 32;
 constexpr size_t most_losses_kept = 32;
-constexpr size_t stamp_bytes = 4 * sizeof(uint64_t);
 
 template <class Item>
 void push_bounded(std::vector<Item>& items, Item item, size_t most) {
@@ -26,6 +25,15 @@ Log::Log(KeyValueStore& disk, LogRecord record, std::map<std::string, Cursor> cu
       cursors_(std::move(cursors)),
       confirmed_tail_(record_.tail),
       confirmed_bytes_(record_.tail_bytes) {}
+
+Log::Stamp Log::stamp_of(std::string_view key, std::string_view value) {
+  ByteReader reader(value);
+  return {.first = reader.fixed<uint64_t>(),
+          .end = keys::last_offset_in(key) + 1,
+          .epoch = reader.fixed<uint64_t>(),
+          .committed = from_nanoseconds(reader.fixed<int64_t>()),
+          .bytes_before = reader.fixed<uint64_t>()};
+}
 
 std::string Log::title() const {
   return fmt::format("stream {} partition {}", record_.stream.text(), record_.partition);
@@ -70,13 +78,7 @@ const std::pair<const std::string, Cursor>* Log::slowest_holder() const {
 Result<> Log::scan(uint64_t from, uint64_t until, const Visitor& visit) const {
   bool more = true;
   const auto visit_stored = [&](std::string_view key, std::string_view value) {
-    ByteReader reader(value);
-    const Stamp stamp{.first = reader.fixed<uint64_t>(),
-                      .end = keys::last_offset_in(key) + 1,
-                      .epoch = reader.fixed<uint64_t>(),
-                      .committed = from_nanoseconds(reader.fixed<int64_t>()),
-                      .bytes_before = reader.fixed<uint64_t>()};
-    return more = visit(stamp, reader.rest());
+    return more = visit(stamp_of(key, value), value.substr(std::min(stamp_bytes, value.size())));
   };
   const auto scan_shelf = [&](Space shelf, uint64_t begin, uint64_t end) -> Result<> {
     if (!more || begin >= end) return {};

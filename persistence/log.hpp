@@ -28,6 +28,11 @@ class Log {
     uint64_t bytes_before = 0;  ///< All that the log had ever stored before this batch.
   };
 
+  static constexpr size_t stamp_bytes = 4 * sizeof(uint64_t);
+
+  /// The stamp of a key and value of a shelf. The batch is the rest of the value.
+  static Stamp stamp_of(std::string_view key, std::string_view value);
+
   Log(KeyValueStore& disk, LogRecord record, std::map<std::string, Cursor> cursors);
 
   [[nodiscard]] const LogRecord& record() const { return record_; }

@@ -3,7 +3,7 @@ target_link_libraries(weir_simulator PUBLIC weir_node)
 
 add_executable(weir-sim sim_main.cpp)
 weir_strict(weir-sim)
-target_link_libraries(weir-sim PRIVATE weir_simulator)
+target_link_libraries(weir-sim PRIVATE weir_simulator CLI11::CLI11)
 
 weir_library(weir_trials STATIC fuzz/*.cpp)
 target_link_libraries(weir_trials PUBLIC weir_filters)

@@ -1,63 +1,90 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
-#include <span>
+#include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "messages/common/log.hpp"
 #include "sim/simulator/simulation.hpp"
 
+namespace weir::sim {
 namespace {
 
-constexpr const char* usage = R"(usage: weir-sim FIRST_SEED [COUNT] [--mesh|--sites] [--trace]
-Simulates one node, a mesh, or transport between sites with each seed. The same seed gives the same trace.
-)";
+struct Options {
+  uint64_t first_seed = 0;
+  uint64_t count = 1;
+  bool node = false;
+  bool bus = false;
+  size_t nodes = 0;
+  bool trace = false;
+  bool stops = false;
 
-int run(std::span<char*> arguments) {
-  std::vector<uint64_t> numbers;
-  weir::sim::World::TraceSink trace;
-  std::string scenario;
-  auto simulate = weir::sim::simulate;
-  for (const std::string_view argument : arguments) {
-    if (argument == "--mesh" || argument == "--sites") {
-      scenario = std::string(argument) + ' ';
-      simulate = argument == "--mesh" ? weir::sim::simulate_mesh : weir::sim::simulate_sites;
-    } else if (argument == "--trace") {
-      trace = [](const std::string& line) { fmt::print("{}\n", line); };
-    } else if (const auto number = weir::parse_count(argument)) {
-      numbers.push_back(*number);
-    } else {
-      numbers.clear();
-      break;
-    }
+  [[nodiscard]] std::string scenario() const {
+    return node ? " --node" : bus ? " --bus" : nodes > 0 ? fmt::format(" --nodes {}", nodes) : "";
   }
-  if (numbers.empty() || numbers.size() > 2) {
-    fmt::print(stderr, "{}", usage);
-    return 2;
-  }
-  weir::log::set_threshold(weir::log::Level::off);
-  const uint64_t count = numbers.size() == 2 ? numbers[1] : 1;
+};
+
+std::string last_words;
+
+void say_last_words(int number) {
+  std::ignore = ::write(STDOUT_FILENO, last_words.data(), last_words.size());
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+}
+
+Verdict simulate(const Options& options, uint64_t seed) {
+  World::TraceSink trace;
+  if (options.trace) trace = [](const std::string& line) { fmt::print("{}\n", line); };
+  if (options.nodes > 0) return simulate_scale(options.nodes, seed, trace);
+  return (options.node ? simulate_node : options.bus ? simulate_bus : simulate_mesh)(seed, trace);
+}
+
+int run(const Options& options) {
+  log::set_threshold(log::Level::off);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  for (const int number : {SIGSEGV, SIGABRT}) std::signal(number, say_last_words);
+  uint64_t ran = 0;
   uint64_t failures = 0;
-  weir::sim::Verdict total;
-  for (uint64_t seed = numbers[0]; seed - numbers[0] < count; ++seed) {
-    const weir::sim::Verdict verdict = simulate(seed, trace);
+  Verdict total;
+  for (; ran < options.count && (failures == 0 || !options.stops); ++ran) {
+    const uint64_t seed = options.first_seed + ran;
+    const auto report = [&](std::string_view cause) {
+      return fmt::format("seed {0} FAILED: {1}\n  replay it with: weir-sim {0}{2} --trace\n", seed,
+                         cause, options.scenario());
+    };
+    last_words = report("the process has crashed");
+    const Verdict verdict = simulate(options, seed);
     total = {"", total.trace_hash ^ verdict.trace_hash, total.events + verdict.events,
              total.faults + verdict.faults};
-    if (verdict.violation.empty()) continue;
-    ++failures;
-    fmt::print("seed {0} FAILED: {1}\n  replay it with: weir-sim {0} {2}--trace\n", seed,
-               verdict.violation, scenario);
+    fmt::print("{}{}", verdict.findings, verdict.violation.empty() ? "" : report(verdict.violation));
+    failures += verdict.violation.empty() ? 0 : 1;
   }
   fmt::print("{} of {} seeds kept every promise: {} events, {} faults, trace {:016x}\n",
-             count - failures, count, total.events, total.faults, total.trace_hash);
+             ran - failures, ran, total.events, total.faults, total.trace_hash);
   return failures == 0 ? 0 : 1;
 }
 
 }  // namespace
+}  // namespace weir::sim
 
+// An exception is left to abort the process, which names the seed.
 int main(int argc, char** argv) {
+  CLI::App app("Simulates a mesh under faults, and checks Weir's promises. The same seed gives the "
+               "same trace.", "weir-sim");
+  weir::sim::Options options;
+  app.add_option("SEED", options.first_seed, "The first seed")->required()->check(CLI::NonNegativeNumber.description(""));
+  app.add_option("COUNT", options.count, "How many seeds to run (default: 1)")->check(CLI::PositiveNumber.description(""));
+  auto* node = app.add_flag("--node", options.node, "Simulate one node's pipes instead");
+  auto* bus = app.add_flag("--bus", options.bus, "Simulate the control plane instead")->excludes(node);
+  app.add_option("--nodes", options.nodes, "Measure the control traffic of this many nodes instead")
+      ->check(CLI::Range(10, 1000))
+      ->excludes(node, bus);
+  app.add_flag("--trace", options.trace, "Print all that happens");
+  app.add_flag("--stop", options.stops, "Stop at the first seed that fails");
   try {
-    return run(std::span(argv, static_cast<size_t>(argc)).subspan(1));
-  } catch (const std::exception& exception) {
-    std::fputs(exception.what(), stderr);
-    return 1;
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
   }
+  return weir::sim::run(options);
 }

@@ -181,11 +181,29 @@ std::shared_ptr<Process> start_process(caf::actor_system& system, HostSetup setu
   return process;
 }
 
-/// A node in another runtime's actor system.
-class GuestRuntime final : public Runtime {
+using Scheduler = caf::scheduler::test_coordinator;
+
+class Guest final : public GuestRuntime {
  public:
-  GuestRuntime(Runtime& owner, caf::actor_system& system, MemoryBudget memory)
-      : owner_(owner), system_(system), memory_(std::move(memory)) {}
+  Guest(Runtime& owner, caf::actor_system& system, size_t& frozen_guests, MemoryBudget memory)
+      : owner_(owner),
+        frozen_guests_(frozen_guests),
+        system_(system),
+        jobs_(dynamic_cast<Scheduler&>(system.scheduler()).jobs),
+        memory_(std::move(memory)) {}
+
+  /// Takes an actor that is ready to run, if it must wait for the thaw.
+  bool detains(caf::resumable* job) {
+    if (frozen_) detained_.push_back(job);
+    return frozen_;
+  }
+
+  void set_frozen(bool frozen) override {
+    if (std::exchange(frozen_, frozen) != frozen) frozen ? ++frozen_guests_ : --frozen_guests_;
+    for (caf::resumable* job : std::exchange(detained_, {})) jobs_.push_back(job);
+  }
+
+  void set_clock_error(Duration error) override { clock_error_ = error; }
 
   std::shared_ptr<Process> spawn(std::shared_ptr<Cell> cell, ActorFactory factory,
                                  bool /*blocking*/) override {
@@ -196,11 +214,16 @@ class GuestRuntime final : public Runtime {
   [[nodiscard]] Random& random() override { return owner_.random(); }
   [[nodiscard]] const MemoryBudget& memory() const override { return memory_; }
   [[nodiscard]] Instant now() const override { return owner_.now(); }
-  [[nodiscard]] Timestamp wall() const override { return owner_.wall(); }
+  [[nodiscard]] Timestamp wall() const override { return owner_.wall() + clock_error_; }
 
  private:
   Runtime& owner_;
+  size_t& frozen_guests_;
   caf::actor_system& system_;
+  std::deque<caf::resumable*>& jobs_;
+  std::vector<caf::resumable*> detained_;
+  bool frozen_ = false;
+  Duration clock_error_{};
   MemoryBudget memory_;
   Directory directory_{*this};
 };
@@ -256,7 +279,17 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
 
   [[nodiscard]] Instant now() const override { return scheduler().clock().now(); }
   [[nodiscard]] Timestamp wall() const override { return epoch_ + now().time_since_epoch(); }
-  [[nodiscard]] size_t runnable() const override { return scheduler().jobs.size(); }
+
+  [[nodiscard]] size_t runnable() override {
+    auto& jobs = scheduler().jobs;
+    if (frozen_guests_ > 0) {
+      std::erase_if(jobs, [](caf::resumable* job) {
+        auto* guest = dynamic_cast<Guest*>(&dynamic_cast<Host&>(*job).runtime());
+        return guest != nullptr && guest->detains(job);
+      });
+    }
+    return jobs.size();
+  }
 
   void run_one(size_t index) override {
     auto& jobs = scheduler().jobs;
@@ -273,15 +306,15 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
     scheduler().advance_time(std::max(time - now(), Duration::zero()));
   }
 
-  std::unique_ptr<Runtime> add_node(MemoryBudget memory) override {
-    return std::make_unique<GuestRuntime>(*this, system(), std::move(memory));
+  std::unique_ptr<GuestRuntime> add_node(MemoryBudget memory) override {
+    return std::make_unique<Guest>(*this, system(), frozen_guests_, std::move(memory));
   }
 
  private:
-  [[nodiscard]] caf::scheduler::test_coordinator& scheduler() const {
-    return dynamic_cast<caf::scheduler::test_coordinator&>(system().scheduler());
-  }
+  [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
 
+  Scheduler& scheduler_ = dynamic_cast<Scheduler&>(system().scheduler());
+  size_t frozen_guests_ = 0;
   Timestamp epoch_;
 };
 

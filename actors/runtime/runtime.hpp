@@ -51,11 +51,21 @@ class Runtime : public Clock {
 /// Runs actors on `threads` threads. Its destructor waits for every actor to have been stopped.
 std::unique_ptr<Runtime> make_runtime(size_t threads, MemoryBudget memory, Random& random);
 
+/// One of several nodes that share a `SteppedRuntime`'s scheduler.
+class GuestRuntime : public Runtime {
+ public:
+  /// As SIGSTOP and SIGCONT: its actors stand still, while their letters and timers pile up.
+  virtual void set_frozen(bool frozen) = 0;
+
+  /// How far its wall clock is ahead of the true time.
+  virtual void set_clock_error(Duration error) = 0;
+};
+
 /// Runs actors only when told to, on the calling thread and in virtual time.
 class SteppedRuntime : public Runtime {
  public:
   /// The number of actors that have a letter to read.
-  [[nodiscard]] virtual size_t runnable() const = 0;
+  [[nodiscard]] virtual size_t runnable() = 0;
 
   /// Lets one of them read one letter.
   virtual void run_one(size_t index) = 0;
@@ -63,8 +73,7 @@ class SteppedRuntime : public Runtime {
   [[nodiscard]] virtual std::optional<Instant> next_timer() const = 0;
   virtual void advance_to(Instant time) = 0;
 
-  /// The runtime of one more node, whose actors share this one's scheduler and clock.
-  virtual std::unique_ptr<Runtime> add_node(MemoryBudget memory) = 0;
+  virtual std::unique_ptr<GuestRuntime> add_node(MemoryBudget memory) = 0;
 };
 
 /// `epoch` is the wall time at which its clock starts.

@@ -1,25 +1,44 @@
 #include "sim/simulator/client.hpp"
 
 #include "messages/batch.hpp"
+#include "nodes/client/tree.hpp"
 #include "sim/simulator/workload.hpp"
 
 namespace weir::sim {
+namespace {
 
-Client::Client(World& world, std::string source, uint64_t total, Dialler dial)
+std::string tree_of(const EventName& event, Timestamp time) {
+  const client::TreeMessage root{.type = "URL",
+                                 .name = std::to_string(event.number % 7),
+                                 .time = time,
+                                 .body = client::TreeMessage::Span{1ms}};
+  return client::encode_tree({"shop"}, "1", {fmt::format("{}-{}", event.source, event.number)}, root);
+}
+
+}  // namespace
+
+Client::Client(World& world, std::string source, uint64_t total, Dialler dial, bool trees)
     : world_(world),
       source_(std::move(source)),
       total_(total),
       dial_(std::move(dial)),
+      trees_(trees),
       id_(world.random().id()) {
   world_.after(0s, [this] { connect(); });
   world_.after(0s, [this] { produce(); });
+}
+
+void Client::produce_more(uint64_t count) {
+  if (publication_.added() == total_) world_.after(0s, [this] { produce(); });
+  total_ += count;
 }
 
 void Client::produce() {
   const uint64_t burst = 1 + world_.random().below(world_.random().one_in(10) ? 300 : 10);
   for (uint64_t i = 0; i < burst && publication_.added() < total_; ++i) {
     const EventName name{source_, publication_.added()};
-    publication_.add({name.kind(), world_.runtime().wall(), {}, name.body()});
+    const Timestamp now = world_.runtime().wall();
+    publication_.add({trees_ ? EventKind::tree : name.kind(), now, {}, trees_ ? tree_of(name, now) : name.body()});
   }
   // As a flush does, which puts several batches in flight at once.
   if (world_.random().one_in(2)) publication_.close_batch();
@@ -59,7 +78,9 @@ void Client::on_answer(std::string_view message) {
   const uint64_t ticket = reader.varint();
   if (reader.varint() == 0) return reconnect();
   backoff_.reset();
+  const uint64_t before = acknowledged();
   publication_.acknowledge(ticket);
+  on_acknowledged({before, acknowledged()});
   world_.note(fmt::format("{} has {} acknowledged", source_, acknowledged()));
   send_due();
 }

@@ -6,6 +6,7 @@
 
 #include "messages/common/backoff.hpp"
 #include "messages/protocols/link.hpp"
+#include "messages/ranges.hpp"
 #include "nodes/client/publication.hpp"
 #include "sim/simulator/world.hpp"
 
@@ -19,11 +20,20 @@ class Client {
   /// Null while the node is down.
   using Dialler = std::function<std::shared_ptr<Link>(const Id& producer)>;
 
-  Client(World& world, std::string source, uint64_t total, Dialler dial);
+  /// With `trees`, its events are APM's message trees.
+  Client(World& world, std::string source, uint64_t total, Dialler dial, bool trees = false);
+
+  /// Adds to the events that it is to produce.
+  void produce_more(uint64_t count);
+
+  [[nodiscard]] const Id& id() const { return id_; }
 
   [[nodiscard]] const std::string& source() const { return source_; }
   [[nodiscard]] uint64_t total() const { return total_; }
   [[nodiscard]] uint64_t acknowledged() const { return publication_.acknowledged(); }
+
+  /// Called with the sequence numbers that an answer has acknowledged.
+  std::function<void(Range)> on_acknowledged = [](Range) {};
 
  private:
   void produce();
@@ -36,6 +46,7 @@ class Client {
   std::string source_;
   uint64_t total_;
   Dialler dial_;
+  bool trees_;
   Id id_;
   client::Publication publication_;
   std::shared_ptr<Link> link_;

@@ -1,6 +1,12 @@
 #include "sim/simulator/disk.hpp"
 
+#include "persistence/log.hpp"
+
 namespace weir::sim {
+
+BatchPtr batch_in(std::string_view stored) {
+  return Batch::parse(std::string(stored.substr(Log::stamp_bytes))).value_or(nullptr);
+}
 
 Result<> Disk::check_power() const {
   if (powered_) return {};
@@ -8,7 +14,10 @@ Result<> Disk::check_power() const {
 }
 
 void Disk::persist(size_t count) {
-  for (size_t i = 0; i < count; ++i) std::ignore = durable_.write(unsynced_[i], true);
+  for (size_t i = 0; i < count; ++i) {
+    std::ignore = durable_.write(unsynced_[i], true);
+    on_durable(unsynced_[i]);
+  }
   unsynced_.clear();
 }
 
@@ -21,6 +30,23 @@ void Disk::cut_power() {
   }
   visible_ = durable_;
   clear_pending_faults();
+  on_power_cut();
+}
+
+BatchPtr Disk::damage_a_batch() {
+  Change victim{shared_shelf};
+  uint64_t seen = 0;
+  std::ignore = durable_.scan(shared_shelf, "", "\xFF", [&](auto key, auto value) {
+    if (random_.one_in(++seen)) victim = {shared_shelf, std::string(key), std::string(value)};
+    return true;
+  });
+  BatchPtr batch = victim.value ? batch_in(*victim.value) : nullptr;
+  if (!batch) return nullptr;
+  // In the frame. RocksDB's values are sealed, so there a flip anywhere else removes the key.
+  (*victim.value)[victim.value->size() - 1 - random_.below(8)] ^= 0x10;
+  if (random_.one_in(2)) victim.value.reset();
+  for (MemoryStore* store : {&visible_, &durable_}) std::ignore = store->write({victim}, true);
+  return batch;
 }
 
 void Disk::clear_pending_faults() {

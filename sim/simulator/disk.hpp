@@ -5,10 +5,14 @@
 #include <optional>
 #include <vector>
 
+#include "messages/batch.hpp"
 #include "persistence/memory_store.hpp"
 #include "sim/simulator/seeded_random.hpp"
 
 namespace weir::sim {
+
+/// The batch in a value of a shelf; null if it is damaged.
+BatchPtr batch_in(std::string_view stored);
 
 /// A disk that keeps only what was synced, and as much more as the seed likes.
 class Disk final : public KeyValueStore {
@@ -24,6 +28,13 @@ class Disk final : public KeyValueStore {
   void cut_power_in_next_write() { cut_pending_ = true; }
   void fail_next_write(Code code) { failure_pending_ = code; }
   void clear_pending_faults();
+
+  /// Removes a stored batch, or flips one of its bits. Returns it as it was; null if there is none.
+  BatchPtr damage_a_batch();
+
+  /// Called with each write at the moment that it can no longer be lost.
+  std::function<void(const std::vector<Change>&)> on_durable = [](const auto&) {};
+  std::function<void()> on_power_cut = [] {};
 
   void set_free_bytes(uint64_t bytes) { free_bytes_ = bytes; }
 

@@ -15,12 +15,26 @@ class Fabric {
 
   /// Nothing gets from one host to the other, and nobody is told.
   void block(const std::string& from, const std::string& to) { blocked_.emplace(from, to); }
-  /// In both directions and with all others, as if it were frozen.
+  /// In both directions and with all others.
   void isolate(const std::string& host) { isolated_.insert(host); }
+  /// Whatever the host sends or is sent takes this much longer.
+  void slow_down(const std::string& host, Duration delay) { hosts_[host].delay = delay; }
+
+  /// Breaks the host's connections, and tells both ends.
+  void reset(const std::string& host);
   void heal();
+
+  /// The bytes that a host has sent and been sent.
+  [[nodiscard]] uint64_t traffic_of(const std::string& host) { return hosts_[host].bytes; }
 
  private:
   class Port;
+
+  struct Host {
+    Duration delay{};
+    uint64_t bytes = 0;
+    std::vector<std::weak_ptr<Wire>> wires;
+  };
 
   [[nodiscard]] bool passes(const std::string& from, const std::string& to) const;
   std::shared_ptr<Link> dial(const std::string& from, const std::string& to);
@@ -28,6 +42,7 @@ class Fabric {
   World& world_;
   std::set<std::pair<std::string, std::string>> blocked_;
   std::set<std::string> isolated_;
+  std::map<std::string, Host> hosts_;
   std::map<std::string, Network::Acceptor> acceptors_;
 };
 

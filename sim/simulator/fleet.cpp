@@ -8,33 +8,55 @@ namespace weir::sim {
 
 Fleet::Fleet(World& world, const std::string& config, std::function<void(MeshMachine&)> before_halt)
     : world_(world), before_halt_(std::move(before_halt)) {
-  outside_.destinations.try_emplace("all", world_, "all", false);
+  for (const char* name : {"all", "picky"}) outside_.destinations.try_emplace(name, world_, name, false);
   nodes_.emplace_back(world_, fabric_, simulated_plugins(outside_),
-                      MeshMachine::Identity{"broker", "broker", "east", {}, config});
+                      MeshMachine::Identity{"broker", {"broker"}, "east", {}, config});
+  watch_power(broker());
 }
 
-MeshMachine& Fleet::add(const std::string& name, const std::string& role, const std::string& site) {
+MeshMachine& Fleet::add(const std::string& name, std::vector<std::string> roles, const std::string& site, uint64_t memory_bytes) {
   const std::vector<Address> seeds{{world_.random().pick(nodes_).name(), 1}};
   MeshMachine& node = nodes_.emplace_back(world_, fabric_, simulated_plugins(outside_),
-                                          MeshMachine::Identity{name, role, site, seeds});
+                                          MeshMachine::Identity{name, std::move(roles), site, seeds, "", memory_bytes});
+  watch_power(node);
   node.on_drained([this, &node] { before_halt_(node); });
   return node;
 }
 
 MeshMachine* Fleet::any_running() {
   MeshMachine& node = any_node();
-  return node.running() ? &node : nullptr;
+  return node.awake() ? &node : nullptr;
 }
 
 void Fleet::start_all() {
   for (MeshMachine& node : nodes_) node.start();
 }
 
+void Fleet::watch_power(MeshMachine& node) {
+  for (Disk* disk : {&node.machine().disk(), &node.machine().apm_disk()}) {
+    disk->on_power_cut = [this, &node] {
+      world_.after(0s, [this, &node] {
+        if (node.running() && !(node.machine().disk().powered() && node.machine().apm_disk().powered()))
+          kill(node, true);
+      });
+    };
+  }
+}
+
 void Fleet::kill(MeshMachine& node, bool power_cut) {
   world_.note(node.name() + " dies");
   before_halt_(node);
-  if (power_cut) node.machine().disk().cut_power();
+  if (power_cut) {
+    node.machine().disk().cut_power();
+    node.machine().apm_disk().cut_power();
+  }
   node.halt();
+}
+
+void Fleet::wipe(MeshMachine& node) {
+  kill(node, true);
+  node.wipe();
+  watch_power(node);
 }
 
 void Fleet::order(const Order& wanted, const std::function<void()>& on_success) {
@@ -47,64 +69,18 @@ void Fleet::order(const Order& wanted, const std::function<void()>& on_success) 
   }
 }
 
-void Fleet::crash_actor() {
-  MeshMachine* node = any_running();
-  if (node == nullptr) return;
-  const auto cells = node->runtime().directory().below("/");
-  Cell& cell = *cells[1 + world_.random().below(cells.size() - 1)];
-  world_.note(node->name() + ':' + cell.path());
-  ++crashes_[node->name() + ':' + cell.path()];
-  crash(cell, {});
-}
-
-void Fleet::strike(Faults more, uint64_t& count) {
-  SeededRandom& random = world_.random();
-  const auto named = [&] {
-    std::string name = any_node().name();
-    world_.note(name);
-    return name;
-  };
-  const auto cut_one_way = [&] {
-    const std::string from = named();
-    fabric_.block(from, named());
-  };
-  const auto kill_any = [&] {
-    MeshMachine& victim = any_node();
-    kill(victim, random.one_in(2));
-  };
-  more.insert(
-      more.end(),
-      {{"kill", kill_any},
-       {"start", [&] { any_node().start(); }},
-       {"start all", [&] { start_all(); }},
-       {"crash", [&] { crash_actor(); }},
-       {"crash", [&] { crash_actor(); }},
-       {"one-way partition", cut_one_way},
-       {"freeze", [&] { fabric_.isolate(named()); }},
-       {"heal", [&] { fabric_.heal(); }},
-       {"heal", [&] { fabric_.heal(); }},
-       {"write error", [&] { any_node().machine().disk().fail_next_write(Code::unavailable); }},
-       {"maintenance", [&] {
-          order({"maintenance", any_member().name()});
-        }}});
-  for (const uint64_t faults = random.below(60); count < faults; ++count) {
-    const auto& [name, inflict] = random.pick(more);
-    world_.note(name);
-    inflict();
-    world_.run_for(random.up_to(random.one_in(3) ? 20ms : random.one_in(4) ? 8s : 1s));
-    check_running();
-  }
-}
-
 void Fleet::converge(const std::function<std::string()>& missing) {
   world_.note("calm");
-  fabric_.heal();
+  mend();
+  for (MeshMachine& node : nodes_) node.runtime().set_clock_error({});
+  for (auto& [name, destination] : outside_.destinations) destination.set_mood(Destination::Mood::well);
   std::string wrong;
   for (int round = 0, calm = 0; calm < 5; ++round) {
     if (round == 300) describe();
     world_.expect(round < 300, "the mesh converges once faults stop, but " + wrong);
     for (MeshMachine& node : nodes_) {
       node.machine().disk().clear_pending_faults();
+      node.machine().apm_disk().clear_pending_faults();
       node.start();
       const auto topology = broker().mesh().topology.get();
       const Member* listed = topology->find(node.name());
@@ -117,7 +93,6 @@ void Fleet::converge(const std::function<std::string()>& missing) {
     if (wrong.empty()) wrong = missing();
     calm = wrong.empty() ? calm + 1 : 0;
   }
-  world_.run_for(RestartBudget::rest);
 }
 
 void Fleet::describe() {
@@ -148,6 +123,10 @@ std::string Fleet::unrest() {
         *node.mesh().tenants.get() != *broker().mesh().tenants.get() ||
         *node.mesh().homes.get() != topology->homes) {
       return node.name() + " knows another state than the broker";
+    }
+    for (const ActorStatus& actor : node.runtime().directory().statuses()) {
+      if (actor.state != ActorState::running || !actor.problem.empty())
+        return fmt::format("{}:{} is {} {}", node.name(), actor.path, name_of(actor.state), actor.problem);
     }
     const Member* own = topology->find(node.name());
     if (own == nullptr || own->state != MemberState::active ||
@@ -184,10 +163,6 @@ void Fleet::check_at_rest() {
           ledger.balanced() && (ledger.held == 0 || !ledger.holds),
           fmt::format("the ledger of {} on {} is settled: it has received {} and holds {}",
                       ledger.cursor, node.name(), ledger.received, ledger.held));
-    }
-    for (const ActorStatus& actor : node.runtime().directory().statuses()) {
-      world_.expect(actor.problem.empty(),
-                    fmt::format("{}:{} is not stuck: {}", node.name(), actor.path, actor.problem));
     }
   }
   world_.run_for(0s);

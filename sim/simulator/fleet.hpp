@@ -16,27 +16,35 @@ class Fleet {
   Fleet(World& world, const std::string& config, std::function<void(MeshMachine&)> before_halt);
 
   /// It joins through any node that was added before it.
-  MeshMachine& add(const std::string& name, const std::string& role,
-                   const std::string& site = "east");
+  MeshMachine& add(const std::string& name, std::vector<std::string> roles,
+                   const std::string& site = "east", uint64_t memory_bytes = 16 * mib);
 
   [[nodiscard]] std::deque<MeshMachine>& nodes() { return nodes_; }
   [[nodiscard]] Fabric& fabric() { return fabric_; }
-  /// Where pipes deliver, as `{type: destination, name: all}`.
-  [[nodiscard]] Destination& destination() { return outside_.destinations.at("all"); }
+  /// Where pipes deliver, as `{type: destination, name: all}` or `picky`.
+  [[nodiscard]] Destination& destination(const std::string& name = "all") {
+    return outside_.destinations.at(name);
+  }
+
   MeshMachine& broker() { return nodes_.front(); }
   MeshMachine& any_node() { return nodes_[world_.random().below(nodes_.size())]; }
   MeshMachine& any_member() { return nodes_[1 + world_.random().below(nodes_.size() - 1)]; }
-  /// Null if the one that is picked is down.
+  /// Null if the one that is picked is down or frozen.
   MeshMachine* any_running();
 
   void start_all();
   void kill(MeshMachine& node, bool power_cut);
+
+  /// Kills it, and gives it an empty disk.
+  void wipe(MeshMachine& node);
   /// `on_success` may be called much later, or never.
   void order(
       const Order& wanted, const std::function<void()>& on_success = [] {});
 
-  /// Inflicts as many faults as the seed likes, from the common ones and `more`, and counts them.
-  void strike(Faults more, uint64_t& count);
+  /// Inflicts as many faults as the seed likes, and counts them. The seed leaves out some kinds of
+  /// the common ones and of `more`, so that the others meet more often. `check` follows each.
+  void strike(Faults more, uint64_t& count, const std::function<void()>& check = [] {});
+
   /// Ends all faults, and runs until the mesh is at rest and `missing` names nothing.
   void converge(const std::function<std::string()>& missing);
 
@@ -45,7 +53,13 @@ class Fleet {
   void check_at_rest();
 
  private:
+  void watch_power(MeshMachine& node);
+  Faults node_faults();
+  Faults network_faults();
+  void stop_a_node();
+  void set_a_clock();
   void crash_actor();
+  void mend();
   void check_running();
   /// Puts each node's logs, cursors and stuck actors in the trace.
   void describe();

@@ -45,14 +45,16 @@ void Machine::halt() {
   world_.settle();
 }
 
-void Machine::stop() {
+void Machine::stop(const std::function<void()>& before_halt) {
   for (const auto& link : std::exchange(links_, {})) link->cut();
   life_ = nullptr;
   const Instant deadline = world_.now() + 3s;
   std::ignore = ask([&](Reply<> done) { engine_->drain(deadline, std::move(done)); });
   world_.expect(world_.now() < deadline + 1s,
                 "a drain ends by its deadline, whatever the destinations do");
-  std::ignore = ask([&](Reply<> done) { store().tell(&protocol::Store::close, std::move(done)); });
+  if (running())
+    std::ignore = ask([&](Reply<> done) { store().tell(&protocol::Store::close, std::move(done)); });
+  before_halt();
   halt();
 }
 

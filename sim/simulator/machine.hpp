@@ -22,6 +22,7 @@ class Machine {
   Machine& operator=(const Machine&) = delete;
   ~Machine() { halt(); }
 
+  [[nodiscard]] const Profile& profile() const { return mesh_.self; }
   [[nodiscard]] Disk& disk() const { return *disk_; }
   [[nodiscard]] Disk& apm_disk() const { return *apm_disk_; }
   [[nodiscard]] apm::Station& apm() const { return engine_->apm(); }
@@ -39,7 +40,7 @@ class Machine {
   void halt();
 
   /// Drains and closes first, as on SIGTERM.
-  void stop();
+  void stop(const std::function<void()>& before_halt = [] {});
 
   /// A link to publish on, into a stream or through a pipe's receiver. Null if the node is down.
   std::shared_ptr<Link> dial_stream(const std::string& stream, const Id& producer);

@@ -1,5 +1,7 @@
 #include "sim/simulator/mesh_machine.hpp"
 
+#include "messages/common/text.hpp"
+
 namespace weir::sim {
 
 MeshMachine::MeshMachine(World& world, Fabric& fabric, PluginTable plugins,
@@ -7,16 +9,16 @@ MeshMachine::MeshMachine(World& world, Fabric& fabric, PluginTable plugins,
     : world_(world),
       name_(identity.name),
       config_(identity.config),
-      runtime_(world.runtime().add_node(MemoryBudget(16 * mib))),
+      runtime_(world.runtime().add_node(MemoryBudget(identity.memory_bytes))),
       network_(fabric.attach(name_)),
       machine_(world, *runtime_, std::move(plugins),
                {{.name = name_,
                  .service = std::string(node_service),
-                 .cluster = identity.role + '.' + identity.site,
+                 .cluster = join(identity.roles, "-") + '.' + identity.site,
                  .site = identity.site,
                  .host = name_,
                  .ports = {{"rpc", 1}, {"cluster", 2}},
-                 .roles = {identity.role},
+                 .roles = identity.roles,
                  .managed = managed_},
                 identity.seeds,
                 network_.get(),
@@ -36,7 +38,10 @@ void MeshMachine::start() {
   world_.settle();
 }
 
+void MeshMachine::set_frozen(bool frozen) { runtime_->set_frozen(frozen_ = frozen && running()); }
+
 void MeshMachine::halt() {
+  set_frozen(false);
   life_.abandon();
   machine_.halt();
   network_->close();

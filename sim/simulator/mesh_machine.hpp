@@ -10,11 +10,12 @@ class MeshMachine final : public NodeHost {
  public:
   struct Identity {
     std::string name;
-    std::string role;
+    std::vector<std::string> roles;
     std::string site;
     std::vector<Address> seeds;
     /// Without one it takes the broker's, and refuses one that has `poison` in it.
     std::string config;
+    uint64_t memory_bytes = 16 * mib;
   };
 
   MeshMachine(World& world, Fabric& fabric, PluginTable plugins, const Identity& identity);
@@ -23,17 +24,21 @@ class MeshMachine final : public NodeHost {
   ~MeshMachine() override { halt(); }
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& site() const { return machine_.profile().site; }
+  [[nodiscard]] bool has_role(std::string_view role) const { return machine_.profile().has_role(role); }
   [[nodiscard]] std::string poison() const { return "# fails on " + name_ + '\n'; }
   [[nodiscard]] const std::string& config() const { return config_; }
   [[nodiscard]] Machine& machine() { return machine_; }
-  [[nodiscard]] Runtime& runtime() const { return *runtime_; }
+  [[nodiscard]] GuestRuntime& runtime() const { return *runtime_; }
   [[nodiscard]] bool running() const { return machine_.running(); }
+  [[nodiscard]] bool awake() const { return running() && !frozen_; }
   [[nodiscard]] Mesh& mesh() const { return *machine_.mesh(); }
 
   /// Called just before it stops by itself.
   void on_drained(std::function<void()> task) { on_drained_ = std::move(task); }
   void start();
   void halt();
+  void set_frozen(bool frozen);
   /// Only while it is down.
   void wipe();
 
@@ -54,9 +59,10 @@ class MeshMachine final : public NodeHost {
   std::string config_;
   bool managed_ = config_.empty();
   bool gathering_ = true;
+  bool frozen_ = false;
   std::function<void()> on_drained_ = [] {};
   Attempt life_;
-  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<GuestRuntime> runtime_;
   std::unique_ptr<Network> network_;
   Machine machine_;
 };

@@ -4,9 +4,9 @@
 
 namespace weir::sim {
 
-Observer::Observer(World& world, Picker pick) : world_(world), pick_(std::move(pick)) {
+Observer::Observer(World& world, Picker pick, bool consumes) : world_(world), pick_(std::move(pick)) {
   later(0s, [this] { poll(); });
-  later(0s, [this] { consume(); });
+  if (consumes) later(0s, [this] { consume(); });
 }
 
 void Observer::later(Duration delay, Task task) {
@@ -32,7 +32,8 @@ void Observer::poll() {
 
 void Observer::on_news(const News& news) {
   const auto before = topics_.find(news.topic);
-  world_.expect(!news.snapshot || before == topics_.end() || before->second.log != news.next.log,
+  world_.expect(!news.snapshot || before == topics_.end() || before->second.log != news.next.log ||
+                    (excuses_gaps && news.missed > 0),
                 "a subscriber needs no second snapshot of " + news.topic + " from one broker");
   topics_[news.topic] = news.next;
   if (news.topic == topic) {

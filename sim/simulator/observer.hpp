@@ -15,7 +15,8 @@ class Observer {
   static constexpr const char* topic = "numbers";
   static constexpr const char* stream = "events";
 
-  Observer(World& world, Picker pick);
+  /// Without `consumes` it leaves the stream alone.
+  Observer(World& world, Picker pick, bool consumes = true);
   Observer(const Observer&) = delete;
   Observer& operator=(const Observer&) = delete;
   ~Observer() { life_.abandon(); }
@@ -27,6 +28,9 @@ class Observer {
   /// Whether a number has arrived, or was published before the last snapshot.
   [[nodiscard]] bool has_number(uint64_t number, Timestamp published) const;
   [[nodiscard]] bool has_event(const std::string& body) const { return bodies_.contains(body); }
+
+  /// Set once a topic may have been damaged. The gap must then be told.
+  bool excuses_gaps = false;
 
  private:
   void poll();

@@ -92,7 +92,7 @@ void Subscriber::commit() {
       stretches_.insert(stretches_.begin(), stretches.begin(), stretches.end());
     if (!stored) return;
     for (MeshMachine& node : fleet_.nodes()) {
-      const bool has_copy = node.name().starts_with("m");
+      const bool has_copy = node.has_role("merger") || node.has_role("mirror");
       if (has_copy && (!node.running() || node.mesh().unmirrored_commits > 0)) return;
     }
     for (const Sightings::Place& place : places) sightings_.committed.emplace(place, world_.now());

@@ -31,6 +31,9 @@ class Wire final : public Link {
   /// While `passable` is false, what this end sends is held up, as TCP would go on trying.
   void set_route(std::function<bool()> passable) { passable_ = std::move(passable); }
 
+  /// `toll` is told the size of each message that this end sends, and says how much longer it takes.
+  void set_toll(std::function<Duration(size_t bytes)> toll) { toll_ = std::move(toll); }
+
   /// Loses what is on its way in both directions. Each end hears of it in its own time.
   void cut();
 
@@ -43,6 +46,7 @@ class Wire final : public Link {
   std::weak_ptr<Wire> other_;
   Listener listener_;
   std::function<bool()> passable_ = [] { return true; };
+  std::function<Duration(size_t)> toll_ = [](size_t) { return Duration(); };
   std::deque<std::pair<Instant, std::string>> unsent_;  ///< With the time of their arrival.
   std::vector<std::string> unread_;
   uint64_t unsent_bytes_ = 0;

@@ -71,9 +71,9 @@ const std::vector<Debt>& debts() {
   return all;
 }
 
-class Simulation {
+class NodeSimulation {
  public:
-  Simulation(uint64_t seed, const World::TraceSink& trace)
+  NodeSimulation(uint64_t seed, const World::TraceSink& trace)
       : world_(seed, seed % 3 == 0 ? 64 * kib : 16 * mib, trace),
         quota_(random().one_in(2) ? "24KiB" : "1GiB"),
         partitions_(1 + random().below(3)) {
@@ -334,8 +334,8 @@ class Simulation {
 
 }  // namespace
 
-Verdict simulate(uint64_t seed, const World::TraceSink& trace) {
-  return Simulation(seed, trace).run();
+Verdict simulate_node(uint64_t seed, const World::TraceSink& trace) {
+  return NodeSimulation(seed, trace).run();
 }
 
 }  // namespace weir::sim

@@ -17,13 +17,13 @@ pipes:
       all: {forwarders: [{type: destination, name: all}]}
 )";
 
-class MeshSimulation {
+class BusSimulation {
  public:
-  MeshSimulation(uint64_t seed, const World::TraceSink& trace) : world_(seed, 16 * mib, trace) {
+  BusSimulation(uint64_t seed, const World::TraceSink& trace) : world_(seed, 16 * mib, trace) {
     for (const auto& [role, least] :
          {std::pair{"collector", 0}, {"producer", 1}, {"consumer", 1}}) {
       for (uint64_t i = 0, count = least + random().below(3); i < count; ++i) {
-        MeshMachine& node = fleet_.add(fmt::format("{}{}", role, i), role);
+        MeshMachine& node = fleet_.add(fmt::format("{}{}", role, i), {role});
         if (role != std::string_view("producer")) continue;
         clients_.emplace_back(world_, node.name(), random().below(1500), [&node](const Id& id) {
           return node.machine().dial_stream(Observer::stream, id);
@@ -107,8 +107,7 @@ class MeshSimulation {
   void replace_broker() {
     world_.run_for(2s);
     if (!fleet_.unrest().empty()) return;
-    fleet_.kill(broker(), true);
-    broker().machine().replace_disk();
+    fleet_.wipe(broker());
     broker().start();
     numbers_.clear();
   }
@@ -166,8 +165,8 @@ class MeshSimulation {
 
 }  // namespace
 
-Verdict simulate_mesh(uint64_t seed, const World::TraceSink& trace) {
-  return MeshSimulation(seed, trace).run();
+Verdict simulate_bus(uint64_t seed, const World::TraceSink& trace) {
+  return BusSimulation(seed, trace).run();
 }
 
 }  // namespace weir::sim

@@ -1,0 +1,75 @@
+#include "sim/simulator/layout.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/common/text.hpp"
+
+namespace weir::sim {
+namespace {
+
+constexpr const char* mesh_config = R"(
+streams:
+  events: {{acks: {acks}, max_size: {quota}, partitions: {partitions}, {homes}}}
+  trees: {{acks: {acks}, {tree_homes}}}
+links: [{{bandwidth: {bandwidth}}}]
+pipes:
+  read:
+    place: {{role: consumer}}
+    gatherer: {{type: stream, name: events}}
+    senders:
+      all: {{batch: {batch}, forwarders: [{{type: destination, name: all}}]}}
+      picky:
+        filters: [{{type: drop, when: 'body contains "debug"'}}]
+        forwarders: [{{type: destination, name: picky}}]
+        fallbacker: {{type: dead_letter, max_attempts: 2}}
+  reports:
+    place: {{role: analyzer}}
+    gatherer: {{type: stream, name: trees}}
+    senders:
+      apm: {{batch: {batch}, forwarders: [apm]}}
+)";
+
+}  // namespace
+
+Layout::Layout(SeededRandom& random)
+    : replicated(random.one_in(3)),
+      tight_quota(random.one_in(5)),
+      merges_trees(random.one_in(2)),
+      slow_links(random.one_in(3)),
+      partitions(1 + random.below(2)),
+      memory_bytes(random.one_in(3) ? 64 * kib : 16 * mib) {
+  if (random.one_in(4)) mirror_sites.emplace_back("south");
+  nodes.push_back({"merger", {"merger"}, "east"});
+  for (const std::string& site : mirror_sites) nodes.push_back({"mirror-" + site, {"mirror"}, site});
+  // A role gets a node of its own, or joins one that is there.
+  const auto place = [&](const std::string& role, const std::string& site) {
+    Node& other = nodes[random.below(nodes.size())];
+    if (role != "producer" && other.site == site && !contains(other.roles, role) &&
+        !contains(other.roles, "producer"))
+      return other.roles.push_back(role);
+    nodes.push_back({fmt::format("{}-{}{}", role, site, nodes.size()), {role}, site});
+  };
+  const std::vector<std::string> sites{"east", "south", "west"};
+  for (const std::string& site : std::span(sites).first(random.one_in(4) ? 3 : 2)) {
+    for (uint64_t count = 1 + random.below(2); count > 0; --count) place("collector", site);
+    place("producer", site);
+  }
+  for (const char* role : {"consumer", "analyzer"}) {
+    for (uint64_t count = random.one_in(3) ? 2 : 1; count > 0; --count) place(role, random.pick(sites));
+  }
+}
+
+std::string Layout::config(SeededRandom& random) const {
+  const auto batches =
+      std::to_array({"{}", "{max_size: 500, max_wait: 1ms}", "{max_size: 64KiB, max_wait: 1s}"});
+  const std::string homes =
+      fmt::format("merge: {{at: east}}, mirror: {{at: [{}]}}", join(mirror_sites, ", "));
+  return fmt::format(mesh_config, fmt::arg("acks", replicated ? "replicated" : "synced"),
+                     fmt::arg("quota", tight_quota ? tight_quota_bytes : 1 * gib),
+                     fmt::arg("partitions", partitions), fmt::arg("homes", homes),
+                     fmt::arg("tree_homes", merges_trees ? homes : ""),
+                     fmt::arg("bandwidth", slow_links ? "16KiB" : "1GiB"),
+                     fmt::arg("batch", random.pick(batches)));
+}
+
+}  // namespace weir::sim

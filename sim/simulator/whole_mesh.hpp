@@ -1,0 +1,74 @@
+#pragma once
+
+#include "sim/simulator/client.hpp"
+#include "sim/simulator/layout.hpp"
+#include "sim/simulator/observer.hpp"
+#include "sim/simulator/simulation.hpp"
+#include "sim/simulator/subscriber.hpp"
+#include "sim/simulator/witness.hpp"
+
+namespace weir::sim {
+
+/// One run of `simulate_mesh`. Its faults are in whole_mesh.cpp, its checks in whole_mesh_checks.cpp.
+class WholeMesh {
+ public:
+  WholeMesh(uint64_t seed, const World::TraceSink& trace);
+
+  Verdict run();
+
+ private:
+  /// A log's events by offset, each with its epoch.
+  using Contents = std::map<uint64_t, std::pair<uint64_t, std::string>>;
+
+  static constexpr const char* events = Subscriber::stream;
+  static constexpr const char* trees = "trees";
+
+  SeededRandom& random() { return world_.random(); }
+  std::vector<MeshMachine*> with_role(std::string_view role);
+  static Home home_at(const MeshMachine& node, const std::string& stream = events);
+  void start_clients();
+  void add_client(std::deque<Client>& clients, MeshMachine& node, const char* stream);
+
+  Fleet::Faults faults();
+  void promote();
+  void lose_disk();
+  void damage_batch();
+  void upset_destination();
+  void replay_dead_letters();
+  void try_isolation();
+
+  void check_running();
+  void check_bounds(MeshMachine& node, const StoreView& view);
+  uint64_t trees_counted(bool settled);
+  [[nodiscard]] uint64_t trees_given_offsets() const;
+  std::string missing_trees();
+  [[nodiscard]] std::string missing_event(const char* whom, const std::function<bool(const EventName&)>& has) const;
+  std::string missing();
+  void check_copies();
+  void check_accounts();
+  [[nodiscard]] StreamName copy_at(const MeshMachine& node);
+  Contents contents_at(MeshMachine& node);
+
+  template <class T, class Work>
+  Result<T> in_store(MeshMachine& node, Work work);
+
+  World world_;
+  Layout layout_{random()};
+  Witness witness_{world_};
+  bool may_reorder_ = false;
+  bool disk_lost_ = false;
+  bool damaged_ = false;
+  bool renumbered_ = false;  ///< A primary has been replaced, so events may have two offsets.
+  bool letters_lost_ = false;  ///< Dead letters have one copy, and one may have been destroyed.
+  Fleet fleet_{world_, layout_.config(random()), [this](const MeshMachine& node) {
+                 for (Subscriber& subscriber : subscribers_) subscriber.leave(node);
+               }};
+  std::vector<MeshMachine*> copies_;
+  std::deque<Client> clients_;
+  std::deque<Client> tree_clients_;
+  Sightings sightings_;
+  std::deque<Subscriber> subscribers_;
+  Observer observer_{world_, [this] { return fleet_.any_running(); }, false};
+};
+
+}  // namespace weir::sim

@@ -1,0 +1,215 @@
+// The part of WholeMesh that checks the promises.
+
+#include <fmt/core.h>
+
+#include "actors/apm/station.hpp"
+#include "persistence/stream_store.hpp"
+#include "sim/simulator/whole_mesh.hpp"
+#include "sim/simulator/workload.hpp"
+
+namespace weir::sim {
+
+StreamName WholeMesh::copy_at(const MeshMachine& node) {
+  return {events, std::string(default_tenant),
+          node.name() == home_at(fleet_.broker()).primary ? Tier::merged : Tier::mirror};
+}
+
+template <class T, class Work>
+Result<T> WholeMesh::in_store(MeshMachine& node, Work work) {
+  if (!node.running() || !fleet_.broker().running()) return fail(Code::unavailable, "it is down");
+  const StreamName stream = copy_at(node);
+  return node.machine().ask<T>([&](Reply<T> done) {
+    node.mesh().stores().run(stream, std::move(done),
+                             [=](StreamStore& store, Timestamp) { return work(store, stream); });
+  });
+}
+
+void WholeMesh::check_running() {
+  for (MeshMachine& node : fleet_.nodes()) {
+    // Each stage that reads may pass the limit by a batch.
+    const MemoryBudget& memory = node.runtime().memory();
+    world_.expect(memory.used() <= memory.limit() + 8 * witness_.heaviest_batch_bytes(),
+                  node.name() + " stays within its memory budget");
+  }
+  MeshMachine* node = fleet_.any_running();
+  const auto view = node != nullptr ? node->machine().view() : StoreView();
+  if (node == nullptr || !view || !view->refusal.empty()) return;
+  check_bounds(*node, *view);
+  for (const Ledger& ledger : ledgers_of(*view)) {
+    world_.expect(ledger.balanced() && (damaged_ || ledger.tally.damaged == 0),
+                  fmt::format("the ledger of {} on {} balances", ledger.cursor, node->name()));
+  }
+  if (node->has_role("analyzer")) {
+    world_.expect(trees_counted(false) <= trees_given_offsets(), "APM counts no tree twice");
+  }
+}
+
+void WholeMesh::check_bounds(MeshMachine& node, const StoreView& view) {
+  for (const StreamView& stream : view.streams) {
+    uint64_t bytes = 0;
+    for (const LogView& log : stream.logs) {
+      bytes += log.bytes;
+      world_.expect(damaged_ || log.lost == 0, node.name() + " reports no loss where there is none");
+    }
+    // A log that is handed over comes whole, on top of what is there.
+    const uint64_t shares = 1 + stream.logs.size() - std::min<size_t>(stream.logs.size(), stream.policy.partitions);
+    world_.expect(bytes / shares <= stream.policy.max_bytes + witness_.largest_batch_bytes(),
+                  fmt::format("{} keeps {} within its quota", node.name(), stream.name.name));
+  }
+}
+
+uint64_t WholeMesh::trees_given_offsets() const {
+  return witness_.offsets_given(trees, layout_.merges_trees ? Tier::merged : Tier::local);
+}
+
+uint64_t WholeMesh::trees_counted(bool settled) {
+  const Timestamp now = world_.runtime().wall();
+  const apm::Query query{.tenant = std::string(default_tenant),
+                         .since = now - 3h,
+                         .until = now + 3h,
+                         .reports = {apm::Report::transaction}};
+  uint64_t counted = 0;
+  for (MeshMachine* node : with_role("analyzer")) {
+    if (settled && node->awake()) {
+      std::ignore = node->machine().ask(
+          [&](Reply<> done) { node->machine().apm().settle(query, std::move(done)); });
+    }
+    if (!node->awake()) continue;
+    const apm::Findings found = node->machine().apm().answer(query).value_or(apm::Findings());
+    for (const auto& group : found.groups.all()) counted += group.series.figures.count;
+  }
+  return counted;
+}
+
+/// The two bounds are the same number unless a tree was damaged, or was given a second offset.
+std::string WholeMesh::missing_trees() {
+  uint64_t owed = 0;
+  for (const Client& client : tree_clients_) {
+    if (client.acknowledged() < client.total()) return client.source() + " awaits acknowledgements";
+    for (uint64_t number = 0; number < client.total(); ++number)
+      owed += witness_.is_forfeited(client.id(), number) ? 0 : 1;
+  }
+  const uint64_t counted = trees_counted(true);
+  world_.expect(counted <= trees_given_offsets(), "APM counts no tree twice");
+  return counted < owed ? fmt::format("APM has counted {} of {} trees", counted, owed) : "";
+}
+
+std::string WholeMesh::missing_event(const char* whom,
+                                     const std::function<bool(const EventName&)>& has) const {
+  for (const Client& client : clients_) {
+    for (EventName event{client.source()}; event.number < client.total(); ++event.number) {
+      if (!has(event) && !witness_.is_forfeited(client.id(), event.number))
+        return fmt::format("{} lacks {} {}", whom, event.source, event.number);
+    }
+  }
+  return "";
+}
+
+std::string WholeMesh::missing() {
+  replay_dead_letters();
+  // With a tight quota, readers that hold nothing back are told of gaps.
+  const auto seen = [&](const std::set<std::string>& bodies) {
+    return [&](const EventName& event) { return layout_.tight_quota || bodies.contains(event.body()); };
+  };
+  const std::vector<std::pair<const char*, std::function<bool(const EventName&)>>> readers{
+      {"the pipe", [&](const EventName& event) { return fleet_.destination().has(event); }},
+      {"the picky sender",
+       [&](const EventName& event) {
+         return event.debug() != fleet_.destination("picky").has(event) || letters_lost_;
+       }},
+      {"the consumer", seen(sightings_.followed)},
+      {"the group", seen(sightings_.processed)}};
+  for (const auto& [name, has] : readers) {
+    if (std::string lacking = missing_event(name, has); !lacking.empty()) return lacking;
+  }
+  std::set<uint64_t> tails;
+  for (MeshMachine* node : copies_) {
+    const auto state = in_store<StreamState>(
+        *node, [](StreamStore& store, const StreamName& stream) { return store.state(stream); });
+    if (!state || state->logs.empty()) return node->name() + " lacks the stream";
+    const StreamState::LogState& log = state->logs.front();
+    tails.insert(log.tail);
+    if (log.tail > 0 && (!log.cursors.contains("g") || log.cursors.at("g").offset != log.tail))
+      return "the group lags at " + node->name();
+  }
+  return tails.size() > 1 ? "a mirror lags" : missing_trees();
+}
+
+WholeMesh::Contents WholeMesh::contents_at(MeshMachine& node) {
+  Contents contents;
+  // A read ends in front of a hole.
+  for (Position next{.epoch = UINT64_MAX};;) {
+    const auto chunk = in_store<Chunk>(node, [next](StreamStore& store, const StreamName& stream) {
+      return store.read({stream, {next}, 1 * gib, UINT64_MAX, true});
+    });
+    if (!chunk || chunk->entries.empty()) return contents;
+    next = {0, chunk->from.log, UINT64_MAX, chunk->end()};
+    for (const Entry& entry : chunk->entries) {
+      if (!entry.batch) continue;
+      entry.inflate().value()->for_each([&](uint32_t index, const Event& event) {
+        contents[entry.first + index] = {entry.epoch, std::string(event.body)};
+      });
+    }
+  }
+}
+
+void WholeMesh::check_copies() {
+  const bool whole = !damaged_ && !layout_.tight_quota;
+  uint64_t total = 0;
+  for (const Client& client : clients_) total += client.total();
+  Contents merged;
+  for (MeshMachine* node : copies_) {
+    const Contents own = contents_at(*node);
+    world_.expect(!whole || own.size() == total,
+                  fmt::format("{} has all {} events, not {}", node->name(), total, own.size()));
+    for (const auto& [offset, event] : own) {
+      world_.expect(merged.emplace(offset, event).first->second == event,
+                    node->name() + " has the same log as the rest");
+    }
+    const auto points = in_store<std::vector<AuditPoint>>(
+        *node, [](StreamStore& store, const StreamName& stream) { return store.audit(stream, 0); });
+    uint64_t audited = 0;
+    for (const AuditPoint& point : points.value()) {
+      if (point.tier == copy_at(*node).tier && point.group.empty()) audited += point.count.events;
+    }
+    world_.expect(!whole || audited == total, "the audit of " + node->name() + " agrees");
+  }
+  std::map<std::string, std::set<uint64_t>> numbers;
+  for (const auto& [offset, stored] : merged) {
+    const EventName event = EventName::of(stored.second);
+    std::set<uint64_t>& earlier = numbers[event.source];
+    world_.expect(may_reorder_ || earlier.upper_bound(event.number) == earlier.end(),
+                  "each producer's order is kept");
+    world_.expect(earlier.insert(event.number).second && stored.second == event.body(),
+                  fmt::format("{} {} is merged once, unchanged", event.source, event.number));
+  }
+}
+
+/// Holds what the nodes say against what has arrived outside.
+void WholeMesh::check_accounts() {
+  uint64_t absent = 0;
+  for (const Client& client : clients_) absent += client.total();
+  absent -= fleet_.destination().distinct();
+  uint64_t reported = 0;
+  for (MeshMachine& node : fleet_.nodes()) {
+    const StoreView view = node.machine().view().value();
+    for (const StreamView& stream : view.streams) {
+      for (const LogView& log : stream.logs) reported += stream.name.name == events ? log.lost : 0;
+    }
+    for (const Ledger& ledger : ledgers_of(view)) {
+      if (ledger.cursor != "read/all" || ledger.received == 0) continue;
+      world_.expect(ledger.tally.expired == 0 && ledger.tally.dropped == 0,
+                    "nothing that a sender is owed is purged");
+      // What it has delivered and not yet counted can be damaged.
+      const uint64_t arrived = fleet_.destination().distinct();
+      world_.expect(renumbered_ || (ledger.tally.delivered <= arrived &&
+                                    arrived <= ledger.tally.delivered + ledger.tally.damaged),
+                    fmt::format("the ledger has {} delivered, and {} have arrived",
+                                ledger.tally.delivered, arrived));
+    }
+  }
+  world_.expect(disk_lost_ || absent <= reported,
+                fmt::format("{} events are lost to damage, and {} reported", absent, reported));
+}
+
+}  // namespace weir::sim

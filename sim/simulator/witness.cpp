@@ -1,0 +1,81 @@
+#include "sim/simulator/witness.hpp"
+
+#include <fmt/core.h>
+
+#include "persistence/keys.hpp"
+#include "persistence/log.hpp"
+
+namespace weir::sim {
+
+void Witness::watch(Disk& disk, const std::string& node) {
+  disk.on_durable = std::bind_front(&Witness::on_durable, this, nodes_.size());
+  nodes_.push_back(node);
+}
+
+void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
+  for (const Change& change : changes) {
+    if (change.space == records_space) continue;
+    const uint32_t number = __builtin_bswap32(ByteReader(change.key).fixed<uint32_t>());
+    const auto record =
+        std::ranges::find(changes, keys::record(keys::Record::log, number), &Change::key);
+    const LogRecord log = decode_log(record->value.value()).value();
+    if (is_internal(log.stream.name)) continue;
+    const Log::Stamp stamp = Log::stamp_of(change.key, change.value.value());
+    const BatchPtr batch = batch_in(*change.value);
+    const std::string what =
+        fmt::format("{} has offsets {} to {} of {} ({}, {}) in epoch {:x}", nodes_[disk], stamp.first,
+                    stamp.end, log.stream.name, name_of(log.stream.tier), log.id.hex().substr(0, 4),
+                    stamp.epoch);
+    world_.note(what);
+    const auto [known, is_new] =
+        batches_.emplace(std::tuple(log.id, stamp.epoch, stamp.first), checksum(batch->bytes()));
+    world_.expect(known->second == checksum(batch->bytes()),
+                  "all copies of a log have the same bytes at an epoch and offset, but " + what);
+    world_.expect(!is_new || log.stream.tier != Tier::mirror,
+                  "a mirror has only what a primary has synced, but " + what);
+    if (is_new) offsets_given_[{log.stream.name, log.stream.tier}] += batch->count();
+    heaviest_batch_bytes_ = std::max<uint64_t>(heaviest_batch_bytes_, batch->weight());
+    largest_batch_bytes_ = std::max<uint64_t>(largest_batch_bytes_, change.value->size());
+    for (const Run& run : batch->header().runs) {
+      const Range sequences{run.first_sequence, run.first_sequence + run.count};
+      Ranges& stored = stored_[{disk, number, log.id, run.producer}];
+      world_.expect(!remove_range(stored, sequences), "no log has an event twice, but " + what);
+      add_range(stored, sequences);
+      for (uint64_t sequence = sequences.first; sequence < sequences.end; ++sequence)
+        fate_of(run.producer, sequence).disks.set(disk);
+    }
+  }
+}
+
+Witness::Fate& Witness::fate_of(const Id& producer, uint64_t sequence) {
+  std::vector<Fate>& fates = fates_[producer];
+  if (fates.size() <= sequence) fates.resize(sequence + 1);
+  return fates[sequence];
+}
+
+Witness::Fate Witness::known_fate_of(const Id& producer, uint64_t sequence) const {
+  const auto fates = fates_.find(producer);
+  return fates != fates_.end() && sequence < fates->second.size() ? fates->second[sequence] : Fate();
+}
+
+void Witness::forfeit(const Batch& batch) {
+  for (const Run& run : batch.header().runs) {
+    for (uint32_t i = 0; i < run.count && fates_.contains(run.producer); ++i)
+      fate_of(run.producer, run.first_sequence + i).forfeited = true;
+  }
+}
+
+bool Witness::is_forfeited(const Id& producer, uint64_t sequence) const {
+  return known_fate_of(producer, sequence).forfeited;
+}
+
+size_t Witness::copies_of(const Id& producer, uint64_t sequence) const {
+  return known_fate_of(producer, sequence).disks.count();
+}
+
+uint64_t Witness::offsets_given(const std::string& stream, Tier tier) const {
+  const auto found = offsets_given_.find({stream, tier});
+  return found == offsets_given_.end() ? 0 : found->second;
+}
+
+}  // namespace weir::sim

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bitset>
+#include <map>
+
+#include "messages/stream.hpp"
+#include "sim/simulator/disk.hpp"
+#include "sim/simulator/world.hpp"
+
+namespace weir::sim {
+
+/// Sees every batch that becomes durable on any disk, and so knows where each event is without
+/// asking a node. It checks that copies of a log agree, and that none has an event twice.
+class Witness {
+ public:
+  explicit Witness(World& world) : world_(world) {}
+
+  void watch(Disk& disk, const std::string& node);
+
+  /// Notes that a copy of these events was destroyed, so that they may never arrive.
+  void forfeit(const Batch& batch);
+  [[nodiscard]] bool is_forfeited(const Id& producer, uint64_t sequence) const;
+
+  /// How many disks have synced the event.
+  [[nodiscard]] size_t copies_of(const Id& producer, uint64_t sequence) const;
+
+  /// How many events of a stream have been given an offset in a tier. One that has had two offsets,
+  /// as after a failover or a promotion, counts twice.
+  [[nodiscard]] uint64_t offsets_given(const std::string& stream, Tier tier) const;
+
+  [[nodiscard]] uint64_t heaviest_batch_bytes() const { return heaviest_batch_bytes_; }
+  [[nodiscard]] uint64_t largest_batch_bytes() const { return largest_batch_bytes_; }
+
+ private:
+  struct Fate {
+    std::bitset<32> disks;
+    bool forfeited = false;
+  };
+
+  void on_durable(size_t disk, const std::vector<Change>& changes);
+  Fate& fate_of(const Id& producer, uint64_t sequence);
+  [[nodiscard]] Fate known_fate_of(const Id& producer, uint64_t sequence) const;
+
+  World& world_;
+  std::vector<std::string> nodes_;  ///< By disk.
+  std::map<Id, std::vector<Fate>> fates_;
+
+  /// The checksum of the batch at each log, epoch and offset.
+  std::map<std::tuple<Id, uint64_t, uint64_t>, uint64_t> batches_;
+
+  /// The sequence numbers that each disk's copy of each log has of each producer.
+  std::map<std::tuple<size_t, uint32_t, Id, Id>, Ranges> stored_;
+  std::map<std::pair<std::string, Tier>, uint64_t> offsets_given_;
+  uint64_t heaviest_batch_bytes_ = 0;
+  uint64_t largest_batch_bytes_ = 0;
+};
+
+}  // namespace weir::sim
