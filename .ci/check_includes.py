@@ -19,7 +19,7 @@ CONFINED = {
     "caf/": ("actors/runtime/caf_",),
     "rocksdb/": ("persistence/rocks/", "tests/persistence/"),
     "kj/": ("messages/", "nodes/client/", "nodes/rpc/"),
-    "capnp/": ("messages/", "nodes/client/", "nodes/rpc/"),
+    "capnp/": ("messages/", "nodes/client/", "nodes/rpc/", "sim/fuzz/rpc_"),
     "yaml-cpp/": ("config/",),
     "boost/": ("actors/edge/port.cpp", "actors/edge/http_server.cpp"),
     "grpc": ("actors/edge/grpc_",),

@@ -30,8 +30,11 @@ std::vector<Ledger> ledgers_of(const StoreView& store) {
       for (const CursorView& view : log.cursors) {
         if (view.cursor.mode == CursorMode::replay) continue;
         // A sender's account is where it reads.
-        if (view.cursor.copied && !is_group(view.name)) continue;
+        const bool is_copy = view.cursor.copied && !is_group(view.name);
+        // Its dead letters stay where it read when it made them.
+        if (is_copy && !first_logs.contains(dead_letter_stream(view.name))) continue;
         Ledger& ledger = by_cursor[view.name];
+        if (is_copy) continue;
         add(ledger, view);
         ledger.in_use = view.in_use;
         ledger.holds = view.cursor.mode == CursorMode::hold;

@@ -32,6 +32,8 @@ class Configurator {
   [[nodiscard]] std::vector<std::string> notes() const;
   [[nodiscard]] const Address& cluster_address() const { return cluster_address_; }
 
+  [[nodiscard]] const std::string& data_directory() const { return options_.data_directory; }
+
   Gate rpc_gate;
   Gate http_gate;
   Gate cluster_gate;  ///< Only its certificate counts.

@@ -48,7 +48,7 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
   settings.recent_bytes /= 2;
   stores.memory =
       std::make_shared<StreamStore>(std::make_shared<MemoryStore>(), runtime.random(), settings);
-  WEIR_TRY(stores.disk->open());
+  WEIR_TRY(stores.disk->open(runtime.wall()));
   WEIR_TRY(stores.memory->open());
   return std::make_unique<Engine>(runtime, std::move(stores), std::move(apm_disk), std::move(mesh),
                                   reactor, std::move(data_directory));

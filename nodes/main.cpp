@@ -17,6 +17,7 @@
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/instance.hpp"
 #include "nodes/cli/places.hpp"
+#include "nodes/cli/store.hpp"
 #include "nodes/node.hpp"
 #include "nodes/version.hpp"
 
@@ -52,6 +53,7 @@ struct Flags {
   std::string lease;
   size_t batch = 0;
   TrialOrder trial;
+  StoreOrder store;
   size_t limit = SIZE_MAX;
   std::vector<std::string> commands;
   std::string report;
@@ -332,6 +334,33 @@ void add_config_commands(CLI::App& app, Flags& flags) {
   importer.add_option("FILE", flags.config, "Its config")->required();
 }
 
+void add_store(CLI::App& app, Flags& flags) {
+  CLI::App& group = *app.add_subcommand("store", "Work on the data directory of a stopped node")
+                         ->footer("Example:\n  weir store verify /var/lib/weir")
+                         ->require_subcommand(1);
+  StoreOrder& order = flags.store;
+  const auto add = [&](const char* action, const char* summary, const char* example) {
+    CLI::App* command = group.add_subcommand(action, summary)->footer(fmt::format("Example:\n  weir store {} {}", action, example));
+    command->callback([&order, action] { order.action = action; });
+    command->add_option("DIR", order.directory, "The data directory, or a backup")->required();
+    command->add_flag("--json", flags.json, "Answer in JSON");
+    return command;
+  };
+  add("verify", "Read everything and name what is lost, changing nothing; exit 1 on new damage", "/var/lib/weir");
+  add("repair", "Set damaged files aside, keep all that is sound, and name what is lost", "/var/lib/weir");
+  CLI::App* dump = add("dump", "List the logs and cursors, or print a stream's events", "/var/lib/weir app --from 1000");
+  CLI::Option* stream = dump->add_option("STREAM", order.stream, "The stream to print");
+  dump->add_option("--tier", order.tier, "spool, local, merged or mirror (default: the only one)")
+      ->type_name("TIER")
+      ->check(CLI::IsMember({"spool", "local", "merged", "mirror", "arriving"}).description(""))
+      ->needs(stream);
+  dump->add_option("--partition", order.partition, "Only this one")->type_name("N")->needs(stream);
+  dump->add_option("--from", order.from, "The first offset")
+      ->type_name("OFFSET")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->needs(stream);
+}
+
 void add_reading_flags(CLI::App& consume, Flags& flags) {
   consume
       .add_option(
@@ -410,6 +439,7 @@ void add_commands(CLI::App& app, Flags& flags) {
 
   add_apm(app, flags);
   add_instance(app, flags);
+  add_store(app, flags);
   add_tools(app, flags);
 }
 
@@ -493,7 +523,7 @@ Result<> read_environment(Flags& flags) {
 
 int dispatch(const std::string& command, Flags flags) {
   const bool is_client =
-      !contains(std::array{"node", "check", "test", "import", "certs", "plugins"}, command);
+      !contains(std::array{"node", "check", "test", "import", "certs", "plugins", "store"}, command);
   if (const auto read = is_client ? read_environment(flags) : Result<>(); !read) {
     complain(read.error().message);
     return exit_usage;
@@ -515,6 +545,7 @@ int dispatch(const std::string& command, Flags flags) {
   if (command == "check") return check(flags.config, flags.identity, flags.effective);
   if (command == "test") return test(flags.config, flags.identity, flags.trial);
   if (command == "import") return import_satellite(flags.config);
+  if (command == "store") return store(flags.store, flags.json);
   if (command == "certs") return certs(flags);
   if (command == "plugins") return plugins();
   client::ConsumerOptions options{

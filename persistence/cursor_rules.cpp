@@ -46,6 +46,19 @@ Ranges settle(Cursor& cursor, Range range, uint64_t head) {
   return fresh;
 }
 
+void take_back(Cursor& cursor, uint64_t offset) {
+  const uint64_t start = std::min(cursor.start, offset);
+  uint64_t excess = std::exchange(cursor.offset, offset) - offset;
+  excess -= std::min(excess, std::exchange(cursor.start, start) - start);
+  Tally& tally = cursor.tally;
+  for (uint64_t* fate : {&tally.delivered, &tally.filtered, &tally.dropped, &tally.dead_lettered,
+                         &tally.expired, &tally.damaged}) {
+    const uint64_t undone = std::min(*fate, excess);
+    *fate -= undone;
+    excess -= undone;
+  }
+}
+
 uint64_t replay(Cursor& cursor, uint64_t tail) {
   const uint64_t added = tail - std::exchange(cursor.limit, tail);
   cursor.tally.replayed += added;

@@ -20,6 +20,9 @@ void commit(Cursor& cursor, uint64_t offset, uint64_t head);
 /// parts that were not committed before.
 Ranges settle(Cursor& cursor, Range range, uint64_t head);
 
+/// Makes it as if a cursor had come only as far as `offset`. Which fates are undone is a guess.
+void take_back(Cursor& cursor, uint64_t offset);
+
 /// Opens the dead letters up to `tail` for replay. Returns how many that adds.
 uint64_t replay(Cursor& cursor, uint64_t tail);
 

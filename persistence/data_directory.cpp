@@ -14,10 +14,10 @@ namespace {
 
 constexpr std::string_view format_prefix = "weir data format ";
 
-Result<File> lock(const std::string& directory) {
-  WEIR_LET(file, File::open(directory + "/LOCK", O_RDWR | O_CREAT));
+Result<File> lock(const std::string& directory, bool writable) {
+  WEIR_LET(file, File::open(directory + "/LOCK", (writable ? O_RDWR : O_RDONLY) | O_CREAT));
   struct flock whole {};
-  whole.l_type = F_WRLCK;
+  whole.l_type = writable ? F_WRLCK : F_RDLCK;
   if (::fcntl(file.descriptor(), F_OFD_SETLK, &whole) != 0) {
     if (errno != EAGAIN && errno != EACCES) return fail(os_error("cannot lock " + file.path()));
     const auto holder = parse_count(trim(file.read_at(0, 32).value_or("")));
@@ -27,7 +27,7 @@ Result<File> lock(const std::string& directory) {
                             directory, holder ? fmt::format(" (process {})", *holder) : ""));
   }
   // The process id only improves the message above, so a full disk must not stop the node here.
-  if (file.truncate(0)) std::ignore = file.write(fmt::format("{}\n", ::getpid()));
+  if (writable && file.truncate(0)) std::ignore = file.write(fmt::format("{}\n", ::getpid()));
   return std::move(file);
 }
 
@@ -60,8 +60,19 @@ Result<> check_format(const std::string& directory) {
 
 Result<DataDirectory> DataDirectory::open(const std::string& path) {
   WEIR_TRY(make_directories(path));
-  WEIR_LET(held, lock(path));
+  WEIR_LET(held, lock(path, true));
   WEIR_TRY(check_format(path));
+  return DataDirectory(path, std::move(held));
+}
+
+Result<DataDirectory> DataDirectory::open_existing(const std::string& path, bool writable) {
+  const auto has = [&](const char* name) { return ::access((path + name).c_str(), F_OK) == 0; };
+  if (!has("/FORMAT") && !has("/MARKS")) {
+    return fail(Code::invalid, fmt::format("{} is not a node's data directory: {}", quote(path),
+                                           errno == ENOENT ? "it has no file FORMAT" : os_error("cannot look into it").message));
+  }
+  WEIR_LET(held, lock(path, writable));
+  if (writable || has("/FORMAT")) WEIR_TRY(check_format(path));
   return DataDirectory(path, std::move(held));
 }
 

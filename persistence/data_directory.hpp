@@ -15,6 +15,10 @@ class DataDirectory {
   /// Creates the directory if need be. Refuses one that is locked or from a newer format.
   static Result<DataDirectory> open(const std::string& path);
 
+  /// The same for one that a node has used. Unless it is `writable`, nothing in it changes, and
+  /// only nodes are kept out.
+  static Result<DataDirectory> open_existing(const std::string& path, bool writable);
+
   [[nodiscard]] const std::string& path() const { return path_; }
 
  private:

@@ -15,11 +15,11 @@ constexpr uint64_t sweep_bytes = 2 * mib;
 
 }  // namespace
 
-Result<> Journal::open() {
+Result<> Journal::open(Timestamp now) {
   Result<> opened;
   // Reading the records can come upon damage, which the second opening mends.
   for (int round = 0; round < 2; ++round) {
-    opened = disk_.open().and_then([&] { return load(false); });
+    opened = disk_.open().and_then([&] { return load(now); });
     if (opened || opened.error().code != Code::damaged) break;
   }
   return checked(opened);
@@ -27,11 +27,11 @@ Result<> Journal::open() {
 
 Result<> Journal::roll_back() {
   if (failure_ || !has_staged()) return {};
-  return checked(load(true));
+  return checked(load(std::nullopt));
 }
 
-Result<> Journal::load(bool trusted) {
-  WEIR_LET(recovered, recover_logs(disk_, trusted));
+Result<> Journal::load(std::optional<Timestamp> opened_at) {
+  WEIR_LET(recovered, recover_logs(disk_, opened_at));
   changes_.clear();
   touched_.clear();
   appended_.clear();
@@ -52,9 +52,12 @@ Result<> Journal::load(bool trusted) {
     });
   }
   failure_.reset();
-  sync_required_ = marks_sync_required_ = true;
-  // If either fails, the logs can still be read.
-  if (checked(disk_.write_mark(state_mark, "open"))) std::ignore = commit();
+  sync_required_ = true;
+  // The new epochs come first, since the old mark says how far they must leap. If any of this fails,
+  // the logs can still be read.
+  std::ignore = commit()
+                    .and_then([&](const auto&) { return checked(disk_.write_mark(state_mark, "open")); })
+                    .and_then([&] { return checked(disk_.sync_marks()); });
   return {};
 }
 

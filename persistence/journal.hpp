@@ -26,7 +26,7 @@ class Journal {
 
   /// Opens the disk afresh and recovers from it. With a disk that can be read but not written this
   /// succeeds, and `failure` says why nothing can change.
-  Result<> open();
+  Result<> open(Timestamp now);
 
   /// Forgets what is staged, without doubting the disk.
   Result<> roll_back();
@@ -76,7 +76,8 @@ class Journal {
   Result<> settle();
 
  private:
-  Result<> load(bool trusted);
+  /// Without a time, the disk is trusted to be as the last commit left it.
+  Result<> load(std::optional<Timestamp> opened_at);
   void shelve_if_busy(Log& log, uint32_t shelves);
   Result<> write(const std::vector<Change>& changes, const std::vector<Log*>& changed, bool sync);
   Error note_failure(const Error& error);

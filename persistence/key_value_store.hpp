@@ -67,6 +67,12 @@ class KeyValueStore {
   virtual Result<> sync_marks() = 0;
 
   virtual uint64_t free_bytes() = 0;
+
+  /// Makes `directory`, on the same file system, a store with the keys as they are now and these
+  /// marks. It is quick, since the two share their files.
+  virtual Result<> snapshot(const std::string& /*directory*/, const std::vector<std::string>& /*marks*/) {
+    return fail(Code::invalid, "this store has no files");
+  }
 };
 
 }  // namespace weir

@@ -9,7 +9,7 @@ namespace weir {
 namespace {
 
 constexpr size_t most_epochs_kept = 32;
-constexpr size_t most_losses_kept = 32;
+constexpr size_t most_losses_kept = 1024;
 
 template <class Item>
 void push_bounded(std::vector<Item>& items, Item item, size_t most) {
@@ -221,8 +221,8 @@ Result<bool> Log::reconcile(const std::optional<LogRecord>& mark) {
   return !mark || record_.tail != recorded_tail;
 }
 
-void Log::start_epoch() {
-  const uint64_t number = record_.epochs.empty() ? 1 : record_.epochs.back().number + 1;
+void Log::start_epoch(uint64_t skipped) {
+  const uint64_t number = record_.epochs.empty() ? 1 : record_.epochs.back().number + 1 + skipped;
   // An epoch in which nothing was stored cannot be in any reader's way.
   if (!record_.epochs.empty() && record_.epochs.back().first == record_.tail) {
     record_.epochs.pop_back();

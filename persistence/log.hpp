@@ -63,7 +63,7 @@ class Log {
   /// Compares the record with the disk and with `mark`, its copy from outside the database, and
   /// notes as lost what was committed and is gone. Returns whether anything was amiss.
   Result<bool> reconcile(const std::optional<LogRecord>& mark);
-  void start_epoch();
+  void start_epoch(uint64_t skipped = 0);
 
   Entry append(BatchPtr batch, PayloadPtr events, Timestamp now, std::vector<Change>& changes);
   /// Adds an entry of the log that this one is a copy of, with its offsets, epoch and time.

@@ -34,15 +34,31 @@ Result<std::map<uint32_t, Cursors>> load_cursors(KeyValueStore& disk) {
   return cursors;
 }
 
+constexpr std::string_view backup_prefix = "backup ";
+
+/// The original of a backup has gone on through epochs that the copy must not use again. So that
+/// leaps over more than a node can have begun since.
+uint64_t epochs_to_skip(std::string_view state, Timestamp now) {
+  constexpr uint64_t for_clock_error = 100'000;
+  if (!state.starts_with(backup_prefix)) return 0;
+  const Timestamp made_at = from_nanoseconds(ByteReader(state.substr(backup_prefix.size())).fixed<int64_t>());
+  return for_clock_error + (std::max(now, made_at) - made_at) / 100ms;
+}
+
 }  // namespace
 
-Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, bool trusted) {
+std::string backup_mark(Timestamp made_at) {
+  std::string mark(backup_prefix);
+  put_fixed(mark, to_nanoseconds(made_at));
+  return mark;
+}
+
+Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, std::optional<Timestamp> opened_at) {
   WEIR_LET(records, load_records(disk));
   WEIR_LET(cursors, load_cursors(disk));
   WEIR_LET(stored_marks, disk.read_marks());
-  const bool clean =
-      trusted || (!stored_marks.empty() && stored_marks[state_mark] == closed_cleanly);
-
+  const std::string state = stored_marks.empty() ? "" : stored_marks[state_mark];
+  const bool clean = !opened_at || state == closed_cleanly;
   std::map<uint32_t, LogRecord> marks;
   for (uint32_t number = state_mark + 1; number < stored_marks.size(); ++number) {
     const auto mark = decode_log(stored_marks[number]);
@@ -66,7 +82,7 @@ Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, bool trusted) 
     WEIR_LET(amiss,
              log.reconcile(mark == marks.end() ? std::nullopt : std::optional(mark->second)));
     // A mirror writes nothing of its own.
-    if ((amiss || !clean) && log.record().stream.tier != Tier::mirror) log.start_epoch();
+    if ((amiss || !clean) && log.record().stream.tier != Tier::mirror) log.start_epoch(epochs_to_skip(state, opened_at.value_or(Timestamp())));
   }
   return logs;
 }

@@ -231,6 +231,15 @@ Result<uint64_t> StreamStore::rewind(const CursorName& name, const Position& to)
   return distance;
 }
 
+Result<uint64_t> StreamStore::rewind_to(const CursorName& name, const std::string& other) {
+  uint64_t total = 0;
+  for (const CursorSet::Member& goal : cursors({name.stream, other}).partitions) {
+    WEIR_LET(distance, rewind(name, goal.position));
+    total += distance;
+  }
+  return total;
+}
+
 Result<uint64_t> StreamStore::edit_cursor(const CursorName& name, const CursorEdit& edit) {
   WEIR_TRY(journal_.writable());
   std::vector<std::pair<Log*, Cursor>> outcomes;

@@ -43,12 +43,15 @@ std::optional<Cursor> later_of(const Log& log, const std::string& name, const Cu
 std::optional<Cursor> followed(const Log& log, const std::string& name, Cursor theirs,
                                bool is_mirror) {
   const auto known = log.cursors().find(name);
+  // A sender that is ahead of a mirror holds nothing there, or a full mirror could never catch up.
+  if (is_mirror && theirs.offset > log.tail()) cursor_rules::take_back(theirs, log.tail());
   if (theirs.offset > log.tail() || (!is_mirror && theirs.copied)) return std::nullopt;
   if (!is_mirror) theirs.mode = CursorMode::follow;
   if (known == log.cursors().end()) return theirs;
   const Cursor& own = known->second;
   const bool is_news = own.generation == theirs.generation
-                           ? own.offset < theirs.offset || own.mode != theirs.mode
+                           ? own.offset < theirs.offset || own.mode != theirs.mode ||
+ (own.offset == theirs.offset && own.tally != theirs.tally)
                            : is_mirror || own.generation < theirs.generation;
   return own.copied && is_news ? std::optional(theirs) : std::nullopt;
 }
@@ -101,8 +104,7 @@ void StreamStore::hold_for_merger(Log& log) {
   const StreamName& stream = log.record().stream;
   if (!merged_ || (stream.tier != Tier::local && stream.tier != Tier::spool)) return;
   const char* name = stream.tier == Tier::local ? merge_cursor : second_copy_cursor;
-  const bool wanted = merged_->contains(stream.name) &&
-                      (stream.tier == Tier::local || policy_of(stream).replicated);
+  const bool wanted = merged_->contains(stream.name);
   if (wanted == log.cursors().contains(name)) return;
   wanted ? log.put_cursor(name, {CursorMode::hold, log.head(), log.head()})
          : log.remove_cursor(name);

@@ -109,7 +109,7 @@ bool StreamStore::maintain(Timestamp now) {
         disk_->free_bytes() < std::min(settings_.reserve_bytes / 4, 16 * mib)) {
       return false;
     }
-    if (journal_.open() && journal_.writable()) {
+    if (journal_.open(now) && journal_.writable()) {
       log::info("the store has recovered from: {}", failure->message);
     }
     return true;

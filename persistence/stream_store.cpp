@@ -6,6 +6,7 @@
 
 #include "messages/common/text.hpp"
 #include "persistence/keys.hpp"
+#include "persistence/recovery.hpp"
 
 namespace weir {
 
@@ -19,6 +20,13 @@ StreamStore::StreamStore(std::shared_ptr<KeyValueStore> disk, Random& random,
 Result<> StreamStore::close() {
   if (std::exchange(closed_, true)) return {};
   return journal_.close();
+}
+
+Result<> StreamStore::snapshot(const std::string& directory, Timestamp now) {
+  WEIR_TRY(journal_.writable());
+  WEIR_LET(marks, disk_->read_marks());
+  marks.at(state_mark) = backup_mark(now);
+  return disk_->snapshot(directory, marks);
 }
 
 const StreamPolicy& StreamStore::policy_of(const StreamName& stream) const {

@@ -37,9 +37,12 @@ class StreamStore {
  public:
   StreamStore(std::shared_ptr<KeyValueStore> disk, Random& random, StoreSettings settings);
 
-  Result<> open() { return journal_.open(); }
+  Result<> open(Timestamp now = {}) { return journal_.open(now); }
   Result<> roll_back() { return journal_.roll_back(); }
   Result<> close();
+
+  /// See `KeyValueStore::snapshot`. A store that opens it knows that it has gone back in time.
+  Result<> snapshot(const std::string& directory, Timestamp now);
 
   Result<> configure(StreamPolicies policies, TenantQuotas quotas = {});
   /// Has these streams, and no others, hold their events for the merger.
@@ -74,6 +77,9 @@ class StreamStore {
 
   /// Moves a cursor back to `to`, or as near as is still stored. Returns by how many events.
   Result<uint64_t> rewind(const CursorName& name, const Position& to);
+
+  /// The same, in each partition to where the cursor `other` is.
+  Result<uint64_t> rewind_to(const CursorName& name, const std::string& other);
 
   /// Commits what a member of a group has dealt with. `Code::stale` if those events are not here
   /// yet.

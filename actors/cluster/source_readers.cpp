@@ -3,6 +3,18 @@
 #include "actors/cluster/placement.hpp"
 
 namespace weir {
+namespace {
+
+placement::Nodes holders_of_dead_letters(const Topology& topology, const std::string& pipe) {
+  const auto is_its = [prefix = dead_letter_stream(pipe + '/').name](const std::string& stream) {
+    return stream.starts_with(prefix);
+  };
+  placement::Nodes nodes = topology.nodes();
+  std::erase_if(nodes, [&](const Member* node) { return std::ranges::none_of(node->streams, is_its); });
+  return nodes;
+}
+
+}  // namespace
 
 void SourceReaders::start(Reply<> done) {
   if (!source_.pipe.empty()) {
@@ -47,6 +59,15 @@ std::set<SourceReaders::Place> SourceReaders::places() const {
   }
   for (const auto& [holder, reader] : placement::readers_of(*topology, source_.pipe, sources)) {
     if (reader == mesh.name()) found.emplace(holder, stream);
+  }
+  placement::Nodes former = holders_of_dead_letters(*topology, source_.pipe);
+  std::erase_if(former, [&](const Member* node) {
+    // With the tier `mirror`, each site's copies of the pipe are on their own.
+    return contains(sources, node) || found.contains({node->name, stream}) ||
+           (source_.tier == Tier::mirror && node->site != mesh.setup().self.site);
+  });
+  for (const auto& [holder, reader] : placement::readers_of(*topology, source_.pipe, former)) {
+    if (reader == mesh.name()) found.emplace(holder, StreamName());
   }
   return found;
 }

@@ -19,7 +19,8 @@ class SourceReaders {
     std::optional<Tier> tier;  ///< Without one, the merged stream if there is one.
   };
 
-  /// A node, and the stream as it is there.
+  /// A node, and the stream as it is there. That has no name where the pipe read in the past, and
+  /// has only dead letters left.
   using Place = std::pair<std::string, StreamName>;
   using Readers = std::list<CursorReader>;
   /// Adds the readers for one node. `opened` is held until their cursors are open.

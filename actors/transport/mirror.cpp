@@ -93,8 +93,10 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
   if (theirs.logs.empty() && !restoring)
     return start_again({own.logs.empty() ? Code::interrupted : Code::unavailable,
                         "it does not have the stream now"});
-  problem_.clear();
-  backoff_.reset();
+  if (!refused_ || own.logs.empty() || theirs.logs.empty() || own.logs.front().tail >= theirs.logs.front().tail) {
+    problem_.clear();
+    backoff_.reset();
+  }
   const StreamState::LogState* copy = own.logs.empty() ? nullptr : &own.logs.front();
   if (copy != nullptr && !restoring) {
     const uint64_t common = common_end(*copy, theirs);
@@ -111,7 +113,12 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
   const uint64_t their_tail = theirs.logs.empty() ? 0 : theirs.logs.front().tail;
   behind_ = their_tail - std::min(their_tail, copy == nullptr ? 0 : copy->tail);
   caught_up_ = their_tail == 0 || (behind_ == 0 && settled_tail_ == their_tail);
-  if (!awaited_ && !theirs.logs.empty()) {
+  if (awaited_ && !theirs.logs.empty()) {
+    // Senders may have to move on before there is room for those events.
+    for (const auto& [name, cursor] : theirs.logs.front().cursors) {
+      if (!is_group(name)) awaited_->logs.front().cursors[name] = cursor;
+    }
+  } else if (!theirs.logs.empty()) {
     // Checkpoints that it has are not written again.
     if (theirs.logs.front().tail == settled_tail_) theirs.checkpoints.clear();
     awaited_ = std::move(theirs);
@@ -157,6 +164,7 @@ void Replica::write() {
   const Flow flow{arrived_->end() - arrived_->from.offset, stored_bytes(*arrived_)};
   mesh_->stores().run(
       mirror_, reply([this, flow](const Result<>& stored) {
+        refused_ = !stored;
         if (!stored) return start_again(stored.error());
         actor_.probe().passed(flow);
         writing_ = false;

@@ -43,6 +43,7 @@ class Replica final : public Part {
   bool pulling_ = false;
   bool reading_ = false;
   bool writing_ = false;
+  bool refused_ = false;  ///< By its own store, the last time that it wrote.
   std::optional<Position> next_;
   std::optional<Chunk> arrived_;
   /// The origin's state, which is taken once the events that it tells of are here.

@@ -21,6 +21,10 @@ constexpr Duration confirmation_timeout = 2s;
 void Shipper::boot(Reply<> done) {
   mesh_->stores().inventory.follow(*this, [this] { review(); });
   mesh_->topology.follow(*this, [this] { review_consignments(); });
+  mesh_->stores().merged.follow(*this, [this] {
+    for (const auto& [spool, route] : routes_) release_second_copy(spool);
+  });
+  serve_custody();
   load_consignments(std::move(done));
 }
 
@@ -39,7 +43,7 @@ void Shipper::review() {
                               [this] { probe().set_backlog(in_flight()); }});
     reader->follow();
     for (const auto& [key, sent] : consignments_) {
-      if (sent.spool == spool) routes_[spool].custodians.insert(sent.node);
+      if (sent.spool == spool) routes_[spool].custodians.emplace(sent.node, sent.id);
     }
     release_second_copy(spool);
   }
@@ -63,7 +67,8 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
   route.destination = wanted;
   ++route.unanswered;
   note_consignment(spool, wanted, parcel);
-  route.custodians.insert(wanted);
+  const auto topology = mesh_->topology.get();
+  if (const Member* holder = topology->find(wanted)) route.custodians.emplace(wanted, holder->id);
   release_second_copy(spool);
   const Flow flow{parcel.end - parcel.begin, parcel.entry.batch->bytes().size()};
   probe().took(flow);

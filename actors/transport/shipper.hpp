@@ -44,8 +44,8 @@ class Shipper final : public Actor, public protocol::Shipper {
     std::string destination;
     size_t unanswered = 0;
     std::vector<Parcel> postponed;
-    std::set<std::string>
-        custodians;  ///< The nodes that may have events of it that are not merged.
+    /// The nodes that may have events of it that are not merged, with their data directories' ids.
+    std::map<std::string, std::string> custodians;
     bool releasing = false;
   };
 
@@ -57,9 +57,11 @@ class Shipper final : public Actor, public protocol::Shipper {
   void review_consignments();
   // In shipper_second_copies.cpp.
   struct Milestone;
+  void serve_custody();
   void release_second_copy(const StreamName& spool);
   void send_unmerged_again(const StreamName& spool);
   void await_merge(const std::shared_ptr<Milestone>& milestone);
+  void on_custody(const std::shared_ptr<Milestone>& milestone, const Result<Located>& found);
 
   [[nodiscard]] std::string destination(const StreamName& spool, const std::string& current) const;
   void ship(const StreamName& spool, Parcel parcel);

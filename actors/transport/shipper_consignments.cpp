@@ -65,24 +65,21 @@ void Shipper::review_consignments() {
     const Member* holder = topology->find(sent.node);
     if (holder != nullptr && holder->id == sent.id) continue;
     consignments_.erase(key);
-    if (routes_.contains(sent.spool)) routes_.at(sent.spool).custodians.erase(sent.node);
-    // One that has merely left has handed over what it had.
-    if (holder == nullptr && !topology->forgotten.contains(sent.id)) {
-      keep(key, std::nullopt);
-      continue;
-    }
+    // One that has merely left has handed over what it had, or has come back already.
+    const bool has_left = holder == nullptr && !topology->forgotten.contains(sent.id);
     mesh_->stores().run(
-        sent.spool, reply<uint64_t>([this, name = key, lost = sent](const Result<uint64_t>& count) {
+        sent.spool, reply<uint64_t>([this, has_left, name = key, lost = sent](const Result<uint64_t>& count) {
           if (!count) {
             consignments_[name] = lost;
             return after(100ms, [this] { review_consignments(); });
           }
-          log::warning("{} has lost its data: sending {} events of stream {} again", lost.node,
+          if (!has_left) log::warning("{} has lost its data: sending {} events of stream {} again", lost.node,
                        *count, lost.spool.text());
           keep(name, std::nullopt);
         }),
-        [lost = sent](StreamStore& store, Timestamp) {
-          return store.rewind({lost.spool, spool_cursor}, lost.first);
+        [has_left, lost = sent](StreamStore& store, Timestamp) {
+          return has_left ? store.rewind_to({lost.spool, spool_cursor}, second_copy_cursor)
+                          : store.rewind({lost.spool, spool_cursor}, lost.first);
         });
   }
 }

@@ -1,4 +1,4 @@
-// The part of Shipper that lets go of a replicated stream's spool once the merger has the events.
+// The part of Shipper that lets go of a merged stream's spool once the merger has the events.
 
 #include "actors/transport/shipper.hpp"
 #include "persistence/stream_store.hpp"
@@ -7,6 +7,9 @@ namespace weir {
 namespace {
 
 constexpr Duration copy_look_interval = 250ms;
+
+/// How far a stream is merged at the node with this data directory; `Code::stale` from any other.
+constexpr Call<Located(StreamName, std::string)> custody_call{"spool.custody"};
 
 }  // namespace
 
@@ -17,29 +20,44 @@ struct Shipper::Milestone {
   std::map<std::string, std::optional<std::vector<Position>>> tails;
 };
 
+void Shipper::serve_custody() {
+  mesh_->serve(custody_call, [&mesh = *mesh_](const Mesh::Caller&, Reply<Located> done,
+                                              const StreamName& stream, const std::string& id) {
+    if (id != mesh.setup().self.id) return done(fail(Code::stale, "it has lost its disk"));
+    mesh.stores().run(stream, std::move(done), [stream](StreamStore& store, Timestamp) {
+      auto found = store.locate(stream, std::nullopt, merge_cursor);
+      return found || found.error().code != Code::not_found ? found : Located();
+    });
+  });
+}
+
 void Shipper::release_second_copy(const StreamName& spool) {
-  if (!mesh_->stores().is_replicated(spool) || !routes_.contains(spool) ||
-      std::exchange(routes_.at(spool).releasing, true))
+  const auto merged = mesh_->stores().merged.get();
+  if (!*merged || !(*merged)->contains(spool.name) || !routes_.contains(spool) ||
+      !routes_.at(spool).reader || std::exchange(routes_.at(spool).releasing, true))
     return;
-  const auto again = [this, spool](bool more) {
-    if (routes_.contains(spool)) routes_.at(spool).releasing = false;
-    if (more) release_second_copy(spool);
-  };
-  auto on_state = [this, spool, again](const Result<StreamState>& state) {
-    const auto milestone = std::make_shared<Milestone>(Milestone{spool});
-    bool holds = !state;
-    for (const StreamState::LogState& log : state.value_or(StreamState()).logs) {
-      if (!log.cursors.contains(second_copy_cursor)) continue;
-      holds = holds || log.cursors.at(second_copy_cursor).offset < log.tail;
-      milestone->sent.push_back({0, log.id, UINT64_MAX, log.cursors.at(spool_cursor).offset});
+  auto on_cursors = [this, spool](const Result<std::optional<std::vector<Position>>>& sent) {
+    if (!routes_.contains(spool)) return;
+    if (!sent || !*sent) {
+      routes_.at(spool).releasing = false;
+      if (!sent) release_second_copy(spool);
+      return;
     }
-    if (!state || !holds || !routes_.contains(spool)) return again(holds);
-    for (const std::string& node : routes_.at(spool).custodians) milestone->tails[node];
+    const auto milestone = std::make_shared<Milestone>(Milestone{spool, **sent});
+    for (const auto& [node, id] : routes_.at(spool).custodians) milestone->tails[node];
     await_merge(milestone);
   };
-  after(copy_look_interval, [this, spool, on_state] {
-    mesh_->stores().run(spool, reply<StreamState>(on_state),
-                        [spool](StreamStore& store, Timestamp) { return store.state(spool); });
+  // Nothing if the second copy is let go of entirely.
+  const auto sent_so_far = [spool](StreamStore& store, Timestamp) {
+    return store.locate(spool, std::nullopt, second_copy_cursor).map([&](const Located& held) {
+      std::vector<Position> sent;
+      for (const auto& member : store.cursors({spool, spool_cursor}).partitions)
+        sent.push_back(member.position);
+      return held.from == held.tails ? std::nullopt : std::optional(sent);
+    });
+  };
+  after(copy_look_interval, [this, spool, on_cursors, sent_so_far] {
+    mesh_->stores().run(spool, reply<std::optional<std::vector<Position>>>(on_cursors), sent_so_far);
   });
 }
 
@@ -47,58 +65,56 @@ void Shipper::await_merge(const std::shared_ptr<Milestone>& milestone) {
   const StreamName& spool = milestone->spool;
   if (!routes_.contains(spool)) return;
   Route& route = routes_.at(spool);
-  const auto merged_names = mesh_->stores().merged.get();
-  if (milestone->tails.empty() || (*merged_names && !(*merged_names)->contains(spool.name))) {
-    if (milestone->tails.empty())
+  const bool is_merged = mesh_->stores().merged.get()->value().contains(spool.name);
+  if (milestone->tails.empty() || !is_merged) {
+    if (is_merged)
       mesh_->call(mesh_->name(), calls::hold, {}, {}, CursorName{spool, second_copy_cursor},
                   milestone->sent);
     route.releasing = false;
     return release_second_copy(spool);
   }
-  const std::string node = milestone->tails.begin()->first;
-  if (mesh_->topology.get()->find(node) == nullptr) {
-    // Whoever has its log now has been sent nothing, so all that it had is sent again.
-    route.custodians.erase(node);
-    return send_unmerged_again(spool);
+  const auto custodian = route.custodians.find(milestone->tails.begin()->first);
+  if (custodian == route.custodians.end()) return send_unmerged_again(spool);
+  mesh_->call(custodian->first, custody_call, {},
+              reply<Located>(std::bind_front(&Shipper::on_custody, this, milestone)),
+              StreamName{spool.name, spool.tenant}, custodian->second);
+}
+
+void Shipper::on_custody(const std::shared_ptr<Milestone>& milestone, const Result<Located>& found) {
+  const StreamName& spool = milestone->spool;
+  if (!routes_.contains(spool)) return;
+  Route& route = routes_.at(spool);
+  const auto later = [&] { after(copy_look_interval, [this, milestone] { await_merge(milestone); }); };
+  auto& [node, tails] = *milestone->tails.begin();
+  if (!found) {
+    // What a node that is out of reach may hold goes to the one that has taken its place.
+    const std::string wanted = destination(spool, route.destination);
+    const bool is_replaced = found.error().code != Code::interrupted && !wanted.empty() && wanted != node;
+    return found.error().code == Code::stale || is_replaced ? send_unmerged_again(spool) : later();
   }
-  auto on_located = [this, milestone, node](const Result<Located>& found) {
-    if (!milestone->tails.at(node) && found) milestone->tails.at(node) = found->tails;
-    bool merged = found.has_value();
-    bool lost = false;
-    for (const Position& tail : merged ? *milestone->tails.at(node) : std::vector<Position>()) {
-      lost =
-          lost || std::ranges::find(found->tails, tail.log, &Position::log) == found->tails.end();
-      merged = merged && std::ranges::any_of(found->from, [&](const Position& cursor) {
-                 return cursor.log == tail.log && cursor.offset >= tail.offset;
-               });
-    }
-    if (!routes_.contains(milestone->spool)) return;
-    Route& own = routes_.at(milestone->spool);
-    // It has lost its disk, and is sent the events again; or it has handed them on.
-    if (lost || !own.custodians.contains(node)) return send_unmerged_again(milestone->spool);
-    if (!merged) return after(copy_look_interval, [this, milestone] { await_merge(milestone); });
-    milestone->tails.erase(node);
-    if (node != own.destination && found->from == found->tails) own.custodians.erase(node);
-    await_merge(milestone);
-  };
-  const StreamName stream{spool.name, spool.tenant};
-  mesh_->streams_at(node, stream)
-      .tell(&protocol::Streams::locate, stream, std::nullopt, merge_cursor,
-            reply<Located>(on_located));
+  if (!tails) tails = found->tails;
+  for (const Position& tail : *tails) {
+    // A log is handed over only once it is merged.
+    const auto cursor = std::ranges::find(found->from, tail.log, &Position::log);
+    if (cursor != found->from.end() && cursor->offset < tail.offset) return later();
+  }
+  if (node != route.destination && found->from == found->tails) route.custodians.erase(node);
+  milestone->tails.erase(milestone->tails.begin());
+  await_merge(milestone);
 }
 
 void Shipper::send_unmerged_again(const StreamName& spool) {
+  if (!routes_.contains(spool)) return;
+  routes_.at(spool).custodians.clear();
   mesh_->stores().run(
-      spool, reply([this, spool](const Result<>& rewound) {
+      spool, reply<uint64_t>([this, spool](const Result<uint64_t>& rewound) {
         if (!rewound)
           return after(copy_look_interval, [this, spool] { send_unmerged_again(spool); });
         if (routes_.contains(spool)) routes_.at(spool).releasing = false;
         release_second_copy(spool);
       }),
-      [spool](StreamStore& store, Timestamp) -> Result<> {
-        for (const auto& held : store.cursors({spool, second_copy_cursor}).partitions)
-          WEIR_TRY(store.rewind({spool, spool_cursor}, held.position));
-        return {};
+      [spool](StreamStore& store, Timestamp) {
+        return store.rewind_to({spool, spool_cursor}, second_copy_cursor);
       });
 }
 

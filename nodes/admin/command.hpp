@@ -70,6 +70,7 @@ std::vector<Command> topic_commands();
 std::vector<Command> tenant_commands();
 std::vector<Command> transport_commands();
 Command audit_command();
+Command backup_command();
 
 /// For tables: all nodes' rows, each with its node.
 Result<Answer> merge_rows(const NodeAccess& node, std::vector<Part> parts);

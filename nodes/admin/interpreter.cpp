@@ -18,7 +18,7 @@ Interpreter::Interpreter(const NodeAccess& node) : node_(node) {
                                                              topic_commands(),
                                                              tenant_commands(),
                                                              transport_commands(),
-                                                             {audit_command()}}) {
+                                                             {audit_command(), backup_command()}}) {
     commands_.insert(commands_.end(), group.begin(), group.end());
   }
   commands_.push_back({"help",

@@ -28,12 +28,18 @@ void set_interrupt_handler(void (*handler)(int)) {
 }  // namespace
 
 Result<> print(std::string_view text) {
+  Result<> written = write_out(text);
+  if (!written && written.error().code == Code::interrupted) std::_Exit(EXIT_SUCCESS);
+  return written;
+}
+
+Result<> write_out(std::string_view text) {
   while (!text.empty()) {
     const ssize_t put = ::write(STDOUT_FILENO, text.data(), text.size());
     if (put >= 0) {
       text.remove_prefix(static_cast<size_t>(put));
     } else if (errno == EPIPE) {
-      std::_Exit(EXIT_SUCCESS);
+      return fail(Code::interrupted, "");
     } else if (errno == EAGAIN) {
       pollfd wanted{STDOUT_FILENO, POLLOUT, 0};
       ::poll(&wanted, 1, -1);

@@ -11,6 +11,9 @@ namespace weir::cli {
 /// Writes to standard output, unbuffered. If its reader has gone, the process ends quietly.
 Result<> print(std::string_view text);
 
+/// The same for a command that must tidy up first: a reader that has gone is `Code::interrupted`.
+Result<> write_out(std::string_view text);
+
 /// Writes a message to standard error, with nothing in it that could drive a terminal.
 void complain(std::string_view message);
 

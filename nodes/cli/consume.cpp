@@ -1,30 +1,11 @@
-#include <fmt/core.h>
-#include <unistd.h>
-
-#include "messages/codecs/json.hpp"
-#include "messages/codecs/native.hpp"
-#include "messages/common/text.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/event_line.hpp"
 
 namespace weir::cli {
 namespace {
 
 constexpr Duration commit_interval = 200ms;
-
-void put_record(std::string& out, const client::Record& record, bool json, bool terminal) {
-  const native::Plain plain({static_cast<EventKind>(record.kind), record.time,
-                             Attributes(record.encoded_attributes), record.body});
-  if (json) {
-    out += fmt::format(R"({{"partition":{},"epoch":{},"offset":{},)", record.partition,
-                       record.epoch, record.offset);
-    put_json_members(out, plain.event());
-    out += '}';
-  } else {
-    terminal ? out.append(printable(plain.event().body)) : out.append(plain.event().body);
-  }
-  out.push_back('\n');
-}
 
 void commit(client::Consumer& consumer) {
   try {
@@ -39,7 +20,7 @@ void commit(client::Consumer& consumer) {
 
 int consume(client::ConsumerOptions options, bool json, size_t limit) {
   const bool commits = !options.group.empty();
-  const bool terminal = ::isatty(STDOUT_FILENO) != 0;
+  const EventLines lines(json);
   options.connection.on_retry = retry_reporter();
   client::Consumer consumer(std::move(options));
   catch_interrupts();
@@ -49,13 +30,13 @@ int consume(client::ConsumerOptions options, bool json, size_t limit) {
   for (bool last = false; !last;) {
     const client::Polled& polled = consumer.poll(100ms, limit);
     limit -= polled.records.size();
-    for (const client::Gap& gap : polled.gaps) {
-      complain(fmt::format("missed {} events of partition {}, offsets {} to {}: they {}",
-                           gap.end - gap.first, gap.partition, gap.first, gap.end - 1,
-                           gap.damaged ? "are lost to damage" : "have expired"));
-    }
+    for (const client::Gap& gap : polled.gaps)
+ complain_of_gap(gap.partition, {gap.first, gap.end}, gap.damaged);
     out.clear();
-    for (const client::Record& record : polled.records) put_record(out, record, json, terminal);
+    for (const client::Record& record : polled.records) {
+      lines.put(out, {record.partition, {}, record.epoch, record.offset},
+                {static_cast<EventKind>(record.kind), record.time, Attributes(record.encoded_attributes), record.body});
+    }
     if (const auto printed = print(out); !printed) {
       throw client::Error(printed.error().message, false);
     }

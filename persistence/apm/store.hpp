@@ -29,6 +29,11 @@ class Store {
   Result<Progresses> recover(Timestamp now);
   /// All or nothing. Returns the number of series in the blocks that it has changed.
   Result<size_t> commit(const Commit& commit, Timestamp now);
+  /// See `KeyValueStore::snapshot`.
+  Result<> snapshot(const std::string& directory, Timestamp now) {
+    return transact(now, [&](Draft&) { return disk_->snapshot(directory, {}); });
+  }
+
   /// Rolls up, and purges.
   Result<> maintain(Timestamp now);
 

@@ -1,6 +1,7 @@
 #include "persistence/rocks/rocks_store.hpp"
 
 #include <rocksdb/convenience.h>
+#include <rocksdb/utilities/checkpoint.h>
 #include <sys/statvfs.h>
 
 #include "messages/common/log.hpp"
@@ -105,6 +106,19 @@ class RocksStore final : public KeyValueStore {
     return uint64_t{disk.f_bavail} * disk.f_frsize;
   }
 
+  Result<> snapshot(const std::string& directory, const std::vector<std::string>& marks) override {
+    WEIR_TRY(find(records_space));
+    if (write_error_) return fail(*write_error_);
+    WEIR_TRY(make_directories(directory));
+    rocksdb::Checkpoint* made = nullptr;
+    WEIR_TRY(to_result(rocksdb::Checkpoint::Create(&database_->db(), &made)));
+    const std::unique_ptr<rocksdb::Checkpoint> checkpoint(made);
+    WEIR_TRY(to_result(checkpoint->CreateCheckpoint(database_path({directory}))));
+    WEIR_LET(file, MarkFile::open(directory + "/MARKS"));
+    for (uint32_t number = 0; number < marks.size(); ++number) WEIR_TRY(file.write(number, marks[number]));
+    return {};
+  }
+
  private:
   Result<std::unique_ptr<Database>> open_mended() {
     if (!damage_ && !repair_unfinished(settings_)) {
@@ -115,6 +129,7 @@ class RocksStore final : public KeyValueStore {
     log::error("repairing {}: {}", database_path(settings_),
                damage_ ? damage_->message : "an earlier repair was cut short");
     WEIR_TRY(repair(settings_));
+    if (settings_.on_repair) settings_.on_repair(damage_ ? damage_->message : "a repair was cut short");
     damage_.reset();
     return Database::open(settings_, Database::Mode::normal);
   }

@@ -22,6 +22,9 @@ struct RocksSettings {
 
   /// A file layer that injects faults, for tests.
   rocksdb::Env* env = nullptr;
+
+  /// Is told the damage that a repair has dealt with.
+  std::function<void(const std::string& cause)> on_repair;
 };
 
 /// The keys in RocksDB, one column family a space; the marks in a file beside it.

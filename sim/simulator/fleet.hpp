@@ -52,6 +52,10 @@ class Fleet {
   std::string unrest();
   void check_at_rest();
 
+  /// A full disk purges what has been passed on. These say whether one may strike, and has.
+  bool may_fill_disks = true;
+  bool has_filled_disks = false;
+
  private:
   void watch_power(MeshMachine& node);
   Faults node_faults();

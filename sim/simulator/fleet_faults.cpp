@@ -54,6 +54,10 @@ Fleet::Faults Fleet::node_faults() {
     return node.has_role("analyzer") && random.one_in(2) ? node.machine().apm_disk()
                                                          : node.machine().disk();
   };
+  const auto fill = [this, disk] {
+    if (may_fill_disks) disk().set_free_bytes(32 * mib);
+    has_filled_disks |= may_fill_disks;
+  };
   return {{"kill", [this] { kill(any_node(), false); }},
           {"power cut", [this] { kill(any_node(), true); }},
           {"power cut in a write", [disk] { disk().cut_power_in_next_write(); }},
@@ -64,7 +68,7 @@ Fleet::Faults Fleet::node_faults() {
           {"clock jump", [this] { set_a_clock(); }},
           {"write error", [disk] { disk().fail_next_write(Code::unavailable); }},
           {"write without room", [disk] { disk().fail_next_write(Code::full); }},
-          {"full disk", [disk] { disk().set_free_bytes(32 * mib); }},
+          {"full disk", fill},
           {"maintenance", [this] { order({"maintenance", any_member().name()}); }}};
 }
 

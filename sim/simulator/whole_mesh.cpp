@@ -130,13 +130,17 @@ void WholeMesh::promote() {
   }
 }
 
-/// One in a run, of those that Weir promises to survive. With a tight quota, the spools may have
-/// let go of what they would have to send again.
+/// One in a run, of those that Weir promises to survive.
 void WholeMesh::lose_disk() {
   MeshMachine& victim = fleet_.any_member();
-  if (victim.has_role("analyzer") || (victim.has_role("producer") && !layout_.replicated) ||
-      layout_.tight_quota || std::exchange(disk_lost_, true))
+  if (disk_lost_ || victim.has_role("analyzer") || (victim.has_role("producer") && !layout_.replicated))
     return;
+  // The last tier, and a primary whose mirrors are down, have only spare copies behind them.
+  if (contains(copies_, &victim) || !layout_.merges_trees) {
+    if (layout_.tight_quota || fleet_.has_filled_disks) return;
+    fleet_.may_fill_disks = false;
+  }
+  disk_lost_ = true;
   fleet_.wipe(victim);
   witness_.watch(victim.machine().disk(), victim.name());
   may_reorder_ = sightings_.excused = true;

@@ -107,9 +107,9 @@ std::string WholeMesh::missing_event(const char* whom,
 
 std::string WholeMesh::missing() {
   replay_dead_letters();
-  // With a tight quota, readers that hold nothing back are told of gaps.
+  // A purge passes readers that hold nothing back.
   const auto seen = [&](const std::set<std::string>& bodies) {
-    return [&](const EventName& event) { return layout_.tight_quota || bodies.contains(event.body()); };
+    return [&](const EventName& event) { return witness_.has_purged(events) || bodies.contains(event.body()); };
   };
   const std::vector<std::pair<const char*, std::function<bool(const EventName&)>>> readers{
       {"the pipe", [&](const EventName& event) { return fleet_.destination().has(event); }},
@@ -154,7 +154,9 @@ WholeMesh::Contents WholeMesh::contents_at(MeshMachine& node) {
 }
 
 void WholeMesh::check_copies() {
-  const bool whole = !damaged_ && !layout_.tight_quota;
+  world_.expect(!witness_.has_purged(events) || layout_.tight_quota || fleet_.has_filled_disks,
+                "nothing is purged while there is room");
+  const bool whole = !damaged_ && !witness_.has_purged(events);
   uint64_t total = 0;
   for (const Client& client : clients_) total += client.total();
   Contents merged;

@@ -14,7 +14,13 @@ void Witness::watch(Disk& disk, const std::string& node) {
 
 void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
   for (const Change& change : changes) {
-    if (change.space == records_space) continue;
+    if (change.space == records_space) {
+      if (!change.key.starts_with(static_cast<char>(keys::Record::log))) continue;
+      const LogRecord log = decode_log(change.value.value()).value();
+      const bool is_copy = log.stream.tier == Tier::merged || log.stream.tier == Tier::mirror;
+      if (is_copy && log.head > 0) purged_.insert(log.stream.name);
+      continue;
+    }
     const uint32_t number = __builtin_bswap32(ByteReader(change.key).fixed<uint32_t>());
     const auto record =
         std::ranges::find(changes, keys::record(keys::Record::log, number), &Change::key);

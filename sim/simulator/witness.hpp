@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <map>
+#include <set>
 
 #include "messages/stream.hpp"
 #include "sim/simulator/disk.hpp"
@@ -28,6 +29,9 @@ class Witness {
   /// as after a failover or a promotion, counts twice.
   [[nodiscard]] uint64_t offsets_given(const std::string& stream, Tier tier) const;
 
+  /// Whether any merged or mirrored copy of a stream has been purged.
+  [[nodiscard]] bool has_purged(const std::string& stream) const { return purged_.contains(stream); }
+
   [[nodiscard]] uint64_t heaviest_batch_bytes() const { return heaviest_batch_bytes_; }
   [[nodiscard]] uint64_t largest_batch_bytes() const { return largest_batch_bytes_; }
 
@@ -51,6 +55,7 @@ class Witness {
   /// The sequence numbers that each disk's copy of each log has of each producer.
   std::map<std::tuple<size_t, uint32_t, Id, Id>, Ranges> stored_;
   std::map<std::pair<std::string, Tier>, uint64_t> offsets_given_;
+  std::set<std::string> purged_;
   uint64_t heaviest_batch_bytes_ = 0;
   uint64_t largest_batch_bytes_ = 0;
 };

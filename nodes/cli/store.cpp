@@ -1,0 +1,174 @@
+#include "nodes/cli/store.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/common/log.hpp"
+#include "messages/common/text.hpp"
+#include "nodes/admin/document.hpp"
+#include "nodes/cli/commands.hpp"
+#include "nodes/cli/console.hpp"
+#include "nodes/cli/event_line.hpp"
+#include "persistence/stopped_store.hpp"
+
+namespace weir::cli {
+namespace {
+
+using admin::Fact;
+using admin::Row;
+
+Result<> check_not_interrupted() {
+  return interrupted() ? fail(Code::interrupted, "interrupted") : Result<>();
+}
+
+Row describe_log(const StreamView& stream, const LogView& log) {
+  Row row;
+  row.show("STREAM", "name", Fact::of(stream.name.text()))
+      .show("TIER", "tier", Fact::of(name_of(stream.name.tier)))
+      .show("PART", "partition", Fact::count(log.partition))
+      .add("id", Fact::of(log.id.hex()))
+      .show("HEAD", "head", Fact::count(log.head))
+      .show("TAIL", "tail", Fact::count(log.tail))
+      .show("SIZE", "bytes", Fact::size(log.bytes));
+  return row;
+}
+
+struct Survey {
+  std::vector<Row> rows;
+  std::string losses;  ///< A line for each.
+  uint64_t sound = 0;
+  uint64_t lost = 0;
+  bool has_new_losses = false;
+};
+
+Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView& log, Survey& survey) {
+  Ranges holes;
+  WEIR_TRY(store.read(stream.name, log, 0, [&](const Entry& entry) {
+    if (!entry.batch && entry.gap == GapCause::damaged) add_range(holes, {entry.first, entry.end});
+    survey.sound += entry.batch ? entry.batch->count() : 0;
+    return check_not_interrupted();
+  }));
+  uint64_t lost = 0;
+  std::vector<Fact> losses;
+  for (const Range& hole : holes) {
+    lost += hole.end - hole.first;
+    losses.push_back(Row().add("first", Fact::count(hole.first)).add("end", Fact::count(hole.end)).fact());
+    survey.losses += fmt::format("lost: stream {} ({}) partition {}, offsets {} to {}\n", stream.name.text(),
+                                 name_of(stream.name.tier), log.partition, hole.first, hole.end - 1);
+  }
+  survey.lost += lost;
+  survey.rows.push_back(describe_log(stream, log).show("LOST", "lost", Fact::count(lost)).add("losses", Fact::list(losses)));
+  return {};
+}
+
+Result<Survey> survey_of(StoppedStore& store) {
+  WEIR_TRY(store.check_files());
+  WEIR_LET(before, store.view());
+  Survey survey;
+  for (const StreamView& stream : before.streams) {
+    for (const LogView& log : stream.logs) WEIR_TRY(survey_log(store, stream, log, survey));
+  }
+  WEIR_LET(after, store.view());
+  for (const StreamView& stream : after.streams) {
+    for (const LogView& log : stream.logs) survey.has_new_losses |= log.lost > store.known_losses(log.id);
+  }
+  return survey;
+}
+
+Result<int> verify(StoppedStore& store, bool repairs, bool json) {
+  WEIR_LET(survey, survey_of(store));
+  if (repairs) WEIR_TRY(store.close());
+  const bool damaged = survey.has_new_losses || !store.damage().empty();
+  const char* verdict = !damaged ? "sound" : repairs ? "repaired" : "damaged";
+  const admin::Answer logs = admin::table(survey.rows, "no streams");
+  std::string text = logs.text + survey.losses;
+  for (const std::string& cause : store.damage()) text += "damage in " + printable(cause) + '\n';
+  text += fmt::format("{}: {} events can be read, {} are lost{}\n", verdict, survey.sound, survey.lost,
+                      damaged && !repairs ? "; 'weir store repair' keeps the rest" : "");
+  const Row all = Row()
+                      .add("status", Fact::of(verdict))
+                      .add("events", Fact::count(survey.sound))
+                      .add("lost", Fact::count(survey.lost))
+                      .add("damage", Fact::list(store.damage()))
+                      .add("logs", {logs.json});
+  WEIR_TRY(write_out(json ? all.fact().json + '\n' : text));
+  return damaged && !repairs ? exit_failed : exit_done;
+}
+
+Result<int> list_logs(const StoreView& view, bool json) {
+  std::vector<Row> rows;
+  for (const StreamView& stream : view.streams) {
+    for (const LogView& log : stream.logs) {
+      std::vector<Fact> cursors;
+      for (const CursorView& one : log.cursors) {
+        cursors.push_back(Row().add("name", Fact::of(one.name)).add("offset", Fact::count(one.cursor.offset)).fact());
+        cursors.back().text = fmt::format("{} at {}", printable(one.name), one.cursor.offset);
+      }
+      rows.push_back(describe_log(stream, log).show("CURSORS", "cursors", Fact::list(cursors)));
+    }
+  }
+  const admin::Answer answer = admin::table(rows, "no streams");
+  return write_out(json ? answer.json + '\n' : answer.text).map([] { return exit_done; });
+}
+
+Result<StreamView> stream_in(const StoreView& view, const StoreOrder& order) {
+  std::vector<std::string> names;
+  std::vector<std::string> tiers;
+  std::vector<StreamView> found;
+  for (const StreamView& stream : view.streams) {
+    names.push_back(stream.name.text());
+    if (names.back() != order.stream) continue;
+    const bool is_empty = std::ranges::all_of(stream.logs, [](const LogView& log) { return log.head == log.tail; });
+    tiers.emplace_back(name_of(stream.name.tier));
+    if (order.tier.empty() ? !is_empty : order.tier == tiers.back()) found.push_back(stream);
+  }
+  if (tiers.empty()) {
+    return fail(Code::not_found, fmt::format("there is no stream {}; {}", quote(order.stream), suggest(order.stream, names)));
+  }
+  if (found.size() > 1 || (found.empty() && !order.tier.empty())) {
+    return fail(Code::invalid, fmt::format("stream {} is here as {}; say which with --tier", quote(order.stream), join(tiers, ", ")));
+  }
+  if (found.empty()) return StreamView();
+  std::erase_if(found[0].logs, [&](const LogView& log) { return order.partition.value_or(log.partition) != log.partition; });
+  if (!found[0].logs.empty()) return found[0];
+  return fail(Code::not_found, fmt::format("stream {} has no partition {}", quote(order.stream), order.partition.value_or(0)));
+}
+
+Result<int> dump(StoppedStore& store, const StoreOrder& order, bool json) {
+  WEIR_LET(view, store.view());
+  if (order.stream.empty()) return list_logs(view, json);
+  WEIR_LET(stream, stream_in(view, order));
+  const EventLines lines(json);
+  bool whole = true;
+  for (const LogView& log : stream.logs) {
+    WEIR_TRY(store.read(stream.name, log, order.from, [&](const Entry& entry) -> Result<> {
+      if (!entry.batch) {
+        complain_of_gap(log.partition, {entry.first, entry.end}, entry.gap == GapCause::damaged);
+        whole = false;
+        return {};
+      }
+      std::string out;
+      entry.events->for_each([&](uint32_t index, const Event& event) {
+        if (entry.first + index >= order.from) lines.put(out, {log.partition, log.id, entry.epoch, entry.first + index}, event);
+      });
+      return write_out(out).and_then(check_not_interrupted);
+    }));
+  }
+  return whole ? exit_done : exit_failed;
+}
+
+}  // namespace
+
+int store(const StoreOrder& order, bool json) {
+  log::set_threshold(log::Level::off);
+  // So that the scratch copy is removed.
+  catch_interrupts();
+  const auto code = StoppedStore::open(order.directory, order.action == "repair").and_then([&](const auto& opened) {
+    return order.action == "dump" ? dump(*opened, order, json) : verify(*opened, order.action == "repair", json);
+  });
+  if (code) return *code;
+  if (code.error().code == Code::interrupted) return interrupted() ? exit_failed : exit_done;
+  complain(code.error().message);
+  return code.error().code == Code::invalid ? exit_usage : exit_failed;
+}
+
+}  // namespace weir::cli
