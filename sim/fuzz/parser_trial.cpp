@@ -8,6 +8,7 @@
 #include "messages/codecs/json.hpp"
 #include "messages/codecs/json_reader.hpp"
 #include "messages/common/text.hpp"
+#include "sim/fuzz/node_trial.hpp"
 #include "sim/fuzz/wire_trial.hpp"
 
 namespace weir::fuzz {
@@ -78,6 +79,7 @@ const std::vector<Subject>& subjects() {
   static const std::vector<Subject> all = [] {
     std::vector<Subject> made = line_parsers();
     std::ranges::move(wire_subjects(), std::back_inserter(made));
+    std::ranges::move(node_subjects(), std::back_inserter(made));
     return made;
   }();
   return all;
