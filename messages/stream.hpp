@@ -54,7 +54,7 @@ inline bool is_control(const StreamName& stream) { return stream.name.starts_wit
 /// The cursor that holds a spool's events until another node has them.
 inline constexpr const char* spool_cursor = "_spool/shipper";
 
-/// Holds the spool of a replicated stream, as the second copy, until the events are merged.
+/// Holds the spool of a merged stream, as the second copy, until the events are merged.
 inline constexpr const char* second_copy_cursor = "_spool/second-copy";
 
 /// The cursor that holds a partition's events until they are merged and mirrored.

@@ -14,7 +14,8 @@ namespace {
 constexpr const char* usage =
     R"(usage: weir-bench [--corpus DIR] [--lines N] [--runs N] [NAME...]
 Measures the weir binary beside this one, on loopback and under $TMPDIR. The names are throughput,
-latency, transport, otlp, apm, analyzers, report, idle and layouts; with none it runs all but layouts.
+latency, transport, otlp, apm, analyzers, report, idle, backlog and layouts; with none it runs all but
+the last two.
 DIR holds .log files; without it the lines are generated.
 )";
 
@@ -33,6 +34,7 @@ int run(std::span<char*> arguments) {
       {"analyzers", measure_analyzers},
       {"report", measure_report},
       {"idle", [](int) { measure_idle(); }},
+      {"backlog", [](int) { measure_backlog(); }},
       {"layouts", [&](int) { measure_layouts(corpus); }}};
   std::set<std::string_view> chosen;
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -55,7 +57,7 @@ int run(std::span<char*> arguments) {
   fmt::print("{} lines, {:.0f} MB; medians of {} runs. CPU and memory are the node's.\n", lines,
              static_cast<double>(corpus.size()) / 1e6, runs);
   for (const auto& [name, measure] : benchmarks) {
-    if (chosen.empty() ? name != "layouts" : chosen.contains(name)) measure(static_cast<int>(runs));
+    if (chosen.empty() ? name != "layouts" && name != "backlog" : chosen.contains(name)) measure(static_cast<int>(runs));
   }
   return 0;
 }

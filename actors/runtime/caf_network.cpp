@@ -13,6 +13,7 @@
 #include "actors/runtime/caf_system.hpp"
 #include "actors/runtime/channel.hpp"
 #include "actors/runtime/network.hpp"
+#include "actors/runtime/ordering.hpp"
 #include "actors/runtime/socket.hpp"
 #include "messages/common/units.hpp"
 
@@ -43,7 +44,9 @@ class Door {
   void post(UniqueFunction<void(Switchboard&)> run) {
     const std::lock_guard lock(mutex_);
     if (!broker_) return;
-    caf::anon_send(broker_, Errand{std::make_shared<decltype(run)>(std::move(run))});
+    Errand errand{std::make_shared<decltype(run)>(std::move(run))};
+    ordering::hand_over(errand.run.get());
+    caf::anon_send(broker_, std::move(errand));
   }
 
   caf::actor exchange(caf::actor broker) {
@@ -219,7 +222,9 @@ void Switchboard::on_accepted(caf::io::connection_handle handle) {
 caf::behavior run_switchboard(caf::io::broker* self, const std::shared_ptr<Switchboard>& board) {
   self->set_default_handler(caf::drop);
   return {
-      [board](const Errand& errand) { (*errand.run)(*board); },
+      [board](const Errand& errand) {
+ ordering::take_over(errand.run.get());
+ (*errand.run)(*board); },
       [board](const caf::io::new_connection_msg& accepted) { board->on_accepted(accepted.handle); },
       [board](const caf::io::new_data_msg& data) { board->on_data(data); },
       [board](const caf::io::data_transferred_msg& written) { board->on_written(written); },

@@ -14,6 +14,7 @@
 
 #include "actors/runtime/actor.hpp"
 #include "actors/runtime/caf_system.hpp"
+#include "actors/runtime/ordering.hpp"
 
 namespace weir {
 
@@ -31,7 +32,9 @@ namespace weir {
 namespace {
 
 Envelope enclose(Letter letter, bool control) {
-  return {std::make_shared<Letter>(std::move(letter)), control};
+  auto shared = std::make_shared<Letter>(std::move(letter));
+  ordering::hand_over(shared.get());
+  return {std::move(shared), control};
 }
 
 class CafProcess final : public Process {
@@ -76,7 +79,9 @@ struct HostSetup {
 class Host final : public caf::event_based_actor, public Context {
  public:
   Host(caf::actor_config& config, HostSetup setup)
-      : event_based_actor(config), setup_(std::move(setup)) {}
+      : event_based_actor(config), setup_(std::move(setup)) {
+    ordering::hand_over(this);
+  }
 
   [[nodiscard]] Runtime& runtime() const override { return *setup_.runtime; }
   [[nodiscard]] Cell& cell() const override { return *setup_.cell; }
@@ -91,12 +96,16 @@ class Host final : public caf::event_based_actor, public Context {
              UniqueFunction<void(Error)> on_down) override {
     const auto& watched = dynamic_cast<CafProcess&>(*process);
     watches_[watched.handle.id()] = [reason = watched.reason,
-                                     on_down = std::move(on_down)]() mutable { on_down(*reason); };
+                                     on_down = std::move(on_down)]() mutable {
+      ordering::take_over(reason.get());
+      on_down(*reason);
+    };
     monitor(watched.handle);
   }
 
  private:
   caf::behavior make_behavior() override {
+    const ordering::Turn turn(this);
     own_mailbox_ = std::make_shared<WeakMailbox>(address());
     if (setup_.own_thread) {
       const std::string& path = cell().path();
@@ -105,12 +114,15 @@ class Host final : public caf::event_based_actor, public Context {
     set_default_handler(caf::drop);
     set_error_handler([](caf::error& /*stray*/) {});
     set_down_handler([this](caf::down_msg& down) {
-      if (auto watch = watches_.extract(down.source.id())) supervised([&] { watch.mapped()(); });
+      supervised([&] {
+        if (auto watch = watches_.extract(down.source.id())) watch.mapped()();
+      });
     });
     return {[this](const Envelope& envelope) { supervised([&] { receive(envelope); }); }};
   }
 
   void receive(const Envelope& envelope) {
+    ordering::take_over(envelope.letter.get());
     // The factory is let go, since it may hold sockets that a reload will want closed.
     if (!actor_) actor_ = std::exchange(setup_.factory, nullptr)(*this);
     Letter letter = std::move(*envelope.letter);
@@ -128,6 +140,7 @@ class Host final : public caf::event_based_actor, public Context {
 
   template <class Work>
   void supervised(Work work) {
+    const ordering::Turn turn(this);
     try {
       work();
     } catch (const std::exception& exception) {
@@ -140,10 +153,12 @@ class Host final : public caf::event_based_actor, public Context {
   /// request to its successor can overtake one that was lost.
   bool cleanup(caf::error&& reason, caf::execution_unit* unit) override {
     const caf::strong_actor_ptr alive(ctrl());
+    const ordering::Turn turn(this);
     actor_.reset();
     kept_.clear();
     watches_.clear();
     setup_.factory = nullptr;
+    ordering::hand_over(setup_.reason.get());
     const bool first = event_based_actor::cleanup(std::move(reason), unit);
     if (const auto process = setup_.process.lock()) cell().vacate(*process);
     return first;

@@ -1,6 +1,8 @@
 #include "nodes/rpc/server.hpp"
 
 #include <capnp/rpc-twoparty.h>
+#include <capnp/rpc.capnp.h>
+#include <capnp/serialize-async.h>
 #include <fmt/core.h>
 
 #include "actors/runtime/socket.hpp"
@@ -62,11 +64,12 @@ class Acceptor final : private kj::TaskSet::ErrorHandler, private kj::ExceptionC
       : listener_(std::move(listener)), shared_(std::move(shared)) {}
 
   kj::Promise<void> accept() {
-    if (open_ >= most_connections) {
-      return pause({Code::full, fmt::format("cannot accept more than {} connections", open_)});
-    }
     return listener_->accept().then(
         [this](kj::Own<kj::AsyncIoStream> socket) {
+          if (open_ >= most_connections) {
+            connections_.add(turn_away(std::move(socket)));
+            return accept();
+          }
           ++open_;
           connections_.add(serve(std::move(socket)).attach(kj::defer([this] { --open_; })));
           return accept();
@@ -96,6 +99,19 @@ class Acceptor final : private kj::TaskSet::ErrorHandler, private kj::ExceptionC
                                                                exception.getDescription().cStr())});
           return kj::READY_NOW;
         });
+  }
+
+  /// A client that expects TLS sees only the connection close.
+  kj::Promise<void> turn_away(kj::Own<kj::AsyncIoStream> socket) {
+    const std::string cause = fmt::format("the node has {} RPC connections, which is the limit", open_);
+    shared_.node.probe.error({Code::full, cause});
+    if (shared_.node.gate.tls()) return kj::READY_NOW;
+    auto message = kj::heap<capnp::MallocMessageBuilder>(64);
+    auto abort = message->initRoot<capnp::rpc::Message>().initAbort();
+    abort.setReason(cause);
+    abort.setType(capnp::rpc::Exception::Type::DISCONNECTED);
+    auto sent = capnp::writeMessage(*socket, *message);
+    return sent.attach(std::move(message), std::move(socket));
   }
 
   kj::Promise<void> pause(const Error& cause) {

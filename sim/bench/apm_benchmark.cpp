@@ -6,7 +6,6 @@
 #include <random>
 #include <thread>
 
-#include "actors/runtime/http_client.hpp"
 #include "messages/batch.hpp"
 #include "messages/common/bytes.hpp"
 #include "messages/common/text.hpp"
@@ -123,20 +122,6 @@ void publish(const std::list<NodeProcess>& nodes, const Trees& trees) {
     for (; calls.size() > (i + 1 < trees.frames.size() ? most_in_flight : 0); calls.pop_front())
       must(wire::outcome_of(calls.front().wait(io.waitScope)));
   }
-}
-
-std::string get(const NodeProcess& node, const std::string& path) {
-  auto answer = must(HttpClient({}).send({"GET", "http://" + node.http_address().text() + path}));
-  if (!answer.ok()) throw std::runtime_error(path + ": " + answer.body);
-  return std::move(answer.body);
-}
-
-/// The sum of the numbers that follow `mark`.
-uint64_t sum_after(const std::string& text, std::string_view mark) {
-  uint64_t sum = 0;
-  for (size_t at = 0; (at = text.find(mark, at)) != std::string::npos;)
-    sum += std::strtoull(&text[at += mark.size()], nullptr, 10);
-  return sum;
 }
 
 uint64_t taken_by(const NodeProcess& node) {

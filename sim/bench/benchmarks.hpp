@@ -13,6 +13,7 @@ void measure_apm(int runs);
 void measure_analyzers(int runs);
 void measure_report(int runs);
 void measure_idle();
+void measure_backlog();
 void measure_layouts(const std::string& corpus);
 
 }  // namespace weir::bench

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "actors/runtime/http_client.hpp"
 #include "actors/runtime/socket.hpp"
 #include "messages/common/text.hpp"
 
@@ -115,6 +116,19 @@ double NodeProcess::cpu_seconds() const {
 
 uint64_t NodeProcess::peak_memory_bytes() const {
   return proc_value(fmt::format("{}/status", pid_), "VmHWM:") * kib;
+}
+
+std::string get(const NodeProcess& node, const std::string& path) {
+  auto answer = must(HttpClient({}).send({"GET", "http://" + node.http_address().text() + path}));
+  if (!answer.ok()) throw std::runtime_error(path + ": " + answer.body);
+  return std::move(answer.body);
+}
+
+uint64_t sum_after(const std::string& text, std::string_view mark) {
+  uint64_t sum = 0;
+  for (size_t at = 0; (at = text.find(mark, at)) != std::string::npos;)
+    sum += std::strtoull(&text[at += mark.size()], nullptr, 10);
+  return sum;
 }
 
 }  // namespace weir::bench

@@ -71,4 +71,9 @@ class NodeProcess {
   pid_t pid_ = 0;
 };
 
+std::string get(const NodeProcess& node, const std::string& path);
+
+/// The sum of the numbers that follow `mark`.
+uint64_t sum_after(const std::string& text, std::string_view mark);
+
 }  // namespace weir::bench

@@ -18,6 +18,9 @@ from random import Random
 ROOT = Path(__file__).resolve().parents[2]
 WEIR = Path(os.environ.get("WEIR", ROOT / "build/weir"))
 
+# Under a sanitizer, a process's memory and its reads are mostly the sanitizer's.
+SANITIZED = "WEIR_SANITIZED" in os.environ
+
 CORPUS = Path(os.environ.get("WEIR_CORPUS", ROOT.parent / "shared/corpus/logs"))
 
 ALL_ROLES = "producer,collector,merger,mirror,consumer,analyzer,broker"
@@ -114,7 +117,7 @@ class Node:
         home.mkdir(exist_ok=True)
         self.home, self.data, self.config = home, home / "data", home / "weir.yaml"
         self.port = free_port(3)
-        self.http_port = self.port + 2
+        self.http_host, self.http_port = "127.0.0.1", self.port + 2
         self.address = f"127.0.0.1:{self.port}"
         self.process = None
         self.children, self.launcher = [], []
@@ -158,7 +161,7 @@ class Node:
     def get(self, path, **headers):
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         request = urllib.request.Request(
-            f"http://127.0.0.1:{self.http_port}{path}", headers=headers
+            f"http://{self.http_host}:{self.http_port}{path}", headers=headers
         )
         try:
             with opener.open(request, timeout=60) as response:
@@ -230,9 +233,19 @@ class Node:
         )
         return self.ledger(sender)
 
-    def peak_memory_mib(self):
+    def memory_mib(self, figure="VmRSS"):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        return int(status.split(f"{figure}:")[1].split()[0]) / 1024
+
+    def check_peak_memory(self, most_mib):
+        assert SANITIZED or self.memory_mib("VmHWM") < most_mib
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def disk_mib(self):
+        sizes = subprocess.run(["du", "-sk", self.data / "store"], capture_output=True).stdout
+        return int(sizes.split()[0]) / 1024
 
 
 class Mesh:
@@ -356,7 +369,10 @@ class Load:
             write(text_of(self._lines(self.count, self.count + 200)))
             self.count += 200
 
-    def stop(self):
+    def halt(self):
         self._stopping.set()
         self._thread.join()
-        return self._lines(0, self.count)
+        return self.count
+
+    def stop(self):
+        return self._lines(0, self.halt())

@@ -85,7 +85,7 @@ def test_a_span_of_empty_events_is_refused_before_it_unfolds(node, ports):
     node.start(servers=ports.servers(), pipes={"p": pipe(ports.gatherer("otlp"), reports=TO_APM)})
     ports.call(otlp.TRACES.method, otlp.spans("it", events=[{}] * 900_000).SerializeToString())
     assert node.settled("p/reports", 1)["dead_lettered"] == 1
-    assert node.peak_memory_mib() < 120
+    node.check_peak_memory(120)
 
 
 def test_a_little_late_data_for_many_full_minutes_takes_little_memory(node):
@@ -96,7 +96,7 @@ def test_a_little_late_data_for_many_full_minutes_takes_little_memory(node):
     feed(node.start(), [tree(call("URL", "/"), at=at) for at in times])
     rows = ask(node, "transactions", "--by=type,minute", "--since=1d")
     assert columns(rows, "type", "count") == [("SQL", 900), ("URL", 2)] * 300
-    assert node.peak_memory_mib() < 200
+    node.check_peak_memory(200)
     rows = ask(node, "transactions", "--by=type", "--since=1d")
     assert columns(rows, "type", "count") == [("SQL", 270_000), ("URL", 600)]
 

@@ -196,7 +196,7 @@ def test_case_5_a_large_backlog_starts_and_drains_within_the_budget(node):
     )
     node.shell("reload")
     assert node.settled("p/out", blocks * 8192)["delivered"] == blocks * 8192
-    assert node.peak_memory_mib() < 128
+    node.check_peak_memory(128)
 
 
 def test_case_6_a_stop_with_a_full_quota_and_a_silent_sink(node):

@@ -193,7 +193,7 @@ def test_an_oversized_line_is_refused_and_its_neighbours_are_not(relay, out):
     relay.settled("p/out", 6)
     assert lines_of(out) == [lines[0], *lines[2:]] * 2
     assert "is too large and was refused" in relay.log()
-    assert relay.peak_memory_mib() < 256
+    relay.check_peak_memory(256)
 
 
 def test_many_unfinished_long_lines_take_turns(node, out):

@@ -49,7 +49,7 @@ def test_the_demo_runs():
     assert "The archive has 180000 different lines" in run.stdout
 
 
-@pytest.mark.parametrize("flags", [[], ["--mesh"]])
+@pytest.mark.parametrize("flags", [[], ["--node"], ["--bus"]])
 def test_two_processes_give_one_seed_the_same_trace(flags):
     def trace(seed):
         return subprocess.run(
@@ -64,7 +64,7 @@ def build_example(page, tmp_path):
     (tmp_path / "main.cpp").write_text(blocks("cpp", [ROOT / "docs" / page])[0])
     (tmp_path / "CMakeLists.txt").write_text(blocks("cmake")[0])
     for command in [
-        ["--install", WEIR.parent, "--prefix", tmp_path / "prefix"],
+        ["--install", ROOT / "build", "--prefix", tmp_path / "prefix"],
         [
             "-S",
             tmp_path,
@@ -119,3 +119,10 @@ def test_the_include_check_fails_on_a_wrong_way_include(tmp_path, file, line):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 1
     assert run.stdout.startswith(f"{file}:1: includes")
+
+
+def test_every_planted_bug_still_fits_the_code():
+    patches = sorted((ROOT / "sim/mutants").glob("*.patch"))
+    assert len(patches) >= 8
+    for patch in patches:
+        subprocess.run(["git", "apply", "--check", patch], cwd=ROOT, check=True)

@@ -204,7 +204,7 @@ def test_malformed_frames_end_only_their_own_connection(node):
                 while connection.recv(4096):
                     pass
     until(lambda: "oversized frame: it claims more than the size limit of 8MiB" in node.log())
-    assert node.peak_memory_mib() < 256
+    node.check_peak_memory(256)
     node.produce("s", [b"after"])
     assert node.consume("s") == [b"before", b"after"]
 
@@ -221,14 +221,14 @@ def test_case_11_memory_levels_off_with_the_sink_down(node, out):
         node.start(node=limits, pipes={"p": pipe(from_stream("s"), out=to_tcp(free_port()))}),
         trickle,
     )
-    assert node.peak_memory_mib() < 64
+    node.check_peak_memory(64)
     large = [b"%d" % n + bytes(range(32, 96)) * 65_536 for n in range(50)]
     node.produce("s", large)
-    assert node.peak_memory_mib() < 64
+    node.check_peak_memory(64)
     node.configure(node=limits, pipes={"p": pipe(from_stream("s"), out=to_file(out))})
     node.shell("reload")
     node.settled("p/out", 200_050)
-    assert node.peak_memory_mib() < 64
+    node.check_peak_memory(64)
     assert lines_of(out) == numbered(0, 200_000) + large
 
 
@@ -239,4 +239,4 @@ def test_half_sent_large_messages_stay_within_the_budget(node):
         with contextlib.suppress(TimeoutError):
             connection.sendall(struct.pack("<II", 0, 1 << 20) + bytes(7 << 20))
     node.produce("s", [b"small calls still get through"])
-    assert node.peak_memory_mib() < 64
+    node.check_peak_memory(64)
