@@ -10,7 +10,7 @@ namespace {
 
 using Type = Option::Type;
 
-constexpr uint64_t default_max_connections = 4000;
+constexpr uint64_t default_max_connections = 10'000;
 constexpr uint64_t default_max_request_bytes = 16 * mib;
 constexpr Duration default_idle_timeout = 5min;
 constexpr auto shortest_timeout = static_cast<uint64_t>(Duration(100ms).count());

@@ -13,7 +13,7 @@
 namespace weir {
 
 struct PortSettings {
-  uint64_t max_connections = 1024;  ///< Further callers wait to be accepted.
+  uint64_t max_connections = 10'000;  ///< Further callers wait to be accepted.
   Duration idle_timeout = 30s;
   uint64_t max_request_bytes = 64 * kib;
   std::optional<TlsContext> tls;

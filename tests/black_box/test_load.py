@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import resource
 import socket
@@ -15,6 +16,7 @@ from harness import (
 )
 from protocols import to
 from test_rpc import events, refusal, talk
+from test_shared_servers import both
 
 
 @pytest.fixture
@@ -63,24 +65,25 @@ def test_memory_levels_off_with_every_destination_down(node, tmp_path):
     assert node.ledger("rpc/tcp")["held"] == node.stored("s") > 200_000
 
 
-def test_5000_idle_or_slow_connections_starve_nobody(node, out, ports, connect):
+FIRST_BYTES = {
+    "rpc": [b"", b"\0", struct.pack("<II", 0, 100), struct.pack("<II", 0, 1 << 19) + b"x"],
+    "tcp": [b"", b"half a line"],
+    "http": [b"", b"POST / HTTP/1.1\r\nHo", b"POST / HTTP/1.1\r\nContent-Length: 999999\r\n\r\nx"],
+    "grpc": [b"", b"PRI * HTTP/2.0\r\n"],
+    "admin": [b"", b"GET /metrics HTTP/1.1\r\nHo"],
+}
+
+
+@pytest.mark.parametrize("crowded", FIRST_BYTES)
+def test_5000_idle_or_slow_connections_starve_nobody(node, out, ports, connect, crowded):
     port = free_port()
-    node.start(
-        pipes={
-            "lines": pipe(from_tcp(port), out=to_file(out)),
-            "posts": pipe({"type": "http", "listen": f"127.0.0.1:{ports.http}"}),
-        }
-    )
-    before = node.descriptors()
-    beginnings = {
-        node.port: [b"", b"\0", struct.pack("<II", 0, 100), struct.pack("<II", 0, 1 << 19) + b"x"],
-        port: [b"", b"half a line"],
-        ports.http: [b"", b"POST / HTTP/1.1\r\nHo", b"POST / HTTP/1.1\r\nContent-Length: 999999\r\n\r\nx"],
-    }
-    for target, choices in beginnings.items():
-        for n in range(5000):
-            connect(target).sendall(choices[n % len(choices)])
-    until(lambda: node.descriptors() >= before + 10_000)
+    pipes = {"lines": pipe(from_tcp(port), out=to_file(out)), "spans": pipe(ports.gatherer("otlp"))}
+    before = node.start(servers=ports.servers(), pipes=pipes).descriptors()
+    targets = {"rpc": node.port, "tcp": port, "admin": node.http_port}
+    targets |= {"http": ports.http, "grpc": ports.grpc}
+    for first_bytes in itertools.islice(itertools.cycle(FIRST_BYTES[crowded]), 5000):
+        connect(targets[crowded]).sendall(first_bytes)
+    until(lambda: node.descriptors() >= before + 5000)
 
     lines = noisy(0, 50_000)
     node.produce("s", lines, "--timeout", "30s")
@@ -88,8 +91,9 @@ def test_5000_idle_or_slow_connections_starve_nobody(node, out, ports, connect):
     send_tcp(port, text_of(lines))
     until(lambda: len(lines_of(out)) >= len(lines))
     assert lines_of(out) == lines
-    assert ports.post("/", b"heard").status == 200
+    assert both(ports) == (200, b"")
     assert node.get("/ready")[0] == 200
+    assert node.descriptors() >= before + 5000
     node.check_peak_memory(256)
 
 
