@@ -340,15 +340,19 @@ void add_store(CLI::App& app, Flags& flags) {
                          ->require_subcommand(1);
   StoreOrder& order = flags.store;
   const auto add = [&](const char* action, const char* summary, const char* example) {
-    CLI::App* command = group.add_subcommand(action, summary)->footer(fmt::format("Example:\n  weir store {} {}", action, example));
+    CLI::App* command = group.add_subcommand(action, summary)
+                            ->footer(fmt::format("Example:\n  weir store {} {}", action, example));
     command->callback([&order, action] { order.action = action; });
     command->add_option("DIR", order.directory, "The data directory, or a backup")->required();
     command->add_flag("--json", flags.json, "Answer in JSON");
     return command;
   };
-  add("verify", "Read everything and name what is lost, changing nothing; exit 1 on new damage", "/var/lib/weir");
-  add("repair", "Set damaged files aside, keep all that is sound, and name what is lost", "/var/lib/weir");
-  CLI::App* dump = add("dump", "List the logs and cursors, or print a stream's events", "/var/lib/weir app --from 1000");
+  add("verify", "Read everything and name what is lost, changing nothing; exit 1 on new damage",
+      "/var/lib/weir");
+  add("repair", "Set damaged files aside, keep all that is sound, and name what is lost",
+      "/var/lib/weir");
+  CLI::App* dump = add("dump", "List the logs and cursors, or print a stream's events",
+                       "/var/lib/weir app --from 1000");
   CLI::Option* stream = dump->add_option("STREAM", order.stream, "The stream to print");
   dump->add_option("--tier", order.tier, "spool, local, merged or mirror (default: the only one)")
       ->type_name("TIER")
@@ -522,8 +526,8 @@ Result<> read_environment(Flags& flags) {
 }
 
 int dispatch(const std::string& command, Flags flags) {
-  const bool is_client =
-      !contains(std::array{"node", "check", "test", "import", "certs", "plugins", "store"}, command);
+  const bool is_client = !contains(
+      std::array{"node", "check", "test", "import", "certs", "plugins", "store"}, command);
   if (const auto read = is_client ? read_environment(flags) : Result<>(); !read) {
     complain(read.error().message);
     return exit_usage;

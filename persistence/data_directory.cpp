@@ -68,8 +68,10 @@ Result<DataDirectory> DataDirectory::open(const std::string& path) {
 Result<DataDirectory> DataDirectory::open_existing(const std::string& path, bool writable) {
   const auto has = [&](const char* name) { return ::access((path + name).c_str(), F_OK) == 0; };
   if (!has("/FORMAT") && !has("/MARKS")) {
-    return fail(Code::invalid, fmt::format("{} is not a node's data directory: {}", quote(path),
-                                           errno == ENOENT ? "it has no file FORMAT" : os_error("cannot look into it").message));
+    return fail(Code::invalid,
+                fmt::format("{} is not a node's data directory: {}", quote(path),
+                            errno == ENOENT ? "it has no file FORMAT"
+                                            : os_error("cannot look into it").message));
   }
   WEIR_LET(held, lock(path, writable));
   if (writable || has("/FORMAT")) WEIR_TRY(check_format(path));

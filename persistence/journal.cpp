@@ -53,11 +53,12 @@ Result<> Journal::load(std::optional<Timestamp> opened_at) {
   }
   failure_.reset();
   sync_required_ = true;
-  // The new epochs come first, since the old mark says how far they must leap. If any of this fails,
-  // the logs can still be read.
-  std::ignore = commit()
-                    .and_then([&](const auto&) { return checked(disk_.write_mark(state_mark, "open")); })
-                    .and_then([&] { return checked(disk_.sync_marks()); });
+  // The new epochs come first, since the old mark says how far they must leap. If any of this
+  // fails, the logs can still be read.
+  std::ignore =
+      commit()
+          .and_then([&](const auto&) { return checked(disk_.write_mark(state_mark, "open")); })
+          .and_then([&] { return checked(disk_.sync_marks()); });
   return {};
 }
 

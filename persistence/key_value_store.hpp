@@ -70,7 +70,8 @@ class KeyValueStore {
 
   /// Makes `directory`, on the same file system, a store with the keys as they are now and these
   /// marks. It is quick, since the two share their files.
-  virtual Result<> snapshot(const std::string& /*directory*/, const std::vector<std::string>& /*marks*/) {
+  virtual Result<> snapshot(const std::string& /*directory*/,
+                            const std::vector<std::string>& /*marks*/) {
     return fail(Code::invalid, "this store has no files");
   }
 };

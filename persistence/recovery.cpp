@@ -41,7 +41,8 @@ constexpr std::string_view backup_prefix = "backup ";
 uint64_t epochs_to_skip(std::string_view state, Timestamp now) {
   constexpr uint64_t for_clock_error = 100'000;
   if (!state.starts_with(backup_prefix)) return 0;
-  const Timestamp made_at = from_nanoseconds(ByteReader(state.substr(backup_prefix.size())).fixed<int64_t>());
+  const Timestamp made_at =
+      from_nanoseconds(ByteReader(state.substr(backup_prefix.size())).fixed<int64_t>());
   return for_clock_error + (std::max(now, made_at) - made_at) / 100ms;
 }
 
@@ -53,7 +54,8 @@ std::string backup_mark(Timestamp made_at) {
   return mark;
 }
 
-Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, std::optional<Timestamp> opened_at) {
+Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk,
+                                             std::optional<Timestamp> opened_at) {
   WEIR_LET(records, load_records(disk));
   WEIR_LET(cursors, load_cursors(disk));
   WEIR_LET(stored_marks, disk.read_marks());
@@ -82,7 +84,8 @@ Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, std::optional<
     WEIR_LET(amiss,
              log.reconcile(mark == marks.end() ? std::nullopt : std::optional(mark->second)));
     // A mirror writes nothing of its own.
-    if ((amiss || !clean) && log.record().stream.tier != Tier::mirror) log.start_epoch(epochs_to_skip(state, opened_at.value_or(Timestamp())));
+    if ((amiss || !clean) && log.record().stream.tier != Tier::mirror)
+      log.start_epoch(epochs_to_skip(state, opened_at.value_or(Timestamp())));
   }
   return logs;
 }

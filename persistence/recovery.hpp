@@ -18,6 +18,7 @@ std::string backup_mark(Timestamp made_at);
 /// Loads every log, by number, and holds it against its mark. Unless `disk` was closed cleanly, or
 /// was open all along and so has no `opened_at`, and all agrees, a log starts a new epoch: it may
 /// have lost a tail that someone has read. The cost is one seek a log, whatever the backlog.
-Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, std::optional<Timestamp> opened_at);
+Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk,
+                                             std::optional<Timestamp> opened_at);
 
 }  // namespace weir

@@ -37,9 +37,11 @@ StoppedStore::~StoppedStore() {
   if (!scratch_.empty()) std::filesystem::remove_all(scratch_, ignored);
 }
 
-std::unique_ptr<KeyValueStore> StoppedStore::disk_at(const std::string& path, const std::string& what) {
+std::unique_ptr<KeyValueStore> StoppedStore::disk_at(const std::string& path,
+                                                     const std::string& what) {
   const auto note = [this, what](std::string cause) {
-    for (size_t at = 0; !scratch_.empty() && (at = cause.find(scratch_, at)) != std::string::npos; at += directory_.path().size())
+    for (size_t at = 0; !scratch_.empty() && (at = cause.find(scratch_, at)) != std::string::npos;
+         at += directory_.path().size())
       cause.replace(at, scratch_.size(), directory_.path());
     damage_.push_back(fmt::format("{}: {}", what, cause));
   };
@@ -91,7 +93,8 @@ Result<> StoppedStore::read(const StreamName& stream, const LogView& log, uint64
     next = chunk.end();
     for (Entry& entry : chunk.entries) {
       entry.events = entry.batch ? entry.inflate().value_or(nullptr) : nullptr;
-      if (entry.batch && !entry.events) entry = {.first = entry.first, .end = entry.end, .gap = GapCause::damaged};
+      if (entry.batch && !entry.events)
+        entry = {.first = entry.first, .end = entry.end, .gap = GapCause::damaged};
       WEIR_TRY(visit(entry));
     }
   }

@@ -51,7 +51,7 @@ std::optional<Cursor> followed(const Log& log, const std::string& name, Cursor t
   const Cursor& own = known->second;
   const bool is_news = own.generation == theirs.generation
                            ? own.offset < theirs.offset || own.mode != theirs.mode ||
- (own.offset == theirs.offset && own.tally != theirs.tally)
+                                 (own.offset == theirs.offset && own.tally != theirs.tally)
                            : is_mirror || own.generation < theirs.generation;
   return own.copied && is_news ? std::optional(theirs) : std::nullopt;
 }

@@ -57,7 +57,8 @@ int run(std::span<char*> arguments) {
   fmt::print("{} lines, {:.0f} MB; medians of {} runs. CPU and memory are the node's.\n", lines,
              static_cast<double>(corpus.size()) / 1e6, runs);
   for (const auto& [name, measure] : benchmarks) {
-    if (chosen.empty() ? name != "layouts" && name != "backlog" : chosen.contains(name)) measure(static_cast<int>(runs));
+    if (chosen.empty() ? name != "layouts" && name != "backlog" : chosen.contains(name))
+      measure(static_cast<int>(runs));
   }
   return 0;
 }

@@ -1,7 +1,7 @@
+#include <CLI/CLI.hpp>
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <CLI/CLI.hpp>
 #include <csignal>
 
 #include "messages/common/log.hpp"
@@ -56,7 +56,8 @@ int run(const Options& options) {
     const Verdict verdict = simulate(options, seed);
     total = {"", total.trace_hash ^ verdict.trace_hash, total.events + verdict.events,
              total.faults + verdict.faults};
-    fmt::print("{}{}", verdict.findings, verdict.violation.empty() ? "" : report(verdict.violation));
+    fmt::print("{}{}", verdict.findings,
+               verdict.violation.empty() ? "" : report(verdict.violation));
     failures += verdict.violation.empty() ? 0 : 1;
   }
   fmt::print("{} of {} seeds kept every promise: {} events, {} faults, trace {:016x}\n",
@@ -69,13 +70,19 @@ int run(const Options& options) {
 
 // An exception is left to abort the process, which names the seed.
 int main(int argc, char** argv) {
-  CLI::App app("Simulates a mesh under faults, and checks Weir's promises. The same seed gives the "
-               "same trace.", "weir-sim");
+  CLI::App app(
+      "Simulates a mesh under faults, and checks Weir's promises. The same seed gives the "
+      "same trace.",
+      "weir-sim");
   weir::sim::Options options;
-  app.add_option("SEED", options.first_seed, "The first seed")->required()->check(CLI::NonNegativeNumber.description(""));
-  app.add_option("COUNT", options.count, "How many seeds to run (default: 1)")->check(CLI::PositiveNumber.description(""));
+  app.add_option("SEED", options.first_seed, "The first seed")
+      ->required()
+      ->check(CLI::NonNegativeNumber.description(""));
+  app.add_option("COUNT", options.count, "How many seeds to run (default: 1)")
+      ->check(CLI::PositiveNumber.description(""));
   auto* node = app.add_flag("--node", options.node, "Simulate one node's pipes instead");
-  auto* bus = app.add_flag("--bus", options.bus, "Simulate the control plane instead")->excludes(node);
+  auto* bus =
+      app.add_flag("--bus", options.bus, "Simulate the control plane instead")->excludes(node);
   app.add_option("--nodes", options.nodes, "Measure the control traffic of this many nodes instead")
       ->check(CLI::Range(10, 1000))
       ->excludes(node, bus);

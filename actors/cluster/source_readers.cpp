@@ -10,7 +10,8 @@ placement::Nodes holders_of_dead_letters(const Topology& topology, const std::st
     return stream.starts_with(prefix);
   };
   placement::Nodes nodes = topology.nodes();
-  std::erase_if(nodes, [&](const Member* node) { return std::ranges::none_of(node->streams, is_its); });
+  std::erase_if(nodes,
+                [&](const Member* node) { return std::ranges::none_of(node->streams, is_its); });
   return nodes;
 }
 

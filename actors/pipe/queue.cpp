@@ -43,8 +43,9 @@ void QueueActor::boot(Reply<> done) {
 void QueueActor::add_readers(SourceReaders::Readers& readers, const SourceReaders::Place& place,
                              const Gather<>& opened) {
   const auto& [node, stream] = place;
-  const Ref<protocol::Streams> store =
-      node == settings_.mesh->name() && !stream.name.empty() ? settings_.store : settings_.mesh->streams_at(node, stream);
+  const Ref<protocol::Streams> store = node == settings_.mesh->name() && !stream.name.empty()
+                                           ? settings_.store
+                                           : settings_.mesh->streams_at(node, stream);
   for (const Sender& sender : settings_.senders) {
     Feed::Settings feed{
         store,
@@ -58,7 +59,8 @@ void QueueActor::add_readers(SourceReaders::Readers& readers, const SourceReader
           sender.lanes[partition % sender.lanes.size()].tell(&protocol::Stage::flush);
         },
         [this] { probe().set_backlog(readers_.in_flight()); }};
-    if (!stream.name.empty()) readers.emplace_back(*this, feed).open(sender.mode, sender.start, opened.reply());
+    if (!stream.name.empty())
+      readers.emplace_back(*this, feed).open(sender.mode, sender.start, opened.reply());
     feed.cursor.stream = dead_letter_stream(sender.cursor);
     readers.emplace_back(*this, feed).follow();
   }

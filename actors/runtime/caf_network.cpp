@@ -223,8 +223,9 @@ caf::behavior run_switchboard(caf::io::broker* self, const std::shared_ptr<Switc
   self->set_default_handler(caf::drop);
   return {
       [board](const Errand& errand) {
- ordering::take_over(errand.run.get());
- (*errand.run)(*board); },
+        ordering::take_over(errand.run.get());
+        (*errand.run)(*board);
+      },
       [board](const caf::io::new_connection_msg& accepted) { board->on_accepted(accepted.handle); },
       [board](const caf::io::new_data_msg& data) { board->on_data(data); },
       [board](const caf::io::data_transferred_msg& written) { board->on_written(written); },

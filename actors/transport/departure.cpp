@@ -138,7 +138,8 @@ Result<std::optional<std::string>> Departure::judge(const StreamView& stream, co
   // Producers know who they have sent to, and not its heir, so only merged events may move.
   for (const CursorView& view : log.cursors) {
     if (view.held == 0 || (view.name != merge_cursor && view.name != second_copy_cursor)) continue;
-    return fail(Code::unavailable, fmt::format("{} events of stream {} wait to be merged", view.held, name));
+    return fail(Code::unavailable,
+                fmt::format("{} events of stream {} wait to be merged", view.held, name));
   }
   const bool movable = stream.name.tier == Tier::local && !stream.in_memory;
   if (log.head == log.tail || (!movable && owed == 0)) return std::nullopt;

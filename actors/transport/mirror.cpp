@@ -93,7 +93,8 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
   if (theirs.logs.empty() && !restoring)
     return start_again({own.logs.empty() ? Code::interrupted : Code::unavailable,
                         "it does not have the stream now"});
-  if (!refused_ || own.logs.empty() || theirs.logs.empty() || own.logs.front().tail >= theirs.logs.front().tail) {
+  if (!refused_ || own.logs.empty() || theirs.logs.empty() ||
+      own.logs.front().tail >= theirs.logs.front().tail) {
     problem_.clear();
     backoff_.reset();
   }
@@ -171,8 +172,12 @@ void Replica::write() {
         write();
         pull();
       }),
-      [mirror = mirror_, chunk = *std::exchange(arrived_, std::nullopt)](
-          StreamStore& store, Timestamp now) { return store.replicate(mirror, chunk, now); });
+      [mirror = mirror_, chunk = *std::exchange(arrived_, std::nullopt),
+       theirs = refused_ ? awaited_ : std::nullopt](StreamStore& store, Timestamp now) -> Result<> {
+        // A refusal ends this try before the next sync, and only the senders' moves make room.
+        if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
+        return store.replicate(mirror, chunk, now);
+      });
 }
 
 void Replica::give_back(Position from, uint64_t end) {

@@ -68,13 +68,15 @@ void Shipper::review_consignments() {
     // One that has merely left has handed over what it had, or has come back already.
     const bool has_left = holder == nullptr && !topology->forgotten.contains(sent.id);
     mesh_->stores().run(
-        sent.spool, reply<uint64_t>([this, has_left, name = key, lost = sent](const Result<uint64_t>& count) {
+        sent.spool,
+        reply<uint64_t>([this, has_left, name = key, lost = sent](const Result<uint64_t>& count) {
           if (!count) {
             consignments_[name] = lost;
             return after(100ms, [this] { review_consignments(); });
           }
-          if (!has_left) log::warning("{} has lost its data: sending {} events of stream {} again", lost.node,
-                       *count, lost.spool.text());
+          if (!has_left)
+            log::warning("{} has lost its data: sending {} events of stream {} again", lost.node,
+                         *count, lost.spool.text());
           keep(name, std::nullopt);
         }),
         [has_left, lost = sent](StreamStore& store, Timestamp) {

@@ -57,7 +57,8 @@ void Shipper::release_second_copy(const StreamName& spool) {
     });
   };
   after(copy_look_interval, [this, spool, on_cursors, sent_so_far] {
-    mesh_->stores().run(spool, reply<std::optional<std::vector<Position>>>(on_cursors), sent_so_far);
+    mesh_->stores().run(spool, reply<std::optional<std::vector<Position>>>(on_cursors),
+                        sent_so_far);
   });
 }
 
@@ -80,16 +81,20 @@ void Shipper::await_merge(const std::shared_ptr<Milestone>& milestone) {
               StreamName{spool.name, spool.tenant}, custodian->second);
 }
 
-void Shipper::on_custody(const std::shared_ptr<Milestone>& milestone, const Result<Located>& found) {
+void Shipper::on_custody(const std::shared_ptr<Milestone>& milestone,
+                         const Result<Located>& found) {
   const StreamName& spool = milestone->spool;
   if (!routes_.contains(spool)) return;
   Route& route = routes_.at(spool);
-  const auto later = [&] { after(copy_look_interval, [this, milestone] { await_merge(milestone); }); };
+  const auto later = [&] {
+    after(copy_look_interval, [this, milestone] { await_merge(milestone); });
+  };
   auto& [node, tails] = *milestone->tails.begin();
   if (!found) {
     // What a node that is out of reach may hold goes to the one that has taken its place.
     const std::string wanted = destination(spool, route.destination);
-    const bool is_replaced = found.error().code != Code::interrupted && !wanted.empty() && wanted != node;
+    const bool is_replaced =
+        found.error().code != Code::interrupted && !wanted.empty() && wanted != node;
     return found.error().code == Code::stale || is_replaced ? send_unmerged_again(spool) : later();
   }
   if (!tails) tails = found->tails;
@@ -106,16 +111,16 @@ void Shipper::on_custody(const std::shared_ptr<Milestone>& milestone, const Resu
 void Shipper::send_unmerged_again(const StreamName& spool) {
   if (!routes_.contains(spool)) return;
   routes_.at(spool).custodians.clear();
-  mesh_->stores().run(
-      spool, reply<uint64_t>([this, spool](const Result<uint64_t>& rewound) {
-        if (!rewound)
-          return after(copy_look_interval, [this, spool] { send_unmerged_again(spool); });
-        if (routes_.contains(spool)) routes_.at(spool).releasing = false;
-        release_second_copy(spool);
-      }),
-      [spool](StreamStore& store, Timestamp) {
-        return store.rewind_to({spool, spool_cursor}, second_copy_cursor);
-      });
+  mesh_->stores().run(spool, reply<uint64_t>([this, spool](const Result<uint64_t>& rewound) {
+                        if (!rewound)
+                          return after(copy_look_interval,
+                                       [this, spool] { send_unmerged_again(spool); });
+                        if (routes_.contains(spool)) routes_.at(spool).releasing = false;
+                        release_second_copy(spool);
+                      }),
+                      [spool](StreamStore& store, Timestamp) {
+                        return store.rewind_to({spool, spool_cursor}, second_copy_cursor);
+                      });
 }
 
 }  // namespace weir

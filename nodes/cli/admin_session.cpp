@@ -152,7 +152,8 @@ class AdminSession::Impl {
     auto request = admin_.value().runRequest();
     set_words(request, words);
     request.setInput(wire::data(input));
-    auto answered = connection_->call(request, verb == "rollout" || verb == "backup" ? 24h : command_timeout);
+    auto answered =
+        connection_->call(request, verb == "rollout" || verb == "backup" ? 24h : command_timeout);
     if (!answered && makes_secret && answered.error().remedy() == Remedy::reject)
       ::unlink(given[4].c_str());
     WEIR_LET(response, std::move(answered));

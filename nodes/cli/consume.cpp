@@ -31,11 +31,12 @@ int consume(client::ConsumerOptions options, bool json, size_t limit) {
     const client::Polled& polled = consumer.poll(100ms, limit);
     limit -= polled.records.size();
     for (const client::Gap& gap : polled.gaps)
- complain_of_gap(gap.partition, {gap.first, gap.end}, gap.damaged);
+      complain_of_gap(gap.partition, {gap.first, gap.end}, gap.damaged);
     out.clear();
     for (const client::Record& record : polled.records) {
       lines.put(out, {record.partition, {}, record.epoch, record.offset},
-                {static_cast<EventKind>(record.kind), record.time, Attributes(record.encoded_attributes), record.body});
+                {static_cast<EventKind>(record.kind), record.time,
+                 Attributes(record.encoded_attributes), record.body});
     }
     if (const auto printed = print(out); !printed) {
       throw client::Error(printed.error().message, false);

@@ -40,7 +40,8 @@ struct Survey {
   bool has_new_losses = false;
 };
 
-Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView& log, Survey& survey) {
+Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView& log,
+                    Survey& survey) {
   Ranges holes;
   WEIR_TRY(store.read(stream.name, log, 0, [&](const Entry& entry) {
     if (!entry.batch && entry.gap == GapCause::damaged) add_range(holes, {entry.first, entry.end});
@@ -51,12 +52,16 @@ Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView
   std::vector<Fact> losses;
   for (const Range& hole : holes) {
     lost += hole.end - hole.first;
-    losses.push_back(Row().add("first", Fact::count(hole.first)).add("end", Fact::count(hole.end)).fact());
-    survey.losses += fmt::format("lost: stream {} ({}) partition {}, offsets {} to {}\n", stream.name.text(),
-                                 name_of(stream.name.tier), log.partition, hole.first, hole.end - 1);
+    losses.push_back(
+        Row().add("first", Fact::count(hole.first)).add("end", Fact::count(hole.end)).fact());
+    survey.losses +=
+        fmt::format("lost: stream {} ({}) partition {}, offsets {} to {}\n", stream.name.text(),
+                    name_of(stream.name.tier), log.partition, hole.first, hole.end - 1);
   }
   survey.lost += lost;
-  survey.rows.push_back(describe_log(stream, log).show("LOST", "lost", Fact::count(lost)).add("losses", Fact::list(losses)));
+  survey.rows.push_back(describe_log(stream, log)
+                            .show("LOST", "lost", Fact::count(lost))
+                            .add("losses", Fact::list(losses)));
   return {};
 }
 
@@ -69,7 +74,8 @@ Result<Survey> survey_of(StoppedStore& store) {
   }
   WEIR_LET(after, store.view());
   for (const StreamView& stream : after.streams) {
-    for (const LogView& log : stream.logs) survey.has_new_losses |= log.lost > store.known_losses(log.id);
+    for (const LogView& log : stream.logs)
+      survey.has_new_losses |= log.lost > store.known_losses(log.id);
   }
   return survey;
 }
@@ -82,8 +88,9 @@ Result<int> verify(StoppedStore& store, bool repairs, bool json) {
   const admin::Answer logs = admin::table(survey.rows, "no streams");
   std::string text = logs.text + survey.losses;
   for (const std::string& cause : store.damage()) text += "damage in " + printable(cause) + '\n';
-  text += fmt::format("{}: {} events can be read, {} are lost{}\n", verdict, survey.sound, survey.lost,
-                      damaged && !repairs ? "; 'weir store repair' keeps the rest" : "");
+  text +=
+      fmt::format("{}: {} events can be read, {} are lost{}\n", verdict, survey.sound, survey.lost,
+                  damaged && !repairs ? "; 'weir store repair' keeps the rest" : "");
   const Row all = Row()
                       .add("status", Fact::of(verdict))
                       .add("events", Fact::count(survey.sound))
@@ -100,7 +107,10 @@ Result<int> list_logs(const StoreView& view, bool json) {
     for (const LogView& log : stream.logs) {
       std::vector<Fact> cursors;
       for (const CursorView& one : log.cursors) {
-        cursors.push_back(Row().add("name", Fact::of(one.name)).add("offset", Fact::count(one.cursor.offset)).fact());
+        cursors.push_back(Row()
+                              .add("name", Fact::of(one.name))
+                              .add("offset", Fact::count(one.cursor.offset))
+                              .fact());
         cursors.back().text = fmt::format("{} at {}", printable(one.name), one.cursor.offset);
       }
       rows.push_back(describe_log(stream, log).show("CURSORS", "cursors", Fact::list(cursors)));
@@ -117,20 +127,26 @@ Result<StreamView> stream_in(const StoreView& view, const StoreOrder& order) {
   for (const StreamView& stream : view.streams) {
     names.push_back(stream.name.text());
     if (names.back() != order.stream) continue;
-    const bool is_empty = std::ranges::all_of(stream.logs, [](const LogView& log) { return log.head == log.tail; });
+    const bool is_empty =
+        std::ranges::all_of(stream.logs, [](const LogView& log) { return log.head == log.tail; });
     tiers.emplace_back(name_of(stream.name.tier));
     if (order.tier.empty() ? !is_empty : order.tier == tiers.back()) found.push_back(stream);
   }
   if (tiers.empty()) {
-    return fail(Code::not_found, fmt::format("there is no stream {}; {}", quote(order.stream), suggest(order.stream, names)));
+    return fail(Code::not_found, fmt::format("there is no stream {}; {}", quote(order.stream),
+                                             suggest(order.stream, names)));
   }
   if (found.size() > 1 || (found.empty() && !order.tier.empty())) {
-    return fail(Code::invalid, fmt::format("stream {} is here as {}; say which with --tier", quote(order.stream), join(tiers, ", ")));
+    return fail(Code::invalid, fmt::format("stream {} is here as {}; say which with --tier",
+                                           quote(order.stream), join(tiers, ", ")));
   }
   if (found.empty()) return StreamView();
-  std::erase_if(found[0].logs, [&](const LogView& log) { return order.partition.value_or(log.partition) != log.partition; });
+  std::erase_if(found[0].logs, [&](const LogView& log) {
+    return order.partition.value_or(log.partition) != log.partition;
+  });
   if (!found[0].logs.empty()) return found[0];
-  return fail(Code::not_found, fmt::format("stream {} has no partition {}", quote(order.stream), order.partition.value_or(0)));
+  return fail(Code::not_found, fmt::format("stream {} has no partition {}", quote(order.stream),
+                                           order.partition.value_or(0)));
 }
 
 Result<int> dump(StoppedStore& store, const StoreOrder& order, bool json) {
@@ -148,7 +164,8 @@ Result<int> dump(StoppedStore& store, const StoreOrder& order, bool json) {
       }
       std::string out;
       entry.events->for_each([&](uint32_t index, const Event& event) {
-        if (entry.first + index >= order.from) lines.put(out, {log.partition, log.id, entry.epoch, entry.first + index}, event);
+        if (entry.first + index >= order.from)
+          lines.put(out, {log.partition, log.id, entry.epoch, entry.first + index}, event);
       });
       return write_out(out).and_then(check_not_interrupted);
     }));
@@ -162,9 +179,12 @@ int store(const StoreOrder& order, bool json) {
   log::set_threshold(log::Level::off);
   // So that the scratch copy is removed.
   catch_interrupts();
-  const auto code = StoppedStore::open(order.directory, order.action == "repair").and_then([&](const auto& opened) {
-    return order.action == "dump" ? dump(*opened, order, json) : verify(*opened, order.action == "repair", json);
-  });
+  const auto code = StoppedStore::open(order.directory, order.action == "repair")
+                        .and_then([&](const auto& opened) {
+                          return order.action == "dump"
+                                     ? dump(*opened, order, json)
+                                     : verify(*opened, order.action == "repair", json);
+                        });
   if (code) return *code;
   if (code.error().code == Code::interrupted) return interrupted() ? exit_failed : exit_done;
   complain(code.error().message);

@@ -8,7 +8,7 @@ namespace weir::rocks {
 
 enum class Copy : uint8_t {
   lasting,  ///< Synced, and whole without the original.
-  scratch,  ///< Can be opened and repaired without touching the original, for as long as that lasts.
+  scratch,  ///< Can be repaired without touching the original, for as long as that lasts.
 };
 
 /// Copies the files of a closed store, and of the APM store below it. Tables never change, so they

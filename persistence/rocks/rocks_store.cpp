@@ -115,7 +115,8 @@ class RocksStore final : public KeyValueStore {
     const std::unique_ptr<rocksdb::Checkpoint> checkpoint(made);
     WEIR_TRY(to_result(checkpoint->CreateCheckpoint(database_path({directory}))));
     WEIR_LET(file, MarkFile::open(directory + "/MARKS"));
-    for (uint32_t number = 0; number < marks.size(); ++number) WEIR_TRY(file.write(number, marks[number]));
+    for (uint32_t number = 0; number < marks.size(); ++number)
+      WEIR_TRY(file.write(number, marks[number]));
     return {};
   }
 
@@ -129,7 +130,8 @@ class RocksStore final : public KeyValueStore {
     log::error("repairing {}: {}", database_path(settings_),
                damage_ ? damage_->message : "an earlier repair was cut short");
     WEIR_TRY(repair(settings_));
-    if (settings_.on_repair) settings_.on_repair(damage_ ? damage_->message : "a repair was cut short");
+    if (settings_.on_repair)
+      settings_.on_repair(damage_ ? damage_->message : "a repair was cut short");
     damage_.reset();
     return Database::open(settings_, Database::Mode::normal);
   }

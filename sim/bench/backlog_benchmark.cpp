@@ -18,7 +18,8 @@ constexpr uint64_t backlog_events = 10 * gib / kib;
 std::string backlog_config(const std::string& forwarder) {
   return fmt::format(
       "streams: {{bench: {{max_size: 12GiB}}}}\n"
-      "pipes: {{p: {{gatherer: {{type: stream, name: bench}}, senders: {{out: {{forwarders: [{}]}}}}}}}}\n",
+      "pipes: {{p: {{gatherer: {{type: stream, name: bench}}, senders: {{out: {{forwarders: "
+      "[{}]}}}}}}}}\n",
       forwarder);
 }
 
@@ -45,13 +46,15 @@ void evict_from_page_cache(const std::string& directory) {
 void drain_backlog(const NodeProcess& node) {
   const auto delivered = [&] {
     std::this_thread::sleep_for(100ms);
-    return sum_after(get(node, "/metrics"), R"(weir_sender_delivered_total{pipe="p",sender="out",stream="bench"} )");
+    return sum_after(get(node, "/metrics"),
+                     R"(weir_sender_delivered_total{pipe="p",sender="out",stream="bench"} )");
   };
   for (uint64_t before = 0, latest = 0; latest < backlog_events; before = latest)
     wait_until([&] { return (latest = delivered()) > before; }, "the backlog to drain");
 }
 
-void print_phase(std::string_view name, const NodeProcess& node, const std::function<void(const NodeProcess&)>& work) {
+void print_phase(std::string_view name, const NodeProcess& node,
+                 const std::function<void(const NodeProcess&)>& work) {
   const Instant began = now();
   work(node);
   const double seconds = to_seconds(now() - began);
@@ -64,7 +67,9 @@ void print_phase(std::string_view name, const NodeProcess& node, const std::func
 void measure_backlog() {
   const Scratch scratch;
   fmt::print("\n| A backlog of 10 GiB | seconds | MB/s | peak MiB |\n|---|--:|--:|--:|\n");
-  print_phase("Filling", NodeProcess(scratch, backlog_config(fmt::format("{{type: tcp, address: '{}'}}", free_address().text()))),
+  print_phase("Filling",
+              NodeProcess(scratch, backlog_config(fmt::format("{{type: tcp, address: '{}'}}",
+                                                              free_address().text()))),
               fill_backlog);
   evict_from_page_cache(scratch.path());
   const Instant began = now();

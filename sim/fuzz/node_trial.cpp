@@ -48,7 +48,8 @@ PayloadPtr sample_payload() {
 }
 
 BatchPtr batch_of(const Payload& events) {
-  return Batch::seal(default_tenant, std::array{Run{{1, 2}, 3, events.count(), events.count()}}, events);
+  return Batch::seal(default_tenant, std::array{Run{{1, 2}, 3, events.count(), events.count()}},
+                     events);
 }
 
 /// Whatever is taken must be safe to walk, and survive being stored.
@@ -67,8 +68,9 @@ std::string try_payload(const Payload& events) {
 /// A checksum covers the frame, so the input is also tried as a frame and as its content.
 std::string try_batch(std::string_view input) {
   const auto inflated = [](const BatchPtr& batch) { return batch->inflate(); };
-  for (const Result<PayloadPtr>& events : {Batch::parse(std::string(input)).and_then(inflated),
-                                           decompress(input, 1 * mib), Payload::parse(std::string(input))}) {
+  for (const Result<PayloadPtr>& events :
+       {Batch::parse(std::string(input)).and_then(inflated), decompress(input, 1 * mib),
+        Payload::parse(std::string(input))}) {
     if (!events && events.error().message.empty()) return "a refusal names its cause";
     if (std::string broken = events ? try_payload(**events) : ""; !broken.empty()) return broken;
   }
@@ -79,25 +81,33 @@ std::string try_config(std::string_view yaml) {
   // That would read whatever file the input names.
   if (yaml.find("${file") != std::string_view::npos) return "";
   static const PluginCatalog catalog = catalog_of(builtin_plugins());
-  const ConfigContext context{catalog, {}, [](const std::string& name) {
-    return name == "TOKEN" ? std::optional<std::string>(std::in_place, 32, 'x') : std::nullopt;
-  }};
+  const ConfigContext context{
+      catalog, {}, [](const std::string& name) {
+        return name == "TOKEN" ? std::optional<std::string>(std::in_place, 32, 'x') : std::nullopt;
+      }};
   const auto config = parse_config(yaml, "trial", context);
   if (!config) {
-    const bool is_clear = config.error().code == Code::invalid && config.error().message.starts_with("trial");
+    const bool is_clear =
+        config.error().code == Code::invalid && config.error().message.starts_with("trial");
     return is_clear ? "" : "a refusal names the file";
   }
   const auto again = parse_config(config->effective.to_yaml(), "trial", context);
-  return again && again->effective.to_yaml() == config->effective.to_yaml() ? "" : "what --effective prints is the same config";
+  return again && again->effective.to_yaml() == config->effective.to_yaml()
+             ? ""
+             : "what --effective prints is the same config";
 }
 
 }  // namespace
 
 std::vector<Subject> node_subjects() {
   const PayloadPtr events = sample_payload();
-  return {{"batch", "", {std::string(batch_of(*events)->bytes()), compress(*events), std::string(events->bytes())}, try_batch},
-          {"config", "", {pipes_sample, mesh_sample}, try_config},
-          {"rpc", "", rpc_samples(compress(*events)), try_rpc}};
+  return {
+      {"batch",
+       "",
+       {std::string(batch_of(*events)->bytes()), compress(*events), std::string(events->bytes())},
+       try_batch},
+      {"config", "", {pipes_sample, mesh_sample}, try_config},
+      {"rpc", "", rpc_samples(compress(*events)), try_rpc}};
 }
 
 }  // namespace weir::fuzz

@@ -57,21 +57,29 @@ class Script {
   uint32_t questions_ = 0;
 };
 
+void insist(const Result<>& outcome) {
+  if (!outcome) throw std::runtime_error(outcome.error().message);
+}
+
 /// A node without a mesh, whose stores are in memory.
 class Edge {
  public:
   Edge() {
     log::set_threshold(log::Level::off);
-    config_.load().value();
-    engine_ = Engine::open(*runtime_, std::make_shared<MemoryStore>(), std::make_shared<MemoryStore>(),
-                           *config_.current(), {{.name = "trial"}}, nullptr, "").value();
-    desk_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(), *engine_->mesh(), probe_,
-                                    runtime_->now(), config_, engine_->apm()});
-    config_.start(*engine_).value();
+    insist(config_.load());
+    engine_ =
+        Engine::open(*runtime_, std::make_shared<MemoryStore>(), std::make_shared<MemoryStore>(),
+                     *config_.current(), {{.name = "trial"}}, nullptr, "")
+            .value();
+    desk_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
+                                    *engine_->mesh(), probe_, runtime_->now(), config_,
+                                    engine_->apm()});
+    insist(config_.start(*engine_));
     Descriptor listener = listen_on({"127.0.0.1", 0}).value();
     ::getsockname(listener.get(), address_.get(), &address_.size);
-    server_.emplace(std::move(listener), rpc::Server::Settings{options_.identity, 64 * kib, *runtime_,
-                                                               engine_->mesh(), *desk_, probe_, config_.rpc_gate});
+    server_.emplace(std::move(listener),
+                    rpc::Server::Settings{options_.identity, 64 * kib, *runtime_, engine_->mesh(),
+                                          *desk_, probe_, config_.rpc_gate});
   }
 
   Edge(const Edge&) = delete;
@@ -111,12 +119,16 @@ class Edge {
   }
 
   [[nodiscard]] bool has_crashed() const {
-    return std::ranges::any_of(runtime_->directory().statuses(), [](const ActorStatus& actor) { return actor.restarts > 0; });
+    return std::ranges::any_of(runtime_->directory().statuses(),
+                               [](const ActorStatus& actor) { return actor.restarts > 0; });
   }
 
  private:
-  const NodeOptions options_{.identity = {.name = "trial"}, .config_path = "/dev/null", .rpc_address = {"127.0.0.1", 1},
-                             .http_address = {"127.0.0.1", 2}, .cluster_address = {"127.0.0.1", 3}};
+  const NodeOptions options_{.identity = {.name = "trial"},
+                             .config_path = "/dev/null",
+                             .rpc_address = {"127.0.0.1", 1},
+                             .http_address = {"127.0.0.1", 2},
+                             .cluster_address = {"127.0.0.1", 3}};
   Configurator config_{options_};
   std::optional<admin::Desk> desk_;
   SystemRandom random_;
@@ -135,31 +147,38 @@ std::vector<std::string> rpc_samples(std::string_view frame) {
   using schema::Subscription;
   Script producer;
   producer.call<Node, Node::HelloParams>(0, 0, [](auto out) { out.setToken("token"); })
-      .call<Node, Node::PublisherParams>(0, 1, [](auto out) {
-        out.setStream("app");
-        out.initProducer().setLow(7);
-      })
-      .call<Publisher, Publisher::PublishParams>(2, 0, [&](auto out) { out.setFrame(wire::data(frame)); })
-      .call<Publisher, Publisher::PublishParams>(2, 0, [&](auto out) {
-        out.setFirstSequence(2);
-        wire::write(out.initEvents(2), *decompress(frame, 1 * mib).value());
-      })
+      .call<Node, Node::PublisherParams>(0, 1,
+                                         [](auto out) {
+                                           out.setStream("app");
+                                           out.initProducer().setLow(7);
+                                         })
+      .call<Publisher, Publisher::PublishParams>(2, 0,
+                                                 [&](auto out) { out.setFrame(wire::data(frame)); })
+      .call<Publisher, Publisher::PublishParams>(2, 0,
+                                                 [&](auto out) {
+                                                   out.setFirstSequence(2);
+                                                   wire::write(out.initEvents(2),
+                                                               *decompress(frame, 1 * mib).value());
+                                                 })
       .finish(1);
   Script consumer;
   consumer
-      .call<Node, Node::SubscribeParams>(0, 2, [](auto out) {
-        out.setStream("app");
-        out.setGroup("g");
-        out.setUnpack(true);
-        out.initStart().setOffset(1);
-        out.initKnown(1)[0].initLog();
-        out.initMember().setLow(1);
-      })
+      .call<Node, Node::SubscribeParams>(0, 2,
+                                         [](auto out) {
+                                           out.setStream("app");
+                                           out.setGroup("g");
+                                           out.setUnpack(true);
+                                           out.initStart().setOffset(1);
+                                           out.initKnown(1)[0].initLog();
+                                           out.initMember().setLow(1);
+                                         })
       .call<Subscription, Subscription::NextParams>(1, 0, [](auto out) { out.setMaxBytes(1000); })
-      .call<Subscription, Subscription::CommitParams>(1, 1, [](auto out) {
-        out.initPositions(1)[0].setOffset(1);
-        out.initStretches(1)[0].initEnd().setOffset(2);
-      })
+      .call<Subscription, Subscription::CommitParams>(
+          1, 1,
+          [](auto out) {
+            out.initPositions(1)[0].setOffset(1);
+            out.initStretches(1)[0].initEnd().setOffset(2);
+          })
       .call<Node, Node::ApmParams>(0, 6, [](auto out) {
         out.setReport("transactions");
         out.initParameters(1)[0].setName("since");
@@ -169,11 +188,15 @@ std::vector<std::string> rpc_samples(std::string_view frame) {
 
 std::string try_rpc(std::string_view input) {
   static Edge edge;
-  static const std::string greeting = Script().call<schema::Node, schema::Node::HelloParams>(0, 0, [](auto) {}).bytes;
+  static const std::string greeting =
+      Script().call<schema::Node, schema::Node::HelloParams>(0, 0, [](auto) {}).bytes;
   if (!edge.converse(input, 1, [](const std::string&) { return false; }))
     return "the server hangs up after its client";
-  const auto names_the_node = [](const std::string& answers) { return answers.find("trial") != std::string::npos; };
-  if (!names_the_node(edge.converse(greeting, 60'000, names_the_node).value_or(""))) return "the next client is served";
+  const auto names_the_node = [](const std::string& answers) {
+    return answers.find("trial") != std::string::npos;
+  };
+  if (!names_the_node(edge.converse(greeting, 60'000, names_the_node).value_or("")))
+    return "the next client is served";
   return edge.has_crashed() ? "no actor crashes" : "";
 }
 

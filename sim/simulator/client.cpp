@@ -12,7 +12,8 @@ std::string tree_of(const EventName& event, Timestamp time) {
                                  .name = std::to_string(event.number % 7),
                                  .time = time,
                                  .body = client::TreeMessage::Span{1ms}};
-  return client::encode_tree({"shop"}, "1", {fmt::format("{}-{}", event.source, event.number)}, root);
+  return client::encode_tree({"shop"}, "1", {fmt::format("{}-{}", event.source, event.number)},
+                             root);
 }
 
 }  // namespace
@@ -38,7 +39,10 @@ void Client::produce() {
   for (uint64_t i = 0; i < burst && publication_.added() < total_; ++i) {
     const EventName name{source_, publication_.added()};
     const Timestamp now = world_.runtime().wall();
-    publication_.add({trees_ ? EventKind::tree : name.kind(), now, {}, trees_ ? tree_of(name, now) : name.body()});
+    publication_.add({trees_ ? EventKind::tree : name.kind(),
+                      now,
+                      {},
+                      trees_ ? tree_of(name, now) : name.body()});
   }
   // As a flush does, which puts several batches in flight at once.
   if (world_.random().one_in(2)) publication_.close_batch();

@@ -8,16 +8,19 @@ namespace weir::sim {
 
 Fleet::Fleet(World& world, const std::string& config, std::function<void(MeshMachine&)> before_halt)
     : world_(world), before_halt_(std::move(before_halt)) {
-  for (const char* name : {"all", "picky"}) outside_.destinations.try_emplace(name, world_, name, false);
+  for (const char* name : {"all", "picky"})
+    outside_.destinations.try_emplace(name, world_, name, false);
   nodes_.emplace_back(world_, fabric_, simulated_plugins(outside_),
                       MeshMachine::Identity{"broker", {"broker"}, "east", {}, config});
   watch_power(broker());
 }
 
-MeshMachine& Fleet::add(const std::string& name, std::vector<std::string> roles, const std::string& site, uint64_t memory_bytes) {
+MeshMachine& Fleet::add(const std::string& name, std::vector<std::string> roles,
+                        const std::string& site, uint64_t memory_bytes) {
   const std::vector<Address> seeds{{world_.random().pick(nodes_).name(), 1}};
-  MeshMachine& node = nodes_.emplace_back(world_, fabric_, simulated_plugins(outside_),
-                                          MeshMachine::Identity{name, std::move(roles), site, seeds, "", memory_bytes});
+  MeshMachine& node = nodes_.emplace_back(
+      world_, fabric_, simulated_plugins(outside_),
+      MeshMachine::Identity{name, std::move(roles), site, seeds, "", memory_bytes});
   watch_power(node);
   node.on_drained([this, &node] { before_halt_(node); });
   return node;
@@ -36,7 +39,8 @@ void Fleet::watch_power(MeshMachine& node) {
   for (Disk* disk : {&node.machine().disk(), &node.machine().apm_disk()}) {
     disk->on_power_cut = [this, &node] {
       world_.after(0s, [this, &node] {
-        if (node.running() && !(node.machine().disk().powered() && node.machine().apm_disk().powered()))
+        if (node.running() &&
+            !(node.machine().disk().powered() && node.machine().apm_disk().powered()))
           kill(node, true);
       });
     };
@@ -73,7 +77,8 @@ void Fleet::converge(const std::function<std::string()>& missing) {
   world_.note("calm");
   mend();
   for (MeshMachine& node : nodes_) node.runtime().set_clock_error({});
-  for (auto& [name, destination] : outside_.destinations) destination.set_mood(Destination::Mood::well);
+  for (auto& [name, destination] : outside_.destinations)
+    destination.set_mood(Destination::Mood::well);
   std::string wrong;
   for (int round = 0, calm = 0; calm < 5; ++round) {
     if (round == 300) describe();
@@ -126,7 +131,8 @@ std::string Fleet::unrest() {
     }
     for (const ActorStatus& actor : node.runtime().directory().statuses()) {
       if (actor.state != ActorState::running || !actor.problem.empty())
-        return fmt::format("{}:{} is {} {}", node.name(), actor.path, name_of(actor.state), actor.problem);
+        return fmt::format("{}:{} is {} {}", node.name(), actor.path, name_of(actor.state),
+                           actor.problem);
     }
     const Member* own = topology->find(node.name());
     if (own == nullptr || own->state != MemberState::active ||

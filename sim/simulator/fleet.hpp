@@ -43,7 +43,8 @@ class Fleet {
 
   /// Inflicts as many faults as the seed likes, and counts them. The seed leaves out some kinds of
   /// the common ones and of `more`, so that the others meet more often. `check` follows each.
-  void strike(Faults more, uint64_t& count, const std::function<void()>& check = [] {});
+  void strike(
+      Faults more, uint64_t& count, const std::function<void()>& check = [] {});
 
   /// Ends all faults, and runs until the mesh is at rest and `missing` names nothing.
   void converge(const std::function<std::string()>& missing);

@@ -69,7 +69,9 @@ Fleet::Faults Fleet::node_faults() {
           {"write error", [disk] { disk().fail_next_write(Code::unavailable); }},
           {"write without room", [disk] { disk().fail_next_write(Code::full); }},
           {"full disk", fill},
-          {"maintenance", [this] { order({"maintenance", any_member().name()}); }}};
+          {"maintenance", [this] {
+             order({"maintenance", any_member().name()});
+           }}};
 }
 
 Fleet::Faults Fleet::network_faults() {

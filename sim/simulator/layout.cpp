@@ -40,7 +40,8 @@ Layout::Layout(SeededRandom& random)
       memory_bytes(random.one_in(3) ? 64 * kib : 16 * mib) {
   if (random.one_in(4)) mirror_sites.emplace_back("south");
   nodes.push_back({"merger", {"merger"}, "east"});
-  for (const std::string& site : mirror_sites) nodes.push_back({"mirror-" + site, {"mirror"}, site});
+  for (const std::string& site : mirror_sites)
+    nodes.push_back({"mirror-" + site, {"mirror"}, site});
   // A role gets a node of its own, or joins one that is there.
   const auto place = [&](const std::string& role, const std::string& site) {
     Node& other = nodes[random.below(nodes.size())];
@@ -55,7 +56,8 @@ Layout::Layout(SeededRandom& random)
     place("producer", site);
   }
   for (const char* role : {"consumer", "analyzer"}) {
-    for (uint64_t count = random.one_in(3) ? 2 : 1; count > 0; --count) place(role, random.pick(sites));
+    for (uint64_t count = random.one_in(3) ? 2 : 1; count > 0; --count)
+      place(role, random.pick(sites));
   }
 }
 

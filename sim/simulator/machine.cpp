@@ -53,7 +53,8 @@ void Machine::stop(const std::function<void()>& before_halt) {
   world_.expect(world_.now() < deadline + 1s,
                 "a drain ends by its deadline, whatever the destinations do");
   if (running())
-    std::ignore = ask([&](Reply<> done) { store().tell(&protocol::Store::close, std::move(done)); });
+    std::ignore =
+        ask([&](Reply<> done) { store().tell(&protocol::Store::close, std::move(done)); });
   before_halt();
   halt();
 }

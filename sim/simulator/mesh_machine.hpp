@@ -25,7 +25,9 @@ class MeshMachine final : public NodeHost {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] const std::string& site() const { return machine_.profile().site; }
-  [[nodiscard]] bool has_role(std::string_view role) const { return machine_.profile().has_role(role); }
+  [[nodiscard]] bool has_role(std::string_view role) const {
+    return machine_.profile().has_role(role);
+  }
   [[nodiscard]] std::string poison() const { return "# fails on " + name_ + '\n'; }
   [[nodiscard]] const std::string& config() const { return config_; }
   [[nodiscard]] Machine& machine() { return machine_; }

@@ -1,5 +1,3 @@
-#include "sim/simulator/simulation.hpp"
-
 #include <algorithm>
 #include <array>
 #include <deque>
@@ -8,6 +6,8 @@
 #include "sim/simulator/client.hpp"
 #include "sim/simulator/machine.hpp"
 #include "sim/simulator/plugins.hpp"
+#include "sim/simulator/simulation.hpp"
+#include "sim/simulator/witness.hpp"
 
 namespace weir::sim {
 namespace {
@@ -77,6 +77,7 @@ class NodeSimulation {
       : world_(seed, seed % 3 == 0 ? 64 * kib : 16 * mib, trace),
         quota_(random().one_in(2) ? "24KiB" : "1GiB"),
         partitions_(1 + random().below(3)) {
+    witness_.watch(machine_.disk(), "the node");
     for (const Debt& debt : debts()) {
       outside_.destinations.try_emplace(debt.destination, world_, debt.destination, debt.ordered);
     }
@@ -213,8 +214,9 @@ class NodeSimulation {
   }
 
   void check_running() {
-    // Each window may pass the limit by one read.
-    world_.expect(world_.runtime().memory().used() < world_.runtime().memory().limit() + 4 * mib,
+    // Each of the four gatherers and six lanes may pass the limit by a batch.
+    const MemoryBudget& memory = world_.runtime().memory();
+    world_.expect(memory.used() <= memory.limit() + 10 * witness_.heaviest_batch_bytes(),
                   "memory stays within its budget");
     for (const ActorStatus& actor : world_.runtime().directory().statuses()) {
       world_.expect(actor.last_error.find("broken invariant") == std::string::npos,
@@ -324,6 +326,7 @@ class NodeSimulation {
   }
 
   World world_;
+  Witness witness_{world_};
   std::string quota_;
   uint64_t partitions_;
   Outside outside_;

@@ -4,7 +4,8 @@
 
 namespace weir::sim {
 
-Observer::Observer(World& world, Picker pick, bool consumes) : world_(world), pick_(std::move(pick)) {
+Observer::Observer(World& world, Picker pick, bool consumes)
+    : world_(world), pick_(std::move(pick)) {
   later(0s, [this] { poll(); });
   if (consumes) later(0s, [this] { consume(); });
 }

@@ -39,11 +39,16 @@ class ScaleSimulation {
       verdict.findings += measure("joining", false, [&] { settle(); });
       for (MeshMachine& node : fleet_.nodes()) {
         if (!node.has_role("producer")) continue;
-        verdict.events += clients_.emplace_back(world_, node.name(), 10, [&node](const Id& id) {
-          return node.machine().dial_stream("events", id);
-        }).total();
+        verdict.events += clients_
+                              .emplace_back(world_, node.name(), 10,
+                                            [&node](const Id& id) {
+                                              return node.machine().dial_stream("events", id);
+                                            })
+                              .total();
       }
-      fleet_.converge([&] { return fleet_.destination().distinct() < verdict.events ? "events are missing" : ""; });
+      fleet_.converge([&] {
+        return fleet_.destination().distinct() < verdict.events ? "events are missing" : "";
+      });
       verdict.findings += measure("at rest", true, [&] { world_.run_for(1min); });
       verdict.findings += measure("a tenth fails and returns", false, [&] {
         for (; verdict.faults < fleet_.nodes().size() / 10; ++verdict.faults)
@@ -63,14 +68,16 @@ class ScaleSimulation {
   void settle() {
     fleet_.start_all();
     for (int step = 0; step < 600 && !fleet_.unrest().empty(); ++step) world_.run_for(100ms);
-    world_.expect(fleet_.unrest().empty(), "the mesh converges in a minute, but " + fleet_.unrest());
+    world_.expect(fleet_.unrest().empty(),
+                  "the mesh converges in a minute, but " + fleet_.unrest());
   }
 
   /// One line on the bytes that nodes send and receive while `phase` runs.
   std::string measure(const char* name, bool a_second, const std::function<void()>& phase) {
     const auto traffic = [&] {
       std::vector<uint64_t> bytes;
-      for (const MeshMachine& node : fleet_.nodes()) bytes.push_back(fleet_.fabric().traffic_of(node.name()));
+      for (const MeshMachine& node : fleet_.nodes())
+        bytes.push_back(fleet_.fabric().traffic_of(node.name()));
       return bytes;
     };
     std::vector<uint64_t> bytes = traffic();
@@ -80,11 +87,13 @@ class ScaleSimulation {
     std::ranges::transform(traffic(), bytes, bytes.begin(), std::minus());
     std::sort(bytes.begin() + 1, bytes.end());
     const auto shown = [&](uint64_t amount) {
-      return fmt::format("{:.1f} KB{}", static_cast<double>(amount) / 1000 / (a_second ? seconds : 1), a_second ? "/s" : "");
+      return fmt::format("{:.1f} KB{}",
+                         static_cast<double>(amount) / 1000 / (a_second ? seconds : 1),
+                         a_second ? "/s" : "");
     };
     return fmt::format("{} nodes, {} ({:.1f} s): median member {}, busiest member {}, broker {}\n",
-                       bytes.size(), name, seconds, shown(bytes[bytes.size() / 2]), shown(bytes.back()),
-                       shown(bytes.front()));
+                       bytes.size(), name, seconds, shown(bytes[bytes.size() / 2]),
+                       shown(bytes.back()), shown(bytes.front()));
   }
 
   World world_;

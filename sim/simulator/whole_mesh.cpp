@@ -69,8 +69,8 @@ void WholeMesh::add_client(std::deque<Client>& clients, MeshMachine& node, const
     MeshMachine& chosen = roams ? *random().pick(with_role("producer")) : node;
     return chosen.config().empty() ? nullptr : chosen.machine().dial_stream(stream, id);
   };
-  Client& client =
-      clients.emplace_back(world_, node.name(), random().below(of_trees ? 400 : 1500), dial, of_trees);
+  Client& client = clients.emplace_back(world_, node.name(), random().below(of_trees ? 400 : 1500),
+                                        dial, of_trees);
   client.on_acknowledged = [this, &client](Range sequences) {
     for (uint64_t sequence = sequences.first; sequence < sequences.end; ++sequence) {
       const size_t copies = witness_.copies_of(client.id(), sequence);
@@ -96,7 +96,8 @@ Fleet::Faults WholeMesh::faults() {
     fleet_.fabric().block(from, random().pick(copies_)->name());
   };
   const auto drain = [this] {
-    const MeshMachine& node = random().one_in(2) ? *random().pick(with_role("collector")) : fleet_.any_member();
+    const MeshMachine& node =
+        random().one_in(2) ? *random().pick(with_role("collector")) : fleet_.any_member();
     world_.note(node.name());
     fleet_.order({"drain", node.name()});
     may_reorder_ = true;
@@ -110,7 +111,9 @@ Fleet::Faults WholeMesh::faults() {
           {"mood", [this] { upset_destination(); }},
           {"poison", [this] { fleet_.destination("picky").set_picky(true); }},
           {"replay", [this] { replay_dead_letters(); }},
-          {"rollout", [this] { fleet_.order({"rollout", layout_.config(random())}); }}};
+          {"rollout", [this] {
+             fleet_.order({"rollout", layout_.config(random())});
+           }}};
 }
 
 /// As the shell does it, with what that mirror knows.
@@ -133,7 +136,8 @@ void WholeMesh::promote() {
 /// One in a run, of those that Weir promises to survive.
 void WholeMesh::lose_disk() {
   MeshMachine& victim = fleet_.any_member();
-  if (disk_lost_ || victim.has_role("analyzer") || (victim.has_role("producer") && !layout_.replicated))
+  if (disk_lost_ || victim.has_role("analyzer") ||
+      (victim.has_role("producer") && !layout_.replicated))
     return;
   // The last tier, and a primary whose mirrors are down, have only spare copies behind them.
   if (contains(copies_, &victim) || !layout_.merges_trees) {
@@ -190,11 +194,13 @@ void WholeMesh::try_isolation() {
   MeshMachine& casualty = fleet_.any_node();
   world_.note("one failure stays: " + casualty.name());
   fleet_.destination("picky").set_mood(Destination::Mood::hung);
-  if (is_spare(casualty)) random().one_in(2) ? fleet_.kill(casualty, true) : casualty.set_frozen(true);
+  if (is_spare(casualty))
+    random().one_in(2) ? fleet_.kill(casualty, true) : casualty.set_frozen(true);
   sightings_.excused = true;
   for (Client& client : clients_) client.produce_more(20);
   const auto lacking = [&] {
-    return missing_event("the pipe", [&](const EventName& event) { return fleet_.destination().has(event); });
+    return missing_event("the pipe",
+                         [&](const EventName& event) { return fleet_.destination().has(event); });
   };
   for (int second = 0; second < 30 && !lacking().empty(); ++second) world_.run_for(1s);
   world_.expect(lacking().empty(), fmt::format("a failure stays where it is, but without {} {}",

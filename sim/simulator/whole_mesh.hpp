@@ -9,7 +9,8 @@
 
 namespace weir::sim {
 
-/// One run of `simulate_mesh`. Its faults are in whole_mesh.cpp, its checks in whole_mesh_checks.cpp.
+/// One run of `simulate_mesh`. Its faults are in whole_mesh.cpp, its checks in
+/// whole_mesh_checks.cpp.
 class WholeMesh {
  public:
   WholeMesh(uint64_t seed, const World::TraceSink& trace);
@@ -42,7 +43,8 @@ class WholeMesh {
   uint64_t trees_counted(bool settled);
   [[nodiscard]] uint64_t trees_given_offsets() const;
   std::string missing_trees();
-  [[nodiscard]] std::string missing_event(const char* whom, const std::function<bool(const EventName&)>& has) const;
+  [[nodiscard]] std::string missing_event(const char* whom,
+                                          const std::function<bool(const EventName&)>& has) const;
   std::string missing();
   void check_copies();
   void check_accounts();
@@ -58,7 +60,7 @@ class WholeMesh {
   bool may_reorder_ = false;
   bool disk_lost_ = false;
   bool damaged_ = false;
-  bool renumbered_ = false;  ///< A primary has been replaced, so events may have two offsets.
+  bool renumbered_ = false;    ///< A primary has been replaced, so events may have two offsets.
   bool letters_lost_ = false;  ///< Dead letters have one copy, and one may have been destroyed.
   Fleet fleet_{world_, layout_.config(random()), [this](const MeshMachine& node) {
                  for (Subscriber& subscriber : subscribers_) subscriber.leave(node);

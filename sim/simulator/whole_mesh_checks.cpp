@@ -49,10 +49,12 @@ void WholeMesh::check_bounds(MeshMachine& node, const StoreView& view) {
     uint64_t bytes = 0;
     for (const LogView& log : stream.logs) {
       bytes += log.bytes;
-      world_.expect(damaged_ || log.lost == 0, node.name() + " reports no loss where there is none");
+      world_.expect(damaged_ || log.lost == 0,
+                    node.name() + " reports no loss where there is none");
     }
     // A log that is handed over comes whole, on top of what is there.
-    const uint64_t shares = 1 + stream.logs.size() - std::min<size_t>(stream.logs.size(), stream.policy.partitions);
+    const uint64_t shares =
+        1 + stream.logs.size() - std::min<size_t>(stream.logs.size(), stream.policy.partitions);
     world_.expect(bytes / shares <= stream.policy.max_bytes + witness_.largest_batch_bytes(),
                   fmt::format("{} keeps {} within its quota", node.name(), stream.name.name));
   }
@@ -109,7 +111,9 @@ std::string WholeMesh::missing() {
   replay_dead_letters();
   // A purge passes readers that hold nothing back.
   const auto seen = [&](const std::set<std::string>& bodies) {
-    return [&](const EventName& event) { return witness_.has_purged(events) || bodies.contains(event.body()); };
+    return [&](const EventName& event) {
+      return witness_.has_purged(events) || bodies.contains(event.body());
+    };
   };
   const std::vector<std::pair<const char*, std::function<bool(const EventName&)>>> readers{
       {"the pipe", [&](const EventName& event) { return fleet_.destination().has(event); }},

@@ -27,7 +27,8 @@ void Wire::hand_on() {
 }
 
 void Wire::send(std::string message) {
-  const Duration delay = toll_(message.size()) + world_.random().up_to(world_.random().one_in(50) ? 100ms : 2ms);
+  const Duration delay =
+      toll_(message.size()) + world_.random().up_to(world_.random().one_in(50) ? 100ms : 2ms);
   unsent_bytes_ += message.size();
   unsent_.emplace_back(world_.now() + delay, std::move(message));
   if (unsent_.size() > 1) return;

@@ -31,7 +31,8 @@ class Wire final : public Link {
   /// While `passable` is false, what this end sends is held up, as TCP would go on trying.
   void set_route(std::function<bool()> passable) { passable_ = std::move(passable); }
 
-  /// `toll` is told the size of each message that this end sends, and says how much longer it takes.
+  /// `toll` is told the size of each message that this end sends, and says how much longer it
+  /// takes.
   void set_toll(std::function<Duration(size_t bytes)> toll) { toll_ = std::move(toll); }
 
   /// Loses what is on its way in both directions. Each end hears of it in its own time.

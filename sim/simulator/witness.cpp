@@ -29,9 +29,9 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
     const Log::Stamp stamp = Log::stamp_of(change.key, change.value.value());
     const BatchPtr batch = batch_in(*change.value);
     const std::string what =
-        fmt::format("{} has offsets {} to {} of {} ({}, {}) in epoch {:x}", nodes_[disk], stamp.first,
-                    stamp.end, log.stream.name, name_of(log.stream.tier), log.id.hex().substr(0, 4),
-                    stamp.epoch);
+        fmt::format("{} has offsets {} to {} of {} ({}, {}) in epoch {:x}", nodes_[disk],
+                    stamp.first, stamp.end, log.stream.name, name_of(log.stream.tier),
+                    log.id.hex().substr(0, 4), stamp.epoch);
     world_.note(what);
     const auto [known, is_new] =
         batches_.emplace(std::tuple(log.id, stamp.epoch, stamp.first), checksum(batch->bytes()));
@@ -61,7 +61,8 @@ Witness::Fate& Witness::fate_of(const Id& producer, uint64_t sequence) {
 
 Witness::Fate Witness::known_fate_of(const Id& producer, uint64_t sequence) const {
   const auto fates = fates_.find(producer);
-  return fates != fates_.end() && sequence < fates->second.size() ? fates->second[sequence] : Fate();
+  return fates != fates_.end() && sequence < fates->second.size() ? fates->second[sequence]
+                                                                  : Fate();
 }
 
 void Witness::forfeit(const Batch& batch) {

@@ -30,7 +30,9 @@ class Witness {
   [[nodiscard]] uint64_t offsets_given(const std::string& stream, Tier tier) const;
 
   /// Whether any merged or mirrored copy of a stream has been purged.
-  [[nodiscard]] bool has_purged(const std::string& stream) const { return purged_.contains(stream); }
+  [[nodiscard]] bool has_purged(const std::string& stream) const {
+    return purged_.contains(stream);
+  }
 
   [[nodiscard]] uint64_t heaviest_batch_bytes() const { return heaviest_batch_bytes_; }
   [[nodiscard]] uint64_t largest_batch_bytes() const { return largest_batch_bytes_; }

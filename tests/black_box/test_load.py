@@ -11,8 +11,17 @@ import subprocess
 
 import pytest
 from harness import (
-    free_port, from_stream, from_tcp, lines_of, noisy, numbered, pipe, send_tcp, text_of, to_file,
-    to_tcp, until,
+    free_port,
+    from_stream,
+    from_tcp,
+    lines_of,
+    noisy,
+    numbered,
+    pipe,
+    send_tcp,
+    text_of,
+    to_file,
+    until,
 )
 from protocols import to
 from test_rpc import events, refusal, talk
@@ -47,7 +56,9 @@ def test_memory_levels_off_with_every_destination_down(node, tmp_path):
     flood = "for _ in {1..200}; do cat block; done"
     options = {"cwd": tmp_path, "stderr": subprocess.DEVNULL}
     for _ in range(4):
-        source = subprocess.Popen(["bash", "-c", flood + " | cat"], stdout=subprocess.PIPE, **options)
+        source = subprocess.Popen(
+            ["bash", "-c", flood + " | cat"], stdout=subprocess.PIPE, **options
+        )
         node.spawn("produce", "s", "--timeout", "5m", stdin=source.stdout, **options)
         source.stdout.close()
         relay = subprocess.Popen(["bash", "-c", f"{flood} >/dev/tcp/127.0.0.1/{port}"], **options)
@@ -159,6 +170,8 @@ def test_short_lived_producers_leave_bounded_state(node):
 
     unasked = iter(range(count - 1, 0, -1))
     until(lambda: is_forgotten(range(n := next(unasked), n + 1)), 120)
-    print(f"{count} producers: {node.memory_mib('VmHWM'):.0f} MiB, {node.disk_mib():.0f} MiB of disk")
+    print(
+        f"{count} producers: {node.memory_mib('VmHWM'):.0f} MiB, {node.disk_mib():.0f} MiB of disk"
+    )
     node.check_peak_memory(64)
     assert node.disk_mib() < 48

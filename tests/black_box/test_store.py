@@ -5,7 +5,17 @@ import shutil
 
 import pytest
 from harness import (
-    Node, free_port, from_stream, lines_of, noisy, numbered, pipe, to_file, to_tcp, until, weir,
+    Node,
+    free_port,
+    from_stream,
+    lines_of,
+    noisy,
+    numbered,
+    pipe,
+    to_file,
+    to_tcp,
+    until,
+    weir,
     without_repeats,
 )
 from sites import Application
@@ -24,7 +34,11 @@ def report(action, node):
 
 
 def contents(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file() and file.name != "BALLAST"}
+    return {
+        file: file.read_bytes()
+        for file in folder.rglob("*")
+        if file.is_file() and file.name != "BALLAST"
+    }
 
 
 @pytest.fixture

@@ -15,7 +15,9 @@ def sh(*words, stdin=None):
 
 
 def make_switch():
-    addresses = [info for link in json.loads(sh("ip", "-j", "address")) for info in link["addr_info"]]
+    addresses = [
+        info for link in json.loads(sh("ip", "-j", "address")) for info in link["addr_info"]
+    ]
     assert not addresses, "this needs a network namespace of its own; run ./dev chaos"
     sh("mount", "-t", "tmpfs", "run", "/run")
     sh("ip", "link", "set", "lo", "up")

@@ -27,7 +27,8 @@ class Run:
             "http": {"open": True},
             "streams": {name: options | ROUTE for name, options in STREAMS.items()},
             "pipes": {
-                name: pipe(from_stream(name), out=to_file(home / name)) | {"place": {"role": "consumer"}}
+                name: pipe(from_stream(name), out=to_file(home / name))
+                | {"place": {"role": "consumer"}}
                 for name in STREAMS
             },
         }
@@ -47,7 +48,10 @@ class Run:
         self.rounds += 1
         producers = [host for name, host in self.hosts.items() if name.startswith("producer")]
         applications = [
-            (stream, Application(host, stream, pause=0.2, texts=[f"{stream} {self.rounds}".encode()]))
+            (
+                stream,
+                Application(host, stream, pause=0.2, texts=[f"{stream} {self.rounds}".encode()]),
+            )
             for host in producers
             for stream in STREAMS
         ]
@@ -71,10 +75,16 @@ class Run:
 
     def fault(self, kind, host):
         if not kind.startswith("cut"):
-            return {"kill": faults.killed, "freeze": faults.frozen, "fill": faults.filled}[kind](host)
+            return {"kill": faults.killed, "freeze": faults.frozen, "fill": faults.filled}[kind](
+                host
+            )
         site = host.name.split("-")[1]
         whole_site = self.random.random() < 0.5
-        near = [each for each in self.hosts.values() if each is host or (whole_site and site in each.name)]
+        near = [
+            each
+            for each in self.hosts.values()
+            if each is host or (whole_site and site in each.name)
+        ]
         far = [each for each in self.hosts.values() if each not in near]
         return faults.partitioned(near, far, one_way=kind != "cut")
 
@@ -95,8 +105,14 @@ class Run:
         merger, mirror = self.hosts["merger-east"], self.hosts["mirror-west"]
         for stream, sent in self.acknowledged.items():
             with contextlib.suppress(AssertionError):
-                until(lambda s=stream, sent=sent: not self.checker.lacking(sent, lines_of(self.home / s)))
-            self.checker.check(f"the file of {stream}", sent, lines_of(self.home / stream), once=False)
+                until(
+                    lambda s=stream, sent=sent: not self.checker.lacking(
+                        sent, lines_of(self.home / s)
+                    )
+                )
+            self.checker.check(
+                f"the file of {stream}", sent, lines_of(self.home / stream), once=False
+            )
             until(lambda s=stream: tail(merger, "merged", s) == tail(mirror, "mirror", s))
             merged, mirrored = (
                 {event["offset"]: (event["epoch"], event["body"].encode()) for event in events}
@@ -105,7 +121,9 @@ class Run:
             for where, log in [("the merger", merged), ("the mirror", mirrored)]:
                 bodies = [body for _, body in log.values()]
                 self.checker.check(f"{stream} at {where}", sent, bodies, once=undamaged)
-            assert all(merged[offset] == mirrored[offset] for offset in merged.keys() & mirrored.keys())
+            assert all(
+                merged[offset] == mirrored[offset] for offset in merged.keys() & mirrored.keys()
+            )
             assert not undamaged or merged == mirrored
             self.hosts["broker-east"].run("shell", "-c", f"ledger {stream}")
         print(sum(map(len, self.acknowledged.values())), "events acknowledged and accounted for")

@@ -6,8 +6,20 @@ import subprocess
 import time
 
 import pytest
-from harness import Load, Mesh, free_port, from_stream, noisy, pipe, send_tcp, text_of, to_file, to_tcp, until
-from harness import from_tcp
+from harness import (
+    Load,
+    Mesh,
+    free_port,
+    from_stream,
+    from_tcp,
+    noisy,
+    pipe,
+    send_tcp,
+    text_of,
+    to_file,
+    to_tcp,
+    until,
+)
 
 # What each figure may gain from the second quarter of the run to the last: a share, and an amount.
 SLACK = {"memory_mib": (0.05, 3), "disk_mib": (0.1, 8), "descriptors": (0, 4)}
@@ -24,10 +36,14 @@ def start(mesh, port):
     kept = {"retention": "1m", "max_size": "64MiB"}
     config = {
         "node": {"dedup_horizon": "1m"},
-        "streams": {"logs": kept | {"spool": kept, "merge": {"at": "east"}, "mirror": {"at": ["west"]}}},
+        "streams": {
+            "logs": kept | {"spool": kept, "merge": {"at": "east"}, "mirror": {"at": ["west"]}}
+        },
         "pipes": {
             "out": pipe(
-                from_stream("logs"), file=to_file("/dev/null"), down=to_tcp(free_port(), when_behind="skip")
+                from_stream("logs"),
+                file=to_file("/dev/null"),
+                down=to_tcp(free_port(), when_behind="skip"),
             )
             | {"place": {"role": "mirror"}},
             "lines": pipe(from_tcp(port), {"type": "disk", **kept}, file=to_file("/dev/null"))
@@ -65,7 +81,9 @@ def test_memory_disk_and_descriptors_stay_flat(mesh):
     client.stdin.close()
     assert client.wait(60) == 0 and group.poll() is None
     assert mirror.settled("out/file", total)["delivered"] == total
-    print(f"\n{total} events in {seconds / 60:g} minutes; medians of the second and the last quarter:")
+    print(
+        f"\n{total} events in {seconds / 60:g} minutes; medians of the second and the last quarter:"
+    )
     growing = []
     for (node, figure), values in samples.items():
         quarter = len(values) // 4
