@@ -73,6 +73,25 @@ Result<> Deduplicator::note(uint32_t stream, const Batch& batch, Timestamp now) 
   return {};
 }
 
+Result<> Deduplicator::absorb(uint32_t stream, uint32_t other) {
+  std::map<std::string, ProducerRecord> theirs;
+  WEIR_TRY(disk_.scan(records_space, keys::record(keys::Record::producer, other),
+                      keys::record(keys::Record::producer, other + 1),
+                      [&](std::string_view key, std::string_view value) {
+                        theirs[keys::record(keys::Record::producer, stream,
+                                            key.substr(keys::record_prefix_bytes))] =
+                            decode_producer(value).value_or(ProducerRecord());
+                        return true;
+                      }));
+  for (const auto& [key, known] : theirs) {
+    WEIR_LET(record, load(key));
+    record->last_seen = std::max(record->last_seen, known.last_seen);
+    for (const Range& range : known.sequences.ranges()) record->sequences.insert(range);
+    changed_.insert(key);
+  }
+  return {};
+}
+
 Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
   if (changed_.empty() && recent_.size() > max_recent_producers) recent_.clear();
   for (const Run& run : batch.header().runs) {

@@ -31,6 +31,9 @@ class Deduplicator {
   /// Records a batch that is stored whatever has been seen, as a mirror's are.
   Result<> note(uint32_t stream, const Batch& batch, Timestamp now);
 
+  /// Adds the committed records of the log `other` to the stream's.
+  Result<> absorb(uint32_t stream, uint32_t other);
+
   /// Whether `admit` would leave nothing of the batch.
   Result<bool> has_all(uint32_t stream, const Batch& batch);
 

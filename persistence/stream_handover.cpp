@@ -21,6 +21,8 @@ Result<> StreamStore::copy_entry(Log& log, const Entry& entry, Timestamp now) {
     WEIR_TRY(check_disk_room(entry.batch->bytes().size()));
     WEIR_TRY(journal_.checked(
         journal_.audit().count(log.record().id, "", entry.batch->header().minutes, false, now)));
+    // What the original has seen follows from its batches, and so is never ahead of them.
+    WEIR_TRY(journal_.checked(journal_.producers().note(log.record().number, *entry.batch, now)));
   }
   journal_.append_copy(log, entry, settings_.shelves);
   return {};
@@ -44,6 +46,9 @@ Result<uint64_t> StreamStore::take_over(const Handover& piece, Timestamp now) {
   if (!piece.cursors || log->record().tail != piece.from.offset) return log->record().tail;
   // The node's own partitions come first: they keep the dedup records, and take new events.
   WEIR_LET(own, find_or_create(piece.stream, true));
+  // Only now: until it is complete, the copy must not make a resend look like a repeat.
+  WEIR_TRY(journal_.checked(
+      journal_.producers().absorb(own.front()->record().number, log->record().number)));
   for (const auto& [name, cursor] : own.front()->cursors()) {
     if (!is_group(name) && !is_internal(name))
       log->put_cursor(name, {cursor.mode, log->head(), log->head(), 0, cursor.generation});

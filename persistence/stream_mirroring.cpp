@@ -176,9 +176,6 @@ Result<> StreamStore::replicate(const StreamName& mirror, const Chunk& chunk, Ti
   for (const Entry& entry : chunk.entries) {
     if (entry.batch) WEIR_TRY(make_room(mirror, entry.batch->bytes().size()));
     WEIR_TRY(copy_entry(*log, entry, now));
-    if (!entry.batch) continue;
-    // What the primary has seen follows from its batches, and so is never ahead of them.
-    WEIR_TRY(journal_.checked(journal_.producers().note(log->record().number, *entry.batch, now)));
   }
   return {};
 }

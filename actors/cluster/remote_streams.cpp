@@ -112,10 +112,12 @@ void serve_copies(Mesh& mesh) {
                  const StreamState::LogState& log = own.logs.front();
                  const uint64_t common =
                      theirs.logs.empty() ? 0 : common_end(theirs.logs.front(), own);
-                 // Cursors of a copy that has gone its own way tell of other events.
-                 if (!theirs.logs.empty() && common == theirs.logs.front().tail)
-                   WEIR_TRY(store.merge_state(name.stream, theirs, now));
                  WEIR_TRY(store.hold(name, {{0, log.id, UINT64_MAX, std::max(common, log.head)}}));
+                 // The cursors of a copy that has gone its own way tell of other events. It holds
+                 // nothing, since what it has to give back needs room.
+                 const bool strayed = !theirs.logs.empty() && common < theirs.logs.front().tail;
+                 WEIR_TRY(strayed ? store.open_cursor(name, CursorMode::follow, Start())
+                                  : store.merge_state(name.stream, theirs, now));
                  return store.state(name.stream);
                });
   });

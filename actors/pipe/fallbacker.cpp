@@ -38,6 +38,7 @@ void Fallbacker::send_due() {
         &protocol::Forwarder::forward, std::move(send.delivery), attempt,
         attempt.guard(reply(std::bind_front(&Fallbacker::on_outcome, this, send.ticket))));
   }
+  if (fallback_.waiting() == 0) probe().gave_up({});
   if (const auto time = fallback_.resumes_at()) alarm_.ring_by(*time);
 }
 
@@ -52,7 +53,6 @@ void Fallbacker::on_outcome(uint64_t ticket, const Result<>& outcome) {
     probe().stuck(outcome.error());
   }
   fallback_.on_outcome(ticket, outcome, now(), runtime().random());
-  if (fallback_.waiting() == 0) probe().gave_up({});
   send_due();
 }
 

@@ -117,7 +117,8 @@ class BusSimulation {
       for (EventName event{client.source()}; event.number < client.total(); ++event.number) {
         if (!fleet_.destination().has(event))
           return fmt::format("the pipe lacks {} {}", event.source, event.number);
-        if (!observer_.has_event(event.body()))
+        // A full disk purges what the pipe has had, and a consumer holds nothing back.
+        if (!observer_.has_event(event.body()) && !fleet_.has_filled_disks)
           return fmt::format("the consumer lacks {} {}", event.source, event.number);
       }
     }

@@ -8,6 +8,7 @@ import resource
 import socket
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -27,6 +28,8 @@ from protocols import to
 from test_rpc import events, refusal, talk
 from test_shared_servers import both
 
+ESTABLISHED = "01"
+
 
 @pytest.fixture
 def connect():
@@ -36,13 +39,20 @@ def connect():
         yield lambda port: opened.enter_context(socket.create_connection(("127.0.0.1", port), 60))
 
 
+def accepted(port):
+    """A connection that waits to be accepted has no inode."""
+    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines()[1:])
+    ours = [row for row in rows if row[1].endswith(f":{port:04X}") and row[3] == ESTABLISHED]
+    return len({row[9] for row in ours} - {"0"})
+
+
 def test_memory_levels_off_with_every_destination_down(node, tmp_path):
     down, port = f"127.0.0.1:{free_port()}", free_port()
     senders = {
         "tcp": to("tcp", address=down),
         "http": to("http", url=f"http://{down}/"),
-        "otlp": to("otlp", endpoint=down),
-        "weir": to("weir", address=down, stream="s"),
+        "otlp": to("otlp", addresses=[down]),
+        "weir": to("weir", nodes=[down], stream="s"),
     }
     node.start(
         node={"memory": "128MiB"},
@@ -89,12 +99,12 @@ FIRST_BYTES = {
 def test_5000_idle_or_slow_connections_starve_nobody(node, out, ports, connect, crowded):
     port = free_port()
     pipes = {"lines": pipe(from_tcp(port), out=to_file(out)), "spans": pipe(ports.gatherer("otlp"))}
-    before = node.start(servers=ports.servers(), pipes=pipes).descriptors()
+    node.start(servers=ports.servers(), pipes=pipes)
     targets = {"rpc": node.port, "tcp": port, "admin": node.http_port}
     targets |= {"http": ports.http, "grpc": ports.grpc}
     for first_bytes in itertools.islice(itertools.cycle(FIRST_BYTES[crowded]), 5000):
         connect(targets[crowded]).sendall(first_bytes)
-    until(lambda: node.descriptors() >= before + 5000)
+    until(lambda: accepted(targets[crowded]) >= 5000)
 
     lines = noisy(0, 50_000)
     node.produce("s", lines, "--timeout", "30s")
@@ -104,14 +114,14 @@ def test_5000_idle_or_slow_connections_starve_nobody(node, out, ports, connect, 
     assert lines_of(out) == lines
     assert both(ports) == (200, b"")
     assert node.get("/ready")[0] == 200
-    assert node.descriptors() >= before + 5000
+    assert accepted(targets[crowded]) >= 5000
     node.check_peak_memory(256)
 
 
 def test_a_connection_past_the_limit_is_told_why(node, connect):
-    before = node.start().descriptors()
+    node.start()
     connections = [connect(node.port) for _ in range(10_000)]
-    until(lambda: node.descriptors() >= before + 10_000)
+    until(lambda: accepted(node.port) == 10_000)
     assert b"10000 RPC connections, which is the limit" in connect(node.port).recv(1000)
     refused = node.produce("s", [b"refused"], "--timeout", "1s", check=False)
     assert refused.returncode == 1 and b"which is the limit" in refused.stderr

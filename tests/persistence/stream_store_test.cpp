@@ -2,6 +2,7 @@
 
 #include "persistence/keys.hpp"
 #include "sim/simulator/disk.hpp"
+#include "persistence/memory_store.hpp"
 #include "tests/persistence/store_fixture.hpp"
 
 namespace weir::test {
@@ -191,6 +192,24 @@ TEST_F(Streams, ABusyLogMovesToItsOwnShelfAndReadsAcrossBoth) {
   EXPECT_TRUE(on_own_shelf);
   cut_power();
   EXPECT_TRUE(read() == numbers(0, end));
+}
+
+TEST_F(Streams, AnHeirKnowsAResendOnceItHasTheWholeLog) {
+  must(append(0, 10));
+  const Chunk theirs = must(store_->read({{"s"}, {}, 1 * mib, UINT64_MAX, true}));
+  disk_ = std::make_shared<MemoryStore>();
+  open();
+  const auto hand_over = [&](const Handover& piece) {
+    must(store_->take_over(piece, now_));
+    must(store_->commit());
+  };
+  hand_over({{"s"}, theirs.from, theirs.entries});
+  must(append(0, 2));
+  Position end = theirs.from;
+  end.offset = theirs.end();
+  hand_over({{"s"}, end, {}, std::map<std::string, Cursor>()});
+  must(append(2, 12));
+  EXPECT_THAT(read(), ElementsAre("0", "1", "10", "11"));
 }
 
 TEST_F(Streams, TheirNumberIsBounded) {
