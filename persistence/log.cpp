@@ -17,6 +17,11 @@ void push_bounded(std::vector<Item>& items, Item item, size_t most) {
   if (items.size() > most) items.erase(items.begin());
 }
 
+uint64_t epoch_before(const std::vector<Epoch>& epochs, uint64_t offset) {
+  const auto later = std::ranges::lower_bound(epochs, offset, {}, &Epoch::first);
+  return later == epochs.begin() ? 0 : std::prev(later)->number;
+}
+
 }  // namespace
 
 Log::Log(KeyValueStore& disk, LogRecord record, std::map<std::string, Cursor> cursors)
@@ -142,6 +147,10 @@ Result<std::vector<Entry>> Log::read(uint64_t from, uint64_t until, uint64_t max
     return weight < max_bytes;
   }));
   if (next == sought && next < end) entries.push_back(note_loss(next, end));
+  // A copy that ends in a gap must know which epoch it has reached.
+  for (Entry& entry : entries) {
+    if (!entry.batch) entry.epoch = epoch_before(record_.epochs, entry.end);
+  }
   return entries;
 }
 
@@ -261,19 +270,19 @@ Entry Log::append(BatchPtr batch, PayloadPtr events, Timestamp now, std::vector<
 
 void Log::append_copy(const Entry& entry, std::vector<Change>& changes) {
   record_changed_ = true;
-  if (!entry.batch && entry.gap == GapCause::damaged) {
+  // As a primary it may have begun epochs in which it stored nothing.
+  while (record_.epochs.size() > 1 && record_.epochs.back().first == record_.tail)
+    record_.epochs.pop_back();
+  if (entry.epoch > record_.epochs.back().number) {
+    push_bounded(record_.epochs, {entry.epoch, record_.tail}, most_epochs_kept);
+  }
+  if (entry.batch) {
+    append(entry.batch, nullptr, entry.committed, changes);
+  } else if (entry.gap == GapCause::damaged) {
     note_loss(std::exchange(record_.tail, entry.end), entry.end);
-  } else if (!entry.batch) {
+  } else {
     record_.head = record_.tail = entry.end;
     record_.head_bytes = record_.tail_bytes;
-  } else {
-    // As a primary it may have begun epochs in which it stored nothing.
-    while (record_.epochs.size() > 1 && record_.epochs.back().first == record_.tail)
-      record_.epochs.pop_back();
-    if (entry.epoch > record_.epochs.back().number) {
-      push_bounded(record_.epochs, {entry.epoch, entry.first}, most_epochs_kept);
-    }
-    append(entry.batch, nullptr, entry.committed, changes);
   }
 }
 

@@ -7,10 +7,11 @@ namespace {
 
 constexpr size_t small_message_bytes = 16 * kib;
 
-/// How long the rest of a large message may take, since others may be waiting for its credit.
+/// How long each piece of a large message may take, since others may be waiting for its credit.
 constexpr kj::Duration message_timeout = 60 * kj::SECONDS;
 
-/// Cap'n Proto reads a message's body in one call, and touches its memory no sooner.
+/// Cap'n Proto reads a message's body in one call, and touches its memory no sooner. The credit for
+/// it doubles as it arrives, so a client that only claims a large message takes none from others.
 class MeteredSocket final : public kj::AsyncIoStream {
  public:
   MeteredSocket(kj::AsyncIoStream& socket, const Session& session)
@@ -24,13 +25,8 @@ class MeteredSocket final : public kj::AsyncIoStream {
     if (waits_as_stranger_ > 100) {
       return kj::Exception(kj::Exception::Type::DISCONNECTED, "", 0, kj::str("a token is needed"));
     }
-    if (!known || session_.inbound.available() == 0) {
-      return session_.timer.afterDelay(2 * kj::MILLISECONDS).then([=, this] {
-        return tryRead(buffer, least, most);
-      });
-    }
-    return session_.timer.timeoutAfter(message_timeout, socket_.tryRead(buffer, least, most))
-        .attach(session_.inbound.take(least));
+    if (!known) return pause().then([=, this] { return tryRead(buffer, least, most); });
+    return read_piece({static_cast<kj::byte*>(buffer), least}, 0, small_message_bytes);
   }
 
   kj::Promise<void> write(const void* buffer, size_t size) override {
@@ -43,6 +39,32 @@ class MeteredSocket final : public kj::AsyncIoStream {
   void shutdownWrite() override { socket_.shutdownWrite(); }
 
  private:
+  using Body = kj::ArrayPtr<kj::byte>;
+
+  kj::Promise<void> pause() { return session_.timer.afterDelay(2 * kj::MILLISECONDS); }
+
+  kj::Promise<size_t> read_piece(Body body, size_t have, size_t wanted) {
+    return session_.timer
+        .timeoutAfter(message_timeout, socket_.tryRead(body.begin() + have, wanted, wanted))
+        .then([=, this](size_t got) -> kj::Promise<size_t> {
+          if (got < wanted || have + got == body.size()) return have + got;
+          return read_on(body, have + got);
+        });
+  }
+
+  kj::Promise<size_t> read_on(Body body, size_t have) {
+    const size_t rest = body.size() - have;
+    if (session_.inbound.available() > 0) {
+      const size_t wanted = std::min(rest, have);
+      return read_piece(body, have, wanted).attach(session_.inbound.take(wanted));
+    }
+    // Unfinished messages may have all the credit, so one at a time may finish beyond it.
+    if (session_.overdraft.available() == 0)
+      return pause().then([=, this] { return read_on(body, have); });
+    return read_piece(body, have, rest)
+        .attach(session_.inbound.take(rest), session_.overdraft.take(1));
+  }
+
   kj::AsyncIoStream& socket_;
   int waits_as_stranger_ = 0;
   const Session& session_;

@@ -111,8 +111,15 @@ class Acceptor final : private kj::TaskSet::ErrorHandler, private kj::ExceptionC
     auto abort = message->initRoot<capnp::rpc::Message>().initAbort();
     abort.setReason(cause);
     abort.setType(capnp::rpc::Exception::Type::DISCONNECTED);
-    auto sent = capnp::writeMessage(*socket, *message);
-    return sent.attach(std::move(message), std::move(socket));
+    // Closing on unread bytes would reset the connection, and the reason would be lost.
+    auto unread = kj::heapArray<kj::byte>(4 * kib);
+    auto heard = capnp::writeMessage(*socket, *message)
+                     .then([&own = *socket, room = unread.asPtr()]() mutable {
+                       return own.tryRead(room.begin(), room.size(), room.size()).ignoreResult();
+                     });
+    return heard.catch_([](kj::Exception&&) {})
+        .exclusiveJoin(shared_.timer.afterDelay(1 * kj::SECONDS))
+        .attach(std::move(message), std::move(unread), std::move(socket));
   }
 
   kj::Promise<void> pause(const Error& cause) {
@@ -155,9 +162,10 @@ void Server::run(Descriptor listener) {
   const Gatherer::Poster post = [inbox](Task task) { inbox->post(std::move(task)); };
   Gatherer gatherer(settings_.mesh->stores(), settings_.runtime.memory().intake, post);
   const Credit inbound(settings_.runtime.memory().intake.limit());
+  const Credit overdraft(1);
   Acceptor acceptor(io.lowLevelProvider->wrapListenSocketFd(
                         listener.release(), kj::LowLevelAsyncIoProvider::TAKE_OWNERSHIP),
-                    {settings_, gatherer, post, io.provider->getTimer(), inbound});
+                    {settings_, gatherer, post, io.provider->getTimer(), inbound, overdraft});
   stop_->wait().exclusiveJoin(acceptor.accept()).exclusiveJoin(inbox->serve()).wait(io.waitScope);
   inbox->close();
 }

@@ -22,7 +22,8 @@ struct Session {
   Gatherer& gatherer;
   Gatherer::Poster post;
   kj::Timer& timer;
-  const Credit& inbound;  ///< For large messages that are still arriving, on all connections.
+  const Credit& inbound;    ///< For large messages that are still arriving, on all connections.
+  const Credit& overdraft;  ///< The one turn to go beyond that.
   std::string peer;
   Credential credential;
   std::function<size_t()> unsent_bytes = [] { return 0; };

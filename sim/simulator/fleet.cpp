@@ -96,6 +96,7 @@ void Fleet::converge(const std::function<std::string()>& missing) {
     world_.run_for(1s);
     wrong = unrest();
     if (wrong.empty()) wrong = missing();
+    if (wrong.empty() && calm == 4) wrong = unsettled();
     calm = wrong.empty() ? calm + 1 : 0;
   }
 }
@@ -160,17 +161,22 @@ void Fleet::check_running() {
   }
 }
 
-void Fleet::check_at_rest() {
-  check_running();
-  world_.expect(unrest().empty(), "the mesh stays at rest, but " + unrest());
+std::string Fleet::unsettled() {
   for (MeshMachine& node : nodes_) {
-    for (const Ledger& ledger : ledgers_of(node.machine().view().value())) {
-      world_.expect(
-          ledger.balanced() && (ledger.held == 0 || !ledger.holds),
-          fmt::format("the ledger of {} on {} is settled: it has received {} and holds {}",
-                      ledger.cursor, node.name(), ledger.received, ledger.held));
+    for (const Ledger& ledger : ledgers_of(node.machine().view().value_or(StoreView()))) {
+      if (ledger.balanced() && (ledger.held == 0 || !ledger.holds)) continue;
+      return fmt::format("the ledger of {} on {} has received {}, settled {} and holds {}",
+                         ledger.cursor, node.name(), ledger.received, ledger.tally.settled(),
+                         ledger.held);
     }
   }
+  return "";
+}
+
+void Fleet::check_at_rest() {
+  check_running();
+  const std::string wrong = unrest() + unsettled();
+  world_.expect(wrong.empty(), "the mesh stays at rest, but " + wrong);
   world_.run_for(0s);
 }
 

@@ -66,6 +66,7 @@ class Fleet {
   void crash_actor();
   void mend();
   void check_running();
+  std::string unsettled();
   /// Puts each node's logs, cursors and stuck actors in the trace.
   void describe();
 

@@ -70,9 +70,11 @@ void Subscriber::on_chunk(const Chunk& chunk) {
           }
           uncommitted_.push_back(place);
           const auto done = sightings_.committed.find(place);
-          world_.expect(sightings_.excused || done == sightings_.committed.end() ||
-                            done->second >= connected_at_,
-                        "a group does not get again what it has committed");
+          if (sightings_.excused || done == sightings_.committed.end()) return;
+          world_.expect(
+              done->second >= connected_at_,
+              fmt::format("a group does not get offset {} again, committed {} ago",
+                          entry.first + index, format_duration(world_.now() - done->second)));
         });
   }
   (positions_[chunk.from.log] = chunk.from).offset = chunk.end();

@@ -74,7 +74,8 @@ void WholeMesh::add_client(std::deque<Client>& clients, MeshMachine& node, const
   client.on_acknowledged = [this, &client](Range sequences) {
     for (uint64_t sequence = sequences.first; sequence < sequences.end; ++sequence) {
       const size_t copies = witness_.copies_of(client.id(), sequence);
-      if (copies >= (layout_.replicated ? 2 : 1)) continue;
+      if (copies >= (layout_.replicated && !witness_.is_forfeited(client.id(), sequence) ? 2 : 1))
+        continue;
       world_.expect(false, fmt::format("what is acknowledged is on disk, but {} {} has {} copies",
                                        client.source(), sequence, copies));
     }

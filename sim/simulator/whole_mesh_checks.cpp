@@ -36,8 +36,12 @@ void WholeMesh::check_running() {
   if (node == nullptr || !view || !view->refusal.empty()) return;
   check_bounds(*node, *view);
   for (const Ledger& ledger : ledgers_of(*view)) {
-    world_.expect(ledger.balanced() && (damaged_ || ledger.tally.damaged == 0),
-                  fmt::format("the ledger of {} on {} balances", ledger.cursor, node->name()));
+    world_.expect(
+        ledger.balanced() && (damaged_ || ledger.tally.damaged == 0),
+        fmt::format("the ledger of {} on {} balances: {} received, {} replayed, {} settled, "
+                    "{} of them damaged, {} held",
+                    ledger.cursor, node->name(), ledger.received, ledger.tally.replayed,
+                    ledger.tally.settled(), ledger.tally.damaged, ledger.held));
   }
   if (node->has_role("analyzer")) {
     world_.expect(trees_counted(false) <= trees_given_offsets(), "APM counts no tree twice");

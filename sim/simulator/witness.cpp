@@ -45,7 +45,9 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
     for (const Run& run : batch->header().runs) {
       const Range sequences{run.first_sequence, run.first_sequence + run.count};
       Ranges& stored = stored_[{disk, number, log.id, run.producer}];
-      world_.expect(!remove_range(stored, sequences), "no log has an event twice, but " + what);
+      // A copy that got a hole in their place does not know them, and may merge them again.
+      world_.expect(!remove_range(stored, sequences) || is_forfeited(run.producer, sequences.first),
+                    "no log has an event twice, but " + what);
       add_range(stored, sequences);
       for (uint64_t sequence = sequences.first; sequence < sequences.end; ++sequence)
         fate_of(run.producer, sequence).disks.set(disk);

@@ -74,13 +74,9 @@ def test_memory_levels_off_with_every_destination_down(node, tmp_path):
         relay = subprocess.Popen(["bash", "-c", f"{flood} >/dev/tcp/127.0.0.1/{port}"], **options)
         node.children += [source, relay]
     until(lambda: node.problems().count("is full") >= 2, 240)
-
-    def refusals():
-        return int(node.get("/metrics")[1].split("\nweir_rpc_errors_total ")[1].split()[0])
-
-    # The producers keep trying against full streams.
-    goal = refusals() + 20
-    until(lambda: refusals() >= goal, 120)
+    # One more has time to be refused again and again, and so have they.
+    late = node.produce("s", noisy(0, 8192, size=1024), "--timeout", "3s", check=False)
+    assert b"gave up after 3s" in late.stderr and b"is full" in late.stderr
     node.check_peak_memory(128)
     assert all(row["bytes"] <= 128 << 20 for row in node.shell("streams"))
     assert node.ledger("rpc/tcp")["held"] == node.stored("s") > 200_000

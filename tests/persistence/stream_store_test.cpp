@@ -1,8 +1,8 @@
 #include <set>
 
 #include "persistence/keys.hpp"
-#include "sim/simulator/disk.hpp"
 #include "persistence/memory_store.hpp"
+#include "sim/simulator/disk.hpp"
 #include "tests/persistence/store_fixture.hpp"
 
 namespace weir::test {
