@@ -226,6 +226,8 @@ Result<> StreamStore::hold(const CursorName& name, const std::vector<Position>& 
     cursor_rules::commit(cursor, log->resolve(position), log->head());
     log->put_cursor(name.name, cursor);
     journal_.touch(*log);
+    // It is not moved again until more events come.
+    journal_.require_sync();
   }
   return {};
 }

@@ -70,6 +70,12 @@ Result<> StreamStore::configure(StreamPolicies policies, TenantQuotas quotas) {
     if (policy.queue) WEIR_TRY(move_queue(name, *policy.queue));
   }
   for (const auto& [stream, logs] : journal_.streams()) WEIR_TRY(find_or_create(stream));
+  // Damage can take a spool's cursor, and nothing else would bring it back.
+  for (auto& [number, log] : journal_.logs()) {
+    if (log.record().stream.tier != Tier::spool || log.cursors().contains(spool_cursor)) continue;
+    hold_for_shipper(log);
+    journal_.touch(log);
+  }
   return {};
 }
 

@@ -30,11 +30,11 @@ void CursorReader::watch(uint64_t seen) {
   std::exchange(watch_, Attempt()).abandon();
   settings_.store.tell(
       &protocol::Streams::watch_cursor, cursor(), seen, watch_,
-      actor_.reply<CursorSet>([this, seen, attempt = watch_](const Result<CursorSet>& set) {
+      actor_.reply<CursorSet>([this, attempt = watch_](const Result<CursorSet>& set) {
         if (attempt.abandoned()) return;
         if (set) return on_cursors(*set);
-        actor_.after(backoff_.next(actor_.runtime().random()), [this, seen, attempt] {
-          if (!attempt.abandoned()) watch(seen);
+        actor_.after(backoff_.next(actor_.runtime().random()), [this, attempt] {
+          if (!attempt.abandoned()) follow();
         });
       }));
 }
@@ -51,7 +51,9 @@ void CursorReader::on_cursors(const CursorSet& set) {
   for (const CursorSet::Member& member : set.partitions) {
     const uint32_t partition = member.position.partition;
     std::unique_ptr<Feed>& feed = feeds_[partition];
-    if (!feed || feed->generation() != member.cursor.generation) {
+    // A power cut takes a cursor back, which a feed with nothing more to pass would never notice.
+    if (!feed || feed->generation() != member.cursor.generation ||
+        feed->committed() > member.cursor.offset) {
       feed.reset();
       feed = std::make_unique<Feed>(actor_, settings_, member, [this, partition] {
         feeds_.erase(partition);

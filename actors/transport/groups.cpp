@@ -202,6 +202,11 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
     const Gather<> all(
         converting<Gather<>::Outcomes>(std::move(done), [](const auto&) { return Result<>(); }));
     const auto topology = mesh_->topology.get();
+    // A mirror that has left may come back, and not know of this.
+    const auto plan = mesh_->transport.get();
+    if (const auto merge = plan->merges.find(home->stream);
+        merge != plan->merges.end() && merge->second.mirrors.size() > home->mirrors.size())
+      ++mesh_->unmirrored_commits;
     std::vector<std::string> copies = home->mirrors;
     copies.push_back(home->primary);
     for (const std::string& node : copies) {

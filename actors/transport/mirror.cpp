@@ -31,14 +31,9 @@ uint64_t common_end(const StreamState::LogState& copy, const StreamState& origin
     if (own->first >= end) continue;
     const auto later = std::find_if(same->epochs.begin(), same->epochs.end(),
                                     [&](const Epoch& epoch) { return epoch.number > own->number; });
-    // An epoch older than any that the original remembers, or than any event of the copy's, is
-    // shared.
-    const bool shared = later == same->epochs.begin() || std::prev(later)->number == own->number ||
-                        end <= copy.head;
-    if (shared)
-      return std::min(end, later == same->epochs.end()
-                               ? same->tail
-                               : std::max(later->first, end <= copy.head ? end : 0));
+    // An epoch older than any that the original remembers is shared.
+    if (later == same->epochs.begin() || std::prev(later)->number == own->number)
+      return std::min(end, later == same->epochs.end() ? same->tail : later->first);
   }
   return end;
 }

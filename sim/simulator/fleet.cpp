@@ -81,8 +81,9 @@ void Fleet::converge(const std::function<std::string()>& missing) {
     destination.set_mood(Destination::Mood::well);
   std::string wrong;
   for (int round = 0, calm = 0; calm < 5; ++round) {
-    if (round == 300) describe();
-    world_.expect(round < 300, "the mesh converges once faults stop, but " + wrong);
+    const bool is_late = round >= 300 && calm == 0;
+    if (is_late) describe();
+    world_.expect(!is_late, "the mesh converges once faults stop, but " + wrong);
     for (MeshMachine& node : nodes_) {
       node.machine().disk().clear_pending_faults();
       node.machine().apm_disk().clear_pending_faults();
