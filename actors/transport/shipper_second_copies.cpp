@@ -67,12 +67,18 @@ void Shipper::await_merge(const std::shared_ptr<Milestone>& milestone) {
   if (!routes_.contains(spool)) return;
   Route& route = routes_.at(spool);
   const bool is_merged = mesh_->stores().merged.get()->value().contains(spool.name);
-  if (milestone->tails.empty() || !is_merged) {
-    if (is_merged)
-      mesh_->call(mesh_->name(), calls::hold, {}, {}, CursorName{spool, second_copy_cursor},
-                  milestone->sent);
+  if (!is_merged) {
     route.releasing = false;
-    return release_second_copy(spool);
+    return;
+  }
+  if (milestone->tails.empty()) {
+    auto on_held = [this, milestone](const Result<>& held) {
+      if (!held) return after(copy_look_interval, [this, milestone] { await_merge(milestone); });
+      if (routes_.contains(milestone->spool)) routes_.at(milestone->spool).releasing = false;
+      release_second_copy(milestone->spool);
+    };
+    return mesh_->call(mesh_->name(), calls::hold, {}, reply(on_held),
+                       CursorName{spool, second_copy_cursor}, milestone->sent);
   }
   const auto custodian = route.custodians.find(milestone->tails.begin()->first);
   if (custodian == route.custodians.end()) return send_unmerged_again(spool);

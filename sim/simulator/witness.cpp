@@ -19,6 +19,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
       const LogRecord log = decode_log(change.value.value()).value();
       const bool is_copy = log.stream.tier == Tier::merged || log.stream.tier == Tier::mirror;
       if (is_copy && log.head > 0) purged_.insert(log.stream.name);
+      if (is_copy && log.head > ends_[{disk, log.number}]) gapped_.insert(log.id);
       continue;
     }
     const uint32_t number = __builtin_bswap32(ByteReader(change.key).fixed<uint32_t>());
@@ -33,6 +34,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
                     stamp.first, stamp.end, log.stream.name, name_of(log.stream.tier),
                     log.id.hex().substr(0, 4), stamp.epoch);
     world_.note(what);
+    ends_[{disk, number}] = stamp.end;
     const auto [known, is_new] =
         batches_.emplace(std::tuple(log.id, stamp.epoch, stamp.first), checksum(batch->bytes()));
     world_.expect(known->second == checksum(batch->bytes()),
@@ -45,8 +47,10 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
     for (const Run& run : batch->header().runs) {
       const Range sequences{run.first_sequence, run.first_sequence + run.count};
       Ranges& stored = stored_[{disk, number, log.id, run.producer}];
-      // A copy that got a hole in their place does not know them, and may merge them again.
-      world_.expect(!remove_range(stored, sequences) || is_forfeited(run.producer, sequences.first),
+      // A copy that got a gap in their place does not know them, and may merge them again.
+      const bool is_excused =
+          is_forfeited(run.producer, sequences.first) || gapped_.contains(log.id);
+      world_.expect(!remove_range(stored, sequences) || is_excused,
                     "no log has an event twice, but " + what);
       add_range(stored, sequences);
       for (uint64_t sequence = sequences.first; sequence < sequences.end; ++sequence)

@@ -57,6 +57,8 @@ class Witness {
   /// The sequence numbers that each disk's copy of each log has of each producer.
   std::map<std::tuple<size_t, uint32_t, Id, Id>, Ranges> stored_;
   std::map<std::pair<std::string, Tier>, uint64_t> offsets_given_;
+  std::map<std::pair<size_t, uint32_t>, uint64_t> ends_;  ///< By disk and log number.
+  std::set<Id> gapped_;  ///< Logs with a copy that was begun after a purge.
   std::set<std::string> purged_;
   uint64_t heaviest_batch_bytes_ = 0;
   uint64_t largest_batch_bytes_ = 0;

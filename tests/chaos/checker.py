@@ -1,6 +1,6 @@
 """Compares what producers had acknowledged with what arrived, from outside the mesh."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 
 def stored_events(host):
@@ -18,7 +18,8 @@ def stored_events(host):
 
 class Checker:
     def __init__(self):
-        self.forfeited = set()
+        self.forfeited = defaultdict(set)
+        self.merged = set()
 
     def note_damage(self, host, before):
         """What `verify` names must be all that the damage took. Only those events are excused."""
@@ -33,16 +34,23 @@ class Checker:
         # A lost purge brings back events that had been passed on.
         assert all(before.get(place, body) == body for place, body in after.items())
         assert before.keys() - after.keys() == named & before.keys()
-        self.forfeited |= {before[place] for place in named & before.keys()}
-        return len(named & before.keys())
+        lost = {before[place] for place in named & before.keys()}
+        # Damage excuses only the places after it, and not for what was known to have passed.
+        role = host.name.split("-")[0]
+        for place in {"mirror": ["mirror"], "merger": ["merger", "mirror"]}.get(role, []):
+            self.forfeited[place] |= lost
+        for place in [] if role == "mirror" else ["merger", "mirror", "file"]:
+            self.forfeited[place] |= lost - self.merged
+        return len(lost)
 
-    def lacking(self, acknowledged, arrived):
-        return set(acknowledged) - self.forfeited - set(arrived)
+    def lacking(self, place, acknowledged, arrived):
+        return set(acknowledged) - self.forfeited[place] - set(arrived)
 
-    def check(self, where, acknowledged, arrived, once):
-        lacking = self.lacking(acknowledged, arrived)
+    def check(self, place, acknowledged, arrived, once):
+        lacking, where = self.lacking(place, acknowledged, arrived), f"the {place}"
         assert not lacking, f"{where} lacks {len(lacking)} events, such as {min(lacking)}"
         strange = set(arrived) - set(acknowledged)
         assert not strange, f"{where} has {len(strange)} events never sent, such as {min(strange)}"
         repeats = [body for body, count in Counter(arrived).items() if count > 1]
         assert not (once and repeats), f"{where} repeats {len(repeats)}, such as {repeats[0]}"
+        self.merged |= set(arrived)

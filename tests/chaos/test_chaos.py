@@ -104,23 +104,18 @@ class Run:
         self.await_health()
         merger, mirror = self.hosts["merger-east"], self.hosts["mirror-west"]
         for stream, sent in self.acknowledged.items():
+            file = self.home / stream
             with contextlib.suppress(AssertionError):
-                until(
-                    lambda s=stream, sent=sent: not self.checker.lacking(
-                        sent, lines_of(self.home / s)
-                    )
-                )
-            self.checker.check(
-                f"the file of {stream}", sent, lines_of(self.home / stream), once=False
-            )
+                until(lambda f=file, s=sent: not self.checker.lacking("file", s, lines_of(f)))
+            self.checker.check("file", sent, lines_of(file), once=False)
             until(lambda s=stream: tail(merger, "merged", s) == tail(mirror, "mirror", s))
             merged, mirrored = (
                 {event["offset"]: (event["epoch"], event["body"].encode()) for event in events}
                 for events in [merger.readable(stream, "merged"), mirror.readable(stream, "mirror")]
             )
-            for where, log in [("the merger", merged), ("the mirror", mirrored)]:
+            for place, log in [("merger", merged), ("mirror", mirrored)]:
                 bodies = [body for _, body in log.values()]
-                self.checker.check(f"{stream} at {where}", sent, bodies, once=undamaged)
+                self.checker.check(place, sent, bodies, once=undamaged)
             assert all(
                 merged[offset] == mirrored[offset] for offset in merged.keys() & mirrored.keys()
             )
@@ -138,6 +133,7 @@ def run(tmp_path):
     yield made
     for host in made.hosts.values():
         host.close()
+    print(f"\nThe nodes' logs are in {tmp_path}")
 
 
 def test_what_was_acknowledged_is_delivered_or_named_as_lost(run):

@@ -212,6 +212,31 @@ TEST_F(Streams, AnHeirKnowsAResendOnceItHasTheWholeLog) {
   EXPECT_THAT(read(), ElementsAre("0", "1", "10", "11"));
 }
 
+TEST_F(Streams, ASpoolThatHasLostItsCursorGetsAnother) {
+  const CursorName shipper{{"s", std::string(default_tenant), Tier::spool}, spool_cursor};
+  Append request = append_of("s", 0, 3);
+  request.stream = shipper.stream;
+  must(commit(store_->append(request, now_)));
+  must(disk_->write({{records_space, keys::record(keys::Record::cursor, 1, spool_cursor), {}}},
+                    true));
+  open();
+  ASSERT_EQ(store_->cursors(shipper).partitions.size(), 1);
+  EXPECT_EQ(store_->cursors(shipper).partitions[0].cursor.offset, 0);
+}
+
+TEST_F(Streams, AGapCarriesTheEpochOfItsEnd) {
+  must(append(0, 3));
+  cut_power();
+  must(append(3, 6));
+  const uint64_t epoch = log().epoch;
+  now_ += 1000h;
+  store_->maintain(now_);
+  const Chunk gap = must(store_->read({{"s"}, {}, 1 * mib, UINT64_MAX, true}));
+  ASSERT_EQ(gap.entries.size(), 1);
+  EXPECT_EQ(gap.entries[0].end, 6);
+  EXPECT_EQ(gap.entries[0].epoch, epoch);
+}
+
 TEST_F(Streams, TheirNumberIsBounded) {
   settings_.max_streams = 1;
   open();
