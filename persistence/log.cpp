@@ -126,10 +126,12 @@ Result<std::vector<Entry>> Log::read(uint64_t from, uint64_t until, uint64_t max
   std::vector<Entry> entries;
   const uint64_t end = std::min(until, tail());
   if (from >= end) return entries;
-  if (from < head()) entries.push_back({.first = from, .end = std::min(head(), end)});
+  // A purge that has not been written may yet be undone.
+  if (from < confirmed_head_)
+    entries.push_back({.first = from, .end = std::min(confirmed_head_, end)});
   // A hole counts only where the scan began. RocksDB 7.8 reports a table that fails at its first
   // block when it seeks there, but passes over it in silence when it steps there.
-  const uint64_t sought = std::max(from, head());
+  const uint64_t sought = std::max(from, confirmed_head_);
   uint64_t next = sought;
   uint64_t weight = 0;
 

@@ -128,7 +128,11 @@ Result<> StreamStore::move_queue(const std::string& name, Tier tier) {
       journal_.touch(*own);
     }
   }
-  return {};
+  if (there.empty() || journal_.partitions(wanted).back()->bytes() == 0) return {};
+  // New events must come after those that a sender is still owed.
+  for (Log* own : there) journal_.move_log(*own, wanted);
+  return journal_.checked(journal_.producers().absorb(
+      journal_.partitions(wanted).front()->record().number, there.front()->record().number));
 }
 
 void StreamStore::hold_for_shipper(Log& log) {

@@ -91,6 +91,8 @@ std::string try_config(std::string_view yaml) {
         config.error().code == Code::invalid && config.error().message.starts_with("trial");
     return is_clear ? "" : "a refusal names the file";
   }
+  // It hides their secrets, so that it cannot be run.
+  if (!config->effective["tokens"].items.empty()) return "";
   const auto again = parse_config(config->effective.to_yaml(), "trial", context);
   return again && again->effective.to_yaml() == config->effective.to_yaml()
              ? ""

@@ -101,7 +101,7 @@ Fleet::Faults WholeMesh::faults() {
         random().one_in(2) ? *random().pick(with_role("collector")) : fleet_.any_member();
     world_.note(node.name());
     fleet_.order({"drain", node.name()});
-    may_reorder_ = true;
+    may_reorder_ = drained_ = true;
   };
   return {{"kill a copy", [this] { fleet_.kill(*random().pick(copies_), true); }},
           {"cut a mirror off", cut_copies_apart},
@@ -140,6 +140,8 @@ void WholeMesh::lose_disk() {
   if (disk_lost_ || victim.has_role("analyzer") ||
       (victim.has_role("producer") && !layout_.replicated))
     return;
+  // Producers do not know the heir of a log that is not merged.
+  if (drained_ && !layout_.merges_trees) return;
   // The last tier, and a primary whose mirrors are down, have only spare copies behind them.
   if (contains(copies_, &victim) || !layout_.merges_trees) {
     if (layout_.tight_quota || fleet_.has_filled_disks) return;

@@ -59,6 +59,7 @@ class WholeMesh {
   Witness witness_{world_};
   bool may_reorder_ = false;
   bool disk_lost_ = false;
+  bool drained_ = false;
   bool damaged_ = false;
   bool renumbered_ = false;    ///< A primary has been replaced, so events may have two offsets.
   bool letters_lost_ = false;  ///< Dead letters have one copy, and one may have been destroyed.

@@ -430,6 +430,9 @@ def test_a_queue_that_is_no_longer_listed_keeps_its_senders_places(mesh, out):
     with Sink(late_port) as sink:
         until(lambda: len(sink.lines) >= 3 and len(lines_of(out)) >= 3)
         assert sink.lines == lines_of(out) == [b"a", b"b", b"c"]
+    # One log has all three, so their order is not luck.
+    tails = {row["partition"]: row["tail"] for row in producer.own("streams q")}
+    assert tails[1] == 3
 
 
 def test_a_start_offset_that_only_one_partition_has_reached(mesh):

@@ -67,9 +67,9 @@ def test_every_command_answers_in_text_and_in_json(relay):
     commands = [
         row
         for row in relay.shell("help")
-        # Those that change the mesh have tests of their own.
+        # Those that change the mesh or write files have tests of their own.
         if row["command"] not in ("tap", "cursors delete", "drain", "promote")
-        and not re.search(" (MEMBER|FILE|TOPIC|TENANT|PATTERN)", row["usage"])
+        and not re.search(" (MEMBER|FILE|DIR|TOPIC|TENANT|PATTERN)", row["usage"])
     ]
     assert len(commands) > 14
     for row in commands:

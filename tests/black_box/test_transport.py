@@ -79,6 +79,7 @@ def test_a_batch_that_a_failover_left_on_two_collectors_is_merged_once(sites):
     until(lambda: tail(merger, "merged") == 100)
     first, second = sorted(collectors, key=lambda node: -tail(node, "local"))
     assert tail(second, "local") == 0
+    until(lambda: all(row["lag"] == 0 for row in producer.own("cursors list")))
 
     # It stores the batch, but neither its answer nor the batch gets out until later.
     sites.cuts += [(first.name, producer.name), (first.name, merger.name)]
@@ -330,7 +331,7 @@ def test_each_tier_purges_by_its_own_retention_but_never_what_the_next_is_owed(s
 
 
 def test_the_audit_names_the_hop_that_is_short(sites):
-    streams = {"logs": {"merge": {"at": "east"}, "spool": {"retention": "1s"}}}
+    streams = {"logs": {"merge": {"at": "east"}}}
     merger, collector, producer = sites.start(
         "merger-east", "collector-east", "producer-east", streams=streams
     )
@@ -343,13 +344,11 @@ def test_the_audit_names_the_hop_that_is_short(sites):
     assert producer.shell("audit logs")[0]["merger"]["p99_seconds"] > 0
     merger.consume("logs", "--group", "g")
 
-    # The only copy of these is lost.
-    sites.cut(merger.name, collector.name)
+    # The only copy of these is given up.
+    collector.stop()
     producer.produce("logs", numbered(100, 150))
-    until(lambda: all(row["head"] == 150 for row in producer.own("streams logs")))
-    collector.kill()
-    shutil.rmtree(collector.data)
-    sites.mend()
+    for cursor in ["_spool/shipper", "_spool/second-copy"]:
+        producer.own(f"cursors seek logs {cursor} latest")
     sites.mesh.start()
     audit = producer.run("shell", "-c", "audit logs", check=False)
     assert audit.returncode == 1 and b" short " in audit.stdout

@@ -105,6 +105,8 @@ def test_a_drain_keeps_a_log_on_its_side_of_the_merge(sites):
     west.produce("logs", [b"west"])
     south.produce("logs", [b"south"])
     sites.broker.shell("drain collector-west")
+    until(lambda: "wait to be merged" in west.problems())
+    merger.start()
     until(lambda: "no active node can take" in west.problems())
     sites.broker.shell("drain collector-west --cancel")
     sites.mesh.start()
