@@ -187,7 +187,8 @@ std::vector<std::string> rpc_samples(std::string_view frame) {
 }
 
 std::string try_rpc(std::string_view input) {
-  static Edge edge;
+  // A static one would outlive what CAF keeps for this thread.
+  thread_local Edge edge;
   static const std::string greeting =
       Script().call<schema::Node, schema::Node::HelloParams>(0, 0, [](auto) {}).bytes;
   if (!edge.converse(input, 1, [](const std::string&) { return false; }))
