@@ -214,6 +214,19 @@ Result<> StreamStore::merge_state(const StreamName& stream, const StreamState& t
   return {};
 }
 
+Result<> StreamStore::follow_reset(const CursorName& name, Cursor theirs) {
+  for (Log* log : journal_.partitions(name.stream)) {
+    const auto own = log->cursors().find(name.name);
+    if (own == log->cursors().end() || own->second.generation >= theirs.generation) continue;
+    if (!later_of(*log, name.name, theirs))
+      return fail(Code::stale, "the mirror does not have those events yet");
+    theirs.copied = own->second.copied;
+    log->put_cursor(name.name, theirs);
+    journal_.touch(*log);
+  }
+  return {};
+}
+
 Result<> StreamStore::hold(const CursorName& name, const std::vector<Position>& positions) {
   WEIR_TRY(journal_.writable());
   WEIR_TRY(open_cursor(name, CursorMode::hold, Start()));

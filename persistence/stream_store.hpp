@@ -84,6 +84,9 @@ class StreamStore {
   /// Commits what a member of a group has dealt with. `Code::stale` if those events are not here
   /// yet.
   Result<> settle(const CursorName& name, const std::vector<Stretch>& stretches, Timestamp now);
+  /// Takes a group's cursor from another copy if it has been reset there. Else the news of that
+  /// reset, which travels more slowly, would undo the commits that came after it.
+  Result<> follow_reset(const CursorName& name, Cursor theirs);
   /// The counts of every tier of a stream that is here.
   Result<std::vector<AuditPoint>> audit(const StreamName& stream, int64_t first_minute);
 

@@ -96,9 +96,11 @@ void serve_copies(Mesh& mesh) {
     });
   });
   mesh.serve(calls::settle, [&](const Caller&, Reply<> done, const CursorName& name,
-                                const std::vector<Stretch>& stretches) {
+                                const std::vector<Stretch>& stretches, const Cursor& lessors) {
     stores.run(name.stream, std::move(done), [=](StreamStore& store, Timestamp now) {
-      return store.settle(name, stretches, now);
+      return store.settle(name, stretches, now).and_then([&] {
+        return name.stream.tier == Tier::mirror ? store.follow_reset(name, lessors) : Result<>();
+      });
     });
   });
   mesh.serve(calls::sync, [&](const Caller&, Reply<StreamState> done, const CursorName& name,

@@ -188,8 +188,8 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
     });
   }
   auto on_stored = [this, name, member, stretches,
-                    done = std::move(done)](const Result<>& stored) mutable {
-    if (!stored) return done(stored);
+                    done = std::move(done)](const Result<Cursor>& stored) mutable {
+    if (!stored) return done(fail(stored.error()));
     for (const Stretch& stretch : stretches) {
       const auto leases = groups_[name].logs.find(stretch.end.log);
       if (leases != groups_[name].logs.end())
@@ -217,19 +217,23 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
       const bool awaited = is_up && !excused_.contains({theirs, node});
       if (!awaited) ++mesh_->unmirrored_commits;
       if (is_up)
-        copy_commit({theirs, name.name}, node, stretches,
+        copy_commit({theirs, name.name}, node, stretches, *stored,
                     now() + (awaited ? mirror_patience : look_interval),
                     awaited ? all.reply() : Reply<>());
     }
   };
-  mesh_->stores().run(name.stream, reply(std::move(on_stored)),
+  mesh_->stores().run(name.stream, reply<Cursor>(std::move(on_stored)),
                       [name, stretches](StreamStore& store, Timestamp time) {
-                        return store.settle(name, stretches, time);
+                        return store.settle(name, stretches, time).map([&] {
+                          const CursorSet set = store.cursors(name);
+                          return set.partitions.empty() ? Cursor() : set.partitions.front().cursor;
+                        });
                       });
 }
 
 void Groups::copy_commit(const CursorName& name, const std::string& node,
-                         const std::vector<Stretch>& stretches, Instant deadline, Reply<> done) {
+                         const std::vector<Stretch>& stretches, const Cursor& cursor,
+                         Instant deadline, Reply<> done) {
   const std::pair copy(name.stream, node);
   mesh_->call(node, calls::settle, {},
               reply([=, this, done = std::move(done)](const Result<>& stored) mutable {
@@ -237,7 +241,7 @@ void Groups::copy_commit(const CursorName& name, const std::string& node,
                                                 stored.error().code == Code::interrupted);
                 if (behind && now() < deadline) {
                   return after(20ms, [=, this, done = std::move(done)]() mutable {
-                    copy_commit(name, node, stretches, deadline, std::move(done));
+                    copy_commit(name, node, stretches, cursor, deadline, std::move(done));
                   });
                 }
                 if (stored) excused_.erase(copy);
@@ -250,7 +254,7 @@ void Groups::copy_commit(const CursorName& name, const std::string& node,
                 }
                 done({});
               }),
-              name, stretches);
+              name, stretches, cursor);
 }
 
 void Groups::tidy() {

@@ -59,7 +59,8 @@ class Groups final : public Actor, public protocol::Groups {
   static void release(Group& group, const Id& member);
   void tidy();
   void copy_commit(const CursorName& name, const std::string& node,
-                   const std::vector<Stretch>& stretches, Instant deadline, Reply<> done);
+                   const std::vector<Stretch>& stretches, const Cursor& cursor, Instant deadline,
+                   Reply<> done);
 
   template <class T, class Handler>
   Reply<T> in_turn(const CursorName& name, Handler handler);

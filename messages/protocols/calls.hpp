@@ -97,7 +97,7 @@ inline constexpr Call<uint64_t(Handover)> take_over{"store.take_over"};
 /// Moves a cursor that holds, and creates it if need be.
 inline constexpr Call<void(CursorName, std::vector<Position>)> hold{"store.hold"};
 inline constexpr Call<void(CursorName)> remove_cursor{"store.remove_cursor"};
-inline constexpr Call<void(CursorName, std::vector<Stretch>)> settle{"store.settle"};
+inline constexpr Call<void(CursorName, std::vector<Stretch>, Cursor)> settle{"store.settle"};
 /// A mirror tells what it has, under its cursor's name, and is told the primary's state.
 inline constexpr Call<StreamState(CursorName, StreamState)> sync{"store.sync"};
 

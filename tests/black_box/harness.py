@@ -21,6 +21,9 @@ WEIR = Path(os.environ.get("WEIR", ROOT / "build/weir"))
 # Under a sanitizer, a process's memory and its reads are mostly the sanitizer's.
 SANITIZED = "WEIR_SANITIZED" in os.environ
 
+# Between a load's writes. A sanitized node is slower, and the load must not reach its bound first.
+PAUSE = 0.025 if SANITIZED else 0.005
+
 CORPUS = Path(os.environ.get("WEIR_CORPUS", ROOT.parent / "shared/corpus/logs"))
 
 ALL_ROLES = "producer,collector,merger,mirror,consumer,analyzer,broker"
@@ -349,7 +352,7 @@ class Sink:
 class Load:
     """Writes numbered lines until it is stopped, or has reached its bound."""
 
-    def __init__(self, write, prefix="", most=1_500_000, texts=(), pause=0.005):
+    def __init__(self, write, prefix="", most=1_500_000, texts=(), pause=PAUSE):
         """With `texts`, each line has the next of them after its number."""
         self.count, self.prefix, self.texts, self.pause = 0, prefix, texts, pause
         self._stopping = threading.Event()

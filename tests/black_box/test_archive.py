@@ -1,5 +1,6 @@
 """The archive in a directory. tests/interop runs the same against HDFS and S3."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -16,7 +17,10 @@ class Directory:
         self.root, self.options = root, {"root": str(root)}
 
     def list(self, path):
-        return os.listdir(self.root / path) if (self.root / path).is_dir() else []
+        # A purge may take it at any moment.
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            return os.listdir(self.root / path)
+        return []
 
     def read(self, path):
         return (self.root / path).read_bytes()

@@ -102,7 +102,7 @@ def test_the_manuals_program_builds_against_the_installed_client(node, tmp_path)
     assert node.events("orders")[1]["attributes"] == {"user": "ada", "cents": 1250}
     assert node.shell("cursors list orders")[0]["offset"] == 2
     libraries = subprocess.run(["ldd", program], capture_output=True, text=True, check=True).stdout
-    assert "capnp" in libraries and "caf" not in libraries and "rocksdb" not in libraries
+    assert "capnp" in libraries and "libcaf" not in libraries and "rocksdb" not in libraries
 
 
 @pytest.mark.parametrize(

@@ -237,6 +237,22 @@ TEST_F(Streams, AGapCarriesTheEpochOfItsEnd) {
   EXPECT_EQ(gap.entries[0].epoch, epoch);
 }
 
+TEST_F(Streams, LateNewsOfAResetDoesNotUndoALaterCommitAtAMirror) {
+  must(append(0, 10));
+  const Chunk chunk = must(store_->read({{"s"}, {}, 1 * mib, UINT64_MAX, true}));
+  const CursorName group{{"s", std::string(default_tenant), Tier::mirror}, "g"};
+  must(commit(store_->replicate(group.stream, chunk, now_)));
+  const Cursor reset{.mode = CursorMode::follow, .offset = 2, .generation = 1};
+  Cursor committed = reset;
+  Position end = chunk.from;
+  committed.offset = end.offset = 6;
+  must(commit(store_->settle(group, {{end, 2}}, now_)));
+  must(commit(store_->follow_reset(group, committed)));
+  const StreamState late{{{.id = end.log, .tail = 10, .cursors = {{"g", reset}}}}};
+  must(commit(store_->merge_state(group.stream, late, now_)));
+  EXPECT_EQ(store_->cursors(group).partitions.at(0).cursor.offset, 6);
+}
+
 TEST_F(Streams, TheirNumberIsBounded) {
   settings_.max_streams = 1;
   open();
