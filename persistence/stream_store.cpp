@@ -219,7 +219,10 @@ Result<Chunk> StreamStore::read_log(Log& log, uint64_t from, const Read& request
   const uint64_t lost_before = log.record().lost;
   WEIR_LET(entries, journal_.checked(
                         log.read(from, request.until, request.max_bytes, request.by_stored_size)));
-  if (log.record().lost != lost_before) journal_.touch(log);
+  if (log.record().lost != lost_before) {
+    journal_.touch(log);
+    journal_.require_sync();
+  }
   chunk.entries = std::move(entries);
   return chunk;
 }

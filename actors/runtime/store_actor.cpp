@@ -122,6 +122,11 @@ void StoreActor::commit() {
 void StoreActor::read(Read request, Duration wait, Attempt attempt, Reply<Chunk> done) {
   if (attempt.abandoned()) return;
   auto chunk = mending([&] { return store_->read(request); });
+  // No reader comes back to a hole, so the loss is stored before one may pass it.
+  const auto is_hole = [](const Entry& entry) {
+    return !entry.batch && entry.gap == GapCause::damaged;
+  };
+  if (chunk && std::ranges::any_of(chunk->entries, is_hole)) commit();
   if (!chunk || !chunk->entries.empty() || wait <= Duration::zero()) return done(std::move(chunk));
   const Instant deadline = now() + wait;
   if (wait < forever) read_alarm_.ring_by(deadline);

@@ -19,6 +19,15 @@ uint64_t last_epoch(const StreamState::LogState& log) {
   return last == log.epochs.rend() ? 0 : last->number;
 }
 
+/// Senders have their places before the first event, and must keep them through a promotion.
+Result<> begin_empty_copy(StreamStore& store, const StreamName& mirror, const StreamState& original,
+                          Timestamp now) {
+  if (original.logs.front().tail > 0) return {};
+  WEIR_LET(own, store.state(mirror));
+  if (!own.logs.empty()) return {};
+  return store.replicate(mirror, Chunk{{.log = original.logs.front().id}}, now);
+}
+
 }  // namespace
 
 uint64_t common_end(const StreamState::LogState& copy, const StreamState& original) {
@@ -78,6 +87,7 @@ void Replica::sync() {
                           StreamStore& store, Timestamp now) -> Result<StreamState> {
                         if (life.abandoned()) return fail(Code::interrupted, "");
                         WEIR_TRY(store.demote({mirror.name, mirror.tenant, Tier::merged}));
+                        if (theirs) WEIR_TRY(begin_empty_copy(store, mirror, *theirs, now));
                         if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
                         return store.state(mirror);
                       });
@@ -108,7 +118,7 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
   }
   const uint64_t their_tail = theirs.logs.empty() ? 0 : theirs.logs.front().tail;
   behind_ = their_tail - std::min(their_tail, copy == nullptr ? 0 : copy->tail);
-  caught_up_ = their_tail == 0 || (behind_ == 0 && settled_tail_ == their_tail);
+  caught_up_ = theirs.logs.empty() || (behind_ == 0 && settled_tail_ == their_tail);
   if (awaited_ && !theirs.logs.empty()) {
     // Senders may have to move on before there is room for those events.
     for (const auto& [name, cursor] : theirs.logs.front().cursors) {

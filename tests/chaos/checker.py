@@ -46,11 +46,15 @@ class Checker:
     def lacking(self, place, acknowledged, arrived):
         return set(acknowledged) - self.forfeited[place] - set(arrived)
 
-    def check(self, place, acknowledged, arrived, once):
+    def check(self, place, acknowledged, arrived, once, purged=0):
+        """A log on a disk that was full has `purged` its first events, once they were passed on."""
         lacking, where = self.lacking(place, acknowledged, arrived), f"the {place}"
-        assert not lacking, f"{where} lacks {len(lacking)} events, such as {min(lacking)}"
+        assert (
+            len(lacking) <= purged
+        ), f"{where} lacks {len(lacking)} events, such as {min(lacking)}"
         strange = set(arrived) - set(acknowledged)
         assert not strange, f"{where} has {len(strange)} events never sent, such as {min(strange)}"
         repeats = [body for body, count in Counter(arrived).items() if count > 1]
         assert not (once and repeats), f"{where} repeats {len(repeats)}, such as {repeats[0]}"
+        assert not once or len(arrived) + purged == len(acknowledged)
         self.merged |= set(arrived)

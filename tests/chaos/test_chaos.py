@@ -34,7 +34,7 @@ class Run:
         }
         self.hosts = {name: Host(home, name, n, config) for n, name in enumerate(NAMES, 1)}
         self.acknowledged = {stream: [] for stream in STREAMS}
-        self.rounds = 0
+        self.rounds, self.filled = 0, set()
 
     def await_health(self):
         for host in self.hosts.values():
@@ -74,6 +74,7 @@ class Run:
             time.sleep(self.random.random())
 
     def fault(self, kind, host):
+        self.filled |= {host} if kind == "fill" else set()
         if not kind.startswith("cut"):
             return {"kill": faults.killed, "freeze": faults.frozen, "fill": faults.filled}[kind](
                 host
@@ -100,6 +101,14 @@ class Run:
                 assert host.store("verify")[0]["status"] == "sound"
         self.await_health()
 
+    def check_copy(self, host, tier, stream, once):
+        events = host.readable(stream, tier)
+        (head,) = [row["head"] for row in host.own(f"streams {stream}") if row["tier"] == tier]
+        assert head == 0 or self.filled & {host, self.hosts["merger-east"]}
+        bodies = [event["body"].encode() for event in events]
+        self.checker.check(host.name.split("-")[0], self.acknowledged[stream], bodies, once, head)
+        return {event["offset"]: (event["epoch"], event["body"]) for event in events}
+
     def check(self, undamaged):
         self.await_health()
         merger, mirror = self.hosts["merger-east"], self.hosts["mirror-west"]
@@ -109,17 +118,9 @@ class Run:
                 until(lambda f=file, s=sent: not self.checker.lacking("file", s, lines_of(f)))
             self.checker.check("file", sent, lines_of(file), once=False)
             until(lambda s=stream: tail(merger, "merged", s) == tail(mirror, "mirror", s))
-            merged, mirrored = (
-                {event["offset"]: (event["epoch"], event["body"].encode()) for event in events}
-                for events in [merger.readable(stream, "merged"), mirror.readable(stream, "mirror")]
-            )
-            for place, log in [("merger", merged), ("mirror", mirrored)]:
-                bodies = [body for _, body in log.values()]
-                self.checker.check(place, sent, bodies, once=undamaged)
-            assert all(
-                merged[offset] == mirrored[offset] for offset in merged.keys() & mirrored.keys()
-            )
-            assert not undamaged or merged == mirrored
+            merged = self.check_copy(merger, "merged", stream, undamaged)
+            mirrored = self.check_copy(mirror, "mirror", stream, undamaged)
+            assert all(merged[offset] == mirrored[offset] for offset in merged.keys() & mirrored)
             self.hosts["broker-east"].run("shell", "-c", f"ledger {stream}")
         print(sum(map(len, self.acknowledged.values())), "events acknowledged and accounted for")
 
