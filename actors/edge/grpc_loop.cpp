@@ -5,6 +5,8 @@
 #include <grpc/support/log.h>
 #include <grpcpp/impl/grpc_library.h>
 
+#include "actors/runtime/ordering.hpp"
+
 namespace weir {
 namespace {
 
@@ -23,8 +25,13 @@ std::string text_of(const grpc::ByteBuffer& buffer) {
 grpc::ByteBuffer buffer_of(std::string text) {
   auto* owner = new std::string(std::move(text));
   const grpc::Slice slice(
-      owner->data(), owner->size(), [](void* held) { delete static_cast<std::string*>(held); },
+      owner->data(), owner->size(),
+      [](void* held) {
+        ordering::take_over(held);
+        delete static_cast<std::string*>(held);
+      },
       owner);
+  ordering::hand_over(owner);
   return {&slice, 1};
 }
 

@@ -46,12 +46,15 @@ void QueueActor::add_readers(SourceReaders::Readers& readers, const SourceReader
   const Ref<protocol::Streams> store = node == settings_.mesh->name() && !stream.name.empty()
                                            ? settings_.store
                                            : settings_.mesh->streams_at(node, stream);
+  // A merged log has copies elsewhere, and others may have read those.
+  const bool afar =
+      node != settings_.mesh->name() || stream.tier == Tier::merged || stream.tier == Tier::mirror;
   for (const Sender& sender : settings_.senders) {
     Feed::Settings feed{
         store,
         {stream, sender.cursor},
         sender.window_bytes,
-        [this, &sender, afar = node != settings_.mesh->name()](Parcel parcel) {
+        [this, &sender, afar](Parcel parcel) {
           parcel.origin.afar = afar;
           push(sender, std::move(parcel));
         },

@@ -244,9 +244,11 @@ Result<Descriptor> connect_within_reach(const Address& address, bool has_tls) {
 class TcpNetwork final : public Network {
  public:
   TcpNetwork(Runtime& runtime, NetworkSettings settings) : settings_(std::move(settings)) {
+    ordering::hand_over(door_.get());
     // CAF dereferences null when it spawns a function without arguments.
     door_->exchange(system_of(runtime).middleman().spawn_broker(
         [tls = settings_.tls](caf::io::broker* self, const std::shared_ptr<Door>& door) {
+          ordering::take_over(door.get());
           return run_switchboard(self, std::make_shared<Switchboard>(*self, door, tls));
         },
         door_));

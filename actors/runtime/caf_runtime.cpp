@@ -32,9 +32,7 @@ namespace weir {
 namespace {
 
 Envelope enclose(Letter letter, bool control) {
-  auto shared = std::make_shared<Letter>(std::move(letter));
-  ordering::hand_over(shared.get());
-  return {std::move(shared), control};
+  return {std::make_shared<Letter>(std::move(letter)), control};
 }
 
 class CafProcess final : public Process {
@@ -82,6 +80,20 @@ class Host final : public caf::event_based_actor, public Context {
       : event_based_actor(config), setup_(std::move(setup)) {
     ordering::hand_over(this);
   }
+  Host(const Host&) = delete;
+  Host& operator=(const Host&) = delete;
+  ~Host() override { ordering::take_over(this); }
+
+  using event_based_actor::enqueue;
+  void enqueue(caf::mailbox_element_ptr element, caf::execution_unit* unit) override {
+    ordering::hand_over(this);
+    event_based_actor::enqueue(std::move(element), unit);
+  }
+
+  caf::invoke_message_result consume(caf::mailbox_element& element) override {
+    const ordering::Turn turn(this);
+    return event_based_actor::consume(element);
+  }
 
   [[nodiscard]] Runtime& runtime() const override { return *setup_.runtime; }
   [[nodiscard]] Cell& cell() const override { return *setup_.cell; }
@@ -96,10 +108,7 @@ class Host final : public caf::event_based_actor, public Context {
              UniqueFunction<void(Error)> on_down) override {
     const auto& watched = dynamic_cast<CafProcess&>(*process);
     watches_[watched.handle.id()] = [reason = watched.reason,
-                                     on_down = std::move(on_down)]() mutable {
-      ordering::take_over(reason.get());
-      on_down(*reason);
-    };
+                                     on_down = std::move(on_down)]() mutable { on_down(*reason); };
     monitor(watched.handle);
   }
 
@@ -122,7 +131,6 @@ class Host final : public caf::event_based_actor, public Context {
   }
 
   void receive(const Envelope& envelope) {
-    ordering::take_over(envelope.letter.get());
     // The factory is let go, since it may hold sockets that a reload will want closed.
     if (!actor_) actor_ = std::exchange(setup_.factory, nullptr)(*this);
     Letter letter = std::move(*envelope.letter);
@@ -140,7 +148,6 @@ class Host final : public caf::event_based_actor, public Context {
 
   template <class Work>
   void supervised(Work work) {
-    const ordering::Turn turn(this);
     try {
       work();
     } catch (const std::exception& exception) {
@@ -158,7 +165,7 @@ class Host final : public caf::event_based_actor, public Context {
     kept_.clear();
     watches_.clear();
     setup_.factory = nullptr;
-    ordering::hand_over(setup_.reason.get());
+    ordering::hand_over(setup_.runtime);
     const bool first = event_based_actor::cleanup(std::move(reason), unit);
     if (const auto process = setup_.process.lock()) cell().vacate(*process);
     return first;
@@ -275,7 +282,10 @@ class CafRuntime : public Interface {
 class ThreadedRuntime final : public CafRuntime<Runtime> {
  public:
   using CafRuntime::CafRuntime;
-  ~ThreadedRuntime() override { system().await_all_actors_done(); }
+  ~ThreadedRuntime() override {
+    system().await_all_actors_done();
+    ordering::take_over(static_cast<Runtime*>(this));
+  }
 
   [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
   [[nodiscard]] Timestamp wall() const override { return std::chrono::system_clock::now(); }

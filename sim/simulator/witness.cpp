@@ -34,6 +34,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
                     stamp.first, stamp.end, log.stream.name, name_of(log.stream.tier),
                     log.id.hex().substr(0, 4), stamp.epoch);
     world_.note(what);
+    if (log.stream.tier == Tier::mirror && log.head > ends_[{disk, number}]) gapped_.insert(log.id);
     ends_[{disk, number}] = stamp.end;
     const auto [known, is_new] =
         batches_.emplace(std::tuple(log.id, stamp.epoch, stamp.first), checksum(batch->bytes()));
