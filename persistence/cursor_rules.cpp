@@ -7,7 +7,9 @@ namespace weir::cursor_rules {
 Result<bool> advance(Cursor& cursor, const Advance& request) {
   const bool same_generation = cursor.generation == request.generation;
   if (same_generation && cursor.offset == request.to) return false;
-  if (!same_generation || cursor.offset != request.from) {
+  // A replay can be ordered and begun, and then undone with a write that fails.
+  const bool is_unasked = cursor.mode == CursorMode::replay && request.to > cursor.limit;
+  if (!same_generation || cursor.offset != request.from || is_unasked) {
     return fail(Code::stale, "the cursor " + request.cursor.name + " has been moved");
   }
   cursor.offset = request.to;
