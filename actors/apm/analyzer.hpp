@@ -43,6 +43,9 @@ class Analyzer final : public Actor {
   /// Answers once queries see all that it has taken.
   void flush(Reply<> done);
   void cede(const std::string& claimant, const Id& log, Reply<Progress> done);
+  /// Tells another analyzer how far this one has counted, since nobody can ask once it has left.
+  void bequeath(Reply<> done);
+  void inherit(const Id& log, const Progress& counted, Reply<> done);
 
  private:
   /// What one commit covers.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/apm/analyzer.hpp"
+#include "messages/apm/bequest.hpp"
 
 namespace weir::apm {
 
@@ -91,6 +92,42 @@ void Analyzer::cede(const std::string& claimant, const Id& log, Reply<Progress> 
   known->second.owned = false;
   known->second.used = runtime().wall();
   open_.changed.insert(log);
+  hurry();
+}
+
+void Analyzer::bequeath(Reply<> done) {
+  if (trouble_) return done(fail(*trouble_));
+  const auto topology = parts_.mesh->topology.get();
+  const Member* heir = nullptr;
+  for (const std::string& peer : peers()) {
+    const Member* node = topology->find(peer);
+    if (node != nullptr && !node->draining && (heir == nullptr || node->is_up())) heir = node;
+  }
+  if (heir == nullptr || progresses_.empty()) return done({});
+  for (auto& [log, progress] : progresses_) {
+    progress.owned = false;
+    open_.changed.insert(log);
+  }
+  open_.waiting.push_back(reply([this, name = heir->name, counted = progresses_,
+                                 done = std::move(done)](const Result<>& committed) mutable {
+    if (!committed) return done(committed);
+    const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), [](const auto& each) {
+      const auto failed = std::ranges::find_if(each, [](const Result<>& one) { return !one; });
+      return failed == each.end() ? Result<>() : *failed;
+    }));
+    for (const auto& [log, progress] : counted)
+      parts_.mesh->call(name, inherit_call, {}, all.reply(), log, progress);
+  }));
+  hurry();
+}
+
+void Analyzer::inherit(const Id& log, const Progress& counted, Reply<> done) {
+  if (trouble_) return done(fail(*trouble_));
+  Progress& progress = progresses_[log];
+  for (const Range& range : counted.offsets) add_range(progress.offsets, range);
+  progress.used = std::max(progress.used, counted.used);
+  open_.changed.insert(log);
+  open_.waiting.push_back(std::move(done));
   hurry();
 }
 

@@ -2,6 +2,7 @@
 
 #include "actors/apm/cassandra.hpp"
 #include "actors/apm/clickhouse.hpp"
+#include "messages/apm/bequest.hpp"
 
 namespace weir::apm {
 namespace {
@@ -25,6 +26,13 @@ Station::Station(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> di
              [analyzer = analyzer_](const Mesh::Caller& caller, Reply<Progress> done, Id log) {
                analyzer.tell(&Analyzer::cede, caller.node, log, std::move(done));
              });
+  mesh.serve(inherit_call, [analyzer = analyzer_](const Mesh::Caller&, Reply<> done, Id log,
+                                                  const Progress& counted) {
+    analyzer.tell(&Analyzer::inherit, log, counted, std::move(done));
+  });
+  mesh.serve(bequeath_call, [this](const Mesh::Caller&, Reply<> done) {
+    settings()->runs_here ? analyzer_.tell(&Analyzer::bequeath, std::move(done)) : done({});
+  });
 }
 
 bool Station::shares_store_for(const Query& query) const {

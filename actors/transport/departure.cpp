@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/cluster/placement.hpp"
+#include "messages/apm/bequest.hpp"
 #include "messages/common/log.hpp"
 #include "messages/common/text.hpp"
 #include "persistence/stream_store.hpp"
@@ -104,10 +105,15 @@ void Departure::on_survey(const StoreView& disk, const StoreView& memory) {
     }
   }
   if (obstacle) return pause(*obstacle);
-  probe().unstuck();
-  busy_ = false;
-  if (!mesh_->board.get()->orders_cleanup(mesh_->setup().self)) return review();
-  mesh_->standing.update([](Standing& own) { own.handed_over = true; });
+  mesh_->call(mesh_->name(), apm::bequeath_call, {}, reply([this](const Result<>& told) {
+                if (!told)
+                  return pause(told.error().within(
+                      "another analyzer must know how far this one has counted"));
+                probe().unstuck();
+                busy_ = false;
+                if (!mesh_->board.get()->orders_cleanup(mesh_->setup().self)) return review();
+                mesh_->standing.update([](Standing& own) { own.handed_over = true; });
+              }));
 }
 
 Result<std::optional<std::string>> Departure::judge(const StreamView& stream, const LogView& log) {
