@@ -7,12 +7,14 @@ set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Embed.cmake)
 
 add_subdirectory(messages)
 add_subdirectory(persistence)
 add_subdirectory(config)
 add_subdirectory(actors)
 add_subdirectory(nodes)
+include(cmake/Package.cmake)
 
 if(WEIR_TESTS)
   enable_testing()

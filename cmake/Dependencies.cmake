@@ -27,3 +27,7 @@ find_library(WEIR_CAF_CORE caf_core REQUIRED)
 find_library(WEIR_CAF_IO caf_io REQUIRED)
 find_library(WEIR_CCTZ cctz REQUIRED)
 find_library(WEIR_ROCKSDB rocksdb REQUIRED)
+
+# The console's libraries, which go into the binary.
+find_file(WEIR_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+find_file(WEIR_DAGRE_JS dagre.min.js PATHS /usr/share/nodejs/dagre/dist REQUIRED)

@@ -7,6 +7,7 @@
 
 #include "config/filter_checks.hpp"
 #include "config/mesh_settings.hpp"
+#include "config/pipe_streams.hpp"
 #include "config/reader.hpp"
 #include "config/schema.hpp"
 #include "messages/common/file.hpp"
@@ -58,21 +59,6 @@ SenderConfig sender_of(const Setting& sender) {
       .mode = sender["when_behind"].text == "hold" ? CursorMode::hold : CursorMode::follow,
       .start = {.at = sender["from"].text == "latest" ? Start::At::latest : Start::At::earliest},
       .fingerprint = sender.fingerprint()};
-}
-
-/// The stream that a pipe's gatherer reads, or nothing.
-std::string source_of(const Setting& pipe) {
-  return pipe["gatherer"].type() == "stream" ? pipe["gatherer"]["name"].text : "";
-}
-
-bool reads_in_place(const Setting& pipe) {
-  return !source_of(pipe).empty() && pipe["gatherer"]["filters"].items.empty() &&
-         pipe["gatherer"]["parser"].items.empty() && !pipe["queue"].given;
-}
-
-std::string queue_of(const Setting& pipe) {
-  if (reads_in_place(pipe)) return source_of(pipe);
-  return pipe["queue"]["stream"] ? pipe["queue"]["stream"].text : pipe.key;
 }
 
 /// A pipe that copies a stream back into itself, by any route, would fill the disk.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/pipe_streams.hpp"
 #include "messages/common/text.hpp"
 #include "messages/event.hpp"
 
@@ -21,7 +22,7 @@ std::vector<std::string> kinds_of(const PluginCatalog& plugins, PluginRole role,
 }
 
 void check_routes(const Setting& pipe, const Config& config, Problems& problems) {
-  const std::string queue = pipe["queue"]["stream"] ? pipe["queue"]["stream"].text : pipe.key;
+  const std::string queue = queue_of(pipe);
   for (const std::string& stream : routes_of(pipe)) {
     const auto policy = config.streams.find(stream);
     const char* objection = nullptr;
@@ -69,14 +70,6 @@ std::vector<std::string> kinds_queued(const Setting& pipe, const Setting& pipes,
 }
 
 }  // namespace
-
-std::set<std::string> routes_of(const Setting& pipe) {
-  std::set<std::string> streams;
-  for (const Setting& filter : pipe["gatherer"]["filters"].items) {
-    if (filter.type() == "route") streams.insert(filter["stream"].text);
-  }
-  return streams;
-}
 
 void check_filters(const Setting& pipe, const Config& config, const PluginCatalog& plugins,
                    Problems& problems) {

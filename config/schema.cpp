@@ -123,6 +123,14 @@ std::vector<Option> listener_options() {
   };
 }
 
+std::vector<Option> http_options() {
+  std::vector<Option> options = listener_options();
+  options.push_back({.name = "hosts",
+                     .summary = "Domain names under which callers without a token may reach it.",
+                     .arity = Arity::list});
+  return options;
+}
+
 std::vector<Option> token_options() {
   return {
       {.name = "token",
@@ -282,7 +290,7 @@ const Option& config_schema() {
       .fields = {
           {.name = "node", .type = Type::section, .fallback = "{}", .fields = node_options()},
           {.name = "rpc", .type = Type::section, .fallback = "{}", .fields = listener_options()},
-          {.name = "http", .type = Type::section, .fallback = "{}", .fields = listener_options()},
+          {.name = "http", .type = Type::section, .fallback = "{}", .fields = http_options()},
           {.name = "cluster",
            .type = Type::section,
            .fallback = "{}",

@@ -21,6 +21,3 @@ target_link_libraries(weir_messages
 # The actors' typed interfaces, in protocols/. They are headers alone and need no CAF.
 add_library(weir_protocols INTERFACE)
 target_link_libraries(weir_protocols INTERFACE weir_messages)
-
-install(FILES schemas/apm.capnp schemas/event.capnp schemas/batch.capnp schemas/bus.capnp schemas/weir.capnp
-  DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/weir")

@@ -9,6 +9,11 @@
 
 namespace weir {
 
+uint64_t epoch_before(const std::vector<Epoch>& epochs, uint64_t offset) {
+  const auto later = std::ranges::lower_bound(epochs, offset, {}, &Epoch::first);
+  return later == epochs.begin() ? 0 : std::prev(later)->number;
+}
+
 Result<> check_name(std::string_view what, std::string_view name) {
   constexpr size_t longest = 120;
   const auto is_alphanumeric = [](char c) {

@@ -107,6 +107,9 @@ struct Epoch {
   uint64_t first = 0;  ///< The offset at which it began.
 };
 
+/// The epoch of the event before `offset`, or 0 if it is not known.
+uint64_t epoch_before(const std::vector<Epoch>& epochs, uint64_t offset);
+
 /// A place in one partition. The log's id and the epoch show whether it still means the same.
 struct Position {
   uint32_t partition = 0;

@@ -14,16 +14,14 @@ target_compile_definitions(weir_rpc PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 target_compile_options(weir_rpc PRIVATE -Wno-non-virtual-dtor)
 set_source_files_properties(client/tls_stream.cpp PROPERTIES COMPILE_OPTIONS -Wno-non-virtual-dtor)
 
+file(GLOB_RECURSE console CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
+weir_embed(weir_console "${CMAKE_CURRENT_SOURCE_DIR}/console" ${console} "${WEIR_CHART_JS}" "${WEIR_DAGRE_JS}")
+
 weir_library(weir_node STATIC admin/*.cpp apm/*.cpp cli/*.cpp http/*.cpp configurator.cpp engine.cpp node.cpp vitals.cpp workers.cpp)
 target_compile_definitions(weir_node PUBLIC WEIR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weir_node PUBLIC weir_actors weir_client PRIVATE weir_rpc OpenSSL::SSL PkgConfig::edit)
+target_link_libraries(weir_node PUBLIC weir_actors weir_client PRIVATE weir_console weir_rpc OpenSSL::SSL PkgConfig::edit)
 
-add_executable(weir main.cpp)
+add_executable(weir main.cpp command_line.cpp)
+set_target_properties(weir PROPERTIES UNITY_BUILD OFF)
 weir_strict(weir)
 target_link_libraries(weir PRIVATE weir_node CLI11::CLI11)
-
-install(TARGETS weir)
-install(TARGETS weir_client weir_messages EXPORT WeirTargets)
-install(DIRECTORY client/include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(EXPORT WeirTargets NAMESPACE Weir:: DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/Weir")
-install(FILES ../cmake/WeirConfig.cmake DESTINATION "${CMAKE_INSTALL_LIBDIR}/cmake/Weir")

@@ -1,6 +1,4 @@
-#include <CLI/CLI.hpp>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <array>
 #include <csignal>
@@ -10,73 +8,16 @@
 #include "messages/codecs/lines.hpp"
 #include "messages/common/file.hpp"
 #include "messages/common/text.hpp"
-#include "messages/common/tls.hpp"
-#include "nodes/apm/request.hpp"
-#include "nodes/cli/certificates.hpp"
-#include "nodes/cli/commands.hpp"
+#include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/instance.hpp"
-#include "nodes/cli/places.hpp"
-#include "nodes/cli/store.hpp"
+#include "nodes/command_line.hpp"
 #include "nodes/node.hpp"
-#include "nodes/version.hpp"
 
 namespace weir::cli {
 namespace {
 
-constexpr const char* default_address = "127.0.0.1:7400";
 constexpr uint16_t cluster_port_distance = 1;
 constexpr uint16_t http_port_distance = 2;
-
-struct Flags {
-  NodeIdentity identity;
-  std::string config;
-  std::string data = state_directory();
-  std::string listen = default_address;
-  std::string http_listen;
-  std::string cluster_listen;
-  std::vector<std::string> join;
-  std::string advertise;
-  TlsFiles cluster_tls;
-  InstanceOptions instance;
-  std::vector<std::string> ports;
-  std::vector<std::string> nodes;
-  std::string token_file;
-  std::string ca;
-  CertificateOrder certificates;
-  std::string timeout;
-  std::string stream;
-  std::string from;
-  std::string group;
-  std::string tier;
-  std::string until;
-  std::string lease;
-  size_t batch = 0;
-  TrialOrder trial;
-  StoreOrder store;
-  size_t limit = SIZE_MAX;
-  std::vector<std::string> commands;
-  std::string report;
-  apm::Parameters parameters;
-  bool standalone = false;
-  bool no_follow = false;
-  bool json = false;
-  bool effective = false;
-};
-
-/// A validator made of one of our parsers, so that flags and the config give the same messages.
-template <class Parser>
-CLI::Validator parsed_by(Parser parse) {
-  return {[parse](std::string& text) {
-            const auto parsed = parse(text);
-            return parsed ? std::string() : parsed.error().message;
-          },
-          ""};
-}
-
-CLI::Validator name_of_a(const char* what) {
-  return parsed_by([what](const std::string& text) { return check_name(what, text); });
-}
 
 /// The file is read only once, since it may be a pipe.
 std::string token_of(const Flags& flags) {
@@ -86,365 +27,6 @@ std::string token_of(const Flags& flags) {
   const auto content = read_file(flags.token_file, 64 * kib);
   if (!content) throw std::runtime_error(content.error().message);
   return std::string(trim(decode_text(*content)));
-}
-
-/// Reads HOST or HOST:PORT.
-Result<Address> parse_advertised(const std::string& text) {
-  if (auto address = Address::parse(text)) return address;
-  const bool bare_ipv6 = !text.starts_with('[') && std::count(text.begin(), text.end(), ':') > 1;
-  if (text.empty() || (text.find(':') != std::string::npos && !text.ends_with(']') && !bare_ipv6))
-    return Address::parse(text);
-  WEIR_LET(address, Address::parse((bare_ipv6 ? '[' + text + ']' : text) + ":1"));
-  return Address{address.host, 0};
-}
-
-/// Reads NAME=PORT or PORT.
-Result<Port> parse_port(const std::string& text) {
-  const size_t equals = text.find('=');
-  const std::string name = equals == std::string::npos ? "main" : text.substr(0, equals);
-  WEIR_TRY(check_name("port", name));
-  const auto number = parse_count(text.substr(equals + 1));
-  if (number && *number > 0 && *number <= UINT16_MAX)
-    return Port{name, static_cast<uint16_t>(*number)};
-  return fail(Code::invalid, quote(text) + " is not a port; write it like http=8080");
-}
-
-void add_identity(CLI::App& command, Flags& flags) {
-  const auto check_role = [](const std::string& role) -> Result<> {
-    if (std::find(role_names().begin(), role_names().end(), role) != role_names().end()) return {};
-    return fail(Code::invalid,
-                fmt::format("unknown role {}; {}", quote(role), suggest(role, role_names())));
-  };
-  command.add_option("--name", flags.identity.name, "The node's name (default: the host's)")
-      ->type_name("NAME")
-      ->check(name_of_a("node"));
-  command.add_option("--site", flags.identity.site, "The node's site (default: default)")
-      ->type_name("SITE")
-      ->check(name_of_a("site"));
-  command
-      .add_option("--role", flags.identity.roles,
-                  "Its roles (default: all; with --join, producer): " + join(role_names(), ", "))
-      ->type_name("ROLE,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(parsed_by(check_role));
-}
-
-CLI::App& add_client(CLI::App& app, const char* name, const char* summary, const char* example,
-                     Flags& flags) {
-  CLI::App& command =
-      *app.add_subcommand(name, summary)->footer(fmt::format("Example:\n  {}", example));
-  command
-      .add_option(
-          "--node", flags.nodes,
-          fmt::format("One or more nodes' --listen addresses (default: $WEIR_NODE, else {})",
-                      default_address))
-      ->type_name("HOST:PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-
-      ->check(parsed_by(Address::parse));
-  command
-      .add_option("--token-file", flags.token_file, "A file with the token (default: $WEIR_TOKEN)")
-      ->type_name("FILE");
-  command
-      .add_option("--ca", flags.ca,
-                  "Use TLS, and trust the authorities in this PEM file (default: $WEIR_CA)")
-      ->type_name("FILE")
-
-      ->check(parsed_by(TlsContext::for_client));
-  return command;
-}
-
-void add_tools(CLI::App& app, Flags& flags) {
-  add_client(app, "status", "Name whatever is stuck; exit 1 if anything is",
-             "weir status --node 127.0.0.1:7400", flags)
-      .add_flag("--json", flags.json, "Answer in JSON");
-
-  CertificateOrder& order = flags.certificates;
-  CLI::App& certs =
-      *app.add_subcommand("certs", "Make or renew an authority and nodes' certificates")
-           ->footer("Example:\n  weir certs certs node1 --host node1.example.com,10.0.0.5");
-  certs.add_option("DIR", order.directory, "Where the files are kept")->required();
-  certs.add_option("NAME", order.name, "The node to make or renew a certificate for")
-      ->check(name_of_a("node"));
-  certs
-      .add_option(
-          "--host", order.hosts,
-          "The names and addresses that clients use (default: as before, else NAME and loopback)")
-      ->type_name("HOST,...")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  certs.add_option("--days", order.days, "How long the node's certificate is valid (default: 365)")
-      ->check(CLI::Range(1, 3650));
-  certs.add_flag("--renew-ca", order.renew_authority,
-                 "Extend the authority by ten years, with the same key");
-
-  app.add_subcommand("plugins", "Print every config key and plugin, with defaults")
-      ->footer("Example:\n  weir plugins | less");
-}
-
-void add_apm(CLI::App& app, Flags& flags) {
-  CLI::App& group =
-      *app.add_subcommand("apm", "Ask what is slow, what is failing, and for an example")
-           ->footer("Example:\n  weir apm transactions --service shop --since 10m")
-           ->require_subcommand(1);
-  for (const apm::View& view : apm::views()) {
-    const std::string example = fmt::format("weir apm {} {}", view.name, view.example);
-    CLI::App& command =
-        add_client(group, view.name.c_str(), view.summary.c_str(), example.c_str(), flags);
-    command.callback([&flags, &view] { flags.report = view.name; });
-    const auto add = [&](const std::string& flag, const apm::Parameter& parameter) {
-      const auto note = [&flags, name = parameter.name](const std::vector<std::string>& values) {
-        for (const std::string& value : values) flags.parameters.emplace_back(name, value);
-      };
-      const std::string summary =
-          parameter.summary + (parameter.name == "by" ? " (default: " + view.by + ')' : "");
-      CLI::Option* option =
-          parameter.name == "field"
-              ? command.add_option_function<std::vector<std::string>>(flag, note, summary)
-              : command.add_option_function<std::string>(
-                    flag, [note](const std::string& value) { note({value}); }, summary);
-      return option->type_name(parameter.value)->allow_extra_args(false);
-    };
-    for (const apm::Parameter& parameter : apm::parameters()) {
-      if (!contains(view.parameters, parameter.name)) continue;
-      parameter.name == "id" ? add("ID", parameter)->required()->type_name("")
-                             : add("--" + parameter.name, parameter);
-    }
-    add("--tenant", {"tenant", "NAME", "Whose data, for an admin (default: the token's)"});
-    command.add_flag("--json", flags.json, "Answer in JSON");
-  }
-}
-
-void add_mesh_flags(CLI::App& node, Flags& flags) {
-  node.add_option("--join", flags.join, "The --listen addresses of one or more nodes of the mesh")
-      ->type_name("HOST:PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(parsed_by(Address::parse));
-  node.add_option("--cluster-listen", flags.cluster_listen,
-                  "The address for other nodes (default: the RPC port plus 1)")
-      ->type_name("HOST:PORT")
-      ->check(parsed_by(Address::parse));
-  node.add_option("--advertise", flags.advertise,
-                  "Where others reach it; a port is the cluster port's (default: as it listens)")
-      ->type_name("HOST[:PORT]")
-      ->check(parsed_by(parse_advertised));
-  auto* cert = node.add_option("--cert", flags.cluster_tls.cert,
-                               "Its certificate for links, in place of the config's cluster.tls");
-  auto* key = node.add_option("--key", flags.cluster_tls.key, "That certificate's key");
-  auto* ca = node.add_option("--ca", flags.cluster_tls.ca,
-                             "The authorities whose certificates make a node a peer");
-  cert->type_name("FILE")->needs(key, ca);
-  key->type_name("FILE")->needs(cert);
-  ca->type_name("FILE")->needs(cert);
-}
-
-void add_instance(CLI::App& app, Flags& flags) {
-  CLI::App& command =
-      add_client(app, "instance", "Run any program as a member of the mesh",
-                 "weir instance --service shop --cluster web --port http=8080 -- ./server", flags);
-  Profile& profile = flags.instance.profile;
-  command.add_option("--service", profile.service, "What it is")
-      ->type_name("NAME")
-      ->required()
-      ->check(name_of_a("service"));
-  command.add_option("--cluster", profile.cluster, "The group that it is scaled and drained with")
-      ->type_name("NAME")
-      ->required()
-      ->check(name_of_a("cluster"));
-  command
-      .add_option("--name", profile.name,
-                  "Its name (default: $WEIR_MEMBER, else the cluster's and a random ending)")
-      ->type_name("NAME")
-
-      ->check(name_of_a("member"));
-  command.add_option("--site", flags.identity.site, "Its site (default: default)")
-      ->type_name("SITE")
-      ->check(name_of_a("site"));
-  command
-      .add_option("--advertise", profile.host, "Where others reach it (default: the host's name)")
-      ->type_name("HOST");
-  command
-      .add_option("--port", flags.ports, "A port that it serves; it is active while all are open")
-      ->type_name("[NAME=]PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(parsed_by(parse_port));
-  command
-      .add_option("--artifact", flags.instance.artifact_path,
-                  "The file that 'rollout --cluster' replaces (default: one of its own, named in "
-                  "$WEIR_ARTIFACT)")
-      ->type_name("FILE");
-  command.add_option("--grace", flags.timeout, "How long it may take to stop (default: 30s)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
-  command.add_option("COMMAND", flags.instance.command, "The program and its arguments, after --")
-      ->required();
-}
-
-void add_node(CLI::App& app, Flags& flags) {
-  CLI::App& node = *app.add_subcommand("node", "Run a node")
-                        ->footer("Example:\n  weir node --config weir.yaml --data /var/lib/weir");
-  node.add_option("--config", flags.config,
-                  "The pipes to run; SIGHUP reloads it (default: the broker's)")
-      ->type_name("FILE");
-  node.add_option("--data", flags.data, "The data directory (default: $XDG_STATE_HOME/weir)")
-      ->type_name("DIR");
-  add_identity(node, flags);
-  node.add_option("--listen", flags.listen,
-                  fmt::format("The RPC address (default: {})", default_address))
-      ->type_name("HOST:PORT")
-      ->check(parsed_by(Address::parse));
-  node.add_option("--http-listen", flags.http_listen,
-                  "The HTTP address (default: the RPC port plus 2)")
-      ->type_name("HOST:PORT")
-      ->check(parsed_by(Address::parse));
-
-  add_mesh_flags(node, flags);
-}
-
-void add_config_commands(CLI::App& app, Flags& flags) {
-  CLI::App& check = *app.add_subcommand("check", "Check a config, and say what a node would run")
-                         ->footer("Example:\n  weir check weir.yaml --role producer --effective");
-  check.add_option("CONFIG", flags.config, "The config file")->required();
-  add_identity(check, flags);
-  check.add_flag("--effective", flags.effective, "Print the config with every default filled in");
-
-  CLI::App& test = *app.add_subcommand("test", "Run a config's tests of its parsers and filters")
-                        ->footer(
-                            "Examples:\n  weir test weir.yaml\n  weir test weir.yaml --pipe app "
-                            "--input app.log");
-  test.add_option("CONFIG", flags.config, "The config file")->required();
-  CLI::Option* input =
-      test.add_option("--input", flags.trial.input,
-                      "Print what becomes of this file's lines instead; - is standard input")
-          ->type_name("FILE");
-  input->needs(
-      test.add_option("--pipe", flags.trial.pipe, "The pipe that they go through")->needs(input));
-  test.add_option("--sender", flags.trial.sender, "A sender whose filters run too")->needs(input);
-
-  CLI::App& importer =
-      *app.add_subcommand("import", "Turn another tool's config into Weir's")
-           ->footer("Example:\n  weir import satellite satellite_config.yaml > weir.yaml");
-  importer.add_option("TOOL", "satellite")
-      ->required()
-      ->check(CLI::IsMember({"satellite"}).description(""));
-  importer.add_option("FILE", flags.config, "Its config")->required();
-}
-
-void add_store(CLI::App& app, Flags& flags) {
-  CLI::App& group = *app.add_subcommand("store", "Work on the data directory of a stopped node")
-                         ->footer("Example:\n  weir store verify /var/lib/weir")
-                         ->require_subcommand(1);
-  StoreOrder& order = flags.store;
-  const auto add = [&](const char* action, const char* summary, const char* example) {
-    CLI::App* command = group.add_subcommand(action, summary)
-                            ->footer(fmt::format("Example:\n  weir store {} {}", action, example));
-    command->callback([&order, action] { order.action = action; });
-    command->add_option("DIR", order.directory, "The data directory, or a backup")->required();
-    command->add_flag("--json", flags.json, "Answer in JSON");
-    return command;
-  };
-  add("verify", "Read everything and name what is lost, changing nothing; exit 1 on new damage",
-      "/var/lib/weir");
-  add("repair", "Set damaged files aside, keep all that is sound, and name what is lost",
-      "/var/lib/weir");
-  CLI::App* dump = add("dump", "List the logs and cursors, or print a stream's events",
-                       "/var/lib/weir app --from 1000");
-  CLI::Option* stream = dump->add_option("STREAM", order.stream, "The stream to print");
-  dump->add_option("--tier", order.tier, "spool, local, merged or mirror (default: the only one)")
-      ->type_name("TIER")
-      ->check(CLI::IsMember({"spool", "local", "merged", "mirror", "arriving"}).description(""))
-      ->needs(stream);
-  dump->add_option("--partition", order.partition, "Only this one")->type_name("N")->needs(stream);
-  dump->add_option("--from", order.from, "The first offset")
-      ->type_name("OFFSET")
-      ->check(CLI::NonNegativeNumber.description(""))
-      ->needs(stream);
-}
-
-void add_reading_flags(CLI::App& consume, Flags& flags) {
-  consume
-      .add_option(
-          "--tier", flags.tier,
-          "local, merged or mirror (default: the nearest copy of the merged stream, else local)")
-      ->type_name("TIER")
-      ->check(CLI::IsMember({"local", "merged", "mirror"}).description(""));
-  consume.add_option("--until", flags.until, "End at what was stored by this time, or time ago")
-      ->type_name("TIME")
-      ->check(parsed_by([](const std::string& text) -> Result<> {
-        if (Start::parse(text, Timestamp()).value_or(Start()).at == Start::At::time) return {};
-        return fail(
-            Code::invalid,
-            quote(text) + " is not a time like 2026-01-31T12:00:00Z, or a time ago like -10m");
-      }));
-  consume.add_option("--limit", flags.limit, "End after this many events")
-      ->type_name("N")
-      ->check(CLI::Range(size_t{1}, SIZE_MAX).description(""));
-  consume.add_option("--batch", flags.batch, "Take at most this many events at once")
-      ->type_name("N");
-  consume
-      .add_option(
-          "--lease", flags.lease,
-          "How long a member of a group may stall before others get its events (default: 30s)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
-}
-
-void add_commands(CLI::App& app, Flags& flags) {
-  add_node(app, flags);
-  CLI::App& produce = add_client(app, "produce", "Publish each line of standard input as an event",
-                                 "weir produce app < app.log", flags);
-  produce.add_option("STREAM", flags.stream, "The stream; its first event creates it")
-      ->required()
-      ->check(parsed_by([](const std::string& text) {
-        return is_internal(text) ? check_name("stream", text)
-                                 : StreamName::parse(text).map([](const StreamName&) {});
-      }));
-  produce
-      .add_option("--timeout", flags.timeout,
-                  "Give up after this long without an acknowledgement (default: 30s)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
-
-  CLI::App& consume = add_client(app, "consume", "Print a stream's events, a body a line",
-                                 "weir consume app --from -10m --no-follow", flags);
-  consume.add_option("STREAM", flags.stream, "The stream")->required();
-  consume
-      .add_option("--from", flags.from,
-                  "earliest, latest, an offset, a time or -10m (default: the group's position, "
-                  "else earliest)")
-      ->type_name("START")
-      ->check(parsed_by([](const std::string& text) { return Start::parse(text, Timestamp()); }));
-  consume
-      .add_option("--group", flags.group,
-                  "Keep the position under this name; without --from, share the stream with the "
-                  "group's other members")
-      ->type_name("NAME")
-      ->check(name_of_a("group"));
-  add_reading_flags(consume, flags);
-  consume.add_flag("--no-follow", flags.no_follow, "End at what is stored now");
-  consume.add_flag("--json", flags.json,
-                   "Print each event as JSON, with its offset, time and attributes");
-  consume
-      .add_option("--timeout", flags.timeout,
-                  "Give up after this long without a node (default: never; 10s with --no-follow)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
-
-  CLI::App& shell =
-      add_client(app, "shell", "Inspect and steer the mesh", "weir shell -c ledger", flags);
-  shell.add_option("-c,--command", flags.commands, "Run this and exit; may be repeated")
-      ->type_name("COMMAND")
-      ->allow_extra_args(false);
-  shell.add_flag("--json", flags.json, "Answer in JSON");
-
-  add_apm(app, flags);
-  add_instance(app, flags);
-  add_store(app, flags);
-  add_tools(app, flags);
 }
 
 int node(const Flags& flags) {
@@ -525,9 +107,27 @@ Result<> read_environment(Flags& flags) {
   return {};
 }
 
-int dispatch(const std::string& command, Flags flags) {
-  const bool is_client = !contains(
-      std::array{"node", "check", "test", "import", "certs", "plugins", "store"}, command);
+/// What the completion scripts call, with the words up to the one that is being typed.
+int complete(const std::vector<std::string>& words) {
+  const auto ask_node = [](const std::vector<std::string>& nodes,
+                           const std::vector<std::string>& line) {
+    Flags flags{.nodes = nodes};
+    return read_environment(flags) ? AdminSession(connection_of(flags, 1s)).complete(line)
+                                   : std::vector<std::string>();
+  };
+  std::string out;
+  for (const std::string& one : completions(describe_command_line(), words, ask_node))
+    out += one + '\n';
+  return print_or_complain(out);
+}
+
+int dispatch(Flags flags) {
+  const std::string command = flags.command;
+  if (command == "plugins") return plugins();
+  if (command == "man") return print_or_complain(man_page(describe_command_line()));
+  if (command == "completions") return print_or_complain(completion_script(flags.shell));
+  const bool is_client =
+      !contains(std::array{"node", "check", "test", "import", "certs", "graph", "store"}, command);
   if (const auto read = is_client ? read_environment(flags) : Result<>(); !read) {
     complain(read.error().message);
     return exit_usage;
@@ -551,7 +151,10 @@ int dispatch(const std::string& command, Flags flags) {
   if (command == "import") return import_satellite(flags.config);
   if (command == "store") return store(flags.store, flags.json);
   if (command == "certs") return certs(flags);
-  if (command == "plugins") return plugins();
+  if (command == "graph") return graph(flags.config, flags.identity, flags.format);
+  if (command == "top")
+    return top(connection_of(flags, forever), parse_duration(flags.interval).value_or(1s),
+               flags.frames);
   client::ConsumerOptions options{
       flags.stream,     connection_of(flags, flags.no_follow ? 10s : forever),
       flags.group,      flags.from,
@@ -565,31 +168,9 @@ int dispatch(const std::string& command, Flags flags) {
 
 int run(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
-  CLI::App app(
-      "Weir collects telemetry, keeps it on disk and delivers it, and accounts for every event.",
-      "weir");
-  app.set_version_flag("--version", fmt::format("weir {}", version));
-  app.require_subcommand(1);
-  Flags flags;
-  add_commands(app, flags);
-  add_config_commands(app, flags);
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    std::vector<std::string> known;
-    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
-    if (argc == 1) {
-      fmt::print(stderr, "{}", app.help());
-    } else if (app.get_subcommands().empty()) {
-      complain(fmt::format("unknown command {}; {}", quote(argv[1]), suggest(argv[1], known)));
-    } else {
-      complain(fmt::format("{}\nsee 'weir {} --help'", error.what(),
-                           app.get_subcommands().front()->get_name()));
-    }
-    return exit_usage;
-  }
-  return dispatch(app.get_subcommands().front()->get_name(), std::move(flags));
+  if (argc > 1 && argv[1] == completion_command) return complete({argv + 2, argv + argc});
+  auto flags = parse_command_line(argc, argv);
+  return flags ? dispatch(std::move(*flags)) : flags.error();
 }
 
 }  // namespace

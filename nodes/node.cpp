@@ -213,9 +213,10 @@ class Node final : public NodeHost {
     http_.emplace(
         std::move(http_listener), [this] { return PortSettings{.tls = config_.http_gate.tls()}; },
         http::sessions_of(http::Routes{*desk_, config_.http_gate, stopping_}));
-    log::info("weir {} is ready as {}: RPC on {}, cluster on {}, HTTP on {}, data in {}", version,
-              options_.identity.name, options_.rpc_address.text(), config_.cluster_address().text(),
-              options_.http_address.text(), directory_->path());
+    log::info(
+        "weir {} is ready as {}: RPC on {}, cluster on {}, HTTP and the console on {}, data in {}",
+        version, options_.identity.name, options_.rpc_address.text(),
+        config_.cluster_address().text(), options_.http_address.text(), directory_->path());
     return {};
   }
 

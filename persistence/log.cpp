@@ -17,11 +17,6 @@ void push_bounded(std::vector<Item>& items, Item item, size_t most) {
   if (items.size() > most) items.erase(items.begin());
 }
 
-uint64_t epoch_before(const std::vector<Epoch>& epochs, uint64_t offset) {
-  const auto later = std::ranges::lower_bound(epochs, offset, {}, &Epoch::first);
-  return later == epochs.begin() ? 0 : std::prev(later)->number;
-}
-
 }  // namespace
 
 Log::Log(KeyValueStore& disk, LogRecord record, std::map<std::string, Cursor> cursors)

@@ -101,10 +101,14 @@ Result<> StoppedStore::read(const StreamName& stream, const LogView& log, uint64
   return {};
 }
 
-Result<> StoppedStore::check_files() {
-  const auto read_all = [](KeyValueStore& disk) -> Result<> {
+Result<> StoppedStore::check_files(const std::function<void()>& on_key) {
+  const auto visit = [&](std::string_view /*key*/, std::string_view /*value*/) {
+    on_key();
+    return true;
+  };
+  const auto read_all = [&](KeyValueStore& disk) -> Result<> {
     for (Space space = 0; space < first_own_shelf + StoreSettings().shelves; ++space)
-      WEIR_TRY(scan_mending(disk, space, [](auto /*key*/, auto /*value*/) { return true; }));
+      WEIR_TRY(scan_mending(disk, space, visit));
     return {};
   };
   WEIR_TRY(read_all(*disk_));

@@ -23,7 +23,7 @@ class StoppedStore {
                 const std::function<Result<>(const Entry&)>& visit);
 
   /// Reads every key, the APM store's too, so that no damaged file goes unnoticed.
-  Result<> check_files();
+  Result<> check_files(const std::function<void()>& on_key);
   Result<> close() { return store_->close(); }
 
   /// What was wrong with the files, as far as they have been read.

@@ -227,9 +227,10 @@ Result<> StreamStore::follow_reset(const CursorName& name, Cursor theirs) {
   return {};
 }
 
-Result<> StreamStore::hold(const CursorName& name, const std::vector<Position>& positions) {
+Result<> StreamStore::place(const CursorName& name, CursorMode mode,
+                            const std::vector<Position>& positions) {
   WEIR_TRY(journal_.writable());
-  WEIR_TRY(open_cursor(name, CursorMode::hold, Start()));
+  WEIR_TRY(open_cursor(name, mode, Start()));
   for (const Position& position : positions) {
     Log* log = find_log(name.stream, position.log);
     if (log == nullptr) continue;

@@ -72,8 +72,8 @@ class StreamStore {
   Result<StreamState> state(const StreamName& stream);
   /// Takes the later of each cursor, and the checkpoints if it has all the events that they cover.
   Result<> merge_state(const StreamName& stream, const StreamState& theirs, Timestamp now);
-  /// Moves a cursor that holds, and creates it if need be.
-  Result<> hold(const CursorName& name, const std::vector<Position>& positions);
+  /// Moves another node's cursor, and creates it if need be.
+  Result<> place(const CursorName& name, CursorMode mode, const std::vector<Position>& positions);
 
   /// Moves a cursor back to `to`, or as near as is still stored. Returns by how many events.
   Result<uint64_t> rewind(const CursorName& name, const Position& to);

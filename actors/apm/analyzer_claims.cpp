@@ -111,10 +111,7 @@ void Analyzer::bequeath(Reply<> done) {
   open_.waiting.push_back(reply([this, name = heir->name, counted = progresses_,
                                  done = std::move(done)](const Result<>& committed) mutable {
     if (!committed) return done(committed);
-    const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), [](const auto& each) {
-      const auto failed = std::ranges::find_if(each, [](const Result<>& one) { return !one; });
-      return failed == each.end() ? Result<>() : *failed;
-    }));
+    const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
     for (const auto& [log, progress] : counted)
       parts_.mesh->call(name, inherit_call, {}, all.reply(), log, progress);
   }));

@@ -78,13 +78,7 @@ void Controller::assign_homes() {
 }
 
 void Controller::inherit_topics(std::map<std::string, BusEvents> copies, Reply<> done) {
-  const Gather<> all(converting<Gather<>::Outcomes>(
-      std::move(done), [](const Gather<>::Outcomes& each) -> Result<> {
-        for (const Result<>& outcome : each) {
-          if (!outcome && outcome.error().code != Code::not_found) return outcome;
-        }
-        return {};
-      }));
+  const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure_where_found));
   for (auto& copy : copies) {
     bus_.tell(
         &protocol::Bus::edit, copy.first, Author::manager,
@@ -148,9 +142,7 @@ void Controller::join(Application application, Reply<Charter> done) {
   const Gather<> all(converting<Gather<>::Outcomes>(
       std::move(done),
       [charter = *mesh_->charter.get()](const Gather<>::Outcomes& each) -> Result<Charter> {
-        for (const Result<>& outcome : each) {
-          if (!outcome) return fail(outcome.error());
-        }
+        WEIR_TRY(first_failure(each));
         return charter;
       }));
   change(admission(application, predates), all.reply());

@@ -37,6 +37,15 @@ Details LinksActor::inspect() const {
   return details;
 }
 
+std::map<std::string, uint64_t> LinksActor::traffic() const {
+  std::map<std::string, uint64_t> rates;
+  for (const auto& [number, line] : lines_) {
+    if (const Hello* hello = line.peer->hello())
+      rates[hello->name] += line.peer->sent_bytes_a_second();
+  }
+  return rates;
+}
+
 LinksActor::Line& LinksActor::add(std::shared_ptr<Link> link, std::string place, bool dialled) {
   const uint64_t number = next_number_++;
   const auto mailbox = context().mailbox();

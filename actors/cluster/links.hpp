@@ -13,6 +13,9 @@ class LinksActor final : public Actor, public protocol::Links {
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
 
+  /// Bytes a second, by the node that they go to.
+  [[nodiscard]] std::map<std::string, uint64_t> traffic() const;
+
   void call(std::string node, std::string method, std::string request, Attempt attempt,
             Reply<std::string> done) override;
   void meet(Address seed, Reply<std::string> done) override;

@@ -177,6 +177,8 @@ class Mesh {
   std::atomic<bool> broker_live = false;
   /// The text of this node's `--config`.
   Watched<std::optional<std::string>> own_config;
+  /// The node whose pipe last opened each cursor here from afar.
+  Watched<std::map<CursorName, std::string>> readers;
   /// Publishes that await their answer.
   const std::shared_ptr<std::atomic<int64_t>> requests_in_flight =
       std::make_shared<std::atomic<int64_t>>(0);

@@ -49,7 +49,9 @@ Peer::~Peer() {
 
 void Peer::send(const Frame& frame) {
   sent_since_tick_ = true;
-  link_->send(pack(frame));
+  std::string message = pack(frame);
+  bytes_since_tick_ += message.size();
+  link_->send(std::move(message));
 }
 
 void Peer::call(const std::string& method, std::string request, const Attempt& attempt,
@@ -139,6 +141,8 @@ Result<> Peer::on_message(std::string_view message) {
 }
 
 Result<> Peer::tick() {
+  const uint64_t latest = std::exchange(bytes_since_tick_, 0) * (1s / heartbeat);
+  sent_bytes_a_second_ = (3 * sent_bytes_a_second_ + latest) / 4;
   const uint64_t received = link_->received_bytes();
   const bool heard = std::exchange(received_bytes_, received) != received;
   silent_ticks_ = heard && hello_ ? 0 : silent_ticks_ + 1;

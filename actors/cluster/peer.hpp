@@ -38,6 +38,8 @@ class Peer {
   /// Null until the handshake is done.
   [[nodiscard]] const Hello* hello() const { return hello_ ? &*hello_ : nullptr; }
   [[nodiscard]] uint64_t unsent_bytes() const { return link_->unsent_bytes(); }
+  /// Over the last few heartbeats.
+  [[nodiscard]] uint64_t sent_bytes_a_second() const { return sent_bytes_a_second_; }
 
   /// Only after the handshake.
   void call(const std::string& method, std::string request, const Attempt& attempt,
@@ -84,6 +86,8 @@ class Peer {
   uint64_t received_bytes_ = 0;
   unsigned silent_ticks_ = 0;
   bool sent_since_tick_ = false;
+  uint64_t bytes_since_tick_ = 0;
+  uint64_t sent_bytes_a_second_ = 0;
 
   uint64_t next_number_ = 1;
   std::map<uint64_t, Pending> pending_;

@@ -87,8 +87,9 @@ void serve_copies(Mesh& mesh) {
     const Home* home = find_home(*homes, name.stream.name);
     if (name.name == merge_cursor && home != nullptr && home->primary != caller.node)
       return done(fail(Code::stale, "it takes " + home->primary + " for the primary"));
-    stores.run(name.stream, std::move(done),
-               [=](StreamStore& store, Timestamp) { return store.hold(name, positions); });
+    stores.run(name.stream, std::move(done), [=](StreamStore& store, Timestamp) {
+      return store.place(name, CursorMode::hold, positions);
+    });
   });
   mesh.serve(calls::remove_cursor, [&](const Caller&, Reply<> done, const CursorName& name) {
     stores.run(name.stream, std::move(done), [=](StreamStore& store, Timestamp) {
@@ -114,12 +115,12 @@ void serve_copies(Mesh& mesh) {
                  const StreamState::LogState& log = own.logs.front();
                  const uint64_t common =
                      theirs.logs.empty() ? 0 : common_end(theirs.logs.front(), own);
-                 WEIR_TRY(store.hold(name, {{0, log.id, UINT64_MAX, std::max(common, log.head)}}));
                  // The cursors of a copy that has gone its own way tell of other events. It holds
                  // nothing, since what it has to give back needs room.
                  const bool strayed = !theirs.logs.empty() && common < theirs.logs.front().tail;
-                 WEIR_TRY(strayed ? store.open_cursor(name, CursorMode::follow, Start())
-                                  : store.merge_state(name.stream, theirs, now));
+                 WEIR_TRY(store.place(name, strayed ? CursorMode::follow : CursorMode::hold,
+                                      {{0, log.id, UINT64_MAX, std::max(common, log.head)}}));
+                 if (!strayed) WEIR_TRY(store.merge_state(name.stream, theirs, now));
                  return store.state(name.stream);
                });
   });
@@ -148,8 +149,9 @@ void serve_streams(Mesh& mesh, const Credit& memory) {
                                 const std::optional<Start>& start, const std::string& group) {
     stores.of(stream).tell(&Store::locate, stream, start, group, std::move(done));
   });
-  mesh.serve(calls::open_cursor, [&](const Caller&, Reply<> done, const CursorName& name,
+  mesh.serve(calls::open_cursor, [&](const Caller& caller, Reply<> done, const CursorName& name,
                                      CursorMode mode, const Start& start) {
+    mesh.readers.update([&](auto& readers) { readers[name] = caller.node; });
     stores.of(name.stream).tell(&Store::open_cursor, name, mode, start, std::move(done));
   });
   mesh.serve(calls::watch_cursor, [&](const Caller& caller, Reply<CursorSet> done,

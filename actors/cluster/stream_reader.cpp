@@ -241,13 +241,7 @@ void StreamReader::commit(const std::vector<Position>& positions, std::vector<St
     stretches.push_back(*last);
     committed_[position.log] = stretches.back().end.offset = position.offset;
   }
-  const Gather<> all(converting<Gather<>::Outcomes>(
-      std::move(done), [](const Gather<>::Outcomes& each) -> Result<> {
-        for (const Result<>& outcome : each) {
-          if (!outcome && outcome.error().code != Code::not_found) return outcome;
-        }
-        return {};
-      }));
+  const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure_where_found));
   if (!stretches.empty()) commit_shared(stretches, all.reply());
   // Every holder gets them all, since a log may have moved since it was last read.
   for (const auto& [node, holder] : holders_) {
@@ -272,10 +266,8 @@ void StreamReader::commit_shared(const std::vector<Stretch>& stretches, Reply<> 
   if (merged_.value()) review_holders();
   const Gather<> all(reply<Gather<>::Outcomes>(
       life_, [this, stretches, done = std::move(done)](const auto& each) mutable {
-        const auto failed = std::find_if(each->begin(), each->end(),
-                                         [](const Result<>& outcome) { return !outcome; });
-        if (failed != each->end() && failed->error().remedy() == Remedy::retry)
-          return done(*failed);
+        const Result<> outcome = first_failure(*each);
+        if (!outcome && outcome.error().remedy() == Remedy::retry) return done(outcome);
         std::erase_if(handed_, [&](Stretch& had) {
           for (const Stretch& stretch : stretches) {
             if (had.end.log == stretch.end.log && stretch.first <= had.first)
@@ -283,7 +275,7 @@ void StreamReader::commit_shared(const std::vector<Stretch>& stretches, Reply<> 
           }
           return had.first >= had.end.offset;
         });
-        done(failed == each->end() ? Result<>() : *failed);
+        done(outcome);
       }));
   if (holders_.empty()) all.reply()(fail(Code::unavailable, "no node has the stream now"));
   for (const auto& [node, holder] : holders_) {

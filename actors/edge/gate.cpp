@@ -31,6 +31,20 @@ std::map<std::string, Token> tokens_in(const Setting& config) {
   return tokens;
 }
 
+std::string domain_in(std::string_view host) {
+  std::string domain = to_lower(host.substr(0, host.find(':')));
+  if (domain.ends_with('.')) domain.pop_back();
+  return domain;
+}
+
+/// An address, a name of the local network's, or one that browsers keep for loopback.
+bool is_beyond_public_dns(std::string_view host) {
+  const std::string domain = to_lower(host.substr(0, host.find(':')));
+  return host.starts_with('[') || domain.find('.') == std::string::npos ||
+         domain.find_first_not_of("0123456789.") == std::string::npos ||
+         domain_in(host) == "localhost" || domain_in(host).ends_with(".localhost");
+}
+
 Failure needs_token(const Address& address, std::string_view how_to_open) {
   return fail(
       Code::invalid,
@@ -50,7 +64,8 @@ Result<GatePolicy> GatePolicy::load(const Setting& config, const std::string& li
   WEIR_LET(resolved, weir::resolve(address));
   const bool loopback = resolved.front().is_loopback();
   const Setting& options = config[listener];
-  GatePolicy policy{.tokens = tokens_in(config)};
+  GatePolicy policy{.tokens = tokens_in(config), .hosts = {to_lower(address.host)}};
+  for (const std::string& host : options["hosts"].texts()) policy.hosts.push_back(to_lower(host));
   policy.open = options["open"].text == "true" || (loopback && policy.tokens.empty());
   if (!policy.open && policy.tokens.empty()) {
     if (awaits_config) return policy;
@@ -161,8 +176,7 @@ Result<> Gate::check(const Credential& credential, Right right, const StreamName
 
 Result<std::string> Gate::tenant_for(const Credential& credential, std::string_view host) const {
   WEIR_LET(pass, check(credential));
-  std::string domain = to_lower(host.substr(0, host.find(':')));
-  if (domain.ends_with('.')) domain.pop_back();
+  const std::string domain = domain_in(host);
   const std::lock_guard lock(mutex_);
   for (const auto& [name, tenant] : tenants()) {
     if (!contains(tenant.domains, domain)) continue;
@@ -171,6 +185,19 @@ Result<std::string> Gate::tenant_for(const Credential& credential, std::string_v
                                           quote(domain)));
   }
   return pass.tenant;
+}
+
+Result<> Gate::check_host(const Credential& credential, std::string_view host) const {
+  if (!credential.digest.empty() || is_beyond_public_dns(host)) return {};
+  const std::string domain = domain_in(host);
+  const std::lock_guard lock(mutex_);
+  const auto owns_it = [&](const auto& tenant) { return contains(tenant.second.domains, domain); };
+  if (contains(policy_.hosts, domain) || domain == to_lower(mesh_->setup().self.host) ||
+      std::ranges::any_of(tenants(), owns_it))
+    return {};
+  return fail(Code::denied, fmt::format("{} is not known as a name of this node; add it to "
+                                        "'http.hosts', or give a token",
+                                        quote(domain)));
 }
 
 Result<> Gate::spend(const std::string& tenant, uint64_t bytes, Instant now) const {

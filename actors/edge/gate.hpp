@@ -35,6 +35,7 @@ struct GatePolicy {
   bool lenient = false;
   std::map<std::string, Token> tokens;  ///< By digest.
   std::optional<TlsContext> tls;
+  std::vector<std::string> hosts;  ///< The names that HTTP callers without a token may use for it.
 };
 
 /// Who a caller is.
@@ -64,6 +65,10 @@ class Gate {
   /// The tenant that an HTTP request is for: that of its host's domain, else its token's.
   [[nodiscard]] Result<std::string> tenant_for(const Credential& credential,
                                                std::string_view host) const;
+
+  /// A web page can have a name of its own point at this machine, and is then of the same origin as
+  /// the node. So where no token is needed, only names that no stranger can own will do.
+  [[nodiscard]] Result<> check_host(const Credential& credential, std::string_view host) const;
 
   /// Counts bytes against a tenant's rate. `Code::full` while it is over.
   [[nodiscard]] Result<> spend(const std::string& tenant, uint64_t bytes, Instant now) const;

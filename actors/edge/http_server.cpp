@@ -82,7 +82,8 @@ class HttpSession final : public Session {
                     .peer = connection_.peer(),
                     .content_type = to_lower(trim(type.substr(0, type.find(';')))),
                     .content_encoding = to_lower(header("Content-Encoding")),
-                    .from_page = !header("Origin").empty(),
+                    .origin = header("Origin"),
+                    .fetch_site = header("Sec-Fetch-Site"),
                     .body = std::move(message.body())};
     if (input_.empty()) std::string().swap(input_);
     connection_.limit_wait(std::max<Duration>(connection_.settings().idle_timeout, 30s));
@@ -107,7 +108,7 @@ class HttpSession final : public Session {
     if (response.status == 401) bytes += "WWW-Authenticate: Bearer\r\n";
     if (response.status == 405) bytes += "Allow: " + response.allow + "\r\n";
     if (response.status == 503 || response.status == 429) bytes += "Retry-After: 1\r\n";
-    bytes.append("\r\n").append(is_head() ? "" : response.body);
+    bytes.append(response.headers).append("\r\n").append(is_head() ? "" : response.body);
     connection_.write(std::move(bytes),
                       [this, keep_alive] { keep_alive ? start() : connection_.close_gently(); });
   }

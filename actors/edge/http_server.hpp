@@ -16,7 +16,8 @@ struct Request {
   std::string peer;
   std::string content_type;  ///< In lower case, and without its parameters.
   std::string content_encoding;
-  bool from_page = false;  ///< Whether a browser says that a web page made it.
+  std::string origin;      ///< Of the web page that made it, if a browser says so.
+  std::string fetch_site;  ///< A browser's Sec-Fetch-Site.
   std::string body;
 };
 
@@ -26,6 +27,7 @@ struct Response {
   std::string content_type = "text/plain; charset=utf-8";
   std::string allow = "GET, HEAD";  ///< Sent with a 405.
   std::string warning;              ///< Printable. Sent as Weir-Warning.
+  std::string_view headers;         ///< Constant lines, each with its CR LF.
 };
 
 /// Called on the port's thread, so it must not block. The reply may be answered from any thread.

@@ -8,11 +8,6 @@ constexpr size_t least_alone_bytes = 32 * kib;
 constexpr uint64_t request_overhead_bytes = 2 * kib;
 constexpr size_t most_idle_lanes = 4096;
 
-Result<> first_failure(const Gather<>::Outcomes& each) {
-  const auto failed = std::ranges::find_if(each, [](const Result<>& one) { return !one; });
-  return failed == each.end() ? Result<>() : *failed;
-}
-
 }  // namespace
 
 Result<> Admission::check_room() const {

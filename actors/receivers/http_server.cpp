@@ -72,7 +72,7 @@ class HttpServer final : public RequestServer {
   http::Response read(const Route* wanted, const Caller& caller, http::Request& request,
                       Haul& haul) const {
     // Any page that the operator opens could otherwise write to a port on loopback.
-    if (request.from_page) return {403, "requests from web pages are not taken"};
+    if (!request.origin.empty()) return {403, "requests from web pages are not taken"};
     if (wanted == nullptr)
       return {404, fmt::format("no pipe takes the path {}", quote(request.path))};
     if (request.method != "POST" && request.method != "PUT")

@@ -13,12 +13,6 @@ constexpr Duration sync_interval = 250ms;
 constexpr Duration mirror_read_wait = 30s;
 
 /// The epoch of the log's last event.
-uint64_t last_epoch(const StreamState::LogState& log) {
-  const auto last = std::find_if(log.epochs.rbegin(), log.epochs.rend(),
-                                 [&](const Epoch& epoch) { return epoch.first < log.tail; });
-  return last == log.epochs.rend() ? 0 : last->number;
-}
-
 /// Senders have their places before the first event, and must keep them through a promotion.
 Result<> begin_empty_copy(StreamStore& store, const StreamName& mirror, const StreamState& original,
                           Timestamp now) {
@@ -131,7 +125,8 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
   }
   if (!std::exchange(pulling_, true)) {
     next_ = copy == nullptr ? std::nullopt
-                            : std::optional(Position{0, copy->id, last_epoch(*copy), copy->tail});
+                            : std::optional(Position{
+                                  0, copy->id, epoch_before(copy->epochs, copy->tail), copy->tail});
     pull();
   }
   after(sync_interval, [this] { sync(); });
@@ -200,9 +195,8 @@ void Replica::give_back(Position from, uint64_t end) {
     from.offset = chunk->end();
     const Gather<> all(
         reply<Gather<>::Outcomes>([this, from, end](const Result<Gather<>::Outcomes>& each) {
-          for (const Result<>& stored : each.value()) {
-            if (!stored) return start_again(stored.error());
-          }
+          const Result<> stored = first_failure(each.value());
+          if (!stored) return start_again(stored.error());
           give_back(from, end);
         }));
     const Attempt in_order;

@@ -181,6 +181,14 @@ void Shipper::drain(Instant deadline, Reply<> done) {
   finish_while([this] { return in_flight().events > 0; }, 300ms, deadline, std::move(done));
 }
 
+std::map<StreamName, std::string> Shipper::destinations() const {
+  std::map<StreamName, std::string> all;
+  for (const auto& [spool, route] : routes_) {
+    if (!route.destination.empty()) all[spool] = route.destination;
+  }
+  return all;
+}
+
 Details Shipper::inspect() const {
   Details details;
   for (const auto& [spool, route] : routes_) {

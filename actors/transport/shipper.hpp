@@ -18,6 +18,9 @@ class Shipper final : public Actor, public protocol::Shipper {
   void drain(Instant deadline, Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
 
+  /// Where each spool goes now, if it has been sent on.
+  [[nodiscard]] std::map<StreamName, std::string> destinations() const;
+
   void confirm(StreamName spool, Reply<> done) override;
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -71,6 +72,19 @@ class Gather {
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };
+
+inline Result<> first_failure(const Gather<>::Outcomes& each) {
+  const auto failed = std::ranges::find_if(each, [](const Result<>& one) { return !one; });
+  return failed == each.end() ? Result<>() : *failed;
+}
+
+/// For a request that goes to all who might have the thing.
+inline Result<> first_failure_where_found(const Gather<>::Outcomes& each) {
+  for (const Result<>& outcome : each) {
+    if (!outcome && outcome.error().code != Code::not_found) return outcome;
+  }
+  return {};
+}
 
 /// A reply that answers `done` with what `convert` makes of its value, or with its error.
 template <class From, class To, class Converter>

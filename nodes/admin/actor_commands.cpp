@@ -45,11 +45,7 @@ Result<Answer> list_actors(const NodeAccess& node, const Arguments& arguments) {
 
 Result<Answer> inspect(const NodeAccess& node, const Arguments& arguments) {
   WEIR_LET(cell, node.actor(arguments.word(0)));
-  const auto details = await<Details>("the actor", actor_timeout, [&](Reply<Details> done) {
-    cell->post_control([done = std::move(done)](Recipient& actor) mutable {
-      done(dynamic_cast<Actor&>(actor).inspect());
-    });
-  });
+  const auto details = ask_actor<Actor>(*cell, &Actor::inspect);
   Row own;
   for (const auto& [name, value] :
        details ? *details : Details{{"unknown", details.error().message}}) {

@@ -69,6 +69,7 @@ std::vector<Command> mesh_commands();
 std::vector<Command> topic_commands();
 std::vector<Command> tenant_commands();
 std::vector<Command> transport_commands();
+std::vector<Command> flow_commands();
 Command audit_command();
 Command backup_command();
 
@@ -80,6 +81,9 @@ Result<Answer> merge_counts(const NodeAccess& node, std::vector<Part> parts);
 /// Has the broker carry out an order, and waits a moment for this node to hear of the effect.
 Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
                                        Duration timeout = 10s);
+
+/// How long ago that was; null for no time.
+Fact age_of(const NodeAccess& node, std::optional<Timestamp> time);
 
 /// A tenant's settings, without its tokens' digests.
 Row describe_tenant(const Tenants& tenants, const std::string& name);

@@ -158,8 +158,8 @@ std::vector<Command> dead_letter_commands() {
        merge_rows},
       {"deadletters replay",
        {"[SENDER]"},
-       {},
-       "Send dead letters through their sender again",
+       {"--wait"},
+       "Send dead letters through their sender again; on a terminal it waits",
        [](const NodeAccess& node, const Arguments& arguments) {
          return edit_all(node, arguments, CursorEdit::Action::replay);
        },

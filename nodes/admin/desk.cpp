@@ -27,6 +27,7 @@ void Desk::close() {
   apm_.close();
   for_operators_.close();
   for_peers_.close();
+  for_tails_.close();
 }
 
 void Desk::run(std::vector<std::string> words, std::string input, Reply<Answer> done) {
@@ -42,6 +43,11 @@ void Desk::complete(std::vector<std::string> words, Reply<std::vector<std::strin
 
 void Desk::metrics(Reply<std::string> done) {
   for_peers_.run(std::move(done), [this] { return render_metrics(node_); });
+}
+
+void Desk::tail(TailOrder order, Reply<Answer> done) {
+  for_tails_.run(std::move(done),
+                 [this, order = std::move(order)] { return read_tail(node_, order); });
 }
 
 void Desk::tap(std::string path, Reply<Tapping> done) {

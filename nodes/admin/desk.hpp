@@ -1,6 +1,7 @@
 #pragma once
 
 #include "nodes/admin/interpreter.hpp"
+#include "nodes/admin/tail.hpp"
 #include "nodes/apm/inquiry.hpp"
 #include "nodes/workers.hpp"
 
@@ -28,6 +29,7 @@ class Desk {
   void complete(std::vector<std::string> words, Reply<std::vector<std::string>> done);
   void metrics(Reply<std::string> done);
   void tap(std::string path, Reply<Tapping> done);
+  void tail(TailOrder order, Reply<Answer> done);
 
   /// After this it refuses everything, and no longer touches the node.
   void close();
@@ -46,6 +48,8 @@ class Desk {
   /// Apart, since an operator's command may wait for another node that is waiting for this one.
   Workers for_operators_{"admin", 8};
   Workers for_peers_{"admin-peers", 4};
+  /// Apart, since anyone who may consume can keep these busy.
+  Workers for_tails_{"tail", 2};
 };
 
 }  // namespace weir::admin

@@ -55,6 +55,12 @@ Row& Row::lead(std::string heading, std::string key, Fact fact) {
   return *this;
 }
 
+void Row::replace(std::string_view key, const Fact& fact) {
+  for (Member& member : members_) {
+    if (member.key == key) member.fact = fact;
+  }
+}
+
 Fact Row::operator[](std::string_view key) const {
   for (const Member& member : members_) {
     if (member.key == key) return member.fact;

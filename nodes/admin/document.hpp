@@ -45,6 +45,7 @@ class Row {
 
   /// As `show`, in front, unless it has that key. An empty heading adds no column.
   Row& lead(std::string heading, std::string key, Fact fact);
+  void replace(std::string_view key, const Fact& fact);
   /// An empty fact if there is none.
   [[nodiscard]] Fact operator[](std::string_view key) const;
 

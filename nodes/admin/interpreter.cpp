@@ -18,6 +18,7 @@ Interpreter::Interpreter(const NodeAccess& node) : node_(node) {
                                                              topic_commands(),
                                                              tenant_commands(),
                                                              transport_commands(),
+                                                             flow_commands(),
                                                              {audit_command(), backup_command()}}) {
     commands_.insert(commands_.end(), group.begin(), group.end());
   }

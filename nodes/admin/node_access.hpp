@@ -37,6 +37,17 @@ struct NodeAccess {
   [[nodiscard]] Result<std::shared_ptr<Cell>> actor(std::string path) const;
 };
 
+/// What `question` finds in an actor of a known type, between two of its messages.
+template <class Kind, class Question>
+auto ask_actor(Cell& cell, Question question) {
+  using Found = std::invoke_result_t<Question, const Kind&>;
+  return await<Found>("the actor", 2s, [&](Reply<Found> done) {
+    cell.post_control([question, done = std::move(done)](Recipient& actor) mutable {
+      done(std::invoke(question, dynamic_cast<const Kind&>(actor)));
+    });
+  });
+}
+
 /// Asks a store, again if it is just being restarted.
 template <class T, class Sender>
 Result<T> ask_store(const Sender& send) {

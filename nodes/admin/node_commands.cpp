@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 
 #include "messages/common/text.hpp"
 #include "nodes/admin/command.hpp"
@@ -91,15 +92,17 @@ Result<Answer> merge_statuses(const NodeAccess& node, std::vector<Part> parts) {
   return answer;
 }
 
-Row row_of(const PipeConfig& pipe, const std::vector<ActorStatus>& actors,
+Row row_of(const NodeAccess& node, const PipeConfig& pipe, const std::vector<ActorStatus>& actors,
            const std::vector<Ledger>& ledgers) {
   const std::string path = "/pipes/" + pipe.name;
   std::string_view state = "running";
   uint64_t restarts = 0;
+  uint64_t rate = 0;
   std::string problem;
   for (const ActorStatus& actor : actors) {
     if (!is_within(actor.path, path)) continue;
     restarts += actor.restarts;
+    if (actor.kind == "forwarder") rate += actor.rate.events;
     if (state != "running") continue;
     if (actor.state == ActorState::running && actor.problem.empty()) continue;
     state =
@@ -109,8 +112,11 @@ Row row_of(const PipeConfig& pipe, const std::vector<ActorStatus>& actors,
     }
   }
   uint64_t held = 0;
+  std::optional<Timestamp> oldest;
   for (const Ledger& ledger : ledgers) {
-    if (split_cursor(ledger.cursor).first == pipe.name) held = std::max(held, ledger.held);
+    if (split_cursor(ledger.cursor).first != pipe.name || ledger.held <= held) continue;
+    held = ledger.held;
+    oldest = ledger.oldest_held;
   }
   std::vector<Fact> senders;
   for (const SenderConfig& sender : pipe.senders) senders.push_back(Fact::of(sender.name));
@@ -121,7 +127,9 @@ Row row_of(const PipeConfig& pipe, const std::vector<ActorStatus>& actors,
       .show("GATHERER", "gatherer", Fact::of(pipe.gatherer.type()))
       .show("QUEUE", "queue", Fact::of(pipe.queue.text()))
       .show("SENDERS", "senders", Fact::list(senders))
+      .show("DELIVERED/S", "delivered_per_second", Fact::count(rate))
       .show("HELD", "held", Fact::count(held))
+      .show("OLDEST", "oldest_held_seconds", age_of(node, oldest))
       .show("RESTARTS", "restarts", Fact::count(restarts))
       .show("PROBLEM", "problem", Fact::optional(problem));
   return row;
@@ -133,8 +141,42 @@ Result<Answer> pipes(const NodeAccess& node, const Arguments& /*arguments*/) {
   const std::vector<ActorStatus> actors = node.runtime.directory().statuses();
   const auto config = node.config.current();
   std::vector<Row> rows;
-  for (const PipeConfig& pipe : config->pipes) rows.push_back(row_of(pipe, actors, ledgers));
-  return table(rows, "no pipes");
+  for (const PipeConfig& pipe : config->pipes) rows.push_back(row_of(node, pipe, actors, ledgers));
+  Answer answer = table(rows, "no pipes");
+  const auto readers = node.mesh.readers.get();
+  for (const auto& [cursor, reader] : *readers) {
+    const auto ledger = std::ranges::find(ledgers, cursor.name, &Ledger::cursor);
+    if (ledger == ledgers.end() || ledger->held == 0 || reader == node.identity.name) continue;
+    answer.rows.emplace_back()
+        .add("reader", Fact::of(reader))
+        .add("name", Fact::of(split_cursor(cursor.name).first))
+        .add("held", Fact::count(ledger->held))
+        .add("oldest_held_seconds", age_of(node, ledger->oldest_held));
+  }
+  return answer;
+}
+
+/// What a pipe is owed of another node's stream is known there, and comes as a row with a "reader".
+Result<Answer> merge_pipes(const NodeAccess& node, std::vector<Part> parts) {
+  std::map<std::pair<std::string, std::string>, Row> owed;
+  const auto held_in = [](const Row& row) { return parse_count(row["held"].json).value_or(0); };
+  for (Part& part : parts) {
+    if (!part.answer) continue;
+    std::erase_if(part.answer->rows, [&](const Row& row) {
+      if (row["reader"].json.empty()) return false;
+      Row& most = owed[{row["reader"].text, row["name"].text}];
+      if (held_in(row) > held_in(most)) most = row;
+      return true;
+    });
+  }
+  for (Part& part : parts) {
+    for (Row& row : part.answer ? std::span(part.answer->rows) : std::span<Row>()) {
+      const Row& afar = owed[{part.node, row["name"].text}];
+      if (held_in(afar) <= held_in(row)) continue;
+      for (const char* key : {"held", "oldest_held_seconds"}) row.replace(key, afar[key]);
+    }
+  }
+  return merge_rows(node, std::move(parts));
 }
 
 Result<Answer> reload(const NodeAccess& node, const Arguments& /*arguments*/) {
@@ -162,7 +204,7 @@ std::vector<Command> node_commands() {
        "Each pipe's state, and the most that any of its senders has yet to deliver",
        pipes,
        Reach::everywhere,
-       merge_rows},
+       merge_pipes},
       {"reload",
        {},
        {},

@@ -9,10 +9,6 @@
 namespace weir::admin {
 namespace {
 
-Fact age_of(const NodeAccess& node, std::optional<Timestamp> time) {
-  return Fact::seconds(time ? std::optional(node.runtime.wall() - *time) : std::nullopt);
-}
-
 Result<std::vector<StreamView>> streams_named(const NodeAccess& node, const std::string& name) {
   WEIR_LET(view, node.streams());
   if (name.empty()) return std::move(view.streams);
@@ -218,6 +214,10 @@ Result<Answer> ledger(const NodeAccess& node, const Arguments& arguments) {
 }
 
 }  // namespace
+
+Fact age_of(const NodeAccess& node, std::optional<Timestamp> time) {
+  return Fact::seconds(time ? std::optional(node.runtime.wall() - *time) : std::nullopt);
+}
 
 std::vector<Command> stream_commands() {
   return {

@@ -3,14 +3,18 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "config/schema.hpp"
 #include "messages/codecs/json.hpp"
+#include "messages/codecs/json_reader.hpp"
 #include "messages/codecs/lines.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/file.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/progress.hpp"
 #include "nodes/cli/streaming.hpp"
 #include "nodes/client/connection.hpp"
 
@@ -25,7 +29,7 @@ std::vector<std::string> parameters_in(const std::vector<std::string>& words) {
   std::vector<std::string> parameters;
   for (size_t i = 0; i < words.size(); ++i) {
     if (!words[i].starts_with("--")) parameters.push_back(words[i]);
-    if (words[i].starts_with("--") && words[i] != "--dry-run") ++i;
+    if (words[i].starts_with("--") && words[i] != "--dry-run" && words[i] != "--wait") ++i;
   }
   return parameters;
 }
@@ -51,6 +55,18 @@ Result<std::string> input_for(const std::vector<std::string>& words) {
   if (given.size() == 5 && given[0] == "tokens" && given[1] == "add")
     return digest_of_token_in(given[4]);
   return "";
+}
+
+/// Of the answer to "deadletters list".
+Result<uint64_t> replaying_in(const std::string& json) {
+  WEIR_LET(rows, json_items(json));
+  uint64_t sum = 0;
+  for (const std::string& row : rows) {
+    WEIR_TRY(flatten_json(row, [&](std::string_view name, const Value& value) {
+      if (name == "replaying") sum += parse_count(to_text(value)).value_or(0);
+    }));
+  }
+  return sum;
 }
 
 std::string line_of(const Event& stored, bool json) {
@@ -149,18 +165,27 @@ class AdminSession::Impl {
     const bool makes_secret =
         given.size() == 5 && given[0] == "tokens" && ::access(given[4].c_str(), F_OK) != 0;
     WEIR_LET(input, input_for(words));
+    const bool replays = given.size() >= 2 && verb == "deadletters" && given[1] == "replay";
+    const bool waits = replays && (std::erase(words, "--wait") > 0 || is_terminal(STDERR_FILENO));
+    auto answered =
+        ask(words, input, verb == "rollout" || verb == "backup" ? 24h : command_timeout);
+    if (!answered && makes_secret && answered.error().remedy() == Remedy::reject)
+      ::unlink(given[4].c_str());
+    WEIR_LET(said, std::move(answered));
+    if (!said.warning.empty()) complain(said.warning);
+    WEIR_TRY(print(json ? said.json + '\n' : said.text));
+    if (waits) WEIR_TRY(await_replay(words));
+    return said.healthy;
+  }
+
+  Result<Said> ask(const std::vector<std::string>& words, const std::string& input = "",
+                   Duration timeout = command_timeout) {
     auto request = admin_.value().runRequest();
     set_words(request, words);
     request.setInput(wire::data(input));
-    auto answered =
-        connection_->call(request, verb == "rollout" || verb == "backup" ? 24h : command_timeout);
-    if (!answered && makes_secret && answered.error().remedy() == Remedy::reject)
-      ::unlink(given[4].c_str());
-    WEIR_LET(response, std::move(answered));
-    if (response.getWarning().size() > 0) complain(wire::view(response.getWarning()));
-    WEIR_TRY(
-        print(json ? std::string(response.getJson()) + '\n' : std::string(response.getText())));
-    return response.getHealthy();
+    WEIR_LET(response, connection_->call(request, timeout));
+    return Said{response.getJson(), response.getText(), response.getWarning(),
+                response.getHealthy()};
   }
 
   std::vector<std::string> complete(const std::vector<std::string>& words) {
@@ -187,6 +212,22 @@ class AdminSession::Impl {
     }
     connection_.reset();
     return fail(Code::unavailable, join(causes, "\n"));
+  }
+
+  /// Ctrl-C ends the wait, and not the replay.
+  Result<> await_replay(std::vector<std::string> words) {
+    words.at(1) = "list";
+    ProgressLine progress("dead letters replayed");
+    catch_interrupts();
+    const auto release = kj::defer([] { release_interrupts(); });
+    for (uint64_t total = 0; !interrupted(); std::this_thread::sleep_for(200ms)) {
+      WEIR_LET(said, ask(words));
+      WEIR_LET(left, replaying_in(said.json));
+      if (left == 0) break;
+      total = std::max(total, left);
+      progress.update(total - left, total);
+    }
+    return {};
   }
 
   Result<> tap(Streaming wanted, bool json) {
@@ -230,6 +271,9 @@ AdminSession::~AdminSession() = default;
 Result<> AdminSession::connect() { return impl_->connect(); }
 Result<bool> AdminSession::run(std::vector<std::string> words, bool json) {
   return impl_->run(std::move(words), json);
+}
+Result<AdminSession::Said> AdminSession::ask(const std::vector<std::string>& words) {
+  return impl_->connect().and_then([&] { return impl_->ask(words); });
 }
 Result<> AdminSession::ask_apm(const std::string& report,
                                const std::vector<std::pair<std::string, std::string>>& parameters,

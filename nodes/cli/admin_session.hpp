@@ -27,6 +27,16 @@ class AdminSession {
   /// Runs a command and prints its answer. Returns whether that reports all as well.
   Result<bool> run(std::vector<std::string> words, bool json);
 
+  struct Said {
+    std::string json;
+    std::string text;
+    std::string warning;
+    bool healthy = true;
+  };
+
+  /// Runs a command that answers once, and prints nothing.
+  Result<Said> ask(const std::vector<std::string>& words);
+
   /// Prints the answer to a query of APM, which needs no admin's right.
   Result<> ask_apm(const std::string& report,
                    const std::vector<std::pair<std::string, std::string>>& parameters, bool json);

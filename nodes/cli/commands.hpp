@@ -27,6 +27,12 @@ int ask_apm(const client::ConnectionOptions& connection, const std::string& repo
 
 int check(const std::string& path, const NodeIdentity& node, bool effective);
 
+/// Prints all of a config's pipes, wherever they are placed, as "mermaid" or "dot".
+int graph(const std::string& path, const NodeIdentity& node, const std::string& format);
+
+/// With no number of `frames`: on a terminal until it is ended, and elsewhere one.
+int top(const client::ConnectionOptions& connection, Duration interval, uint64_t frames);
+
 /// A file to try on a pipe, in place of the config's tests.
 struct TrialOrder {
   std::string input;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -9,8 +10,11 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "config/substitute.hpp"
 #include "messages/common/text.hpp"
 #include "messages/common/time.hpp"
+#include "nodes/cli/commands.hpp"
+#include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
 namespace {
@@ -33,6 +37,12 @@ Result<> print(std::string_view text) {
   return written;
 }
 
+int print_or_complain(std::string_view text) {
+  const Result<> printed = print(text);
+  if (!printed) complain(printed.error().message);
+  return printed ? exit_done : exit_failed;
+}
+
 Result<> write_out(std::string_view text) {
   while (!text.empty()) {
     const ssize_t put = ::write(STDOUT_FILENO, text.data(), text.size());
@@ -51,9 +61,27 @@ Result<> write_out(std::string_view text) {
 }
 
 void complain(std::string_view message) {
+  ProgressLine::erase();
   for (const std::string& line : split(message, '\n')) {
     fmt::print(stderr, "weir: {}\n", printable(line));
   }
+}
+
+bool is_terminal(int descriptor) {
+  return ::isatty(descriptor) != 0 && process_variable("TERM") != "dumb";
+}
+
+TerminalSize size_of_terminal(int descriptor) {
+  winsize size{};
+  const bool known = ::ioctl(descriptor, TIOCGWINSZ, &size) == 0 && size.ws_row * size.ws_col > 0;
+  return known ? TerminalSize{size.ws_row, size.ws_col} : TerminalSize();
+}
+
+std::string_view cropped(std::string_view line, size_t columns) {
+  size_t end = 0;
+  for (; end < line.size() && columns > 0; --columns)
+    end += std::max<size_t>(utf8_character_size(line.substr(end)), 1);
+  return line.substr(0, end);
 }
 
 std::function<void(const std::string&)> retry_reporter() {

@@ -11,11 +11,27 @@ namespace weir::cli {
 /// Writes to standard output, unbuffered. If its reader has gone, the process ends quietly.
 Result<> print(std::string_view text);
 
-/// The same for a command that must tidy up first: a reader that has gone is `Code::interrupted`.
+/// For a command whose whole job that is. Returns its exit code.
+int print_or_complain(std::string_view text);
+
+/// The same as `print` for a command that must tidy up first: a reader that has gone is
+/// `Code::interrupted`.
 Result<> write_out(std::string_view text);
 
 /// Writes a message to standard error, with nothing in it that could drive a terminal.
 void complain(std::string_view message);
+
+/// Whether it is one that can move its cursor.
+bool is_terminal(int descriptor);
+
+struct TerminalSize {
+  size_t rows = 24;
+  size_t columns = 80;
+};
+TerminalSize size_of_terminal(int descriptor);
+
+/// As much of a printable line as fits.
+std::string_view cropped(std::string_view line, size_t columns);
 
 /// Says why a client is retrying, once for each cause.
 std::function<void(const std::string&)> retry_reporter();

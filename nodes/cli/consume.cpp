@@ -1,11 +1,21 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
+#include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
 namespace {
 
 constexpr Duration commit_interval = 200ms;
+
+/// What goes down a pipe may well end up on the same terminal as a progress line.
+bool writes_to_file() {
+  struct stat output {};
+  return ::fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+}
 
 void commit(client::Consumer& consumer) {
   try {
@@ -27,6 +37,8 @@ int consume(client::ConsumerOptions options, bool json, size_t limit) {
   std::string out;
   bool uncommitted = true;
   Instant commit_at;
+  ProgressLine progress("events written", writes_to_file());
+  uint64_t written = 0;
   for (bool last = false; !last;) {
     const client::Polled& polled = consumer.poll(100ms, limit);
     limit -= polled.records.size();
@@ -41,6 +53,7 @@ int consume(client::ConsumerOptions options, bool json, size_t limit) {
     if (const auto printed = print(out); !printed) {
       throw client::Error(printed.error().message, false);
     }
+    progress.update(written += polled.records.size());
     last = polled.ended || limit == 0 || interrupted();
     uncommitted = uncommitted || !polled.records.empty() || !polled.gaps.empty();
     // Only what has been written is committed, so a crash repeats events and never skips any.

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -8,6 +9,7 @@
 #include "messages/codecs/lines.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
 namespace {
@@ -15,12 +17,27 @@ namespace {
 struct Progress {
   uint64_t sent = 0;
   uint64_t refused = 0;
+  ProgressLine line{"events acknowledged", !is_terminal(STDIN_FILENO)};
+
+  /// Of a file, the share that has been read tells how many lines there will be.
+  void show(const client::Producer& producer) {
+    struct stat file {};
+    const off_t read = ::lseek(STDIN_FILENO, 0, SEEK_CUR);
+    const double share = read > 0 && ::fstat(STDIN_FILENO, &file) == 0 && file.st_size > 0
+                             ? static_cast<double>(read) / static_cast<double>(file.st_size)
+                             : 0;
+    line.update(producer.acknowledged(),
+                share > 0 ? static_cast<uint64_t>(static_cast<double>(sent) / share) : 0);
+  }
 };
 
 /// Appends what standard input has to `buffer`. Returns false at its end.
-Result<bool> read_some(std::string& buffer, client::Producer& producer) {
+Result<bool> read_some(std::string& buffer, client::Producer& producer, Progress& progress) {
   // While input pauses, a producer that has given up would otherwise go unnoticed.
-  for (pollfd wanted{STDIN_FILENO, POLLIN, 0}; ::poll(&wanted, 1, 1000) == 0;) producer.flush();
+  for (pollfd wanted{STDIN_FILENO, POLLIN, 0}; ::poll(&wanted, 1, 1000) == 0;) {
+    producer.flush();
+    progress.show(producer);
+  }
   const size_t kept = buffer.size();
   buffer.resize(kept + Payload::target_bytes);
   const ssize_t got = ::read(STDIN_FILENO, &buffer[kept], Payload::target_bytes);
@@ -37,7 +54,7 @@ Result<> send_lines(client::Producer& producer, Progress& progress) {
   ::fcntl(STDIN_FILENO, F_SETPIPE_SZ, static_cast<int>(Payload::target_bytes));
   std::string buffer;
   for (bool more = true; more;) {
-    WEIR_LET(open, read_some(buffer, producer));
+    WEIR_LET(open, read_some(buffer, producer, progress));
     more = open;
     PayloadBuilder lines;
     buffer.erase(
@@ -55,6 +72,7 @@ Result<> send_lines(client::Producer& producer, Progress& progress) {
       producer.send(event);
       ++progress.sent;
     });
+    progress.show(producer);
   }
   return {};
 }
@@ -68,7 +86,7 @@ int produce(const std::string& stream, client::ConnectionOptions connection) {
   try {
     const Result<> read = send_lines(producer, progress);
     if (!read) complain(read.error().message);
-    producer.flush();
+    while (!producer.flush_for(200ms)) progress.show(producer);
     if (read && progress.refused == 0) return exit_done;
   } catch (const client::Error& error) {
     complain(error.what());

@@ -8,6 +8,7 @@
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
+#include "nodes/cli/progress.hpp"
 #include "persistence/stopped_store.hpp"
 
 namespace weir::cli {
@@ -35,17 +36,19 @@ Row describe_log(const StreamView& stream, const LogView& log) {
 struct Survey {
   std::vector<Row> rows;
   std::string losses;  ///< A line for each.
+  uint64_t expected = 0;
   uint64_t sound = 0;
   uint64_t lost = 0;
   bool has_new_losses = false;
 };
 
 Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView& log,
-                    Survey& survey) {
+                    Survey& survey, ProgressLine& progress) {
   Ranges holes;
   WEIR_TRY(store.read(stream.name, log, 0, [&](const Entry& entry) {
     if (!entry.batch && entry.gap == GapCause::damaged) add_range(holes, {entry.first, entry.end});
     survey.sound += entry.batch ? entry.batch->count() : 0;
+    progress.update(survey.sound, survey.expected);
     return check_not_interrupted();
   }));
   uint64_t lost = 0;
@@ -66,11 +69,20 @@ Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView
 }
 
 Result<Survey> survey_of(StoppedStore& store) {
-  WEIR_TRY(store.check_files());
+  {
+    ProgressLine checking("records checked");
+    uint64_t checked = 0;
+    WEIR_TRY(store.check_files([&] { checking.update(++checked); }));
+  }
   WEIR_LET(before, store.view());
   Survey survey;
   for (const StreamView& stream : before.streams) {
-    for (const LogView& log : stream.logs) WEIR_TRY(survey_log(store, stream, log, survey));
+    for (const LogView& log : stream.logs) survey.expected += log.tail - log.head;
+  }
+  ProgressLine progress("events read");
+  for (const StreamView& stream : before.streams) {
+    for (const LogView& log : stream.logs)
+      WEIR_TRY(survey_log(store, stream, log, survey, progress));
   }
   WEIR_LET(after, store.view());
   for (const StreamView& stream : after.streams) {

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "messages/common/text.hpp"
-#include "nodes/http/apm_routes.hpp"
+#include "nodes/http/api.hpp"
+#include "nodes/http/assets.hpp"
 
 namespace weir::http {
 namespace {
@@ -20,16 +21,6 @@ Response readiness(const admin::NodeAccess& node, bool stopping) {
     return {503, fmt::format("the store is {}\n", name_of(store.state))};
   if (!store.problem.empty()) return {503, store.problem + '\n'};
   return {200, "ready\n"};
-}
-
-/// Names need no escapes in a URL, so none are undone.
-std::map<std::string, std::string> parameters_of(const std::string& query) {
-  std::map<std::string, std::string> parameters;
-  for (const std::string& pair : query.empty() ? std::vector<std::string>() : split(query, '&')) {
-    const size_t equals = std::min(pair.find('='), pair.size());
-    parameters[pair.substr(0, equals)] = pair.substr(std::min(equals + 1, pair.size()));
-  }
-  return parameters;
 }
 
 /// Prometheus's HTTP service discovery: each member's port of that name, by default "http".
@@ -56,7 +47,8 @@ std::string discovery(const Topology& topology, const std::string& port) {
 }
 
 Response topology_of(const Mesh& mesh, const std::string& query) {
-  auto parameters = parameters_of(query);
+  const Parameters given = parameters_of(query);
+  std::map<std::string, std::string> parameters(given.begin(), given.end());
   Topology topology = *mesh.topology.get();
   const std::vector<std::string> known{"format", "port", "service", "cluster", "site", "state"};
   for (const auto& [name, value] : parameters) {
@@ -77,17 +69,50 @@ Response topology_of(const Mesh& mesh, const std::string& query) {
   return {200, body_to_json({EventType::complete_topology, std::move(topology)}) + '\n', json_type};
 }
 
+/// Another port of this machine is another origin too.
+bool is_from_other_origin(const Request& request) {
+  if (!request.fetch_site.empty())
+    return request.fetch_site != "same-origin" && request.fetch_site != "none";
+  return !request.origin.empty() &&
+         !to_lower(request.origin).ends_with("://" + to_lower(request.host));
+}
+
+struct ApiRoute {
+  std::string_view prefix;
+  std::optional<Right> right;
+  void (*serve)(const ApiCall&, Reply<Response>);
+};
+
+/// The first that fits.
+constexpr std::array api_routes{ApiRoute{"/api/mesh/", Right::admin, serve_mesh},
+                                ApiRoute{"/api/tail/", Right::consume, serve_tail},
+                                ApiRoute{"/api/session", std::nullopt, serve_session},
+                                ApiRoute{"/api/", Right::consume, serve_report}};
+
+Reply<Response> kept_private(Reply<Response> done) {
+  return converting<Response>(std::move(done), [](Response response) {
+    response.headers = "Cache-Control: no-store\r\nCross-Origin-Resource-Policy: same-origin\r\n";
+    return response;
+  });
+}
+
 }  // namespace
 
 void Routes::operator()(const Request& request, Reply<Response> done) const {
-  const std::vector<std::string> paths{"/live", "/ready", "/metrics", "/topology", "/tenant"};
-  const bool is_api = request.path.starts_with(api_prefix);
-  if (!is_api && !contains(paths, request.path))
+  const std::vector<std::string> paths{"/", "/live", "/ready", "/metrics", "/topology", "/tenant"};
+  auto asset = asset_at(request.path);
+  if (!asset && !request.path.starts_with("/api/") && !contains(paths, request.path))
     return done(Response{404, "not found; there are " + join(paths, ", ") + ", /api/REPORT\n"});
   if (request.method != "GET") return done(Response{405, "only GET is allowed\n"});
+  if (asset) return done(std::move(*asset));
   if (request.path == "/live") return done(Response{200, "live\n"});
   if (request.path == "/ready") return done(readiness(desk.node(), stopping));
+  if (is_from_other_origin(request))
+    return done(Response{403, "requests from other sites' pages are not taken\n"});
+  serve_known_caller(request, kept_private(std::move(done)));
+}
 
+void Routes::serve_known_caller(const Request& request, Reply<Response> done) const {
   const Credential credential = Credential::of(request.token);
   const auto refuse = [&](const Error& error) {
     done(Response{error.code != Code::denied ? 503U
@@ -97,15 +122,23 @@ void Routes::operator()(const Request& request, Reply<Response> done) const {
   };
   const auto tenant = gate.tenant_for(credential, request.host);
   if (!tenant) return refuse(tenant.error());
+  if (const auto known = gate.check_host(credential, request.host); !known)
+    return refuse(known.error());
   if (request.path == "/tenant") {
-    return done(Response{
-        200, admin::describe_tenant(*desk.node().mesh.tenants.get(), *tenant).fact().json + '\n',
-        json_type});
+    return done(json_response(
+        admin::describe_tenant(*desk.node().mesh.tenants.get(), *tenant).fact().json + '\n'));
+  }
+  for (const ApiRoute& route : api_routes) {
+    if (!request.path.starts_with(route.prefix)) continue;
+    const auto pass = gate.check(credential, route.right);
+    if (!pass) return refuse(pass.error());
+    return route.serve({desk, gate, credential, *tenant, pass->admin,
+                        request.path.substr(route.prefix.size()), parameters_of(request.query)},
+                       std::move(done));
   }
   const auto pass =
       gate.check(credential, request.path == "/metrics" ? Right::admin : Right::consume);
   if (!pass) return refuse(pass.error());
-  if (is_api) return serve_api(desk.apm(), request, *tenant, pass->admin, std::move(done));
   if (pass->tenant != default_tenant)
     return refuse({Code::denied, request.path + " is not open to a tenant's token"});
   if (request.path == "/topology") return done(topology_of(desk.node().mesh, request.query));

@@ -11,6 +11,7 @@ namespace weir::http {
 /// What a node's HTTP port serves.
 struct Routes {
   void operator()(const Request& request, Reply<Response> done) const;
+  void serve_known_caller(const Request& request, Reply<Response> done) const;
 
   admin::Desk& desk;
   const Gate& gate;

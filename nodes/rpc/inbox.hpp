@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "actors/runtime/ordering.hpp"
 #include "messages/protocols/reply.hpp"
 #include "nodes/client/doorbell.hpp"
 
@@ -30,11 +31,16 @@ class Inbox {
 /// Calls `send` with a reply that any thread may answer, and promises its outcome.
 template <class T = void, class Sender>
 kj::Promise<Result<T>> ask(Sender send) {
+  static char baton = 0;
   auto pair = kj::newPromiseAndCrossThreadFulfiller<Result<T>>();
   send(Reply<T>([fulfiller = std::move(pair.fulfiller)](Result<T> outcome) mutable {
+    ordering::hand_over(&baton);
     fulfiller->fulfill(std::move(outcome));
   }));
-  return std::move(pair.promise);
+  return pair.promise.then([](Result<T>&& outcome) {
+    ordering::take_over(&baton);
+    return std::move(outcome);
+  });
 }
 
 }  // namespace weir::rpc

@@ -4,10 +4,13 @@ import contextlib
 import itertools
 import json
 import os
+import pty
+import select
 import shutil
 import signal
 import socket
 import subprocess
+import termios
 import threading
 import time
 import urllib.error
@@ -304,6 +307,50 @@ class Subscription:
     def types_about(self, name):
         about = [event["type"] for event in self.events if event["event"].get("name") == name]
         return [kind for kind in about if kind != "memberUpdated"]
+
+
+class Terminal:
+    """A program with a terminal for whichever standard streams it is not given."""
+
+    def __init__(self, command, rows=40, columns=160, env=None, **streams):
+        self.ours, self.theirs = pty.openpty()
+        termios.tcsetwinsize(self.ours, (rows, columns))
+        streams = dict.fromkeys(["stdin", "stdout", "stderr"], self.theirs) | streams
+        env = (
+            {k: v for k, v in os.environ.items() if k != "NO_COLOR"}
+            | {"TERM": "xterm"}
+            | (env or {})
+        )
+        self.process = subprocess.Popen(list(map(str, command)), env=env, **streams)
+        self.shown = b""
+
+    def _read(self):
+        while select.select([self.ours], [], [], 0)[0]:
+            self.shown += os.read(self.ours, 1 << 16)
+        return self.shown
+
+    def shows(self, text):
+        """Waits for the text, and returns all up to its end, which is then forgotten."""
+        until(lambda: text.encode() in self._read())
+        before, found, self.shown = self.shown.partition(text.encode())
+        return (before + found).decode()
+
+    def type(self, keys):
+        os.write(self.ours, keys.encode())
+
+    def end(self):
+        """Its exit code, and what else it has shown."""
+        until(lambda: self._read() is not None and self.process.poll() is not None)
+        return self.process.returncode, self._read().decode()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.ours)
+        os.close(self.theirs)
 
 
 class Sink:

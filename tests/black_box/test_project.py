@@ -1,13 +1,15 @@
 """What the manual and the build promise."""
 
+import itertools
 import os
 import re
+import signal
 import subprocess
 import sys
 
 import pytest
-from harness import ROOT, WEIR, weir
-from trees import PIPES, ask, columns
+from harness import ROOT, WEIR, from_stream, pipe, until, weir
+from trees import PIPES, TO_APM, ask, columns
 
 MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -28,9 +30,8 @@ def test_every_config_is_valid_and_its_effective_form_means_the_same(tmp_path, m
     monkeypatch.chdir(tmp_path)
     for name in ["ops.token", "app.token"]:
         (tmp_path / name).write_text(name * 3)
-    configs = [file.read_text() for file in (ROOT / "config/examples").glob("*.yaml")] + blocks(
-        "yaml"
-    )
+    files = [*ROOT.glob("config/examples/*.yaml"), *ROOT.glob("sim/demo/*.yaml")]
+    configs = [file.read_text() for file in files] + blocks("yaml")
     assert len(configs) > 3
     for config in configs:
         (tmp_path / "given.yaml").write_text(config)
@@ -43,10 +44,70 @@ def test_the_reference_is_what_the_binary_prints():
     assert (ROOT / "docs/reference.md").read_bytes() == weir("plugins").stdout
 
 
-def test_the_demo_runs():
-    run = subprocess.run([ROOT / "sim/demo.sh", WEIR], capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
-    assert "The archive has 180000 different lines" in run.stdout
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_a_pages_commands_print_what_it_says(page, tmp_path):
+    # Its own network, since it uses the usual ports. Its processes end with the namespace.
+    apart = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
+    follow = [sys.executable, ROOT / "tests/black_box/follow_page.py", ROOT / page]
+    env = {"PATH": f"{WEIR.parent}:{os.environ['PATH']}:/usr/sbin", "HOME": str(tmp_path)}
+    env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+    subprocess.run([*apart, *follow], cwd=tmp_path, env=env, check=True)
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in MANUAL:
+        for file, part in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if part else [""]
+            anchors = [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+            assert part in anchors, (page, file, part)
+
+
+def test_the_demo_keeps_its_audit_whole_through_a_kill_and_leaves_nothing(tmp_path):
+    env = os.environ | {"PYTHONPATH": str(ROOT / "nodes/client/python"), "TMPDIR": str(tmp_path)}
+    command = [sys.executable, ROOT / "sim/demo/main.py", WEIR, "--seconds", "400"]
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            invitation = "".join(
+                itertools.takewhile(lambda line: "Ctrl-C" not in line, demo.stdout)
+            )
+            port = int(re.search(r"console:  http://127.0.0.1:(\d+)/", invitation)[1]) - 2
+            node = ["--node", f"127.0.0.1:{port}"]
+            until(lambda: b"long-sql" in weir("apm", "problems", *node).stdout)
+            os.kill(int(re.search(r"kill -9 (\d+)", invitation)[1]), signal.SIGKILL)
+            assert "is down" in demo.stdout.readline()
+            until(
+                lambda: b"in flight  collector" in weir("shell", "-c", "audit orders", *node).stdout
+            )
+        finally:
+            demo.send_signal(signal.SIGINT)
+        assert "The audit is whole" in demo.stdout.read()
+    assert demo.returncode == 0 and not list(tmp_path.iterdir())
+    assert weir("status", *node, check=False).returncode == 1
+
+
+def test_the_manuals_python_programs_run(node):
+    node.start(pipes=PIPES | {"logs": pipe(from_stream("logs"), reports=TO_APM)})
+    env = {"PYTHONPATH": str(ROOT / "nodes/client/python"), "WEIR_NODE": node.address}
+    printed = [
+        subprocess.check_output([sys.executable, "-c", one], env=env) for one in blocks("python")
+    ]
+    assert b"1 b'order paid'" in b"".join(printed)
+    node.settled("logs/reports", 1)
+    node.settled("p/reports", 1)
+    (line,) = ask(node, "logs")
+    assert ask(node, "trace", line["trace_id"])[0]["name"] == "POST /checkout"
+
+
+def test_the_manuals_plugin_compiles(tmp_path):
+    (tmp_path / "truncate.cpp").write_text(blocks("cpp", [ROOT / "docs/plugins.md"])[0])
+    (tmp_path / "actors/filters").mkdir(parents=True)
+    (tmp_path / "actors/filters/truncate.hpp").write_text('#include "actors/plugin.hpp"')
+    includes = [f"-I{folder}" for folder in [tmp_path, ROOT, ROOT / "build/generated"]]
+    subprocess.run(
+        ["c++", "-std=c++20", "-fsyntax-only", *includes, tmp_path / "truncate.cpp"], check=True
+    )
 
 
 @pytest.mark.parametrize("flags", [[], ["--node"], ["--bus"]])

@@ -1,0 +1,20 @@
+# The service's config at first: an APM back end for agents on this machine. The console is at
+# http://127.0.0.1:7402/. After a change: weir check /etc/weir/weir.yaml && systemctl reload weir
+servers:
+  grpc: {type: grpc, listen: "${OTLP_GRPC:-127.0.0.1:4317}"}
+  http: {type: http, listen: "${OTLP_HTTP:-127.0.0.1:4318}"}
+
+pipes:
+  otlp:
+    gatherer: {type: otlp, server: [grpc, http]}
+    senders:
+      apm: {forwarders: [apm]}
+  # What Weir's own tracers and logging handlers send.
+  trees:
+    gatherer: {type: stream, name: apm}
+    senders:
+      apm: {forwarders: [apm]}
+  logs:
+    gatherer: {type: stream, name: logs}
+    senders:
+      apm: {forwarders: [apm]}

@@ -1,0 +1,179 @@
+#include "nodes/admin/tail.hpp"
+
+#include <fmt/core.h>
+
+#include <condition_variable>
+
+#include "actors/cluster/stream_reader.hpp"
+#include "messages/codecs/binary_text.hpp"
+#include "messages/codecs/json.hpp"
+#include "messages/codecs/native.hpp"
+#include "messages/common/text.hpp"
+
+namespace weir::admin {
+namespace {
+
+constexpr uint64_t most_tailed = 1000;
+constexpr uint64_t largest_tail_bytes = 4 * mib;
+constexpr size_t longest_tailed_body = 64 * kib;
+constexpr Duration tail_timeout = 10s;
+
+/// A stream's reader that runs on the calling thread, while that waits for its answers.
+class BlockingReader {
+ public:
+  BlockingReader(const NodeAccess& node, StreamReader::Plan plan)
+      : reader_(MeshPtr(MeshPtr(), &node.mesh), std::move(plan), node.runtime.memory().delivery,
+                [inbox = inbox_](Task task) {
+                  const std::lock_guard lock(inbox->mutex);
+                  if (inbox->open) inbox->tasks.push_back(std::move(task));
+                  inbox->changed.notify_one();
+                }) {}
+  BlockingReader(const BlockingReader&) = delete;
+  BlockingReader& operator=(const BlockingReader&) = delete;
+
+  ~BlockingReader() {
+    std::vector<Task> dropped;
+    const std::lock_guard lock(inbox_->mutex);
+    inbox_->open = false;
+    dropped.swap(inbox_->tasks);
+  }
+
+  Result<std::vector<Position>> open() {
+    return wait<std::vector<Position>>([&](auto done) { reader_.open(std::move(done)); });
+  }
+
+  Result<std::optional<Chunk>> next(StreamReader::Wish wish) {
+    return wait<std::optional<Chunk>>([&](auto done) { reader_.next(wish, std::move(done)); });
+  }
+
+ private:
+  struct Inbox {
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::vector<Task> tasks;
+    bool open = true;
+  };
+
+  template <class T, class Sender>
+  Result<T> wait(Sender send) {
+    const auto outcome = std::make_shared<std::optional<Result<T>>>();
+    send(Reply<T>([outcome](Result<T> answer) { *outcome = std::move(answer); }));
+    while (!*outcome) {
+      std::unique_lock lock(inbox_->mutex);
+      if (!inbox_->changed.wait_until(lock, deadline_, [&] { return !inbox_->tasks.empty(); }))
+        return fail(Code::unavailable, "no answer in " + format_duration(tail_timeout));
+      std::vector<Task> tasks = std::exchange(inbox_->tasks, {});
+      lock.unlock();
+      for (Task& task : tasks) task();
+    }
+    return std::move(**outcome);
+  }
+
+  const Instant deadline_ = std::chrono::steady_clock::now() + tail_timeout;
+  std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+  StreamReader reader_;
+};
+
+struct Sighting {
+  std::map<Id, Position> next;
+  std::vector<std::pair<Timestamp, std::string>> events;
+  uint64_t bytes = 0;
+  uint64_t skipped = 0;
+
+  void add(const Position& place, const Event& stored) {
+    const native::Plain plain(stored);
+    Event event = plain.event();
+    std::string json = fmt::format(R"({{"partition":{},"offset":{},"size":{},)", place.partition,
+                                   place.offset, event.body.size());
+    event.body = event.body.substr(0, longest_tailed_body);
+    put_json_members(json, event);
+    bytes += json.size();
+    events.emplace_back(event.time, json + '}');
+  }
+
+  void add(const Chunk& chunk) {
+    Position at = chunk.from;
+    for (const Entry& entry : chunk.entries) {
+      const uint64_t first = std::max(entry.first, chunk.from.offset);
+      const uint64_t end = std::min(entry.end, chunk.end());
+      const PayloadPtr payload = entry.batch ? entry.inflate().value_or(nullptr) : nullptr;
+      if (!payload) continue;
+      payload->for_each(static_cast<uint32_t>(first - entry.first),
+                        static_cast<uint32_t>(end - entry.first),
+                        [&](uint32_t index, const Event& event) {
+                          at.offset = entry.first + index;
+                          bytes < largest_tail_bytes ? add(at, event) : void(++skipped);
+                        });
+    }
+    at.offset = chunk.end();
+    next[at.log] = at;
+  }
+};
+
+std::vector<Position> positions_in(const std::map<Id, Position>& by_log) {
+  std::vector<Position> positions;
+  positions.reserve(by_log.size());
+  for (const auto& [log, position] : by_log) positions.push_back(position);
+  return positions;
+}
+
+}  // namespace
+
+Result<TailOrder> TailOrder::parse(
+    StreamName stream, const std::vector<std::pair<std::string, std::string>>& parameters) {
+  TailOrder order{std::move(stream)};
+  for (const auto& [name, value] : parameters) {
+    if (name == "after") {
+      const auto positions = unpack<std::vector<Position>>(from_hex(value).value_or(""));
+      if (!positions) return fail(Code::invalid, "'after' is not the 'next' of an earlier answer");
+      order.after = *positions;
+    } else if (name == "limit") {
+      order.limit = parse_count(value).value_or(0);
+      if (order.limit == 0 || order.limit > most_tailed)
+        return fail(Code::invalid, fmt::format("'limit' is a number from 1 to {}", most_tailed));
+    } else if (name == "tier") {
+      order.tier = tier_named(value);
+      if (!order.tier) return fail(Code::invalid, "a tier is local, merged or mirror");
+    } else {
+      return fail(Code::invalid, fmt::format("unknown parameter {}; {}", quote(name),
+                                             suggest(name, {"after", "limit", "tier"})));
+    }
+  }
+  return order;
+}
+
+Result<Answer> read_tail(const NodeAccess& node, const TailOrder& order) {
+  StreamReader::Plan plan{.stream = order.stream,
+                          .start = Start{.at = Start::At::latest},
+                          .follow = false,
+                          .now = node.runtime.wall(),
+                          .tier = order.tier};
+  WEIR_LET(tails, BlockingReader(node, plan).open());
+  Sighting seen;
+  for (const Position& known : order.after.value_or(std::vector<Position>()))
+    seen.next[known.log] = known;
+  for (const Position& tail : tails) {
+    Position& from = seen.next.try_emplace(tail.log, Position{.log = tail.log}).first->second;
+    const uint64_t first = tail.offset - std::min(tail.offset, order.limit);
+    if (from.offset > first) continue;
+    if (order.after) seen.skipped += first - from.offset;
+    from = {tail.partition, tail.log, tail.epoch, first};
+  }
+  plan.known = positions_in(seen.next);
+  BlockingReader reader(node, plan);
+  WEIR_TRY(reader.open());
+  const StreamReader::Wish wish{1 * mib, order.limit, plan.now};
+  auto chunk = reader.next(wish);
+  for (; chunk && *chunk; chunk = reader.next(wish)) seen.add(chunk->value());
+
+  std::ranges::stable_sort(seen.events, {}, [](const auto& event) { return event.first; });
+  std::vector<Fact> events;
+  for (auto& [time, json] : seen.events) events.push_back({std::move(json)});
+  const Row all = Row()
+                      .add("events", Fact::list(events))
+                      .add("skipped", Fact::count(seen.skipped))
+                      .add("next", Fact::of(to_hex(pack(positions_in(seen.next)))));
+  return Answer{.json = all.fact().json, .warning = chunk ? "" : chunk.error().message};
+}
+
+}  // namespace weir::admin

@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+#include <poll.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "messages/common/text.hpp"
+#include "nodes/cli/admin_session.hpp"
+#include "nodes/cli/commands.hpp"
+#include "nodes/cli/console.hpp"
+
+namespace weir::cli {
+namespace {
+
+/// The answer to one command. Its first line is its heading.
+using Section = std::vector<std::string>;
+
+/// The terminal's other screen, with keys read at once. It is put back as it was.
+class FullScreen {
+ public:
+  FullScreen() : reads_keys_(::tcgetattr(STDIN_FILENO, &before_) == 0) {
+    termios keys = before_;
+    keys.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
+    if (reads_keys_) ::tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+    std::ignore = write_out("\x1b[?1049h\x1b[?25l");
+  }
+  FullScreen(const FullScreen&) = delete;
+  FullScreen& operator=(const FullScreen&) = delete;
+
+  ~FullScreen() {
+    std::ignore = write_out("\x1b[?25h\x1b[?1049l");
+    if (reads_keys_) ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &before_);
+  }
+
+  [[nodiscard]] bool reads_keys() const { return reads_keys_; }
+
+ private:
+  termios before_{};
+  bool reads_keys_;
+};
+
+/// False if the user has ended it.
+bool pause_for(Duration interval, bool reads_keys) {
+  pollfd keys{reads_keys ? STDIN_FILENO : -1, POLLIN, 0};
+  char key = 0;
+  if (!interrupted() && ::poll(&keys, 1, static_cast<int>(interval / 1ms)) > 0 &&
+      (::read(STDIN_FILENO, &key, 1) <= 0 || key == 'q'))
+    return false;
+  return !interrupted();
+}
+
+bool tells_of_trouble(const std::string& line) {
+  constexpr std::array words{" stuck ", " degraded", " failed ", " restarting ", " paused "};
+  return std::ranges::any_of(
+      words, [&](const char* word) { return line.find(word) != std::string::npos; });
+}
+
+Result<std::vector<Section>> look_at(AdminSession& session) {
+  std::vector<Section> sections;
+  for (const char* command : {"status", "activity", "pipes", "links", "groups"}) {
+    WEIR_LET(said, session.ask({command}));
+    if (said.json == "[]") continue;
+    Section& lines = sections.emplace_back(split(trim(said.text), '\n'));
+    std::stable_partition(lines.begin() + 1, lines.end(), tells_of_trouble);
+  }
+  return sections;
+}
+
+/// Shortens the longest sections until all fit, each with a blank line below it.
+void fit_into(size_t rows, std::vector<Section>& sections) {
+  const auto height = [&](size_t most) {
+    size_t sum = 0;
+    for (const Section& lines : sections) sum += std::min(lines.size(), most) + 1;
+    return sum;
+  };
+  size_t most = rows;
+  while (most > 3 && height(most) > rows + 1) --most;
+  for (Section& lines : sections) {
+    if (lines.size() <= most || most < 2) continue;
+    lines[most - 1] = fmt::format("({} more)", lines.size() - most + 1);
+    lines.resize(most);
+  }
+}
+
+std::string screen_of(std::vector<Section> sections) {
+  const TerminalSize size = size_of_terminal(STDOUT_FILENO);
+  const bool colours = process_variable("NO_COLOR").value_or("").empty();
+  fit_into(size.rows, sections);
+  std::vector<std::string> rows;
+  for (const Section& lines : sections) {
+    for (const std::string& line : lines) {
+      const char* style = tells_of_trouble(line) ? "31" : &line == lines.data() ? "1" : nullptr;
+      const std::string shown(cropped(line, size.columns - 1));
+      rows.push_back(colours && style != nullptr ? fmt::format("\x1b[{}m{}\x1b[m", style, shown)
+                                                 : shown);
+    }
+    rows.emplace_back();
+  }
+  rows.resize(std::min(rows.size(), size.rows));
+  return "\x1b[H" + join(rows, "\x1b[K\n") + "\x1b[J";
+}
+
+std::string page_of(const std::vector<Section>& sections) {
+  std::string page;
+  for (const Section& lines : sections) page += join(lines, "\n") + "\n\n";
+  return page;
+}
+
+Result<> watch(AdminSession& session, Duration interval, uint64_t frames) {
+  Result<std::vector<Section>> sections = look_at(session);
+  if (!sections) return fail(sections.error());
+  const bool live = frames == 0 && is_terminal(STDOUT_FILENO);
+  catch_interrupts();
+  const auto screen = live ? std::make_unique<FullScreen>() : nullptr;
+  for (uint64_t shown = 1;; ++shown, sections = look_at(session)) {
+    if (!sections && !live) return fail(sections.error());
+    if (!sections)
+      sections = std::vector<Section>{
+          Section{printable(split(sections.error().message, '\n').front()) + "; retrying"}};
+    WEIR_TRY(print(live ? screen_of(*sections) : page_of(*sections)));
+    if ((!live && shown >= frames) || !pause_for(interval, live && screen->reads_keys())) return {};
+  }
+}
+
+}  // namespace
+
+int top(const client::ConnectionOptions& connection, Duration interval, uint64_t frames) {
+  AdminSession session(connection);
+  const Result<> watched = watch(session, interval, frames);
+  if (!watched) complain(watched.error().message);
+  return watched ? exit_done : exit_failed;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,27 @@
+"""Weir's client: a producer and a consumer that reconnect and carry on by themselves, a handler
+for `logging`, and APM's tracer."""
+
+from weir._consumer import Consumer, Gap, Record
+from weir._errors import Error, LeaseLost
+from weir._events import Kind, Value
+from weir._logging import LogHandler
+from weir._options import Connection
+from weir._producer import Producer
+from weir._query import query
+from weir._tracer import Tracer, Transaction
+
+__all__ = [
+    "Connection",
+    "Consumer",
+    "Error",
+    "Gap",
+    "Kind",
+    "LeaseLost",
+    "LogHandler",
+    "Producer",
+    "Record",
+    "Tracer",
+    "Transaction",
+    "Value",
+    "query",
+]

@@ -1,0 +1,116 @@
+"""A connection to one node after another. All of it runs on the loop's thread."""
+
+import asyncio
+import random
+import ssl
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+import capnp
+
+from weir._errors import Error, Setback
+from weir._loop import loop
+from weir._options import Connection, addresses_of, tls_of
+from weir._schemas import RPC
+
+T = TypeVar("T")
+
+_DIAL_TIMEOUT = 5.0
+_SILENCE_LIMIT = 15.0
+_PAUSES = (0.01, 1.0)
+# Room for the largest event that any node takes.
+_TRAVERSAL_WORDS = 2**28
+
+
+def id_of(number: int) -> dict[str, int]:
+    return {"high": number >> 64, "low": number % 2**64}
+
+
+class Line:
+    def __init__(self, options: Connection) -> None:
+        self._options, self._addresses, self._tls = options, addresses_of(options), tls_of(options)
+        self._parts: list[Any] = []
+        self._node: Any = None
+        self.capability: Any = None
+        """The publisher or subscription, for as long as the connection lasts."""
+        self.max_event_size = 0
+        self.succeeded()
+
+    def succeeded(self) -> None:
+        self._failing_since: float | None = None
+        self._succeeded_at = time.monotonic()
+        self._pause = _PAUSES[0]
+
+    async def node(self) -> Any:
+        if self._node is None:
+            await self._dial()
+        return self._node
+
+    async def _dial(self) -> None:
+        host, port = self._addresses[0]
+        try:
+            connecting = capnp.AsyncIoStream.create_connection(host=host, port=port, ssl=self._tls)
+            stream = await asyncio.wait_for(connecting, _DIAL_TIMEOUT)
+        except ssl.SSLCertVerificationError as error:
+            raise Setback(f"cannot trust {host}:{port}: {error.verify_message}", "denied") from None
+        except (OSError, UnicodeError, asyncio.TimeoutError) as error:
+            cause = str(error) or "no answer"
+            raise Setback(f"cannot connect to {host}:{port}: {cause}") from None
+        loop().owned.add(self)
+        self._parts = [capnp.TwoPartyClient(stream, _TRAVERSAL_WORDS), stream]
+        self._node = self._parts[0].bootstrap().cast_as(RPC.Node)
+        hint = "" if self._tls else "; if it uses TLS, give its authority (ca)"
+        lost = f"{host}:{port} does not answer as a Weir node's RPC port{hint}"
+        hello = await self.answer(self._node.hello(self._options.token), _DIAL_TIMEOUT, lost)
+        self.max_event_size = hello.maxEventSize
+
+    async def answer(self, call: Any, timeout: float = 0, lost: str = "") -> Any:
+        """The results of a call that was not refused."""
+        patience = min(max(self._options.give_up_after or _SILENCE_LIMIT, 2), _SILENCE_LIMIT)
+        try:
+            results = await asyncio.wait_for(call, timeout or patience)
+        except (capnp.KjException, asyncio.TimeoutError):
+            results = None
+        if results is None:
+            raise Setback(lost or "lost the connection to {}:{}".format(*self._addresses[0]))
+        if not results._has("refusal"):
+            return results
+        refusal = results.refusal
+        known = {number: name for name, number in RPC.Refusal.Cause.schema.enumerants.items()}
+        raise Setback(refusal.message, known.get(refusal.cause.raw, ""), refusal.retryable)
+
+    async def persist(self, step: Callable[[], Awaitable[T]]) -> T:
+        """Runs `step` until it succeeds, with a new connection after each setback."""
+        while True:
+            began = time.monotonic()
+            try:
+                return await step()
+            except Setback as setback:
+                # Its traceback holds RPC objects, which must end here and now.
+                message, cause, retryable = str(setback), setback.cause, setback.retryable
+            self.hang_up()
+            if not retryable:
+                raise Error(message)
+            await self._back_off(message, max(began, self._succeeded_at))
+            # A node that is merely full has the earlier events, and so keeps the later ones.
+            if cause != "full":
+                self._addresses.append(self._addresses.pop(0))
+
+    async def _back_off(self, message: str, since: float) -> None:
+        self._failing_since = self._failing_since or since
+        limit = self._options.give_up_after
+        if limit is not None and time.monotonic() - self._failing_since >= limit:
+            self._failing_since = None
+            raise Error(f"gave up after {limit:g}s: {message}", retryable=True)
+        if self._options.on_retry:
+            self._options.on_retry(message)
+        await asyncio.sleep(random.SystemRandom().uniform(self._pause / 2, self._pause))
+        self._pause = min(2 * self._pause, _PAUSES[1])
+
+    def hang_up(self) -> None:
+        self.capability = self._node = None
+        for part in self._parts:
+            part.close()
+        self._parts = []
+        loop().owned.discard(self)

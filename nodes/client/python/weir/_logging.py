@@ -1,0 +1,105 @@
+import logging
+import socket
+import sys
+
+from weir._errors import Error
+from weir._events import Value
+from weir._options import Connection
+from weir._outlet import Outlet
+from weir._producer import BUFFER_BYTES, Producer
+from weir._tracer import current_trace_id
+
+_STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+_FLUSH_TIMEOUT = 5.0
+
+
+class LogHandler(logging.Handler):
+    """Publishes records with the attributes that APM's log search knows, and those of `extra`.
+
+    While the buffer is full it drops records, counts them and says so on standard error. With
+    `blocks` it waits instead. At exit it waits up to 5 seconds for what is unsent.
+    """
+
+    def __init__(
+        self,
+        stream: str,
+        connection: Connection | None = None,
+        *,
+        service: str = "",
+        host: str = "",
+        level: int | str = logging.NOTSET,
+        blocks: bool = False,
+        buffer_bytes: int = BUFFER_BYTES,
+    ) -> None:
+        self._outlet = Outlet(Producer(stream, connection, buffer_bytes=buffer_bytes))
+        self._origin = {"host": host or socket.gethostname()} | (
+            {"service": service} if service else {}
+        )
+        self._blocks = blocks
+        self._last_complaint = ""
+        super().__init__(level)
+
+    def createLock(self) -> None:
+        # The producer is thread-safe, and its own thread must not wait for one that waits for it.
+        self.lock = None
+
+    def handle(self, record: logging.LogRecord) -> bool:
+        passes = self.filter(record)
+        if passes:
+            self.emit(passes if isinstance(passes, logging.LogRecord) else record)
+        return bool(passes)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            body = self.formatter.format(record) if self.formatter else record.getMessage()
+            attributes, time_ns = self._attributes_of(record), round(record.created * 10**6) * 1000
+            if self._blocks:
+                self._outlet.producer.send(body, attributes, time_ns=time_ns)
+            elif cause := self._outlet.offer(body, attributes, time_ns, "log"):
+                self._complain(f"dropping log records: {cause}")
+        except Exception:
+            self.handleError(record)
+
+    def _attributes_of(self, record: logging.LogRecord) -> dict[str, Value]:
+        attributes: dict[str, Value] = {
+            **self._origin,
+            "level": record.levelname,
+            "logger": str(record.name),
+        }
+        if trace_id := current_trace_id():
+            attributes["trace_id"] = trace_id
+        if record.exc_info and record.exc_info[0]:
+            attributes["exception.type"] = record.exc_info[0].__name__
+            attributes["exception.stacktrace"] = logging.Formatter().formatException(
+                record.exc_info
+            )
+        for name, value in vars(record).items():
+            fits = isinstance(value, str | bytes | float) or (
+                isinstance(value, int) and abs(value) < 2**63
+            )
+            if name not in _STANDARD:
+                attributes[name] = value if fits else str(value)
+        return attributes
+
+    def _complain(self, complaint: str) -> None:
+        if complaint != self._last_complaint:
+            self._last_complaint = complaint
+            print(f"weir: {complaint}", file=sys.stderr)
+
+    @property
+    def dropped(self) -> int:
+        return self._outlet.dropped
+
+    def flush(self) -> None:
+        try:
+            if not self._outlet.producer.flush(_FLUSH_TIMEOUT):
+                self._complain("some log records are not stored yet")
+        except Error as error:
+            self._complain(f"dropping log records: {error}")
+
+    def close(self) -> None:
+        # `logging.shutdown` has flushed already, and other callers have not.
+        if not self._last_complaint.endswith("not stored yet"):
+            self.flush()
+        self._outlet.producer.close()
+        super().close()

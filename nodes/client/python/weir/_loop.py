@@ -1,0 +1,58 @@
+"""The one thread that all connections live on. Cap'n Proto's RPC objects must never leave it."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import capnp
+
+T = TypeVar("T")
+
+
+class Loop:
+    def __init__(self) -> None:
+        self.owned: set[object] = set()
+        """What no other thread's garbage collection may destroy, not even a forked child's."""
+        started: Future[asyncio.AbstractEventLoop] = Future()
+        # Not asyncio.run, which would follow the program's choice of loop.
+        serve = asyncio.SelectorEventLoop().run_until_complete
+        self._thread = threading.Thread(
+            target=serve, args=[self._serve(started)], name="weir", daemon=True
+        )
+        self._thread.start()
+        self.asyncio = started.result()
+
+    async def _serve(self, started: Future[asyncio.AbstractEventLoop]) -> None:
+        async with capnp.kj_loop():
+            started.set_result(asyncio.get_running_loop())
+            self._never = asyncio.Event()
+            await self._never.wait()
+
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(self._hold(work), self.asyncio)
+
+    async def _hold(self, work: Coroutine[Any, Any, T]) -> T:
+        self.owned.add(task := asyncio.current_task())
+        try:
+            return await work
+        finally:
+            self.owned.remove(task)
+
+
+_by_process: dict[int, Loop] = {}
+_starting: dict[int, threading.Lock] = {}
+
+
+def loop() -> Loop:
+    """This process's. A forked child has no thread of its parent's, and gets its own."""
+    process = os.getpid()
+    with _starting.setdefault(process, threading.Lock()):
+        if process not in _by_process:
+            _by_process[process] = Loop()
+        return _by_process[process]

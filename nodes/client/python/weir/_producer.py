@@ -1,0 +1,134 @@
+import os
+import time
+import weakref
+from collections.abc import Mapping
+from types import TracebackType
+
+from weir._errors import Error
+from weir._events import Kind, Outgoing, Value, outgoing
+from weir._options import Connection
+from weir._publication import Publication, too_large
+
+BUFFER_BYTES = 8 * 2**20
+
+
+class Producer:
+    """Publishes events in order, each stored once however often it has to be sent. Thread-safe.
+
+    It connects in the background. Leaving a `with` block flushes and closes it. In a forked child
+    it starts afresh, and the parent still sends what it had.
+    """
+
+    def __init__(
+        self, stream: str, connection: Connection | None = None, *, buffer_bytes: int = BUFFER_BYTES
+    ) -> None:
+        self._stream, self._connection = stream, connection or Connection()
+        self._buffer_bytes = buffer_bytes
+        self._by_process: dict[int, Publication] = {}
+        self._publication()
+
+    def _publication(self) -> Publication:
+        process = os.getpid()
+        if process not in self._by_process:
+            made = Publication(self._stream, self._connection)
+            if self._by_process.setdefault(process, made) is not made:
+                made.stop()
+            # Not at exit, when a logging handler has yet to flush.
+            weakref.finalize(self, _stop_own, made, process).atexit = False
+        return self._by_process[process]
+
+    def send(
+        self,
+        body: str | bytes,
+        attributes: Mapping[str, Value] | None = None,
+        *,
+        time_ns: int | None = None,
+        kind: Kind = "log",
+    ) -> None:
+        """Returns at once, unless `buffer_bytes` are unacknowledged.
+
+        Raises for an event that is known to be over the node's size limit, which leaves the
+        producer usable, and once the producer has given up.
+        """
+        self._add(outgoing(body, attributes or {}, time_ns or _now(), kind), waits=True)
+
+    def try_send(
+        self,
+        body: str | bytes,
+        attributes: Mapping[str, Value] | None = None,
+        *,
+        time_ns: int | None = None,
+        kind: Kind = "log",
+    ) -> bool:
+        """As `send`, but where that would wait, it leaves the event out and returns False."""
+        return self._add(outgoing(body, attributes or {}, time_ns or _now(), kind), waits=False)
+
+    def _add(self, event: Outgoing, waits: bool) -> bool:
+        own = self._publication()
+        with own.changed:
+            while own.weight >= self._buffer_bytes and not own.failure:
+                # The client's own thread would wait for itself.
+                if not waits or own.loop.is_current():
+                    return False
+                own.changed.wait()
+            if own.failure:
+                raise Error(str(own.failure), own.failure.retryable)
+            if 0 < own.max_event_size < event.size:
+                raise too_large(event.size, own.max_event_size)
+            own.add(event)
+        return True
+
+    def flush(self, timeout: float | None = None) -> bool:
+        """Waits until all sent so far is on the node's disk; False if `timeout` passes first.
+
+        Raises if the producer has given up, and once after events were left out for their size.
+        """
+        own = self._publication()
+        with own.changed:
+            wanted = own.accepted
+            own.changed.wait_for(lambda: own.settled >= wanted or own.failure, timeout)
+            if own.failure and own.settled < wanted:
+                raise Error(str(own.failure), own.failure.retryable)
+            refusal, own.refusal = own.refusal, None
+            if refusal:
+                raise refusal
+            return own.settled >= wanted
+
+    @property
+    def acknowledged(self) -> int:
+        """How many events are on the node's disk. They are the first that were sent."""
+        return self._publication().acknowledged
+
+    @property
+    def left_out(self) -> int:
+        """How many were accepted and will never be acknowledged: those that turned out to be over
+        the node's size limit, and all that were waiting when the producer gave up."""
+        own = self._publication()
+        with own.changed:
+            return (own.accepted if own.failure else own.settled) - own.acknowledged
+
+    def close(self) -> None:
+        """Does not wait: events that `flush` has not covered may or may not be stored."""
+        self._publication().stop()
+
+    def __enter__(self) -> "Producer":
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, _: BaseException | None, __: TracebackType | None
+    ) -> None:
+        try:
+            if kind is None:
+                self.flush()
+        finally:
+            self.close()
+
+
+def _stop_own(publication: Publication, process: int) -> None:
+    if os.getpid() == process:
+        publication.stop()
+
+
+def _now() -> int:
+    """To the millisecond, since events of one time are stored as one group."""
+    return time.time_ns() // 10**6 * 10**6

@@ -1,0 +1,134 @@
+// What surrounds every page: the menu, the heading with its controls, and the way in.
+
+import { setToken, token, use } from "./data.js";
+import { h } from "./dom.js";
+import { change, filter, linkTo } from "./route.js";
+import { choice, rangePicker, select, valueOf } from "./widgets/fields.js";
+import { notice } from "./widgets/panel.js";
+
+const brand = () =>
+  h("span", { class: "brand" }, h("img", { src: "console/icon.svg", alt: "" }), "Weir");
+
+export function applyTheme() {
+  document.documentElement.style.colorScheme = localStorage.getItem("weir.theme") ?? "";
+}
+
+/** @param {() => void} redraw */
+function themeChoice(redraw) {
+  const themes = [
+    ["", "System"],
+    ["light", "Light"],
+    ["dark", "Dark"],
+  ];
+  return select("Theme", localStorage.getItem("weir.theme") ?? "", themes, (theme) => {
+    localStorage.setItem("weir.theme", theme);
+    applyTheme();
+    redraw();
+  });
+}
+
+/** @type {(entries: MenuEntry[], current: MenuEntry | undefined, session: Session, redraw: () => void) => HTMLElement} */
+export function menu(entries, current, session, redraw) {
+  const item = (/** @type {MenuEntry} */ entry) =>
+    h("a", { href: linkTo(entry.id), "aria-current": entry === current && "page" }, entry.title);
+  return h(
+    "nav",
+    { key: "menu", "aria-label": "Pages" },
+    h(
+      "button",
+      { class: "skip", onclick: () => document.querySelector("h1")?.focus() },
+      "Skip to the page",
+    ),
+    brand(),
+    [...Map.groupBy(entries, (entry) => entry.part)].map(([part, own]) => [
+      h("p", {}, part),
+      own.map(item),
+    ]),
+    h(
+      "footer",
+      {},
+      themeChoice(redraw),
+      token() && h("button", { onclick: () => setToken("") }, "Sign out"),
+      h("small", {}, `${session.node} · ${session.site} · ${session.version}`),
+      session.tenant !== "default" && h("small", {}, `Tenant ${session.tenant}`),
+    ),
+  );
+}
+
+/** @type {(page: Page, session: Session, ofApm: boolean) => HTMLElement} */
+export function heading(page, session, ofApm) {
+  const isLive = filter("live") !== "off";
+  const tenants =
+    ofApm && session.admin ? (use("api/mesh/tenants", { every: 60_000 }).data ?? []) : [];
+  const others = tenants.map((row) => row.name).filter((name) => name !== session.tenant);
+  const openTrace = (/** @type {Event} */ event) =>
+    valueOf(event).trim() && location.assign(linkTo("trace", valueOf(event).trim()));
+  return h(
+    "header",
+    { class: "heading" },
+    h(
+      "div",
+      { class: "title" },
+      h("span", { class: "above" }, page.above),
+      h("h1", { tabindex: -1 }, page.title),
+    ),
+    h(
+      "div",
+      { class: "tools" },
+      ofApm &&
+        h("input", {
+          type: "search",
+          key: "trace",
+          placeholder: "Go to a trace id",
+          "aria-label": "Go to a trace id",
+          onchange: openTrace,
+        }),
+      others.length > 0 && choice("Tenant", "tenant", others, session.tenant),
+      page.timed && rangePicker(),
+      h(
+        "button",
+        {
+          class: "live",
+          key: "live",
+          "aria-pressed": String(isLive),
+          onclick: () => change({ live: isLive ? "off" : "" }),
+        },
+        isLive ? "Live" : "Paused",
+      ),
+    ),
+  );
+}
+
+/** @param {string} refusal Why the last token would not do. */
+export function signIn(refusal) {
+  const submit = (/** @type {SubmitEvent} */ event) => {
+    event.preventDefault();
+    setToken(
+      String(new FormData(/** @type {HTMLFormElement} */ (event.target)).get("token")).trim(),
+    );
+  };
+  return h(
+    "main",
+    { class: "gate", key: "gate" },
+    h(
+      "form",
+      { class: "panel", onsubmit: submit },
+      h("h1", {}, brand()),
+      h(
+        "p",
+        {},
+        "This node needs a token with the right admin or consume. It is kept in this tab only.",
+      ),
+      token() && notice("bad", refusal),
+      h("input", {
+        type: "password",
+        name: "token",
+        placeholder: "Token",
+        "aria-label": "Token",
+        autofocus: true,
+        required: true,
+      }),
+      h("button", { class: "primary" }, "Sign in"),
+    ),
+  );
+}

@@ -1,0 +1,157 @@
+import { use } from "../data.js";
+import { h } from "../dom.js";
+import { bytes, compact, count, highest, percent, seconds, sum } from "../format.js";
+import { linkTo } from "../route.js";
+import { alarming, badge, link, tiles, toneOf } from "../widgets/bits.js";
+import { diagram } from "../widgets/diagram.js";
+import { notice, panel, where } from "../widgets/panel.js";
+import { figure, table, text } from "../widgets/table.js";
+
+/** Lag of this age is more than batching explains. */
+const lateSeconds = 10;
+
+/** @param {Member} member */
+const stateOf = (member) =>
+  member.draining && member.state === "active" ? "draining" : member.state;
+
+/** A node that is down says nothing of its links, which stay on the map as they were. @type {(before: Link[], latest: Link[]) => Link[]} */
+function withSilent(before, latest) {
+  const silent = before.filter((old) => !latest.some((row) => row.node === old.node));
+  return [...latest, ...silent.map((old) => ({ ...old, silent: true }))];
+}
+
+/** @type {(member: Member, own?: Activity) => Box} */
+const boxOf = (member, own) => ({
+  id: member.name,
+  title: member.name,
+  group: member.site,
+  tone: toneOf(stateOf(member)),
+  href: own && linkTo("node", member.name),
+  lines: [
+    member.roles.length > 5 ? "all roles" : member.roles.join(", ") || member.service,
+    own && stateOf(member) === "active"
+      ? `${compact(Math.max(own.stored_per_second, own.delivered_per_second))} events/s`
+      : stateOf(member),
+  ],
+});
+
+/** @type {(row: Link, members: Member[]) => Arrow} */
+function arrowOf(row, members) {
+  const isDown =
+    row.silent || members.find((member) => member.name === row.peer)?.state !== "active";
+  return {
+    from: row.node,
+    to: row.peer,
+    lines: [
+      isDown ? "down" : `${bytes(row.bytes_per_second)}/s`,
+      `lag ${row.silent ? "unknown" : compact(row.lag)}`,
+    ],
+    tone: isDown ? "bad" : (row.lag_seconds ?? 0) > lateSeconds ? "warn" : "plain",
+    flows: !isDown && row.bytes_per_second > 500,
+    hint: row.streams.join(", "),
+  };
+}
+
+/** @param {Status} status */
+const findings = ({ problems, notes }) =>
+  h(
+    "div",
+    { key: "findings" },
+    [...problems, ...notes].map((one, index) =>
+      notice(
+        index < problems.length ? "bad" : "warn",
+        h("b", {}, `${one.node}, ${one.subject}: `),
+        one.message,
+      ),
+    ),
+  );
+
+/** @returns {Page} */
+export function mapPage() {
+  const [members, status] = [use("api/mesh/nodes"), use("api/mesh/status").data];
+  const activity = use("api/mesh/activity").data ?? [];
+  const links = use("api/mesh/links", { fold: withSilent });
+  const of = (/** @type {Member} */ member) => activity.find((row) => row.node === member.name);
+  const all = members.data ?? [];
+  const active = all.filter((member) => member.state === "active").length;
+  const restarts = sum(activity, (row) => row.restarts);
+  const arrows = (links.data ?? []).toSorted((a, b) =>
+    `${a.node} ${a.peer}`.localeCompare(`${b.node} ${b.peer}`),
+  );
+  const body = [
+    tiles([
+      ["Mesh", status?.status ?? "–", toneOf(status?.status ?? "")],
+      [
+        "Members active",
+        members.data ? `${active} of ${all.length}` : "–",
+        active < all.length ? "bad" : "plain",
+      ],
+      ["Stored a second", compact(sum(activity, (row) => row.stored_per_second))],
+      ["Delivered a second", compact(sum(activity, (row) => row.delivered_per_second))],
+      ["Oldest lag", seconds(highest(activity, (row) => row.lag_seconds))],
+      ["Restarts", count(restarts), restarts > 0 ? "warn" : "plain"],
+    ]),
+    status && findings(status),
+    panel({
+      title: "Sites and links",
+      from: members,
+      empty: "This node is in no mesh: it is no broker, and joins none.",
+      show: (rows) =>
+        diagram(
+          "The mesh",
+          rows.map((row) => boxOf(row, of(row))),
+          arrows.map((row) => arrowOf(row, rows)),
+        ),
+    }),
+    panel({
+      title: "Members",
+      from: { ...members, warning: "" },
+      empty: "None.",
+      show: (rows) =>
+        table(
+          rows,
+          [
+            text(
+              "Name",
+              (row) => row.name,
+              (row) => (of(row) ? link(linkTo("node", row.name), row.name) : row.name),
+            ),
+            text("State", stateOf, (row) => badge(stateOf(row))),
+            text("Site", (row) => row.site),
+            text("Roles", (row) => row.roles.join(", ")),
+            figure("Stored/s", (row) => of(row)?.stored_per_second ?? null),
+            figure("Delivered/s", (row) => of(row)?.delivered_per_second ?? null),
+            figure("Lag", (row) => of(row)?.lag ?? null),
+            figure("Size", (row) => of(row)?.bytes ?? null, bytes),
+            figure("Load", (row) => row.load, percent),
+            figure("Memory", (row) => row.memory, percent),
+            figure(
+              "Restarts",
+              (row) => of(row)?.restarts ?? null,
+              (value) => alarming(value, count(value)),
+            ),
+          ],
+          { key: (row) => row.name },
+        ),
+    }),
+    panel({
+      title: "Links",
+      from: where(links, (row) => !row.silent),
+      empty: "No stream goes from one node to another.",
+      show: (rows) =>
+        table(
+          rows,
+          [
+            text("From", (row) => row.node),
+            text("To", (row) => row.peer),
+            text("Streams", (row) => row.streams.join(", ")),
+            figure("Bytes/s", (row) => row.bytes_per_second, bytes),
+            figure("Lag", (row) => row.lag),
+            figure("Oldest", (row) => row.lag_seconds, seconds),
+          ],
+          { id: "links-" },
+        ),
+    }),
+  ];
+  return { title: "Map", body };
+}

@@ -1,0 +1,197 @@
+// The types that the scripts' comments name. Only the checker reads this.
+
+declare const Chart: typeof import("chart.js").Chart;
+declare const dagre: typeof import("dagre");
+
+type Content = Node | string | number | false | null | undefined | Content[];
+type Attributes = Record<string, unknown>;
+type Filters = Record<string, string | number | null | undefined>;
+type Tone = "good" | "warn" | "bad" | "plain";
+
+interface Page {
+  title: string;
+  above?: Content;
+  /** Whether it has a time range. */ timed?: boolean;
+  body: Content;
+}
+interface MenuEntry {
+  part: "Mesh" | "APM";
+  id: string;
+  title: string;
+  admin?: boolean;
+  pages: Record<string, (subject: string, session: Session) => Page>;
+}
+
+/** With neither data nor an error, it is loading. */
+interface Resource<Data> {
+  data?: Data;
+  error?: string;
+  warning?: string;
+  status?: number;
+  /** The data is that of other filters. */ stale?: boolean;
+}
+interface Want<Data> {
+  subject?: string;
+  query?: Filters;
+  /** Milliseconds between two requests. */
+  every?: number;
+  /** What the next request takes from the last answer. */
+  follow?: (before: Data) => Filters;
+  fold?: (before: Data, latest: Data) => Data;
+}
+
+interface Column<Row> {
+  title: string;
+  value: (row: Row) => string | number | null;
+  show?: (row: Row) => Content;
+  numeric?: boolean;
+}
+interface Series {
+  name: string;
+  values: (number | null)[];
+  colour?: string;
+}
+interface Box {
+  id: string;
+  title: string;
+  lines: string[];
+  tone: Tone;
+  group?: string;
+  href?: string;
+  hint?: string;
+}
+interface Arrow {
+  from: string;
+  to: string;
+  lines?: string[];
+  tone?: Tone;
+  flows?: boolean;
+  hint?: string;
+}
+
+// What the node answers.
+
+type Texts<Keys extends string> = Record<Keys, string>;
+type Numbers<Keys extends string> = Record<Keys, number>;
+type MaybeNumbers<Keys extends string> = Record<Keys, number | null>;
+type Fields = Record<string, unknown>;
+
+type Session = Texts<"node" | "site" | "version" | "tenant"> & { admin: boolean; consume: boolean };
+type Status = { status: string } & Record<
+  "problems" | "notes",
+  Texts<"node" | "subject" | "message">[]
+>;
+type Member = Texts<"name" | "service" | "site" | "state"> &
+  MaybeNumbers<"load" | "memory"> & { roles: string[]; draining: boolean };
+type Activity = Texts<"node"> &
+  Numbers<"stored_per_second" | "delivered_per_second" | "lag" | "bytes" | "restarts"> &
+  MaybeNumbers<"lag_seconds">;
+type Link = Texts<"node" | "peer"> &
+  Numbers<"bytes_per_second" | "lag"> &
+  MaybeNumbers<"lag_seconds"> & { streams: string[]; silent?: boolean };
+type Actor = Texts<"path" | "kind" | "state"> &
+  Record<"plugin" | "problem" | "last_error", string | null> &
+  Numbers<
+    | "restarts"
+    | "backlog"
+    | "backlog_bytes"
+    | "events_per_second"
+    | "bytes_per_second"
+    | "events_in"
+    | "events_out"
+    | "discarded"
+  >;
+type Pipe = Texts<"node" | "name" | "state" | "gatherer" | "queue"> &
+  Numbers<"delivered_per_second" | "held" | "restarts"> &
+  MaybeNumbers<"oldest_held_seconds"> & { senders: string[]; problem: string | null };
+type Ledger = Texts<"node" | "pipe" | "sender"> &
+  Numbers<
+    | "received"
+    | "derived"
+    | "replayed"
+    | "delivered"
+    | "filtered"
+    | "dropped"
+    | "dead_lettered"
+    | "expired"
+    | "damaged"
+    | "held"
+  > & { balanced: boolean };
+type Partition = Texts<"node" | "name" | "tier"> &
+  Numbers<
+    | "partition"
+    | "head"
+    | "tail"
+    | "events"
+    | "bytes"
+    | "max_bytes"
+    | "retention_seconds"
+    | "duplicates"
+    | "lost"
+  >;
+type Group = Texts<"node" | "stream" | "tier" | "name"> & Numbers<"lag" | "lag_seconds" | "missed">;
+/** It also has a `Hop` under each hop's name. */
+type Audit = Texts<"minute" | "state"> & { hop: string | null };
+type Hop = Numbers<"events"> & MaybeNumbers<"p99_seconds">;
+type Tenant = Texts<"name"> &
+  Record<"streams" | "domains", string[]> &
+  MaybeNumbers<"rate_bytes" | "disk_bytes" | "max_streams">;
+type TailEvent = Texts<"time" | "kind" | "body"> &
+  Numbers<"partition" | "offset" | "size"> & { body_base64?: string; attributes?: Fields };
+type Tail = { events: TailEvent[]; skipped: number; next: string };
+
+type Key = Texts<"time" | "service" | "host" | "type" | "name" | "status">;
+type Service = Texts<"service"> &
+  Numbers<"hosts" | "requests" | "failed_requests" | "problems" | "logs"> &
+  MaybeNumbers<"p50_ms" | "p99_ms">;
+/** Events have no durations, and only dependencies a target. */
+type Timed = Key &
+  Texts<"target"> &
+  Numbers<"count" | "failures" | "mean_ms" | "p50_ms" | "p95_ms" | "p99_ms" | "max_ms">;
+type Sample = Key &
+  Texts<"kind" | "started" | "trace_id" | "tree_id"> &
+  Numbers<"duration_ms"> & { success: boolean };
+type Problem = Key &
+  Texts<"detail"> &
+  Numbers<"count"> &
+  MaybeNumbers<"max_ms"> & { trace_ids: string[] };
+type Heartbeat = Key & Numbers<"mean">;
+type Log = Texts<"time" | "service" | "host" | "level" | "trace_id" | "text"> & {
+  attributes: Fields;
+};
+type Business = Key & Texts<"user_id" | "business_id" | "trace_id"> & { fields: Fields };
+type Span = Key &
+  Texts<"kind" | "data" | "peer" | "ip" | "thread" | "trace_id"> &
+  Numbers<"depth" | "start_ms"> &
+  MaybeNumbers<"duration_ms"> & { success: boolean };
+
+interface Routes {
+  tenant: Tenant;
+  "api/session": Session;
+  "api/tail": Tail;
+  "api/mesh/activity": Activity[];
+  "api/mesh/actors": Actor[];
+  "api/mesh/audit": Audit[];
+  "api/mesh/autoscaler": Texts<"time" | "cluster" | "decision" | "reason">[];
+  "api/mesh/deadletter-events": Texts<"node" | "sender" | "time" | "reason" | "body">[];
+  "api/mesh/groups": Group[];
+  "api/mesh/inspect": Actor & { details: Fields };
+  "api/mesh/ledger": Ledger[];
+  "api/mesh/links": Link[];
+  "api/mesh/nodes": Member[];
+  "api/mesh/pipes": Pipe[];
+  "api/mesh/status": Status;
+  "api/mesh/streams": Partition[];
+  "api/mesh/tenants": Tenant[];
+  "api/mesh/tokens": (Texts<"tenant" | "name" | "source"> & { rights: string[] })[];
+  "api/business": Business[];
+  "api/dependencies": Timed[];
+  "api/events": Timed[];
+  "api/heartbeats": Heartbeat[];
+  "api/logs": Log[];
+  "api/problems": Problem[];
+  "api/samples": Sample[];
+  "api/services": Service[];
+  "api/trace": Span[];
+  "api/transactions": Timed[];
+}

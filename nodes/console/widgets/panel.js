@@ -1,0 +1,64 @@
+import { refresh } from "../data.js";
+import { h } from "../dom.js";
+
+/** @type {(tone: Tone, ...content: Content[]) => HTMLElement} */
+export const notice = (tone, ...content) =>
+  h("p", { class: `notice ${tone}`, role: tone === "bad" ? "alert" : "status" }, content);
+
+/** @type {(...content: Content[]) => HTMLElement} */
+export const nothing = (...content) => h("p", { class: "empty" }, content);
+
+/**
+ * What there is to show of a resource: that it loads, why it failed, that it is empty, or its data.
+ * @template Data
+ * @param {Resource<Data>} resource
+ * @param {(data: Data) => Content} show
+ * @param {Content} [ifEmpty]
+ * @returns {Content}
+ */
+export function loaded({ data, error, warning }, show, ifEmpty = "Nothing in this time range.") {
+  if (data === undefined && !error) {
+    return h(
+      "div",
+      { class: "loading", role: "status", "aria-label": "Loading" },
+      [0, 1, 2].map(() => h("i", {})),
+    );
+  }
+  const retry = h("button", { onclick: () => refresh(true) }, "Try again");
+  const isEmpty = Array.isArray(data) && data.length === 0;
+  return [
+    h(
+      "div",
+      { key: "notices" },
+      error && notice("bad", error, data !== undefined && " This is its last answer.", retry),
+      warning && notice("warn", warning),
+    ),
+    data !== undefined && h("div", { key: "data" }, isEmpty ? nothing(ifEmpty) : show(data)),
+  ];
+}
+
+/**
+ * @template Data
+ * @param {{title: string, from: Resource<Data>, show: (data: Data) => Content, empty?: Content, tools?: Content}} parts
+ */
+export function panel({ title, from, show, empty, tools }) {
+  const isBusy = from.stale || (from.data === undefined && !from.error);
+  return h(
+    "section",
+    { class: "panel", key: title, "aria-label": title, "aria-busy": String(Boolean(isBusy)) },
+    h("header", {}, h("h2", {}, title), h("div", { class: "tools" }, tools)),
+    h("div", { class: "body" }, loaded(from, show, empty)),
+  );
+}
+
+/** @type {(...panels: Content[]) => HTMLElement} */
+export const sideBySide = (...panels) => h("div", { class: "columns" }, panels);
+
+/**
+ * The rows of a list that pass a test.
+ * @template Row
+ * @param {Resource<Row[]>} resource
+ * @param {(row: Row) => unknown} passes
+ * @returns {Resource<Row[]>}
+ */
+export const where = (resource, passes) => ({ ...resource, data: resource.data?.filter(passes) });

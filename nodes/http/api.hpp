@@ -1,0 +1,29 @@
+#pragma once
+
+#include "actors/edge/gate.hpp"
+#include "nodes/admin/desk.hpp"
+#include "nodes/http/query.hpp"
+
+/// The routes below /api/. They answer in JSON, and change nothing.
+namespace weir::http {
+
+/// A request of a known caller's, with its path after the route's prefix.
+struct ApiCall {
+  admin::Desk& desk;
+  const Gate& gate;
+  Credential credential;
+  std::string tenant;
+  bool is_admin = false;
+  std::string path;
+  Parameters parameters;
+};
+
+/// REPORT or trace/ID
+void serve_report(const ApiCall& call, Reply<Response> done);
+/// VIEW or VIEW/SUBJECT, each one of the shell's commands.
+void serve_mesh(const ApiCall& call, Reply<Response> done);
+/// STREAM
+void serve_tail(const ApiCall& call, Reply<Response> done);
+void serve_session(const ApiCall& call, Reply<Response> done);
+
+}  // namespace weir::http

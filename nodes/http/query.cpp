@@ -1,0 +1,48 @@
+#include "nodes/http/query.hpp"
+
+#include "messages/apm/flat.hpp"
+#include "messages/codecs/binary_text.hpp"
+#include "messages/codecs/json.hpp"
+#include "messages/common/text.hpp"
+
+namespace weir::http {
+
+std::string unescaped(std::string_view text, bool plus_is_space) {
+  std::string plain;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const std::string byte = text[at] == '%' ? from_hex(text.substr(at + 1, 2)).value_or("") : "";
+    plain += !byte.empty() ? byte[0] : text[at] == '+' && plus_is_space ? ' ' : text[at];
+    at += 2 * byte.size();
+  }
+  return plain;
+}
+
+Parameters parameters_of(std::string_view query) {
+  Parameters parameters;
+  for (const std::string& pair : split(query, '&')) {
+    const size_t equals = std::min(pair.find('='), pair.size());
+    if (pair.empty()) continue;
+    parameters.emplace_back(pair.substr(0, equals),
+                            unescaped(pair.substr(std::min(equals + 1, pair.size())), true));
+  }
+  return parameters;
+}
+
+Response json_response(std::string json, std::string_view warning) {
+  // Proxies refuse long headers.
+  constexpr size_t longest_warning = 2000;
+  const std::string line = printable(join(split(warning, '\n'), "; "));
+  return {.body = std::move(json),
+          .content_type = json_type,
+          .warning = std::string(apm::shortened(line, longest_warning))};
+}
+
+Response json_refusal(const Error& error) {
+  const std::map<Code, unsigned> statuses{
+      {Code::invalid, 400}, {Code::denied, 403}, {Code::not_found, 404}};
+  std::string body = "{\"error\":";
+  put_json_string(body, error.message);
+  return {statuses.contains(error.code) ? statuses.at(error.code) : 503, body + "}\n", json_type};
+}
+
+}  // namespace weir::http

@@ -1,0 +1,185 @@
+"""Runs a mesh of two sites with a small shop's traffic, and ends with the audit."""
+
+import argparse
+import math
+import os
+import signal
+import sys
+import tempfile
+import threading
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+from random import Random
+
+from processes import LAYOUT, USUAL_PORT, Nodes, wait_until
+from shop import MINUTE, Shop
+
+import weir
+
+REQUESTS_A_SECOND = 2  # At each site.
+HISTORY_MINUTES = 30
+DOWN_SECONDS = 20
+VICTIM = "west-collector"
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def make_history(shops: list[Shop], stopping: threading.Event) -> None:
+    """So that the charts have something to show from the start."""
+    random, now = Random(0), time.time_ns()
+    for minute in range(now - HISTORY_MINUTES * MINUTE, now, MINUTE):
+        for shop in shops if not stopping.is_set() else []:
+            shop.beat(minute)
+            for _ in range(requests_due(minute, 60)):
+                shop.serve(minute + random.randrange(MINUTE))
+            shop.flush(30)
+    for shop in shops:
+        shop.beat(now)
+
+
+def requests_due(time_ns: int, seconds: float) -> int:
+    rate = REQUESTS_A_SECOND * (1 + 0.25 * math.sin(time_ns / MINUTE / 4))
+    return int(seconds * rate + Random().random())
+
+
+def bill(address: str, stopping: threading.Event) -> None:
+    """A consumer group, which reads the orders at the mirror."""
+    with weir.Consumer(
+        "orders", weir.Connection(address, token="", ca=""), group="billing"
+    ) as orders:
+        while not stopping.is_set():
+            if orders.poll(0.5):
+                try:
+                    orders.commit()
+                except weir.LeaseLost:
+                    continue
+
+
+def invite(nodes: Nodes, binary: str) -> None:
+    console = f"http://127.0.0.1:{nodes.port + 2}/"
+    flag = "" if nodes.port == USUAL_PORT else f" --node 127.0.0.1:{nodes.port}"
+    say(f"""
+The console:  {console}
+
+Three things to try:
+
+  1. Find the slow query. Click "GET /search", and then its slowest sample:
+       {console}#/transactions?sort=p99
+
+  2. Kill a node. West's events wait on its producer, and the map shows the lag. The node comes back
+     after {DOWN_SECONDS} s, and the audit has every order at every hop:
+       kill -9 {nodes.processes[VICTIM].pid}    # {VICTIM}
+       {console}#/stream/orders
+
+  3. Ask in a terminal:
+       {binary} top{flag}
+       {binary} apm problems{flag}
+
+Ctrl-C ends it with the audit, and leaves nothing behind.""")
+
+
+def keep_going(nodes: Nodes, shops: list[Shop], seconds: float, stopping: threading.Event) -> None:
+    deadline, random = time.monotonic() + seconds, Random()
+    restarts: dict[str, float] = {}
+    beaten = 0
+    while not stopping.wait(0.5) and time.monotonic() < deadline:
+        now = time.time_ns()
+        for shop in shops:
+            for _ in range(requests_due(now, 0.5)):
+                shop.serve(now - random.randrange(5 * 10**8), is_live=True)
+            if now // MINUTE != beaten:
+                shop.beat(now)
+        beaten = now // MINUTE
+        for name in nodes.dead():
+            if name not in restarts:
+                say(f"{name} is down, and starts again in {DOWN_SECONDS} s.")
+            if restarts.setdefault(name, time.monotonic() + DOWN_SECONDS) <= time.monotonic():
+                del restarts[name]
+                nodes.start(name)
+                say(f"{name} is back, as process {nodes.processes[name].pid}.")
+
+
+def audit(nodes: Nodes, shops: list[Shop]) -> None:
+    for name in nodes.dead():
+        nodes.start(name)
+    sent = sum(shop.orders_sent for shop in shops)
+    command = "audit orders --minutes 100000"
+
+    def is_whole() -> bool:
+        rows = nodes.rows(command)
+        hops = [key for key in rows[0] if isinstance(rows[0][key], dict)] if rows else []
+        return len(hops) == 5 and all(
+            sum(row[hop]["events"] for row in rows) == sent for hop in hops
+        )
+
+    try:
+        wait_until(is_whole, "every order to reach every hop")
+    finally:
+        say(f"\n$ weir shell -c 'audit orders'\n{nodes.shell(command)}")
+    say(f"The audit is whole: each of the {sent} orders has passed every hop.")
+
+
+def run(binary: Path, seconds: float, stopping: threading.Event) -> None:
+    with ExitStack() as stack:
+        nodes = Nodes(
+            binary, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="weir-demo-")))
+        )
+        stack.callback(nodes.stop)
+        say(f"Starting {len(LAYOUT)} nodes, and making up a shop's last {HISTORY_MINUTES} minutes.")
+        for name in LAYOUT:
+            nodes.start(name)
+        wait_until(lambda: nodes.dead() or nodes.are_active(), "the nodes to join")
+        if nodes.dead():
+            raise OSError(f"a node has failed to start:\n{nodes.last_words()}")
+        nodes.shell("tenants add partner 'partner-*' --rate 1MiB --disk 1GiB")
+        sites = ["east", "west"]
+        shops = [
+            stack.enter_context(closing(Shop(site, nodes.address(f"{site}-app")))) for site in sites
+        ]
+        billed = threading.Event()
+        stack.callback(billed.set)
+        threading.Thread(
+            target=bill, args=(nodes.address("west-mirror"), billed), daemon=True
+        ).start()
+        make_history(shops, stopping)
+        if not stopping.is_set():
+            invite(
+                nodes, os.path.relpath(binary) if binary.is_relative_to(Path.cwd()) else str(binary)
+            )
+            keep_going(nodes, shops, seconds, stopping)
+        while not any(shop.orders_sent for shop in shops):
+            shops[-1].serve(time.time_ns(), is_live=True)
+        audit(nodes, shops)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./dev demo", description=__doc__)
+    parser.add_argument("binary", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--seconds", type=float, default=math.inf, metavar="N", help="end after this long"
+    )
+    arguments = parser.parse_args()
+    stopping = threading.Event()
+
+    def stop(*_: object) -> None:
+        if stopping.is_set():
+            raise KeyboardInterrupt
+        stopping.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, stop)
+    try:
+        run(arguments.binary.resolve(), arguments.seconds, stopping)
+    except (KeyboardInterrupt, BrokenPipeError):
+        return 1
+    except (OSError, weir.Error) as error:
+        print(f"demo: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,32 @@
+# The demo's mesh. The broker gets this file, and hands it to all others.
+streams:
+  apm: {merge: {at: east}}
+  logs: {merge: {at: east}, mirror: {at: [west]}}
+  orders: {merge: {at: east}, mirror: {at: [west]}}
+
+pipes:
+  traces:
+    place: {role: analyzer}
+    gatherer: {type: stream, name: apm}
+    senders:
+      reports: {forwarders: [apm]}
+  logs:
+    place: {role: analyzer}
+    gatherer: {type: stream, name: logs}
+    senders:
+      search: {forwarders: [apm]}
+      errors:
+        filters: [{type: keep, when: 'attributes.level == "ERROR"'}]
+        forwarders: [{type: file, path: errors.json, format: json}]
+  warehouse:
+    place: {role: consumer, site: west}
+    gatherer: {type: stream, name: orders, tier: mirror}
+    senders:
+      files: {forwarders: [{type: file, path: orders.log}]}
+
+apm:
+  slow: {URL: 1s, Call: 1s, SQL: 200ms}
+
+autoscaler:
+  clusters:
+    collector.west: {min: 1, max: 3, load: 70, dry_run: true}
