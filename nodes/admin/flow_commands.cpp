@@ -54,7 +54,7 @@ Result<Answer> list_links(const NodeAccess& node, const Arguments& arguments) {
   for (const StreamView& stream : view.streams) {
     for (const LogView& log : stream.logs) {
       for (const CursorView& cursor : log.cursors) {
-        if (cursor.cursor.copied || is_internal(stream.name.name)) continue;
+        if (cursor.cursor.copied || log.tail == 0 || is_internal(stream.name.name)) continue;
         Way& way = ways[taker_of(node.mesh, {stream.name, cursor.name}, spools)];
         way.streams.insert(stream.name.text());
         way.lag.add(cursor);

@@ -120,6 +120,7 @@ struct Notation {
   std::string_view opening, closing, group, group_end, box, stream, arrow, labelled, line_break;
   std::string_view special;  ///< Characters that are written as entities.
   std::string_view entity;
+  std::string_view backslash;
 };
 
 constexpr Notation mermaid{"flowchart LR\n",
@@ -131,8 +132,9 @@ constexpr Notation mermaid{"flowchart LR\n",
                            "  n{} --> n{}\n",
                            "  n{} -->|\"{}\"| n{}\n",
                            "<br>",
-                           "\"#&<>`%$*_\\",
-                           "#{};"};
+                           "\"#&<>`%$*_",
+                           "#{};",
+                           "#92;"};
 
 constexpr Notation dot{
     "digraph weir {\n  rankdir=LR\n  graph [fontname=sans]\n  edge [fontname=sans]\n"
@@ -145,16 +147,18 @@ constexpr Notation dot{
     "  n{} -> n{}\n",
     "  n{0} -> n{2} [label=<{1}>]\n",
     "<br/>",
-    "\"&<>\\",
-    "&#{};"};
+    "\"&<>",
+    "&#{};",
+    "\\\\"};
 
 std::string label_of(const std::vector<std::string>& lines, const Notation& notation) {
   std::vector<std::string> escaped;
   for (const std::string& line : lines) {
     std::string& out = escaped.emplace_back();
     for (const char c : printable(line))
-      out += contains(notation.special, c) ? fmt::format(fmt::runtime(notation.entity), int{c})
-                                           : std::string(1, c);
+      out += c == '\\'                       ? std::string(notation.backslash)
+             : contains(notation.special, c) ? fmt::format(fmt::runtime(notation.entity), int{c})
+                                             : std::string(1, c);
   }
   return join(escaped, notation.line_break);
 }

@@ -308,3 +308,11 @@ tracer.event("Exit", name)
     assert (run.returncode, run.stderr) == (0, "")
     assert sorted(node.consume("s")) == [b"before", b"child", b"parent"]
     assert node.consume("logs") == [b"child", b"parent"] and node.stored("apm") == 2
+
+
+def test_a_program_can_exit_while_the_client_is_busy(node):
+    node.start()
+    source = "import weir\np = weir.Producer('s')\nfor n in range(%d): p.send('x')"
+    for count in range(0, 12_000, 1000):
+        run = run_script(node, source % count)
+        assert (run.returncode, run.stderr) == (0, "")

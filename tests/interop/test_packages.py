@@ -37,9 +37,9 @@ def test_it_depends_on_each_library_that_the_binary_names(package):
     needed = re.findall(r"NEEDED +(\S+)", output("objdump", "-p", root / "usr/bin/weir"))
     assert len(needed) > 15
     for library in needed:
-        assert depends & set(
-            re.findall(r"^[\w.+-]+", output("dpkg", "-S", f"*/{library}"), re.M)
-        ), library
+        owner = output("dpkg", "-S", f"*-linux-gnu/{library}").partition(":")[0]
+        names = output("dpkg-query", "-W", "-f", "${Package}, ${Provides}", owner)
+        assert depends & set(re.split("[, ]", names)), library
     assert all(
         (root / name[1:]).is_file() for name in (root / "DEBIAN/conffiles").read_text().split()
     )

@@ -1,6 +1,7 @@
 """The one thread that all connections live on. Cap'n Proto's RPC objects must never leave it."""
 
 import asyncio
+import atexit
 import os
 import threading
 from collections.abc import Coroutine
@@ -31,6 +32,17 @@ class Loop:
             self._never = asyncio.Event()
             await self._never.wait()
 
+    def park(self) -> None:
+        """For good, and outside pycapnp's code."""
+        parked = threading.Event()
+
+        def wait_for_ever() -> None:
+            parked.set()
+            threading.Event().wait()
+
+        self.asyncio.call_soon_threadsafe(wait_for_ever)
+        parked.wait(5)
+
     def is_current(self) -> bool:
         return threading.current_thread() is self._thread
 
@@ -56,3 +68,15 @@ def loop() -> Loop:
         if process not in _by_process:
             _by_process[process] = Loop()
         return _by_process[process]
+
+
+class _LastAtExit:
+    """Python ends a daemon thread wherever it is, and within C++ that aborts the process. But exit
+    handlers, `logging`'s among them, still need the thread. Their arguments go after the last."""
+
+    def __del__(self) -> None:
+        if running := _by_process.get(os.getpid()):
+            running.park()
+
+
+atexit.register(id, _LastAtExit())

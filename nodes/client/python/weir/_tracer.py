@@ -82,6 +82,7 @@ class Tracer:
         self._wall, self._steady = clock or time.time_ns, clock or time.monotonic_ns
         self._outlet = Outlet(Producer(stream, connection, buffer_bytes=buffer_bytes))
         self._interval, self._closed = heartbeat, threading.Event()
+        self._pulse: threading.Thread | None = None
         self._start_pulse()
         os.register_at_fork(after_in_child=self._start_pulse)
         atexit.register(self.close)
@@ -93,7 +94,8 @@ class Tracer:
         if self._interval > 0 and not self._closed.is_set():
             self._closed = threading.Event()
             arguments = (self._interval, self._closed, report)
-            threading.Thread(target=beat, args=arguments, name="weir-pulse", daemon=True).start()
+            self._pulse = threading.Thread(target=beat, args=arguments, name="weir", daemon=True)
+            self._pulse.start()
 
     def transaction(self, type: str, name: str, context: str | None = None) -> "Transaction":
         """With the `context` of a caller, it starts a new tree of that one's trace. Anything else,
@@ -145,6 +147,8 @@ class Tracer:
         """Waits up to a second for what is unsent. It is also called at exit."""
         atexit.unregister(self.close)
         self._closed.set()
+        if self._pulse:
+            self._pulse.join()
         self.flush(1)
         self._outlet.producer.close()
 
