@@ -14,8 +14,9 @@ namespace {
 constexpr const char* usage =
     R"(usage: weir-bench [--corpus DIR] [--lines N] [--runs N] [NAME...]
 Measures the weir binary beside this one, on loopback and under $TMPDIR. The names are throughput,
-latency, transport, otlp, apm, analyzers, report, idle, backlog and layouts; with none it runs all but
-the last two.
+peers, scale, latency, transport, otlp, apm, analyzers, report, idle, backlog and layouts; with none it
+runs all but the last two. The peers are rsyslogd, fluent-bit, nats-server and redis-server, if they are
+on the path.
 DIR holds .log files; without it the lines are generated.
 )";
 
@@ -27,6 +28,8 @@ int run(std::span<char*> arguments) {
   uint64_t runs = 5;
   const std::vector<std::pair<std::string_view, std::function<void(int)>>> benchmarks{
       {"throughput", [&](int times) { measure_throughput(corpus, times); }},
+      {"peers", [&](int times) { measure_peers(corpus, times); }},
+      {"scale", [&](int times) { measure_scale(corpus, times); }},
       {"latency", [&](int times) { measure_latency(corpus, times); }},
       {"transport", [&](int times) { measure_transport(corpus, times); }},
       {"otlp", measure_otlp},

@@ -1,10 +1,7 @@
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <weir/client.hpp>
 
-#include <filesystem>
 #include <random>
-#include <thread>
 
 #include "messages/common/bytes.hpp"
 #include "sim/bench/benchmarks.hpp"
@@ -34,23 +31,8 @@ void fill_backlog(const NodeProcess& node) {
   producer.flush();
 }
 
-void evict_from_page_cache(const std::string& directory) {
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(directory)) {
-    if (!entry.is_regular_file()) continue;
-    const File file = must(File::open(entry.path(), O_RDONLY));
-    must(file.sync());
-    ::posix_fadvise(file.descriptor(), 0, 0, POSIX_FADV_DONTNEED);
-  }
-}
-
 void drain_backlog(const NodeProcess& node) {
-  const auto delivered = [&] {
-    std::this_thread::sleep_for(100ms);
-    return sum_after(get(node, "/metrics"),
-                     R"(weir_sender_delivered_total{pipe="p",sender="out",stream="bench"} )");
-  };
-  for (uint64_t before = 0, latest = 0; latest < backlog_events; before = latest)
-    wait_until([&] { return (latest = delivered()) > before; }, "the backlog to drain");
+  await_metric(node, "weir_sender_delivered_total", backlog_events);
 }
 
 void print_phase(std::string_view name, const NodeProcess& node,

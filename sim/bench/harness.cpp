@@ -66,11 +66,20 @@ uint64_t bytes_in(const std::string& directory, std::string_view except) {
   return total;
 }
 
+void evict_from_page_cache(const std::string& directory) {
+  for (const auto& entry : fs::recursive_directory_iterator(directory)) {
+    // A running node may just have removed it.
+    const auto file = File::open(entry.path(), O_RDONLY);
+    if (!file || !entry.is_regular_file()) continue;
+    must(file->sync());
+    ::posix_fadvise(file->descriptor(), 0, 0, POSIX_FADV_DONTNEED);
+  }
+}
+
 NodeProcess::NodeProcess(const Scratch& scratch, const std::string& config,
                          const std::vector<std::string>& flags) {
   const std::string& home = scratch.path();
   must(replace_file(home + "/weir.yaml", config));
-  const File log = must(File::open(home + "/node.log", O_WRONLY | O_CREAT | O_TRUNC));
   std::vector<std::string> words{fs::read_symlink("/proc/self/exe").parent_path() / "weir",
                                  "node",
                                  "--config",
@@ -84,38 +93,54 @@ NodeProcess::NodeProcess(const Scratch& scratch, const std::string& config,
   words.insert(words.end(), flags.begin(), flags.end());
   if (!contains(words, "--cluster-listen"))
     words.insert(words.end(), {"--cluster-listen", free_address().text()});
-  std::vector<char*> arguments(words.size() + 1);
-  std::transform(words.begin(), words.end(), arguments.begin(),
-                 [](std::string& word) { return word.data(); });
-  pid_ = ::fork();
-  if (pid_ < 0) throw std::runtime_error(os_error("cannot start a node").message);
-  if (pid_ == 0) {
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::dup2(log.descriptor(), STDERR_FILENO);
-    ::execv(arguments[0], arguments.data());
-    ::_exit(1);
-  }
-  wait_until(
-      [&] { return must(read_file(log.path(), 1 * mib)).find(" is ready ") != std::string::npos; },
-      "the node to start");
+  start(scratch, std::move(words));
+  const auto is_ready = [&] {
+    return must(read_file(home + "/process.log", 1 * mib)).find(" is ready ") != std::string::npos;
+  };
+  wait_until(is_ready, "the node to start");
 }
 
-NodeProcess::~NodeProcess() {
+void Process::start(const Scratch& scratch, std::vector<std::string> words) {
+  const File log = must(File::open(scratch.path() + "/process.log", O_WRONLY | O_CREAT | O_TRUNC));
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  pid_ = ::fork();
+  if (pid_ < 0) throw std::runtime_error(os_error("cannot start " + words[0]).message);
+  if (pid_ > 0) return;
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (const int output : {STDOUT_FILENO, STDERR_FILENO}) ::dup2(log.descriptor(), output);
+  ::execv(arguments[0], arguments.data());
+  ::_exit(1);
+}
+
+Process::~Process() {
+  if (pid_ <= 0) return;
   ::kill(pid_, SIGKILL);
   ::waitpid(pid_, nullptr, 0);
 }
 
-double NodeProcess::cpu_seconds() const {
+double Process::cpu_seconds() const {
   clockid_t clock = 0;
   timespec used{};
   if (::clock_getcpuclockid(pid_, &clock) != 0 || ::clock_gettime(clock, &used) != 0) {
-    throw std::runtime_error("the node has died");
+    throw std::runtime_error("the process has died");
   }
   return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
 }
 
-uint64_t NodeProcess::peak_memory_bytes() const {
+uint64_t Process::peak_memory_bytes() const {
   return proc_value(fmt::format("{}/status", pid_), "VmHWM:") * kib;
+}
+
+File connect_to(const Address& address) {
+  const SocketAddress peer = must(resolve(address)).front();
+  Descriptor socket;
+  const auto connects = [&] {
+    socket = Descriptor(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    return ::connect(socket.get(), peer.get(), peer.size) == 0;
+  };
+  wait_until(connects, address.text() + " to listen");
+  return {"the socket", std::move(socket)};
 }
 
 std::string get(const NodeProcess& node, const std::string& path) {
@@ -129,6 +154,18 @@ uint64_t sum_after(const std::string& text, std::string_view mark) {
   for (size_t at = 0; (at = text.find(mark, at)) != std::string::npos;)
     sum += std::strtoull(&text[at += mark.size()], nullptr, 10);
   return sum;
+}
+
+void await_metric(const NodeProcess& node, std::string_view metric, uint64_t goal) {
+  const auto read = [&] {
+    std::this_thread::sleep_for(50ms);
+    uint64_t sum = 0;
+    for (const std::string& line : split(get(node, "/metrics"), '\n'))
+      sum += line.starts_with(metric) ? sum_after(line, "} ") : 0;
+    return sum;
+  };
+  for (uint64_t before = 0, latest = 0; latest < goal; before = latest)
+    wait_until([&] { return (latest = read()) > before; }, std::string(metric));
 }
 
 }  // namespace weir::bench

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <stdexcept>
@@ -29,6 +30,13 @@ void wait_until(const std::function<bool()>& condition, const std::string& what)
 /// The value below which `fraction` of the samples lie.
 double quantile(std::vector<double> samples, double fraction);
 
+template <class Sample>
+double median(const std::vector<Sample>& samples, double Sample::*figure) {
+  std::vector<double> values(samples.size());
+  std::ranges::transform(samples, values.begin(), figure);
+  return quantile(values, 0.5);
+}
+
 /// A number from a file in /proc, such as "VmHWM:" in "self/status".
 uint64_t proc_value(const std::string& file, std::string_view key);
 
@@ -51,29 +59,52 @@ class Scratch {
 /// The size of all files in and below `directory`, less those with the extension `except`.
 uint64_t bytes_in(const std::string& directory, std::string_view except = "none");
 
-/// A `weir node` with default settings. It is ready on construction, and killed on destruction.
-class NodeProcess {
+void evict_from_page_cache(const std::string& directory);
+
+/// A program that is killed on destruction. What it prints goes to a file in `scratch`.
+class Process {
+ public:
+  Process() = default;
+  Process(const Scratch& scratch, std::vector<std::string> words) {
+    start(scratch, std::move(words));
+  }
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  [[nodiscard]] double cpu_seconds() const;
+  [[nodiscard]] uint64_t peak_memory_bytes() const;
+
+ protected:
+  void start(const Scratch& scratch, std::vector<std::string> words);
+
+ private:
+  pid_t pid_ = 0;
+};
+
+/// A `weir node` with default settings. It is ready on construction.
+class NodeProcess : public Process {
  public:
   NodeProcess(const Scratch& scratch, const std::string& config,
               const std::vector<std::string>& flags = {});
-  NodeProcess(const NodeProcess&) = delete;
-  NodeProcess& operator=(const NodeProcess&) = delete;
-  ~NodeProcess();
 
   [[nodiscard]] const Address& address() const { return address_; }
   [[nodiscard]] const Address& http_address() const { return http_address_; }
-  [[nodiscard]] double cpu_seconds() const;
-  [[nodiscard]] uint64_t peak_memory_bytes() const;
 
  private:
   Address address_ = free_address();
   Address http_address_ = free_address();
-  pid_t pid_ = 0;
 };
+
+/// A blocking socket, once something listens there.
+File connect_to(const Address& address);
 
 std::string get(const NodeProcess& node, const std::string& path);
 
 /// The sum of the numbers that follow `mark`.
 uint64_t sum_after(const std::string& text, std::string_view mark);
+
+/// Waits for as long as the sum of a metric's values keeps growing towards `goal`.
+void await_metric(const NodeProcess& node, std::string_view metric, uint64_t goal);
 
 }  // namespace weir::bench

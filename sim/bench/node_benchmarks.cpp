@@ -1,51 +1,17 @@
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <weir/client.hpp>
 
 #include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <thread>
 
-#include "actors/runtime/socket.hpp"
 #include "messages/codecs/json.hpp"
 #include "messages/common/text.hpp"
 #include "sim/bench/benchmarks.hpp"
-#include "sim/bench/harness.hpp"
+#include "sim/bench/throughput.hpp"
 
 namespace weir::bench {
 namespace {
-
-struct Sample {
-  double seconds = 0;
-  double cpu_seconds = 0;
-  double peak_bytes = 0;
-  double disk_bytes = 0;
-};
-
-Sample timed(const Scratch& scratch, const NodeProcess& node, const std::function<void()>& work) {
-  const double cpu_before = node.cpu_seconds();
-  const Instant began = now();
-  work();
-  return {to_seconds(now() - began), node.cpu_seconds() - cpu_before,
-          static_cast<double>(node.peak_memory_bytes()),
-          static_cast<double>(bytes_in(scratch.path() + "/data"))};
-}
-
-std::string pipe_to_file(const Scratch& scratch, const std::string& gatherer,
-                         const std::string& filters = "[]") {
-  return fmt::format(
-      "pipes:\n  relay:\n    gatherer: {}\n    senders:\n      out: {{filters: {}, forwarders: "
-      "[{{type: file, path: '{}/out'}}]}}\n",
-      gatherer, filters, scratch.path());
-}
-
-void await_output(const Scratch& scratch, std::string_view corpus) {
-  std::error_code ignored;
-  wait_until(
-      [&] { return std::filesystem::file_size(scratch.path() + "/out", ignored) == corpus.size(); },
-      "the output");
-}
 
 /// Each line as the message of a service's structured log.
 std::string as_json_lines(std::string_view corpus) {
@@ -63,22 +29,6 @@ std::string as_json_lines(std::string_view corpus) {
   return lines;
 }
 
-Sample relay(const std::string& corpus, const std::string& filters,
-             const std::string& gatherer = "", std::string_view kept = {}) {
-  const Scratch scratch;
-  const Address address = free_address();
-  const NodeProcess node(scratch, pipe_to_file(scratch,
-                                               fmt::format("{{type: tcp, listen: '{}', {}}}",
-                                                           address.text(), gatherer),
-                                               filters));
-  const File socket("the socket", must(start_connecting(must(resolve(address)).front())));
-  ::fcntl(socket.descriptor(), F_SETFL, 0);
-  return timed(scratch, node, [&] {
-    must(socket.write(corpus));
-    await_output(scratch, kept.empty() ? corpus : kept);
-  });
-}
-
 Sample tail(const std::string& corpus) {
   const Scratch scratch;
   must(replace_file(scratch.path() + "/waiting", corpus));
@@ -88,29 +38,15 @@ Sample tail(const std::string& corpus) {
                                         scratch.path())));
   return timed(scratch, node, [&] {
     std::filesystem::rename(scratch.path() + "/waiting", scratch.path() + "/in");
-    await_output(scratch, corpus);
+    await_output(scratch, corpus.size());
   });
-}
-
-void publish_all(const NodeProcess& node, std::string_view corpus) {
-  client::Producer producer({"bench", {{node.address().text()}, 30s}});
-  for (size_t end = 0; (end = corpus.find('\n')) != std::string_view::npos;
-       corpus.remove_prefix(end + 1)) {
-    producer.send(corpus.substr(0, end));
-  }
-  producer.flush();
-}
-
-Sample publish(const std::string& corpus) {
-  const Scratch scratch;
-  const NodeProcess node(scratch, "");
-  return timed(scratch, node, [&] { publish_all(node, corpus); });
 }
 
 Sample read_backlog(const std::string& corpus) {
   const Scratch scratch;
   publish_all(NodeProcess(scratch, ""), corpus);
   const NodeProcess node(scratch, "");
+  evict_from_page_cache(scratch.path());
   return timed(scratch, node, [&] {
     client::Consumer consumer(
         {.stream = "bench", .connection = {{node.address().text()}, 30s}, .follow = false});
@@ -128,19 +64,7 @@ void print_row(std::string_view name, const std::string& corpus, int runs,
                const std::function<Sample()>& run) {
   std::vector<Sample> samples(static_cast<size_t>(runs));
   std::generate(samples.begin(), samples.end(), run);
-  const auto median = [&](double Sample::*figure) {
-    std::vector<double> values(samples.size());
-    std::transform(samples.begin(), samples.end(), values.begin(), std::mem_fn(figure));
-    return quantile(values, 0.5);
-  };
-  const double megabytes = static_cast<double>(corpus.size()) / 1e6;
-  const auto events = static_cast<double>(std::count(corpus.begin(), corpus.end(), '\n'));
-  fmt::print("| {:<32} | {:>5.0f} | {:>9.0f} | {:>8.0f} | {:>8.0f} | {:>4.0f}% |\n", name,
-             megabytes / median(&Sample::seconds),
-             std::round(events / median(&Sample::seconds) / 1e3) * 1e3,
-             megabytes / median(&Sample::cpu_seconds), median(&Sample::peak_bytes) / mib,
-             median(&Sample::disk_bytes) / megabytes / 1e4);
-  std::fflush(stdout);
+  print_throughput(name, corpus, samples);
 }
 
 void measure_json(const std::string& corpus, int runs) {
@@ -158,74 +82,18 @@ void measure_json(const std::string& corpus, int runs) {
             [&] { return relay(json, "[]", keeping("http.status < 600")); });
 }
 
-/// Each of `threads` repeats its own step for a second. Prints how long a step takes.
-void print_latency(std::string_view name, int runs, size_t threads,
-                   const std::function<std::function<void()>()>& make_step) {
-  std::vector<double> rates;
-  std::vector<double> medians;
-  std::vector<double> tails;
-  for (int run = 0; run < runs; ++run) {
-    std::vector<std::function<void()>> steps(threads);
-    std::generate(steps.begin(), steps.end(), make_step);
-    std::vector<std::vector<double>> waits(threads);
-    std::vector<std::jthread> workers;
-    const Instant end = now() + 1s;
-    for (size_t i = 0; i < threads; ++i) {
-      workers.emplace_back([&, i] {
-        for (Instant began = now(); began < end; began = now()) {
-          steps[i]();
-          waits[i].push_back(to_seconds(now() - began) * 1e3);
-        }
-      });
-    }
-    workers.clear();
-    std::vector<double> all;
-    for (const auto& own : waits) all.insert(all.end(), own.begin(), own.end());
-    rates.push_back(static_cast<double>(all.size()));
-    medians.push_back(quantile(all, 0.5));
-    tails.push_back(quantile(all, 0.99));
-  }
-  fmt::print("| {:<32} | {:>8.0f} | {:>6.2f} | {:>6.2f} |\n", name, quantile(rates, 0.5),
-             quantile(medians, 0.5), quantile(tails, 0.5));
-}
-
 }  // namespace
 
 void measure_throughput(const std::string& corpus, int runs) {
-  fmt::print(
-      "\n| {:<32} |  MB/s |  events/s | MB/CPU-s | peak MiB |  disk |\n|---|--:|--:|--:|--:|--:|\n",
-      "Work");
-  print_row("TCP, disk queue, file", corpus, runs, [&] { return relay(corpus, "[]"); });
+  print_throughput_heading("Work");
+  print_row("TCP, disk queue, file", corpus, runs, [&] { return relay(corpus); });
   print_row("The same, through a filter", corpus, runs, [&] {
     return relay(corpus, R"([{type: drop, when: 'body contains "no such text"'}])");
   });
   measure_json(corpus, runs);
   print_row("Tailed file, disk queue, file", corpus, runs, [&] { return tail(corpus); });
   print_row("Acknowledged publish", corpus, runs, [&] { return publish(corpus); });
-  print_row("Reading a backlog after a start", corpus, runs, [&] { return read_backlog(corpus); });
-}
-
-void measure_latency(const std::string& corpus, int runs) {
-  const Scratch scratch;
-  const NodeProcess node(scratch, "");
-  const std::string line = corpus.substr(0, corpus.find('\n'));
-  const File file = must(File::open(scratch.path() + "/probe", O_WRONLY | O_CREAT));
-  const auto producer_step = [&] {
-    auto producer = std::make_shared<client::Producer>(
-        client::ProducerOptions{"bench", {{node.address().text()}, 30s}});
-    std::ignore = producer->max_event_size();
-    return [producer, &line] {
-      producer->send(line);
-      producer->flush();
-    };
-  };
-  fmt::print("\n| {:<32} | events/s | p50 ms | p99 ms |\n|---|--:|--:|--:|\n",
-             "One event, awaiting its ack");
-  print_latency("A bare write and fdatasync", runs, 1, [&] {
-    return [&] { must(file.write(line).and_then([&] { return file.sync(); })); };
-  });
-  print_latency("1 producer", runs, 1, producer_step);
-  print_latency("256 producers", runs, 256, producer_step);
+  print_row("Reading a cold backlog", corpus, runs, [&] { return read_backlog(corpus); });
 }
 
 void measure_idle() {

@@ -13,7 +13,7 @@
 #include "messages/codecs/proto_json.hpp"
 #include "messages/common/text.hpp"
 #include "sim/bench/benchmarks.hpp"
-#include "sim/bench/harness.hpp"
+#include "sim/bench/throughput.hpp"
 
 namespace weir::bench {
 namespace {
@@ -24,9 +24,9 @@ constexpr size_t callers = 4;
 constexpr const otlp::Signal& traces = otlp::signals[2];
 
 /// A web service's, with ids that do not compress.
-std::string span_json(uint64_t number) {
+std::string span_json(uint64_t number, uint64_t first_start) {
   const auto random = [&](uint64_t salt) { return checksum(std::to_string(number), salt); };
-  const uint64_t start = 1'769'860'800'000'000'000 + number * 1'000'000 + random(1) % 1'000'000;
+  const uint64_t start = first_start + number * 10'000 + random(1) % 1'000'000;
   return fmt::format(
       R"({{"traceId":"{:016x}{:016x}","spanId":"{:016x}","parentSpanId":"{:016x}","kind":2,
       "name":"GET /api/v1/orders/{{id}}","startTimeUnixNano":{},"endTimeUnixNano":{},"attributes":[
@@ -40,11 +40,11 @@ std::string span_json(uint64_t number) {
       random(11) % 10'000);
 }
 
-std::string make_request(uint64_t index) {
+std::string make_request(uint64_t index, uint64_t first_start) {
   std::vector<std::string> spans;
   spans.reserve(spans_a_request);
   for (uint64_t i = 0; i < spans_a_request; ++i)
-    spans.push_back(span_json(index * spans_a_request + i));
+    spans.push_back(span_json(index * spans_a_request + i, first_start));
   return must(proto::from_json(
       fmt::format(R"({{"resourceSpans":[{{"resource":{{"attributes":[{{"key":"service.name","value":
                   {{"stringValue":"shop-{}"}}}}]}},"scopeSpans":[{{"spans":[{}]}}]}}]}})",
@@ -109,25 +109,9 @@ void export_spans(GrpcDialler::Channel& channel, const std::string& request) {
       "an export");
 }
 
-struct Figures {
-  std::vector<double> seconds;
-  std::vector<double> cpu_seconds;
-  std::vector<double> peak_bytes;
-};
-
-void run_once(const std::vector<std::string>& load, Figures& figures) {
-  const Scratch scratch;
-  const Sink sink;
-  const Address address = free_address();
-  const NodeProcess node(
-      scratch, fmt::format("servers: {{in: {{type: grpc, listen: '{}'}}}}\n"
-                           "pipes: {{spans: {{gatherer: {{type: otlp, server: in}}, senders: "
-                           "{{out: {{forwarders: [{{type: otlp, addresses: ['{}']}}]}}}}}}}}",
-                           address.text(), sink.address.text()));
+void export_all(const std::vector<std::string>& load, const Address& address) {
   const auto dialler = GrpcDialler::start({});
   const auto channel = dialler->dial(address, address);
-  const double cpu_before = node.cpu_seconds();
-  const Instant began = now();
   std::atomic<size_t> next = 0;
   std::array<std::future<void>, callers> running;
   for (std::future<void>& caller : running) {
@@ -136,27 +120,49 @@ void run_once(const std::vector<std::string>& load, Figures& figures) {
     });
   }
   for (std::future<void>& caller : running) caller.get();
-  wait_until([&] { return sink.spans == load.size() * spans_a_request; }, "the spans");
-  figures.seconds.push_back(to_seconds(now() - began));
-  figures.cpu_seconds.push_back(node.cpu_seconds() - cpu_before);
-  figures.peak_bytes.push_back(static_cast<double>(node.peak_memory_bytes()));
+}
+
+Sample pass_spans(const std::vector<std::string>& load, bool into_apm) {
+  const Scratch scratch;
+  const Sink sink;
+  const Address address = free_address();
+  const std::string forwarder =
+      into_apm ? "apm" : fmt::format("{{type: otlp, addresses: ['{}']}}", sink.address.text());
+  const NodeProcess node(
+      scratch, fmt::format("servers: {{in: {{type: grpc, listen: '{}'}}}}\n"
+                           "pipes: {{spans: {{gatherer: {{type: otlp, server: in}}, senders: "
+                           "{{out: {{forwarders: [{}]}}}}}}}}",
+                           address.text(), forwarder));
+  const uint64_t spans = load.size() * spans_a_request;
+  return timed(scratch, node, [&] {
+    export_all(load, address);
+    if (!into_apm) return wait_until([&] { return sink.spans == spans; }, "the spans");
+    await_metric(node, "weir_sender_delivered_total", spans);
+    if (sum_after(get(node, "/api/transactions?by=service"), "\"count\":") != spans)
+      throw std::runtime_error("the report has another count than was sent");
+  });
 }
 
 }  // namespace
 
 void measure_otlp(int runs) {
+  const auto first_start = static_cast<uint64_t>(to_nanoseconds(std::chrono::system_clock::now()));
   std::vector<std::string> load(requests);
-  for (size_t i = 0; i < load.size(); ++i) load[i] = make_request(i);
-  Figures figures;
-  for (int run = 0; run < runs; ++run) run_once(load, figures);
-  const auto rate = [](const std::vector<double>& seconds) {
-    return std::round(requests * spans_a_request / quantile(seconds, 0.5) / 1e3) * 1e3;
-  };
+  for (size_t i = 0; i < load.size(); ++i) load[i] = make_request(i, first_start);
   fmt::print(
-      "\n| Spans of {} bytes, {} a request | spans/s | spans/CPU-s | peak MiB |\n"
-      "|---|--:|--:|--:|\n| OTLP/gRPC, disk queue, OTLP/gRPC | {:.0f} | {:.0f} | {:.0f} |\n",
-      load.front().size() / spans_a_request, spans_a_request, rate(figures.seconds),
-      rate(figures.cpu_seconds), quantile(figures.peak_bytes, 0.5) / mib);
+      "\n| Spans of {} bytes, {} a request | spans/s | spans/CPU-s | peak MiB "
+      "|\n|---|--:|--:|--:|\n",
+      load.front().size() / spans_a_request, spans_a_request);
+  for (const bool into_apm : {false, true}) {
+    std::vector<Sample> samples(static_cast<size_t>(runs));
+    std::ranges::generate(samples, [&] { return pass_spans(load, into_apm); });
+    const auto rate = [&](double Sample::*seconds) {
+      return std::round(requests * spans_a_request / median(samples, seconds) / 1e3) * 1e3;
+    };
+    fmt::print("| OTLP/gRPC, disk queue, {} | {:.0f} | {:.0f} | {:.0f} |\n",
+               into_apm ? "APM" : "OTLP/gRPC", rate(&Sample::seconds), rate(&Sample::cpu_seconds),
+               median(samples, &Sample::peak_bytes) / mib);
+  }
 }
 
 }  // namespace weir::bench

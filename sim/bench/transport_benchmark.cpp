@@ -105,14 +105,10 @@ Passage pass(std::string_view lines, Duration round_trip, bool paced) {
 void print_row(std::string_view name, int runs, const std::function<Passage()>& run) {
   std::vector<Passage> passages(static_cast<size_t>(runs));
   std::generate(passages.begin(), passages.end(), run);
-  const auto median = [&](double Passage::*figure) {
-    std::vector<double> values(passages.size());
-    std::transform(passages.begin(), passages.end(), values.begin(), std::mem_fn(figure));
-    return quantile(values, 0.5);
-  };
   fmt::print("| {:<32} | {:>5.0f} | {:>7.1f}% | {:>6.0f} | {:>6.0f} |\n", name,
-             median(&Passage::megabytes_a_second), median(&Passage::link_percent),
-             median(&Passage::p50_ms), median(&Passage::p99_ms));
+             median(passages, &Passage::megabytes_a_second),
+             median(passages, &Passage::link_percent), median(passages, &Passage::p50_ms),
+             median(passages, &Passage::p99_ms));
   std::fflush(stdout);
 }
 

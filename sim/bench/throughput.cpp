@@ -1,0 +1,87 @@
+#include "sim/bench/throughput.hpp"
+
+#include <fmt/core.h>
+#include <weir/client.hpp>
+
+#include <cmath>
+#include <filesystem>
+
+namespace weir::bench {
+
+Sample timed(const Scratch& scratch, const Process& process, const std::function<void()>& work) {
+  const double cpu_before = process.cpu_seconds();
+  const Instant began = now();
+  work();
+  return {to_seconds(now() - began), process.cpu_seconds() - cpu_before,
+          static_cast<double>(process.peak_memory_bytes()),
+          static_cast<double>(bytes_in(scratch.path() + "/data"))};
+}
+
+void await_output(const Scratch& scratch, size_t bytes) {
+  std::error_code ignored;
+  wait_until([&] { return std::filesystem::file_size(scratch.path() + "/out", ignored) == bytes; },
+             "the output");
+}
+
+Sample time_relay(const Scratch& scratch, const Process& process, const Address& address,
+                  std::string_view lines, size_t expected_bytes) {
+  const File socket = connect_to(address);
+  return timed(scratch, process, [&] {
+    must(socket.write(lines));
+    await_output(scratch, expected_bytes);
+  });
+}
+
+std::string pipe_to_file(const Scratch& scratch, const std::string& gatherer,
+                         const std::string& filters) {
+  return fmt::format(
+      "pipes:\n  relay:\n    gatherer: {}\n    senders:\n      out: {{filters: {}, forwarders: "
+      "[{{type: file, path: '{}/out'}}]}}\n",
+      gatherer, filters, scratch.path());
+}
+
+Sample relay(std::string_view lines, const std::string& filters, const std::string& options,
+             std::string_view kept) {
+  const Scratch scratch;
+  const Address address = free_address();
+  const std::string gatherer =
+      fmt::format("{{type: tcp, listen: '{}', {}}}", address.text(), options);
+  const NodeProcess node(scratch, pipe_to_file(scratch, gatherer, filters));
+  return time_relay(scratch, node, address, lines, (kept.empty() ? lines : kept).size());
+}
+
+void publish_all(const NodeProcess& node, std::string_view lines) {
+  client::Producer producer({"bench", {{node.address().text()}, 30s}});
+  for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
+       lines.remove_prefix(end + 1)) {
+    producer.send(lines.substr(0, end));
+  }
+  producer.flush();
+}
+
+Sample publish(std::string_view lines) {
+  const Scratch scratch;
+  const NodeProcess node(scratch, "");
+  return timed(scratch, node, [&] { publish_all(node, lines); });
+}
+
+void print_throughput_heading(std::string_view title) {
+  fmt::print(
+      "\n| {:<32} |  MB/s |  events/s | MB/CPU-s | peak MiB |  disk |\n|---|--:|--:|--:|--:|--:|\n",
+      title);
+}
+
+void print_throughput(std::string_view name, std::string_view lines,
+                      const std::vector<Sample>& samples) {
+  const double megabytes = static_cast<double>(lines.size()) / 1e6;
+  const auto events = static_cast<double>(std::ranges::count(lines, '\n'));
+  const double seconds = median(samples, &Sample::seconds);
+  fmt::print("| {:<32} | {:>5.0f} | {:>9.0f} | {:>8.0f} | {:>8.0f} | {:>4.1f}% |\n", name,
+             megabytes / seconds, std::round(events / seconds / 1e3) * 1e3,
+             megabytes / median(samples, &Sample::cpu_seconds),
+             median(samples, &Sample::peak_bytes) / mib,
+             median(samples, &Sample::disk_bytes) / megabytes / 1e4);
+  std::fflush(stdout);
+}
+
+}  // namespace weir::bench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "sim/bench/harness.hpp"
+
+/// Passing lines through a program, and the table of what that took.
+namespace weir::bench {
+
+struct Sample {
+  double seconds = 0;
+  double cpu_seconds = 0;
+  double peak_bytes = 0;
+  double disk_bytes = 0;  ///< Below "data" in the scratch directory.
+};
+
+Sample timed(const Scratch& scratch, const Process& process, const std::function<void()>& work);
+
+/// Sends `lines` to a TCP port, until the file "out" in `scratch` is `expected_bytes` long.
+Sample time_relay(const Scratch& scratch, const Process& process, const Address& address,
+                  std::string_view lines, size_t expected_bytes);
+void await_output(const Scratch& scratch, size_t bytes);
+
+/// A config with one pipe into that file.
+std::string pipe_to_file(const Scratch& scratch, const std::string& gatherer,
+                         const std::string& filters = "[]");
+
+/// Through a node's `tcp` gatherer, which may have further `options`.
+Sample relay(std::string_view lines, const std::string& filters = "[]",
+             const std::string& options = "", std::string_view kept = {});
+void publish_all(const NodeProcess& node, std::string_view lines);
+Sample publish(std::string_view lines);
+
+void print_throughput_heading(std::string_view title);
+void print_throughput(std::string_view name, std::string_view lines,
+                      const std::vector<Sample>& samples);
+
+}  // namespace weir::bench
