@@ -55,7 +55,7 @@ set(CPACK_DEBIAN_WEIR_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_WEIR_DESCRIPTION "It collects logs, traces and metrics, carries them between sites without loss,
 delivers them, and says what is slow and what is failing.")
 set(CPACK_DEBIAN_WEIR_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_WEIR_PACKAGE_DEPENDS "adduser, ca-certificates, init-system-helpers, tzdata")
+set(CPACK_DEBIAN_WEIR_PACKAGE_DEPENDS "adduser, ca-certificates, init-system-helpers, procps, tzdata")
 foreach(script conffiles postinst postrm prerm)
   list(APPEND CPACK_DEBIAN_WEIR_PACKAGE_CONTROL_EXTRA "${PROJECT_SOURCE_DIR}/cmake/package/${script}")
 endforeach()

@@ -49,7 +49,7 @@ class Desk {
   Workers for_operators_{"admin", 8};
   Workers for_peers_{"admin-peers", 4};
   /// Apart, since anyone who may consume can keep these busy.
-  Workers for_tails_{"tail", 2};
+  Workers for_tails_{"tail", 16};
 };
 
 }  // namespace weir::admin

@@ -5,6 +5,7 @@
 #include <condition_variable>
 
 #include "actors/cluster/stream_reader.hpp"
+#include "messages/apm/flat.hpp"
 #include "messages/codecs/binary_text.hpp"
 #include "messages/codecs/json.hpp"
 #include "messages/codecs/native.hpp"
@@ -85,7 +86,7 @@ struct Sighting {
     Event event = plain.event();
     std::string json = fmt::format(R"({{"partition":{},"offset":{},"size":{},)", place.partition,
                                    place.offset, event.body.size());
-    event.body = event.body.substr(0, longest_tailed_body);
+    event.body = apm::shortened(event.body, longest_tailed_body);
     put_json_members(json, event);
     bytes += json.size();
     events.emplace_back(event.time, json + '}');

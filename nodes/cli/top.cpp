@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
+#include <cstdlib>
 
 #include "messages/common/text.hpp"
 #include "nodes/cli/admin_session.hpp"
@@ -16,38 +18,46 @@ namespace {
 /// The answer to one command. Its first line is its heading.
 using Section = std::vector<std::string>;
 
-/// The terminal's other screen, with keys read at once. It is put back as it was.
+/// The terminal's other screen, with keys read at once. A signal puts it back as it was and ends
+/// the process, even while a node keeps it waiting.
 class FullScreen {
  public:
-  FullScreen() : reads_keys_(::tcgetattr(STDIN_FILENO, &before_) == 0) {
-    termios keys = before_;
+  FullScreen() {
+    reads_keys = ::tcgetattr(STDIN_FILENO, &before) == 0;
+    for (const int number : {SIGINT, SIGTERM, SIGQUIT, SIGHUP}) std::signal(number, leave_and_exit);
+    termios keys = before;
     keys.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
-    if (reads_keys_) ::tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+    keys.c_cc[VSUSP] = _POSIX_VDISABLE;
+    if (reads_keys) ::tcsetattr(STDIN_FILENO, TCSANOW, &keys);
     std::ignore = write_out("\x1b[?1049h\x1b[?25l");
   }
   FullScreen(const FullScreen&) = delete;
   FullScreen& operator=(const FullScreen&) = delete;
+  ~FullScreen() { leave(); }
 
-  ~FullScreen() {
-    std::ignore = write_out("\x1b[?25h\x1b[?1049l");
-    if (reads_keys_) ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &before_);
-  }
-
-  [[nodiscard]] bool reads_keys() const { return reads_keys_; }
+  static inline bool reads_keys = false;
 
  private:
-  termios before_{};
-  bool reads_keys_;
+  static void leave() {
+    constexpr std::string_view back = "\x1b[?25h\x1b[?1049l";
+    std::ignore = ::write(STDOUT_FILENO, back.data(), back.size());
+    if (reads_keys) ::tcsetattr(STDIN_FILENO, TCSAFLUSH, &before);
+  }
+
+  static void leave_and_exit(int /*number*/) {
+    leave();
+    std::_Exit(exit_done);
+  }
+
+  static inline termios before{};
 };
 
 /// False if the user has ended it.
-bool pause_for(Duration interval, bool reads_keys) {
-  pollfd keys{reads_keys ? STDIN_FILENO : -1, POLLIN, 0};
+bool pause_for(Duration interval) {
+  pollfd keys{FullScreen::reads_keys ? STDIN_FILENO : -1, POLLIN, 0};
   char key = 0;
-  if (!interrupted() && ::poll(&keys, 1, static_cast<int>(interval / 1ms)) > 0 &&
-      (::read(STDIN_FILENO, &key, 1) <= 0 || key == 'q'))
-    return false;
-  return !interrupted();
+  return ::poll(&keys, 1, static_cast<int>(interval / 1ms)) <= 0 ||
+         (::read(STDIN_FILENO, &key, 1) > 0 && key != 'q');
 }
 
 bool tells_of_trouble(const std::string& line) {
@@ -111,7 +121,6 @@ Result<> watch(AdminSession& session, Duration interval, uint64_t frames) {
   Result<std::vector<Section>> sections = look_at(session);
   if (!sections) return fail(sections.error());
   const bool live = frames == 0 && is_terminal(STDOUT_FILENO);
-  catch_interrupts();
   const auto screen = live ? std::make_unique<FullScreen>() : nullptr;
   for (uint64_t shown = 1;; ++shown, sections = look_at(session)) {
     if (!sections && !live) return fail(sections.error());
@@ -119,7 +128,7 @@ Result<> watch(AdminSession& session, Duration interval, uint64_t frames) {
       sections = std::vector<Section>{
           Section{printable(split(sections.error().message, '\n').front()) + "; retrying"}};
     WEIR_TRY(print(live ? screen_of(*sections) : page_of(*sections)));
-    if ((!live && shown >= frames) || !pause_for(interval, live && screen->reads_keys())) return {};
+    if ((!live && shown >= frames) || !pause_for(interval)) return {};
   }
 }
 

@@ -71,9 +71,9 @@ def test_a_tail_goes_on_without_gap_or_repeat_and_counts_what_it_skips(mesh):
     first.produce("s", noisy(0, 50_000))
     tail = answer(first, f"/api/tail/s?after={tail['next']}")
     assert (bodies(tail), tail["skipped"]) == (noisy(0, 50_000)[-100:], 49_900)
-    second.produce("s", [b"x" * 3_000_000])
+    second.produce("s", ["€".encode() * 1_000_000])
     (event,) = answer(first, f"/api/tail/s?after={tail['next']}")["events"]
-    assert (event["size"], len(event["body"])) == (3_000_000, 65_536)
+    assert (event["size"], event["body"]) == (3_000_000, "€" * (65_536 // 3))
     for query in ["after=zz", "after=ffffffff0f", "limit=0", "limit=1001", "tier=top", "x=1"]:
         assert first.get(f"/api/tail/s?{query}")[0] == 400
 

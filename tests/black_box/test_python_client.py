@@ -316,3 +316,65 @@ def test_a_program_can_exit_while_the_client_is_busy(node):
     for count in range(0, 12_000, 1000):
         run = run_script(node, source % count)
         assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_a_handler_outlasts_dict_config(node):
+    source = """
+import logging.config, weir
+logging.getLogger().addHandler(weir.LogHandler("logs"))
+logging.warning("before")
+logging.config.dictConfig({"version": 1, "disable_existing_loggers": False})
+logging.warning("after")
+"""
+    assert run_script(node.start(), source).stderr == ""
+    assert node.consume("logs") == [b"before", b"after"]
+
+
+def test_what_is_closed_at_any_moment_leaves_nothing_behind(node):
+    source = """
+import gc, os, time, weakref, weir
+weir.Producer("s").__enter__().__exit__(None, None, None)
+def descriptors():
+    return len(os.listdir("/proc/self/fd"))
+before = descriptors()
+for n in range(300):
+    producer, consumer = weir.Producer("s"), weir.Consumer("s", group="g")
+    producer.send("x")
+    consumer.poll(n % 30 / 10_000)
+    producer.close()
+    consumer.close()
+with weir.Tracer("shop") as tracer:
+    freed = weakref.ref(tracer)
+del tracer
+while descriptors() > before or freed():
+    gc.collect()
+"""
+    run = run_script(node.start(), source)
+    assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_an_idle_producer_loses_no_patience(node):
+    causes = []
+    with weir.Producer("s", to(node, give_up_after=0, on_retry=causes.append)) as producer:
+        until(lambda: len(causes) > 3)
+        node.start()
+        until(lambda: producer._publication().max_event_size)
+        producer.send("x" * 8_000_000, {f"k{n}": 1 for n in range(4096)})
+        with pytest.raises(ValueError, match="4096 attributes"):
+            producer.send("x", {f"k{n}": 1 for n in range(4097)})
+    assert producer.acknowledged == 1
+
+
+def test_a_member_that_iterates_slowly_keeps_its_lease(node):
+    node.start().produce("s", lines := numbered(0, 400))
+    seen = []
+    with weir.Consumer("s", to(node), group="g", lease=4) as slow:
+        records = iter(slow)
+        seen += [next(records).body for _ in range(100)]
+        with weir.Consumer("s", to(node), group="g") as other:
+            for _ in range(40):
+                seen += [record.body for record in other.poll(0.15)]
+                seen += [next(records).body]
+            other.commit()
+        slow.commit()
+    assert sorted(seen + node.consume("s", "--group", "g"), key=int) == lines

@@ -59,8 +59,9 @@ def test_top_shows_rates_lag_and_restarts_and_leaves_the_terminal_as_it_was(node
         assert termios.tcgetattr(top.theirs)[3] & termios.ECHO
     with Terminal([WEIR, "top", "--node", node.address], env={"NO_COLOR": "1"}) as top:
         assert not re.search(r"\x1b\[\d*m", top.shows("\x1b[J"))
+        node.process.send_signal(signal.SIGSTOP)
         top.process.send_signal(signal.SIGINT)
-        assert top.end()[0] == 0
+        assert top.end()[0] == 0 and termios.tcgetattr(top.theirs)[3] & termios.ECHO
 
 
 def test_top_fails_without_a_node():

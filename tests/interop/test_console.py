@@ -334,3 +334,13 @@ def test_a_page_of_another_origin_can_read_nothing(browser, busy, tmp_path):
         assert "is not known as a name" in page.evaluate(attempt, ["/api/tail/lines", "cors"])
         page.goto(f"{own}/live")
         assert "onerror" in page.evaluate(attempt, ["/api/tail/lines", "cors"])
+
+
+def test_logs_of_one_millisecond_can_all_be_reached(page, node):
+    node.start(pipes=LOGS).produce("logs", numbered(0, 300))
+    node.settled("logs/reports", 300)
+    visit(page, node, "logs")
+    expect(page.locator(".line")).to_have_count(100)
+    expect(page.get_by_role("link", name="Older")).to_have_count(0)
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator(".line")).to_have_count(300)

@@ -120,7 +120,7 @@ const listPage = (kind, title) => () => {
             text(
               "Name",
               (row) => row.name,
-              (row) => link(samplesOf(row), row.name || "(no name)"),
+              (row) => (row.name ? link(samplesOf(row), row.name) : "(no name)"),
             ),
             text(
               "Type",
@@ -222,7 +222,7 @@ const namePage = (kind, title) => (name) => {
       h("div", { class: "stack" }, split("status", "Status"), split("host", "Host")),
     ),
   ];
-  return { title: name || "(no name)", above: link(linkTo(kind), title), timed: true, body };
+  return { title: name, above: link(linkTo(kind), title), timed: true, body };
 };
 
 export const transactionsPage = listPage("transactions", "Transactions");

@@ -1,23 +1,34 @@
 // Logs and business data, newest first.
 
 import { h } from "../dom.js";
-import { moment } from "../format.js";
+import { count, moment } from "../format.js";
 import { range, report } from "../reports.js";
-import { change, filter, filters, linkTo, linkWith } from "../route.js";
+import { amend, change, filter, filters, linkTo, linkWith } from "../route.js";
 import { code, link } from "../widgets/bits.js";
 import { chip, filterBar, search, select, serviceChoice } from "../widgets/fields.js";
 import { entriesOf, logLines } from "../widgets/lines.js";
 import { panel } from "../widgets/panel.js";
 import { table, text } from "../widgets/table.js";
 
-const limit = 100;
+const [pageRows, mostRows] = [100, 10_000];
+const limit = () => Math.min(Number(filter("rows")) || pageRows, mostRows);
 
-/** It starts again at the last row's millisecond, so that none is passed over. @param {{time: string}[]} rows */
+/** "Older" starts again at the last row's millisecond, so that none is passed over. @param {{time: string}[]} rows */
 function older(rows) {
-  if (rows.length < limit) return false;
-  const until = new Date(Date.parse(rows[limit - 1].time) + 1).toISOString();
-  const href = linkWith({ since: new Date(range().from).toISOString(), until });
-  return h("p", { class: "more" }, `The newest ${limit}.`, link(href, "Older"));
+  if (rows.length < limit()) return false;
+  const [first, last] = [rows[0], rows[rows.length - 1]].map((row) => Date.parse(row.time));
+  const earlier = {
+    since: new Date(range().from).toISOString(),
+    until: new Date(last + 1).toISOString(),
+  };
+  const more = h("button", { onclick: () => amend({ rows: 4 * limit() }) }, "Show more");
+  return h(
+    "p",
+    { class: "more" },
+    `The newest ${count(limit())}.`,
+    limit() < mostRows && more,
+    last < first && link(linkWith(earlier), "Older"),
+  );
 }
 
 /** @returns {Page} */
@@ -36,7 +47,7 @@ export function logsPage() {
     ),
     panel({
       title: "Logs",
-      from: report("api/logs", { ...filters("level", "text", "host", "trace"), limit }),
+      from: report("api/logs", { ...filters("level", "text", "host", "trace"), limit: limit() }),
       empty: "No log matches in this time range.",
       show: (rows) => [logLines(rows, filter("text")), older(rows)],
     }),
@@ -57,7 +68,7 @@ export const businessPage = () => ({
     ),
     panel({
       title: "Business data",
-      from: report("api/business", { ...filters("user", "business-id", "field"), limit }),
+      from: report("api/business", { ...filters("user", "business-id", "field"), limit: limit() }),
       show: (rows) => [
         table(rows, [
           text(

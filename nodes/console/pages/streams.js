@@ -31,7 +31,11 @@ function streamTable(rows, groups) {
       ),
       text("Tiers", (row) => row.tiers.map(([tier]) => tier).join(" → ")),
       text("Nodes", (row) => distinct(row.logs.map((log) => log.node)).join(", ")),
-      figure("Events", (row) => highest(row.tiers, ([, logs]) => sum(logs, (log) => log.events))),
+      figure("Events", (row) =>
+        highest(row.tiers, ([tier, logs]) =>
+          (tier === "mirror" ? highest : sum)(logs, (log) => log.events),
+        ),
+      ),
       figure("Size of all copies", (row) => sum(row.logs, (log) => log.bytes), bytes),
       figure("Groups", (row) => distinct(row.groups.map((group) => group.name)).length),
       figure("Group lag", (row) => highest(row.groups, (group) => group.lag)),
@@ -139,7 +143,7 @@ function tailLines({ events, skipped }) {
       [h("time", {}, moment(time, "exact")), h("span", { class: "text" }, shown)],
       [
         h("pre", {}, body_base64 ?? body),
-        facts(entriesOf({ partition, offset, kind, size, ...attributes })),
+        facts([...entriesOf({ partition, offset, kind, size }), ...entriesOf(attributes ?? {})]),
       ],
     );
   };

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from weir._errors import Error, LeaseLost
+from weir._events import checked_text
 from weir._line import Line
 from weir._loop import loop
 from weir._options import Connection
@@ -70,19 +71,22 @@ class Consumer:
     ) -> None:
         if tier not in (None, "local", "merged", "mirror"):
             raise ValueError("a tier is local, merged or mirror")
+        if not lease > 0:
+            raise ValueError("a lease is a number of seconds above 0")
         parameters = {
-            "stream": stream,
+            "stream": checked_text("stream", stream),
             "start": _start_of(start),
-            "group": group,
+            "group": checked_text("group", group),
             "follow": follow,
             "tier": tier or "nearest",
             "stop": 0 if until is None else _nanoseconds(until),
-            "leaseMs": min(round(lease * 1000), 2**32 - 1),
+            "leaseMs": round(min(lease * 1000, 2**32 - 1)),
         }
         self._subscription = Subscription(Line(connection or Connection()), parameters)
         self._group, self._shares, self._on_gap = group, bool(group) and start is None, on_gap
         self._fetched: deque[Item] = deque()
         self._fetched_all = False
+        self._lease, self._fetched_at = lease, 0.0
         self._positions: dict[int, Position] = {}
         self._uncommitted: list[Stretch] = []
         self._loop, self._process = loop(), os.getpid()
@@ -106,26 +110,34 @@ class Consumer:
 
     def __iter__(self) -> Iterator[Record]:
         """One at a time, so that `commit` covers no event that the loop has not had."""
+        most = 1 if self._shares else 0
         while not self.ended:
             self._check_usable()
             yield from self._hand_out(1)
-            if not self._fetched and not self._fetched_all:
-                self._fetch(_NODE_WAIT, 0)
+            if self._fetched or self._fetched_all:
+                continue
+            # A member takes what it can deal with in a fraction of its lease.
+            is_quick = time.monotonic() - self._fetched_at < self._lease / 8
+            most = min(4 * most, 2**20) if is_quick else -(-most // 2)
+            self._fetch(_NODE_WAIT, most)
 
     def _fetch(self, patience: float, most: int) -> bool:
         """A call that outlasts `patience`, or an interrupt, is taken up by the next."""
         calls = self._calls
         calls.fetching = calls.fetching or self._loop.start(
-            self._subscription.fetch(min(patience, _NODE_WAIT), max(most, 0))
+            lambda: self._subscription.fetch(min(patience, _NODE_WAIT), max(most, 0))
         )
         if not concurrent.futures.wait([calls.fetching], min(patience, 3600)).done:
             return False
         answered, calls.fetching = calls.fetching, None
         items, self._fetched_all = answered.result()
         self._fetched += items
+        self._fetched_at = time.monotonic()
         return True
 
     def _hand_out(self, most: int) -> list[Record]:
+        if self._shares and self._fetched and time.monotonic() - self._fetched_at > self._lease / 4:
+            self._fetch(0, 1)  # Which renews the lease.
         records: list[Record] = []
         while self._fetched and len(records) < most:
             stretch, content = self._fetched[0]
@@ -167,11 +179,15 @@ class Consumer:
         positions = {} if self._shares else self._subscription.starts | self._positions
         if not positions and not self._uncommitted:
             return
-        storing = self._subscription.commit([*positions.values()], self._uncommitted.copy())
-        lost = self._calls.finish(self._loop.start(storing))
+        both = ([*positions.values()], self._uncommitted.copy())
+        lost = self._calls.finish(self._loop.start(lambda: self._subscription.commit(*both)))
         committed, self._uncommitted = self._uncommitted, []
         self._fetched = deque(item for item in self._fetched if not _is_within(item[0], committed))
         if lost:
+            # What has been fetched and not returned is released too, with the connection.
+            self._fetched.clear()
+            self._fetched_all = False
+            self._loop.asyncio.call_soon_threadsafe(self._subscription.line.hang_up)
             raise LeaseLost(lost, retryable=True)
 
     def _check_usable(self) -> None:

@@ -7,6 +7,8 @@ Kind = Literal["log", "metric", "span", "tree", "record"]
 Value = str | bytes | int | float | bool
 
 _KINDS = get_args(Kind)
+# More could make a call larger than a node takes, though the event is not.
+_MOST_ATTRIBUTES = 4096
 _INT64 = range(-(2**63), 2**63)
 
 
@@ -33,6 +35,12 @@ def encoded(text: str | bytes) -> bytes:
 def as_text(value: object) -> str:
     """What Cap'n Proto's Text can hold."""
     return str(value).encode(errors="backslashreplace").decode()
+
+
+def checked_text(name: str, value: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name!r} must be a str, not {type(value).__name__}")
+    return as_text(value)
 
 
 def _varint_size(number: int) -> int:
@@ -66,6 +74,8 @@ def outgoing(
         raise ValueError(f"{kind!r} is not a kind; there are {', '.join(_KINDS)}")
     if int(time_ns) not in _INT64:
         raise ValueError("the time does not fit 64 bits")
+    if len(attributes) > _MOST_ATTRIBUTES:
+        raise ValueError(f"an event can have {_MOST_ATTRIBUTES} attributes")
     fields: dict[str, Any] = {"body": encoded(body), "time": int(time_ns), "kind": kind}
     size = len(fields["body"])
     for given, value in attributes.items():

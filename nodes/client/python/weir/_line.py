@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import capnp
 
 from weir._errors import Error, Setback
-from weir._loop import loop
+from weir._loop import loop, within
 from weir._options import Connection, addresses_of, tls_of
 from weir._schemas import RPC
 
@@ -51,10 +51,10 @@ class Line:
         host, port = self._addresses[0]
         try:
             connecting = capnp.AsyncIoStream.create_connection(host=host, port=port, ssl=self._tls)
-            stream = await asyncio.wait_for(connecting, _DIAL_TIMEOUT)
+            stream = await within(_DIAL_TIMEOUT, connecting)
         except ssl.SSLCertVerificationError as error:
             raise Setback(f"cannot trust {host}:{port}: {error.verify_message}", "denied") from None
-        except (OSError, UnicodeError, asyncio.TimeoutError) as error:
+        except (OSError, UnicodeError) as error:
             cause = str(error) or "no answer"
             raise Setback(f"cannot connect to {host}:{port}: {cause}") from None
         loop().owned.add(self)
@@ -69,8 +69,8 @@ class Line:
         """The results of a call that was not refused."""
         patience = min(max(self._options.give_up_after or _SILENCE_LIMIT, 2), _SILENCE_LIMIT)
         try:
-            results = await asyncio.wait_for(call, timeout or patience)
-        except (capnp.KjException, asyncio.TimeoutError):
+            results = await within(timeout or patience, call)
+        except (capnp.KjException, TimeoutError):
             results = None
         if results is None:
             raise Setback(lost or "lost the connection to {}:{}".format(*self._addresses[0]))
@@ -80,8 +80,11 @@ class Line:
         known = {number: name for name, number in RPC.Refusal.Cause.schema.enumerants.items()}
         raise Setback(refusal.message, known.get(refusal.cause.raw, ""), refusal.retryable)
 
-    async def persist(self, step: Callable[[], Awaitable[T]]) -> T:
-        """Runs `step` until it succeeds, with a new connection after each setback."""
+    async def persist(
+        self, step: Callable[[], Awaitable[T]], is_idle: Callable[[], bool] = lambda: False
+    ) -> T:
+        """Runs `step` until it succeeds, with a new connection after each setback. While nobody
+        waits for anything, a node that is away costs no patience."""
         while True:
             began = time.monotonic()
             try:
@@ -89,18 +92,25 @@ class Line:
             except Setback as setback:
                 # Its traceback holds RPC objects, which must end here and now.
                 message, cause, retryable = str(setback), setback.cause, setback.retryable
+            except asyncio.CancelledError:
+                self.hang_up()
+                raise
             self.hang_up()
             if not retryable:
                 raise Error(message)
-            await self._back_off(message, max(began, self._succeeded_at))
+            await self._back_off(message, None if is_idle() else max(began, self._succeeded_at))
             # A node that is merely full has the earlier events, and so keeps the later ones.
             if cause != "full":
                 self._addresses.append(self._addresses.pop(0))
 
-    async def _back_off(self, message: str, since: float) -> None:
-        self._failing_since = self._failing_since or since
+    async def _back_off(self, message: str, since: float | None) -> None:
+        self._failing_since = since and (self._failing_since or since)
         limit = self._options.give_up_after
-        if limit is not None and time.monotonic() - self._failing_since >= limit:
+        if (
+            limit is not None
+            and self._failing_since
+            and time.monotonic() - self._failing_since >= limit
+        ):
             self._failing_since = None
             raise Error(f"gave up after {limit:g}s: {message}", retryable=True)
         if self._options.on_retry:

@@ -1,6 +1,8 @@
+import atexit
 import logging
 import socket
 import sys
+import weakref
 
 from weir._errors import Error
 from weir._events import Value
@@ -37,7 +39,9 @@ class LogHandler(logging.Handler):
         )
         self._blocks = blocks
         self._last_complaint = ""
+        self._stalled_at = -1
         super().__init__(level)
+        _handlers.add(self)
 
     def createLock(self) -> None:
         # The producer is thread-safe, and its own thread must not wait for one that waits for it.
@@ -91,15 +95,28 @@ class LogHandler(logging.Handler):
         return self._outlet.dropped
 
     def flush(self) -> None:
+        """It does not wait again for a node that has taken nothing since the last time."""
+        producer = self._outlet.producer
         try:
-            if not self._outlet.producer.flush(_FLUSH_TIMEOUT):
+            if not producer.flush(
+                0 if self._stalled_at == producer.acknowledged else _FLUSH_TIMEOUT
+            ):
+                self._stalled_at = producer.acknowledged
                 self._complain("some log records are not stored yet")
         except Error as error:
             self._complain(f"dropping log records: {error}")
 
     def close(self) -> None:
-        # `logging.shutdown` has flushed already, and other callers have not.
-        if not self._last_complaint.endswith("not stored yet"):
-            self.flush()
-        self._outlet.producer.close()
+        """It goes on working, since `dictConfig` closes handlers that it leaves in use. The
+        connection ends with the last reference."""
+        self.flush()
         super().close()
+
+
+_handlers: weakref.WeakSet[LogHandler] = weakref.WeakSet()
+
+
+@atexit.register
+def _flush_all() -> None:
+    for handler in list(_handlers):
+        handler.flush()

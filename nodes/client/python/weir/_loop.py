@@ -4,9 +4,9 @@ import asyncio
 import atexit
 import os
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import capnp
 
@@ -46,15 +46,29 @@ class Loop:
     def is_current(self) -> bool:
         return threading.current_thread() is self._thread
 
-    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def start(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(self._hold(work), self.asyncio)
 
-    async def _hold(self, work: Coroutine[Any, Any, T]) -> T:
+    async def _hold(self, work: Callable[[], Awaitable[T]]) -> T:
         self.owned.add(task := asyncio.current_task())
         try:
-            return await work
+            return await work()
         finally:
             self.owned.remove(task)
+
+
+async def within(timeout: float, work: Awaitable[T]) -> T:
+    """As `asyncio.wait_for`, which before Python 3.12 can swallow a cancellation."""
+    task = asyncio.ensure_future(work)
+    try:
+        if not (await asyncio.wait([task], timeout=timeout))[0]:
+            raise TimeoutError
+        return task.result()
+    finally:
+        if not task.cancel() and not task.cancelled():
+            task.exception()  # Else asyncio would log it.
+        # An error's traceback holds this frame, and must not make a cycle of RPC objects.
+        del task, work
 
 
 _by_process: dict[int, Loop] = {}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from types import TracebackType
 
 from weir._errors import Error
-from weir._events import Kind, Outgoing, Value, outgoing
+from weir._events import Kind, Outgoing, Value, checked_text, outgoing
 from weir._options import Connection
 from weir._publication import Publication, too_large
 
@@ -22,7 +22,7 @@ class Producer:
     def __init__(
         self, stream: str, connection: Connection | None = None, *, buffer_bytes: int = BUFFER_BYTES
     ) -> None:
-        self._stream, self._connection = stream, connection or Connection()
+        self._stream, self._connection = checked_text("stream", stream), connection or Connection()
         self._buffer_bytes = buffer_bytes
         self._by_process: dict[int, Publication] = {}
         self._publication()

@@ -42,7 +42,7 @@ class Publication:
         self._idle = False
         self._work = asyncio.Event()
         self.loop = loop()
-        self._running = self.loop.start(self._run())
+        self._running = self.loop.start(self._run)
 
     def add(self, event: Outgoing) -> None:
         """With `changed` held."""
@@ -64,7 +64,7 @@ class Publication:
 
     async def _run(self) -> None:
         try:
-            await self._line.persist(self._publish)
+            await self._line.persist(self._publish, lambda: self.settled == self.accepted)
         except Error as error:
             self._end(Error(str(error), error.retryable))
         except Exception as error:

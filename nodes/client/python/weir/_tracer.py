@@ -84,8 +84,7 @@ class Tracer:
         self._interval, self._closed = heartbeat, threading.Event()
         self._pulse: threading.Thread | None = None
         self._start_pulse()
-        os.register_at_fork(after_in_child=self._start_pulse)
-        atexit.register(self.close)
+        _open_tracers.add(self)
 
     def _start_pulse(self) -> None:
         def report(figures: Figures) -> None:
@@ -145,7 +144,7 @@ class Tracer:
 
     def close(self) -> None:
         """Waits up to a second for what is unsent. It is also called at exit."""
-        atexit.unregister(self.close)
+        _open_tracers.discard(self)
         self._closed.set()
         if self._pulse:
             self._pulse.join()
@@ -175,6 +174,18 @@ class Tracer:
         thread = as_text(threading.current_thread().name)
         body = APM.Tree.new_message(**self._origin, **ids, thread=thread, root=root).to_bytes()
         self._outlet.offer(body, {}, None, "tree")
+
+
+_open_tracers: set[Tracer] = set()
+
+
+def _with_each_open(action: Callable[[Tracer], None]) -> None:
+    for tracer in list(_open_tracers):
+        action(tracer)
+
+
+atexit.register(_with_each_open, Tracer.close)
+os.register_at_fork(after_in_child=lambda: _with_each_open(Tracer._start_pulse))
 
 
 class Transaction:
