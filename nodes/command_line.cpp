@@ -226,7 +226,8 @@ void add_node(CLI::App& app, Flags& flags) {
   node.add_option("--config", flags.config,
                   "The pipes to run; SIGHUP reloads it (default: the broker's)")
       ->type_name("FILE");
-  node.add_option("--data", flags.data, "The data directory (default: $XDG_STATE_HOME/weir)")
+  node.add_option("--data", flags.data,
+                  "The data directory (default: $XDG_STATE_HOME/weir, else ~/.local/state/weir)")
       ->type_name("DIR");
   add_identity(node, flags);
   node.add_option("--listen", flags.listen,

@@ -163,7 +163,8 @@ void StreamReader::on_located(const std::string& node, const Result<Located>& fo
   }
   holder.located = true;
   if (!found) {
-    if (!absence_ || found.error().message.ends_with('?')) absence_ = found.error();
+    // One node's list of its streams says little of a mesh.
+    if (holders_.size() == 1 || found.error().message.ends_with('?')) absence_ = found.error();
     // A primary that has lost its disk has nothing, and its mirror has it all.
     if (holder.stream.tier == Tier::merged && !failed_.contains(node)) {
       failed_[node] = wish_.now + 1s;

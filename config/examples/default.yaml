@@ -3,10 +3,16 @@
 servers:
   grpc: {type: grpc, listen: "${OTLP_GRPC:-127.0.0.1:4317}"}
   http: {type: http, listen: "${OTLP_HTTP:-127.0.0.1:4318}"}
+  sky-grpc: {type: grpc, listen: "${SKYWALKING_GRPC:-127.0.0.1:11800}"}
+  sky-http: {type: http, listen: "${SKYWALKING_HTTP:-127.0.0.1:12800}"}
 
 pipes:
   otlp:
     gatherer: {type: otlp, server: [grpc, http]}
+    senders:
+      apm: {forwarders: [apm]}
+  skywalking:
+    gatherer: {type: skywalking, server: [sky-grpc, sky-http]}
     senders:
       apm: {forwarders: [apm]}
   # What Weir's own tracers and logging handlers send.

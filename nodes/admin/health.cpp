@@ -84,7 +84,8 @@ void assess_settings(const NodeAccess& node, Health& health) {
   }
 }
 
-void assess_streams(const StoreView& view, const Homes& homes, Health& health) {
+void assess_streams(const StoreView& view, const Homes& homes, const Config& config,
+                    Health& health) {
   for (const StreamView& stream : view.streams) {
     const std::string subject = "stream " + stream.name.text();
     if (!stream.refusal.empty()) health.problems.push_back({subject, stream.refusal});
@@ -115,6 +116,13 @@ void assess_streams(const StoreView& view, const Homes& homes, Health& health) {
               nullptr)) ||
         !ledger.holds || ledger.held == 0)
       continue;
+    const auto [pipe, sender] = split_cursor(ledger.cursor);
+    if (config.all_pipes[pipe]["senders"][sender]) {
+      health.problems.push_back(
+          {subject,
+           fmt::format("waits for a node that runs it, and holds {} events", ledger.held)});
+      continue;
+    }
     health.problems.push_back(
         {subject,
          fmt::format("is not running, and holds {} events; configure it, or release them with "
@@ -132,7 +140,7 @@ Health assess(const NodeAccess& node, const std::vector<ActorStatus>& actors,
   assess_transport(node, health);
   assess_actors(actors, health);
   if (streams) {
-    assess_streams(*streams, *node.mesh.homes.get(), health);
+    assess_streams(*streams, *node.mesh.homes.get(), *node.config.current(), health);
   } else {
     health.problems.push_back({"/store", streams.error().message});
   }

@@ -22,6 +22,9 @@ Result<std::string> keep_answers(std::vector<Part>& parts) {
   const size_t asked = parts.size();
   std::erase_if(parts, [](const Part& part) { return !part.answer; });
   if (!parts.empty()) return join(missing, "\n");
+  // One node's list of what it has says little of a mesh.
+  if (asked > 1 && best->code == Code::not_found && !best->message.ends_with('?'))
+    best->message.resize(std::min(best->message.rfind("'; "), best->message.size() - 1) + 1);
   if (asked > 1 && best->code == Code::not_found && !missing.empty())
     best->message += '\n' + join(missing, "\n");
   return fail(*best);

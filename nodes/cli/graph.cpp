@@ -47,8 +47,9 @@ void add_steps(std::vector<std::string>& lines, const char* heading, const Setti
 
 class DiagramBuilder {
  public:
-  explicit DiagramBuilder(const Config& config) : merges_(config.transport.merges) {
-    for (const Setting& stream : config.effective["streams"].items) copy_of(stream.key, "local");
+  explicit DiagramBuilder(const Config& config)
+      : merges_(config.transport.merges), listed_(config.effective["streams"]) {
+    for (const Setting& stream : listed_.items) copy_of(stream.key, "local");
     for (const auto& [name, plan] : merges_) {
       connect(copy_of(name, "local"), copy_of(name, "merged"), join(plan.from, ", "));
       if (!plan.mirrors.empty()) connect(copy_of(name, "merged"), copy_of(name, "mirror"));
@@ -97,6 +98,12 @@ class DiagramBuilder {
       if (queue) connect(*queue, entrance);
       queue = copy_of(queue_of(pipe), "local");
       connect(entrance, *queue);
+      for (const Setting& stream : listed_.items) {
+        const auto takes = [&](const Setting& pattern) { return fits(pattern.text, stream.key); };
+        if (stream.key != queue_of(pipe) &&
+            std::ranges::any_of(gatherer["categories"].items, takes))
+          connect(entrance, copy_of(stream.key, "local"), "category");
+      }
       for (const std::string& stream : routes_of(pipe))
         connect(entrance, copy_of(stream, "local"), "route");
     }
@@ -111,6 +118,7 @@ class DiagramBuilder {
   }
 
   const decltype(TransportPlan::merges)& merges_;
+  const Setting& listed_;
   std::map<std::vector<std::string>, size_t> streams_;
   Diagram diagram_;
 };

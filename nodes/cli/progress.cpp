@@ -1,6 +1,6 @@
 #include "nodes/cli/progress.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -24,7 +24,8 @@ void ProgressLine::update(uint64_t count, uint64_t total) {
   if (now < due_) return;
   due_ = now + 200ms;
   const double rate = static_cast<double>(count) / to_seconds(now - began_);
-  std::string line = fmt::format("{} {}, {:.0f}/s", count, counted_, rate);
+  std::string line = fmt::format("{} {}, {}/s", fmt::group_digits(count), counted_,
+                                 fmt::group_digits(static_cast<uint64_t>(rate)));
   if (total >= count && total > 0) {
     constexpr size_t bar_cells = 20;
     const double share = static_cast<double>(count) / static_cast<double>(total);

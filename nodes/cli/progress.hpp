@@ -11,7 +11,7 @@ namespace weir::cli {
 /// only after a second, and is gone at the end.
 class ProgressLine {
  public:
-  /// `counted` is as in "1200 events acknowledged".
+  /// `counted` is as in "1,200 events acknowledged".
   explicit ProgressLine(std::string counted, bool wanted = true);
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;

@@ -66,30 +66,38 @@ bool tells_of_trouble(const std::string& line) {
       words, [&](const char* word) { return line.find(word) != std::string::npos; });
 }
 
+/// Of a table whose cells up to there are names, and so have a byte for each column.
+void drop_columns(Section& lines, std::string_view first, std::string_view next) {
+  const size_t from = lines.front().find(first);
+  const size_t to = lines.front().find(next);
+  if (from >= to || to == std::string::npos) return;
+  for (std::string& line : lines) line.erase(std::min(from, line.size()), to - from);
+}
+
 Result<std::vector<Section>> look_at(AdminSession& session) {
   std::vector<Section> sections;
   for (const char* command : {"status", "activity", "pipes", "links", "groups"}) {
     WEIR_LET(said, session.ask({command}));
     if (said.json == "[]") continue;
-    Section& lines = sections.emplace_back(split(trim(said.text), '\n'));
+    Section& lines = sections.emplace_back(split(said.text.substr(0, said.text.size() - 1), '\n'));
+    drop_columns(lines, " GATHERER ", " DELIVERED/S ");
     std::stable_partition(lines.begin() + 1, lines.end(), tells_of_trouble);
   }
   return sections;
 }
 
-/// Shortens the longest sections until all fit, each with a blank line below it.
+/// Shortens sections until all fit, with blank lines between. The last ones give way first.
 void fit_into(size_t rows, std::vector<Section>& sections) {
-  const auto height = [&](size_t most) {
-    size_t sum = 0;
-    for (const Section& lines : sections) sum += std::min(lines.size(), most) + 1;
-    return sum;
-  };
-  size_t most = rows;
-  while (most > 3 && height(most) > rows + 1) --most;
-  for (Section& lines : sections) {
-    if (lines.size() <= most || most < 2) continue;
-    lines[most - 1] = fmt::format("({} more)", lines.size() - most + 1);
-    lines.resize(most);
+  constexpr size_t least_lines = 3;
+  size_t height = sections.size() - 1;
+  for (const Section& lines : sections) height += lines.size();
+  for (size_t i = sections.size(); i-- > 0 && height > rows;) {
+    Section& lines = sections[i];
+    if (lines.size() <= least_lines) continue;
+    const size_t cut = std::min(height - rows, lines.size() - least_lines);
+    height -= cut;
+    lines.resize(lines.size() - cut);
+    lines.back() = fmt::format("({} more)", cut + 1);
   }
 }
 
@@ -101,7 +109,8 @@ std::string screen_of(std::vector<Section> sections) {
   for (const Section& lines : sections) {
     for (const std::string& line : lines) {
       const char* style = tells_of_trouble(line) ? "31" : &line == lines.data() ? "1" : nullptr;
-      const std::string shown(cropped(line, size.columns - 1));
+      std::string shown(cropped(line, size.columns - 1));
+      if (shown != line) shown = std::string(cropped(line, size.columns - 2)) + "…";
       rows.push_back(colours && style != nullptr ? fmt::format("\x1b[{}m{}\x1b[m", style, shown)
                                                  : shown);
     }

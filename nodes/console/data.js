@@ -74,6 +74,7 @@ export function use(path, { subject = "", query = {}, every = 2000, follow, fold
         latest && before && fold
           ? fold(before, latest)
           : (latest ?? (outlasts ? before : undefined));
+      if (latest) entry.answeredAt = Date.now();
       entry.due = Date.now() + (answer.error ? Math.min(every, 3000) : every);
       Object.assign(entry, { error: answer.error, warning: answer.warning, status: answer.status });
       Object.assign(entry, { stale: false, request: undefined });

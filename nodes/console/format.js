@@ -35,8 +35,9 @@ export const seconds = orDash((value) => ms(value * 1000));
 export const share = (part, all) =>
   percent(all > 0 ? Number(((100 * part) / all).toFixed(2)) : null);
 
-/** @type {(number: number, noun: string) => string} */
-export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+/** @type {(number: number, noun: string, format?: Format) => string} */
+export const counted = (number, noun, format = count) =>
+  `${format(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** As in 2026-01-31T12:00:00.000. @param {string | number} time */
 export function local(time) {
@@ -54,6 +55,10 @@ export function moment(time, precision = "second") {
   const text = local(time).slice(0, { minute: 16, second: 19, exact: 23 }[precision]);
   return text.startsWith(local(Date.now()).slice(0, 10)) ? text.slice(11) : text.replace("T", " ");
 }
+
+/** A node's message, with its times in this zone too. @param {string} text */
+export const withLocalTimes = (text) =>
+  text.replace(/(?<=since )\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) => moment(time));
 
 /** @type {<Row>(rows: Row[], figure: (row: Row) => number) => number} */
 export const sum = (rows, figure) => rows.reduce((total, row) => total + figure(row), 0);

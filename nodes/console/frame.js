@@ -2,6 +2,7 @@
 
 import { setToken, token, use } from "./data.js";
 import { h } from "./dom.js";
+import { moment } from "./format.js";
 import { change, filter, linkTo } from "./route.js";
 import { choice, rangePicker, select, valueOf } from "./widgets/fields.js";
 import { notice } from "./widgets/panel.js";
@@ -132,3 +133,16 @@ export function signIn(refusal) {
     ),
   );
 }
+
+/** @param {number} [answeredAt] */
+export const absence = (answeredAt) =>
+  h(
+    "div",
+    { class: "absence", key: "absence" },
+    notice(
+      "bad",
+      "The node does not answer. ",
+      answeredAt && `This is what it said at ${moment(answeredAt)}. `,
+      "Any other node's console shows the mesh too.",
+    ),
+  );

@@ -1,6 +1,6 @@
-import { keepDrawn, use } from "./data.js";
+import { keepDrawn, refresh, use } from "./data.js";
 import { h, morph } from "./dom.js";
-import { applyTheme, heading, menu, signIn } from "./frame.js";
+import { absence, applyTheme, heading, menu, signIn } from "./frame.js";
 import { nodePage } from "./pages/actors.js";
 import { scalingPage, tenantsPage } from "./pages/control.js";
 import { dependenciesPage } from "./pages/dependencies.js";
@@ -64,19 +64,12 @@ function pageFor(entry, name, session) {
 
 /** @returns {Content} */
 function screen() {
-  const known = use("api/session", { every: 5000 });
+  const known = use("api/session", { every: 2000 });
   const session = known.data;
   if (known.status === 401) return signIn(known.error ?? "");
+  const away = known.status === 0 && absence(known.answeredAt);
   if (!session)
-    return h(
-      "main",
-      { class: "gate" },
-      h(
-        "div",
-        {},
-        loaded(known, () => false),
-      ),
-    );
+    return h("main", { class: "gate" }, h("div", {}, away || loaded(known, () => false)));
   if (!session.consume) return signIn("That token can only publish.");
   const name = route().page || (session.admin ? "map" : "services");
   const entry = entries.find(({ pages }) => Object.hasOwn(pages, name));
@@ -91,8 +84,9 @@ function screen() {
     ),
     h(
       "main",
-      { key: `${name}/${route().subject}` },
+      { key: `${name}/${route().subject}`, class: away && "away" },
       heading(page, session, entry?.part === "APM"),
+      away,
       page.body,
     ),
   ];
@@ -108,6 +102,7 @@ addEventListener("hashchange", ({ oldURL, newURL }) => {
   redraw();
   const differs = (/** @type {RegExp} */ part) => part.exec(oldURL)?.[0] !== part.exec(newURL)?.[0];
   if (differs(/#[^?]*/)) {
+    refresh(true);
     scrollTo(0, 0);
     document.querySelector("h1")?.focus();
   } else if (differs(/[?&]actor=[^&]*/)) {

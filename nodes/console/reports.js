@@ -1,6 +1,7 @@
 // APM's reports, for the time range in the address.
 
 import { use } from "./data.js";
+import { distinct } from "./format.js";
 import { filter, filters } from "./route.js";
 
 const [minute, hour, day] = [60_000, 3_600_000, 86_400_000];
@@ -81,4 +82,18 @@ export function seriesBy(rows, nameOf, figure, addsUp = false) {
     ...series,
     { name: `${groups.length - most} others`, values: overTime(rest, figure), colour: "faint" },
   ];
+}
+
+/** The same on every page, for as long as the services are the same. @param {string} service */
+export function colourOf(service) {
+  const known = (report("api/services", { service: "" }).data ?? []).map((row) => row.service);
+  return `series-${distinct([...known, service]).indexOf(service) % 8}`;
+}
+
+/** @type {<Row extends {time: string, service: string}>(rows: Row[], figure: (row: Row) => number | null, addsUp?: boolean) => Series[]} */
+export function seriesByService(rows, figure, addsUp = false) {
+  const series = seriesBy(rows, (row) => row.service, figure, addsUp);
+  const coloured = series.map((one) => ({ colour: colourOf(one.name), ...one }));
+  // Among many services two can have one colour, and then a chart picks its own.
+  return new Set(coloured.map((one) => one.colour)).size === series.length ? coloured : series;
 }

@@ -27,7 +27,9 @@ interface Resource<Data> {
   data?: Data;
   error?: string;
   warning?: string;
+  /** 0 if the node did not answer. */
   status?: number;
+  answeredAt?: number;
   /** The data is that of other filters. */ stale?: boolean;
 }
 interface Want<Data> {

@@ -27,17 +27,12 @@ def say(text: str) -> None:
     print(text, flush=True)
 
 
-def make_history(shops: list[Shop], stopping: threading.Event) -> None:
-    """So that the charts have something to show from the start."""
-    random, now = Random(0), time.time_ns()
-    for minute in range(now - HISTORY_MINUTES * MINUTE, now, MINUTE):
-        for shop in shops if not stopping.is_set() else []:
-            shop.beat(minute)
-            for _ in range(requests_due(minute, 60)):
-                shop.serve(minute + random.randrange(MINUTE))
-            shop.flush(30)
+def add_past_minute(shops: list[Shop], start_ns: int, random: Random) -> None:
+    """So that the charts have something to show."""
     for shop in shops:
-        shop.beat(now)
+        shop.beat(start_ns)
+        for _ in range(requests_due(start_ns, 60)):
+            shop.serve(start_ns + random.randrange(MINUTE))
 
 
 def requests_due(time_ns: int, seconds: float) -> int:
@@ -63,6 +58,7 @@ def invite(nodes: Nodes, binary: str) -> None:
     flag = "" if nodes.port == USUAL_PORT else f" --node 127.0.0.1:{nodes.port}"
     say(f"""
 The console:  {console}
+The shop's last {HISTORY_MINUTES} minutes fill in within some seconds.
 
 Three things to try:
 
@@ -84,12 +80,15 @@ Ctrl-C ends it with the audit, and leaves nothing behind.""")
 def keep_going(nodes: Nodes, shops: list[Shop], seconds: float, stopping: threading.Event) -> None:
     deadline, random = time.monotonic() + seconds, Random()
     restarts: dict[str, float] = {}
-    beaten = 0
-    while not stopping.wait(0.5) and time.monotonic() < deadline:
-        now = time.time_ns()
+    now, beaten = time.time_ns(), 0
+    past = list(range(now - HISTORY_MINUTES * MINUTE, now, MINUTE))
+    while not stopping.wait(0.05 if past else 0.5) and time.monotonic() < deadline:
+        if past:
+            add_past_minute(shops, past.pop(), random)
+        before, now = now, time.time_ns()
         for shop in shops:
-            for _ in range(requests_due(now, 0.5)):
-                shop.serve(now - random.randrange(5 * 10**8), is_live=True)
+            for _ in range(requests_due(now, min((now - before) / 10**9, 60))):
+                shop.serve(random.randint(min(before, now), now), is_live=True)
             if now // MINUTE != beaten:
                 shop.beat(now)
         beaten = now // MINUTE
@@ -120,6 +119,7 @@ def audit(nodes: Nodes, shops: list[Shop]) -> None:
     finally:
         say(f"\n$ weir shell -c 'audit orders'\n{nodes.shell(command)}")
     say(f"The audit is whole: each of the {sent} orders has passed every hop.")
+    say('(A minute is "in flight" until it has ended.)')
 
 
 def run(binary: Path, seconds: float, stopping: threading.Event) -> None:
@@ -128,7 +128,7 @@ def run(binary: Path, seconds: float, stopping: threading.Event) -> None:
             binary, Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="weir-demo-")))
         )
         stack.callback(nodes.stop)
-        say(f"Starting {len(LAYOUT)} nodes, and making up a shop's last {HISTORY_MINUTES} minutes.")
+        say(f"Starting {len(LAYOUT)} nodes at two sites.")
         for name in LAYOUT:
             nodes.start(name)
         wait_until(lambda: nodes.dead() or nodes.are_active(), "the nodes to join")
@@ -144,7 +144,6 @@ def run(binary: Path, seconds: float, stopping: threading.Event) -> None:
         threading.Thread(
             target=bill, args=(nodes.address("west-mirror"), billed), daemon=True
         ).start()
-        make_history(shops, stopping)
         if not stopping.is_set():
             invite(
                 nodes, os.path.relpath(binary) if binary.is_relative_to(Path.cwd()) else str(binary)

@@ -2,7 +2,7 @@
 
 A `yaml` block is saved as weir.yaml. A `sh` block is run, unless it builds. A `text` block is
 what the commands before it print, with … for anything. Those are run again until they do, since a
-reader is slower than a script.
+busy machine can be slower than the page allows for.
 """
 
 import re

@@ -4,7 +4,7 @@ import http.client
 import json
 import re
 
-from harness import ROOT, free_port, from_stream, noisy, numbered, pipe, to_tcp, until
+from harness import ROOT, free_port, from_stream, noisy, numbered, pipe, to_file, to_tcp, until
 from sites import Application
 
 ADMIN = "admin-0123456789abcdef"
@@ -173,3 +173,18 @@ def test_links_and_pipes_show_the_lag_of_each_hop(sites):
     assert ("broker", "producer-east") in {
         (row["node"], row["peer"]) for row in producer.shell("links --all")
     }
+
+
+def test_a_mesh_gives_no_advice_that_holds_for_one_node_only(mesh, tmp_path):
+    reader = pipe(from_stream("s"), out=to_file(tmp_path / "out")) | {"place": {"role": "consumer"}}
+    hub = mesh.add("hub", "broker,collector", pipes={"p": reader})
+    consumer = mesh.add("consumer", "consumer")
+    mesh.start()
+    hub.produce("s", [b"x"])
+    for path in ["/api/tail/nope", "/api/mesh/streams/nope"]:
+        assert json.loads(consumer.get(path)[1]) == {"error": "there is no stream 'nope'"}
+    until(lambda: [row["delivered"] for row in hub.own("ledger")] == [1])
+    consumer.kill()
+    hub.produce("s", [b"y"])
+    until(lambda: "p/out: waits for a node that runs it" in hub.problems())
+    assert "cursors delete" not in hub.problems()

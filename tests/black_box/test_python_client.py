@@ -276,7 +276,7 @@ def test_without_a_node_tracer_and_handler_drop_and_count_and_never_wait(node, c
     for _ in range(100):
         tracer.event("Item", "done")
         handler.handle(logging.makeLogRecord({"msg": "x"}))
-    assert capsys.readouterr().err == "weir: dropping log records: the buffer is full\n"
+    assert capsys.readouterr().err.count(": the buffer is full\n") == 2
     node.start()
     assert tracer.flush(60)
     handler.close()
@@ -312,10 +312,22 @@ tracer.event("Exit", name)
 
 def test_a_program_can_exit_while_the_client_is_busy(node):
     node.start()
-    source = "import weir\np = weir.Producer('s')\nfor n in range(%d): p.send('x')"
-    for count in range(0, 12_000, 1000):
-        run = run_script(node, source % count)
+    source = (
+        "import weir\nc = weir.Consumer('s')\nc.poll(%s)\nweir.Producer('s').send('x' * 99_999)"
+    )
+    for turn in range(12):
+        run = run_script(node, source % (turn / 1000))
         assert (run.returncode, run.stderr) == (0, "")
+    assert node.stored("s") == 12
+
+
+def test_a_program_without_a_node_is_told_so(node):
+    run = run_script(
+        node, "import weir\np = weir.Producer('s')\np.send('x')\nweir.Tracer('t').event('a', 'b')"
+    )
+    assert run.returncode == 0
+    for complaint in ["cannot connect", "dropping trees", "1 events for s are lost"]:
+        assert complaint in run.stderr
 
 
 def test_a_handler_outlasts_dict_config(node):

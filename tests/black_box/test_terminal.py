@@ -38,7 +38,7 @@ def test_top_shows_rates_lag_and_restarts_and_leaves_the_terminal_as_it_was(node
     until(node.problems)
     producer = node.spawn("produce", "s", stdin=subprocess.PIPE, bufsize=0)
     load = Load(producer.stdin.write)
-    until(lambda: re.search(rb"\nflows .* out +[1-9]\d* .* 1  -\n", node.run("top").stdout))
+    until(lambda: re.search(rb"\nflows +running +[1-9]\d* .* 1  -\n", node.run("top").stdout))
     load.stop()
 
     page = node.run("top", "--count", 2, "--interval", "100ms").stdout
@@ -118,7 +118,7 @@ def test_produce_knows_how_much_of_a_file_is_left(node, tmp_path):
     node.start(streams={"s": {"max_size": "1MiB"}}, pipes=pipes).shell("pause /pipes/p/senders")
     command = [WEIR, "produce", "s", "--node", node.address]
     with (tmp_path / "lines").open() as lines, Terminal(command, stdin=lines) as shown:
-        line = shown.shows(" left").rpartition("\r")[2]
+        line = shown.shows(" left").rpartition("\r")[2].replace(",", "")
         percent, count = map(int, re.search(r"(\d+)%  (\d+) events", line).groups())
         assert 0 < percent < 100 and abs(percent - count / 400) <= 1
         node.shell("resume /pipes/p/senders")

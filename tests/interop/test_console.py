@@ -163,6 +163,7 @@ def test_the_address_holds_the_time_range_and_the_filters(page, busy):
     page.get_by_role("button", name="Count").click()
     expect(names).to_have_text(["GET /", "POST /checkout"])
     page.get_by_label("Find a name").press_sequentially("check")
+    expect(page).to_have_url(re.compile("find=check"))
     assert set(page.url.split("?")[1].split("&")) == {
         "service=shop",
         "type=URL",
@@ -179,7 +180,7 @@ def test_the_address_holds_the_time_range_and_the_filters(page, busy):
     page.mouse.move(box["x"] + 200, box["y"] + 50)
     page.mouse.up()
     expect(panel(page, "Transactions")).to_contain_text("Nothing in this time range")
-    assert "until=" in page.url
+    expect(page).to_have_url(re.compile("until="))
     page.go_back()
     expect(names).to_have_count(1)
 
@@ -273,6 +274,11 @@ def test_the_map_the_pipe_and_the_tail_follow_the_mesh(page, mesh, tmp_path):
     hub.produce("s", numbered(0, 42))
     expect(page.locator(".arrow.bad")).to_contain_text("lag 42")
     expect(page.locator(".box.bad")).to_contain_text("far")
+    far.start()
+    expect(page.locator(".box.bad")).to_have_count(0)
+    visit(page, far)
+    hub.kill()
+    expect(page.locator(".box.bad")).to_contain_text("hub")
 
 
 def test_a_tenant_signs_in_and_sees_only_its_own(page, node, tmp_path):

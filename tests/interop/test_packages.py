@@ -46,18 +46,15 @@ def test_it_depends_on_each_library_that_the_binary_names(package):
 
 
 def test_the_units_command_does_the_main_job_as_a_plain_user(package):
-    root, port = package[1], free_port(5)
+    root, port = package[1], free_port(7)
     unit = (root / "lib/systemd/system/weir.service").read_text()
     flags = re.search(r'^WEIR_FLAGS="(.*)"', (root / "etc/default/weir").read_text(), re.M)[1]
     command = re.search(r"^ExecStart=(.*)", unit, re.M)[1].replace("$WEIR_FLAGS", flags)
     binary, *words = shlex.split(re.sub(r"(^| )/", rf"\1{root}/", command))
     (root / "var/lib/weir").mkdir(parents=True)
     (root / "var/lib/weir").chmod(0o777)
-    env = {
-        "WEIR_NODE": f"127.0.0.1:{port}",
-        "OTLP_GRPC": f"127.0.0.1:{port + 3}",
-        "OTLP_HTTP": f"127.0.0.1:{port + 4}",
-    }
+    names = ["WEIR_NODE", "", "", "OTLP_GRPC", "OTLP_HTTP", "SKYWALKING_GRPC", "SKYWALKING_HTTP"]
+    env = {name: f"127.0.0.1:{port + at}" for at, name in enumerate(names) if name}
     user = {"env": env, "cwd": root, **NOBODY}
     with subprocess.Popen([binary, *words, "--listen", env["WEIR_NODE"]], **user) as node:
         try:

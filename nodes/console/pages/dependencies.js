@@ -1,4 +1,4 @@
-import { compact, distinct, highest, ms, share, sum } from "../format.js";
+import { compact, counted, distinct, highest, ms, share, sum } from "../format.js";
 import { report } from "../reports.js";
 import { filter, linkTo } from "../route.js";
 import { badge } from "../widgets/bits.js";
@@ -35,7 +35,7 @@ function map(rows, services) {
       tone: toneFor(failed, all),
       href: own && linkTo("transactions", "", { service: name }),
       lines: [
-        own ? `${compact(all)} requests` : distinct(calls.map((row) => row.type)).join(", "),
+        own ? counted(all, "request", compact) : distinct(calls.map((row) => row.type)).join(", "),
         `${share(failed, all)} failed`,
       ],
     };
@@ -50,7 +50,7 @@ function map(rows, services) {
       from: calls[0].service,
       to: calls[0].target,
       tone: tone === "good" ? "plain" : tone,
-      lines: [`${compact(all)} calls`, `P99 ${ms(highest(calls, (row) => row.p99_ms))}`],
+      lines: [counted(all, "call", compact), `P99 ${ms(highest(calls, (row) => row.p99_ms))}`],
     };
   });
   return [

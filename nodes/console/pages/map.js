@@ -1,8 +1,18 @@
 import { use } from "../data.js";
 import { h } from "../dom.js";
-import { bytes, compact, count, highest, percent, seconds, sum } from "../format.js";
+import {
+  bytes,
+  compact,
+  count,
+  distinct,
+  highest,
+  percent,
+  seconds,
+  sum,
+  withLocalTimes,
+} from "../format.js";
 import { linkTo } from "../route.js";
-import { alarming, badge, link, tiles, toneOf } from "../widgets/bits.js";
+import { alarming, badge, code, link, tiles, toneOf } from "../widgets/bits.js";
 import { diagram } from "../widgets/diagram.js";
 import { notice, panel, where } from "../widgets/panel.js";
 import { figure, table, text } from "../widgets/table.js";
@@ -13,6 +23,14 @@ const lateSeconds = 10;
 /** @param {Member} member */
 const stateOf = (member) =>
   member.draining && member.state === "active" ? "draining" : member.state;
+
+/** A member is also down if the broker has yet to notice, as when it is the broker. @type {(members: Member[], answers?: Activity[]) => Member[]} */
+const asFound = (members, answers) =>
+  members.map((member) => {
+    const isSilent = member.service === "weir" && answers?.every((row) => row.node !== member.name);
+    const isDown = member.state === "suspended" || (member.state === "active" && isSilent);
+    return isDown ? { ...member, state: "down" } : member;
+  });
 
 /** A node that is down says nothing of its links, which stay on the map as they were. @type {(before: Link[], latest: Link[]) => Link[]} */
 function withSilent(before, latest) {
@@ -52,24 +70,43 @@ function arrowOf(row, members) {
   };
 }
 
-/** @param {Status} status */
-const findings = ({ problems, notes }) =>
-  h(
+/** Those with one message are one line, and those beyond the first few are folded away. @param {Status} status */
+function findings({ problems, notes }) {
+  const lines = [...Map.groupBy([...problems, ...notes], (one) => one.message)].map(
+    ([message, all]) =>
+      notice(
+        problems.includes(all[0]) ? "bad" : "warn",
+        h(
+          "b",
+          {},
+          `${distinct(all.map((one) => one.node)).join(", ")}, ${distinct(all.map((one) => one.subject)).join(", ")}: `,
+        ),
+        withLocalTimes(message),
+      ),
+  );
+  const rest = lines.splice(3);
+  return h(
     "div",
     { key: "findings" },
-    [...problems, ...notes].map((one, index) =>
-      notice(
-        index < problems.length ? "bad" : "warn",
-        h("b", {}, `${one.node}, ${one.subject}: `),
-        one.message,
-      ),
-    ),
+    lines,
+    rest.length > 0 && h("details", {}, h("summary", {}, `${rest.length} more`), rest),
+  );
+}
+
+const firstSteps = () =>
+  notice(
+    "plain",
+    "Nothing is stored yet. Try ",
+    code("echo hello | weir produce app"),
+    ", or point an OpenTelemetry agent at a node that has no config.",
   );
 
 /** @returns {Page} */
 export function mapPage() {
-  const [members, status] = [use("api/mesh/nodes"), use("api/mesh/status").data];
-  const activity = use("api/mesh/activity").data ?? [];
+  const [listed, status] = [use("api/mesh/nodes"), use("api/mesh/status").data];
+  const answers = use("api/mesh/activity").data;
+  const activity = answers ?? [];
+  const members = { ...listed, data: listed.data && asFound(listed.data, answers) };
   const links = use("api/mesh/links", { fold: withSilent });
   const of = (/** @type {Member} */ member) => activity.find((row) => row.node === member.name);
   const all = members.data ?? [];
@@ -89,9 +126,10 @@ export function mapPage() {
       ["Stored a second", compact(sum(activity, (row) => row.stored_per_second))],
       ["Delivered a second", compact(sum(activity, (row) => row.delivered_per_second))],
       ["Oldest lag", seconds(highest(activity, (row) => row.lag_seconds))],
-      ["Restarts", count(restarts), restarts > 0 ? "warn" : "plain"],
+      ["Actor restarts", count(restarts), restarts > 0 ? "warn" : "plain"],
     ]),
     status && findings(status),
+    answers?.every((row) => row.bytes === 0) && firstSteps(),
     panel({
       title: "Sites and links",
       from: members,
@@ -122,11 +160,11 @@ export function mapPage() {
             figure("Stored/s", (row) => of(row)?.stored_per_second ?? null),
             figure("Delivered/s", (row) => of(row)?.delivered_per_second ?? null),
             figure("Lag", (row) => of(row)?.lag ?? null),
-            figure("Size", (row) => of(row)?.bytes ?? null, bytes),
+            figure("Streams", (row) => of(row)?.bytes ?? null, bytes),
             figure("Load", (row) => row.load, percent),
             figure("Memory", (row) => row.memory, percent),
             figure(
-              "Restarts",
+              "Actor restarts",
               (row) => of(row)?.restarts ?? null,
               (value) => alarming(value, count(value)),
             ),

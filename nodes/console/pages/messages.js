@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { count, highest, moment, ms, share } from "../format.js";
-import { overTime, range, report, seriesBy } from "../reports.js";
+import { overTime, range, report, seriesByService } from "../reports.js";
 import { filter, filters, linkTo, linkWith } from "../route.js";
 import { alarming, badge, code, gauge, link, tiles } from "../widgets/bits.js";
 import { chart } from "../widgets/chart.js";
@@ -33,11 +33,7 @@ function charts(kind, query) {
           name: name.toUpperCase(),
           values: overTime(rows, (row) => row[`${name}_ms`]),
         }))
-      : seriesBy(
-          rows,
-          (row) => row.service,
-          (row) => row.p99_ms,
-        );
+      : seriesByService(rows, (row) => row.p99_ms);
   return sideBySide(
     panel({
       title: `Count per ${title}`,

@@ -95,7 +95,7 @@ const ledgerTable = (rows) =>
     rows,
     [
       text("Sender", (row) => row.sender),
-      text("Node", (row) => row.node),
+      text("Stream on", (row) => row.node),
       figure("Received", (row) => row.received),
       figure("Derived", (row) => row.derived),
       figure("Replayed", (row) => row.replayed),

@@ -22,7 +22,7 @@ const traces = (row) =>
     row.trace_ids
       .filter(Boolean)
       .slice(0, 3)
-      .map((id) => link(linkTo("trace", id), code(id.slice(0, 8)))),
+      .map((id) => link(linkTo("trace", id), code(`${id.slice(0, 6)}…`))),
   );
 
 /** @returns {Page} */

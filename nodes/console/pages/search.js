@@ -88,7 +88,7 @@ export const businessPage = () => ({
           text(
             "Trace",
             (row) => row.trace_id,
-            (row) => link(linkTo("trace", row.trace_id), code(row.trace_id.slice(0, 8))),
+            (row) => link(linkTo("trace", row.trace_id), code(`${row.trace_id.slice(0, 6)}…`)),
           ),
         ]),
         older(rows),

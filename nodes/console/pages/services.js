@@ -1,5 +1,5 @@
 import { compact, count, highest, ms, share, sum } from "../format.js";
-import { overTime, range, report, seriesBy } from "../reports.js";
+import { overTime, range, report, seriesBy, seriesByService } from "../reports.js";
 import { linkTo } from "../route.js";
 import { alarming, code, gauge, link, sparkline, tiles } from "../widgets/bits.js";
 import { chart } from "../widgets/chart.js";
@@ -89,12 +89,7 @@ export function servicesPage() {
         from: requests,
         show: (rows) =>
           chart(
-            seriesBy(
-              rows,
-              (row) => row.service,
-              (row) => row.count,
-              true,
-            ),
+            seriesByService(rows, (row) => row.count, true),
             { bars: true },
           ),
       }),

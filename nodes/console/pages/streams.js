@@ -101,8 +101,7 @@ function auditTable(rows) {
     /** @type {Hop} */ (Reflect.get(row, hop));
   const cell = (/** @type {Hop} */ { events, p99_seconds }) => [
     count(events),
-    p99_seconds !== null &&
-      h("small", { title: "The age by which 99% had got there" }, seconds(p99_seconds)),
+    p99_seconds !== null && h("small", {}, seconds(p99_seconds)),
   ];
   return table(
     rows.toReversed(),
@@ -193,7 +192,14 @@ const operatorsPanels = (subject) => [
       (minutes) => change({ minutes }),
     ),
     empty: "No events were created in those minutes.",
-    show: auditTable,
+    show: (rows) => [
+      auditTable(rows),
+      h(
+        "p",
+        { class: "more" },
+        "Events by the minute of their creation, at each hop, with the age by which 99% had got there. A node that is down is missing from the counts.",
+      ),
+    ],
   }),
   panel({
     title: "Partitions",

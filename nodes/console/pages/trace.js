@@ -1,6 +1,7 @@
 import { use } from "../data.js";
 import { h } from "../dom.js";
 import { count, distinct, highest, moment, ms } from "../format.js";
+import { colourOf } from "../reports.js";
 import { amend, filter, filters, linkTo } from "../route.js";
 import { badge, facts, link, tiles } from "../widgets/bits.js";
 import { line, logLines } from "../widgets/lines.js";
@@ -62,8 +63,14 @@ function spanLine(span, index, length, colour) {
 
 /** @type {(spans: Span[], logs: Log[]) => Content} */
 function waterfall(spans, logs) {
-  const length = lengthOf(spans) || 1;
-  const services = [...new Set(spans.map((span) => span.service))];
+  const least = (lengthOf(spans) || 1) / 4;
+  const unit = 10 ** Math.floor(Math.log10(least));
+  // Four round steps.
+  const length =
+    4 * unit * ([1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 7.5].find((step) => step * unit >= least) ?? 10);
+  const colours = new Map(
+    distinct(spans.map((span) => span.service)).map((name) => [name, colourOf(name)]),
+  );
   const began = Date.parse(spans[0].time) - spans[0].start_ms;
   const shown = Number(filter("rows")) || pageRows;
   const mark = (/** @type {Log} */ log) => {
@@ -94,9 +101,7 @@ function waterfall(spans, logs) {
     ),
     spans
       .slice(0, shown)
-      .map((span, index) =>
-        spanLine(span, index, length, `var(--series-${services.indexOf(span.service) % 8})`),
-      ),
+      .map((span, index) => spanLine(span, index, length, `var(--${colours.get(span.service)})`)),
     logs.length > 0 &&
       h(
         "div",

@@ -14,7 +14,7 @@ for (const word of [
   "warn",
 ])
   tones[word] = "warn";
-for (const word of ["suspended", "degraded", "stuck", "failed", "short", "error", "fatal"])
+for (const word of ["down", "degraded", "stuck", "failed", "short", "error", "fatal"])
   tones[word] = "bad";
 
 /** @type {(state: string) => Tone} */

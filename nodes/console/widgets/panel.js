@@ -1,5 +1,6 @@
 import { refresh } from "../data.js";
 import { h } from "../dom.js";
+import { withLocalTimes } from "../format.js";
 
 /** @type {(tone: Tone, ...content: Content[]) => HTMLElement} */
 export const notice = (tone, ...content) =>
@@ -16,8 +17,12 @@ export const nothing = (...content) => h("p", { class: "empty" }, content);
  * @param {Content} [ifEmpty]
  * @returns {Content}
  */
-export function loaded({ data, error, warning }, show, ifEmpty = "Nothing in this time range.") {
-  if (data === undefined && !error) {
+export function loaded(
+  { data, error, warning, status },
+  show,
+  ifEmpty = "Nothing in this time range.",
+) {
+  if (data === undefined && (!error || status === 0)) {
     return h(
       "div",
       { class: "loading", role: "status", "aria-label": "Loading" },
@@ -30,8 +35,11 @@ export function loaded({ data, error, warning }, show, ifEmpty = "Nothing in thi
     h(
       "div",
       { key: "notices" },
-      error && notice("bad", error, data !== undefined && " This is its last answer.", retry),
-      warning && notice("warn", warning),
+      // That the node is away is said once, for the whole page.
+      error &&
+        status !== 0 &&
+        notice("bad", error, data !== undefined && " This is its last answer.", retry),
+      warning && notice("warn", withLocalTimes(warning)),
     ),
     data !== undefined && h("div", { key: "data" }, isEmpty ? nothing(ifEmpty) : show(data)),
   ];

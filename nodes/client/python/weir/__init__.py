@@ -10,6 +10,8 @@ from weir._producer import Producer
 from weir._query import query
 from weir._tracer import Tracer, Transaction
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Connection",
     "Consumer",

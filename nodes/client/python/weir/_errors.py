@@ -1,3 +1,7 @@
+import contextlib
+import sys
+
+
 class Error(Exception):
     """What the client raises when a node refuses, or cannot be reached."""
 
@@ -19,3 +23,16 @@ class Setback(Exception):
         self.cause = cause
         # A program should hear of refused credentials, rather than wait for ever.
         self.retryable = retryable and cause != "denied"
+
+
+class Complaints:
+    """Tells of trouble on standard error, but not twice in a row. `logging` may lead back here."""
+
+    def __init__(self) -> None:
+        self._last = ""
+
+    def __call__(self, complaint: str) -> None:
+        if complaint != self._last:
+            self._last = complaint
+            with contextlib.suppress(OSError, ValueError):
+                print(f"weir: {complaint}", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import capnp
 
-from weir._errors import Error, Setback
+from weir._errors import Complaints, Error, Setback
 from weir._loop import loop, within
 from weir._options import Connection, addresses_of, tls_of
 from weir._schemas import RPC
@@ -32,6 +32,7 @@ class Line:
         self._options, self._addresses, self._tls = options, addresses_of(options), tls_of(options)
         self._parts: list[Any] = []
         self._node: Any = None
+        self._complain = Complaints()
         self.capability: Any = None
         """The publisher or subscription, for as long as the connection lasts."""
         self.max_event_size = 0
@@ -115,6 +116,8 @@ class Line:
             raise Error(f"gave up after {limit:g}s: {message}", retryable=True)
         if self._options.on_retry:
             self._options.on_retry(message)
+        elif self._failing_since and self._pause == _PAUSES[1]:
+            self._complain(f"{message}; retrying")
         await asyncio.sleep(random.SystemRandom().uniform(self._pause / 2, self._pause))
         self._pause = min(2 * self._pause, _PAUSES[1])
 

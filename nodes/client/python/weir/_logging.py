@@ -1,10 +1,6 @@
-import atexit
 import logging
 import socket
-import sys
-import weakref
 
-from weir._errors import Error
 from weir._events import Value
 from weir._options import Connection
 from weir._outlet import Outlet
@@ -19,7 +15,7 @@ class LogHandler(logging.Handler):
     """Publishes records with the attributes that APM's log search knows, and those of `extra`.
 
     While the buffer is full it drops records, counts them and says so on standard error. With
-    `blocks` it waits instead. At exit it waits up to 5 seconds for what is unsent.
+    `blocks` it waits instead.
     """
 
     def __init__(
@@ -33,15 +29,15 @@ class LogHandler(logging.Handler):
         blocks: bool = False,
         buffer_bytes: int = BUFFER_BYTES,
     ) -> None:
-        self._outlet = Outlet(Producer(stream, connection, buffer_bytes=buffer_bytes))
+        self._outlet = Outlet(
+            Producer(stream, connection, buffer_bytes=buffer_bytes), "log records"
+        )
         self._origin = {"host": host or socket.gethostname()} | (
             {"service": service} if service else {}
         )
         self._blocks = blocks
-        self._last_complaint = ""
         self._stalled_at = -1
         super().__init__(level)
-        _handlers.add(self)
 
     def createLock(self) -> None:
         # The producer is thread-safe, and its own thread must not wait for one that waits for it.
@@ -59,8 +55,8 @@ class LogHandler(logging.Handler):
             attributes, time_ns = self._attributes_of(record), round(record.created * 10**6) * 1000
             if self._blocks:
                 self._outlet.producer.send(body, attributes, time_ns=time_ns)
-            elif cause := self._outlet.offer(body, attributes, time_ns, "log"):
-                self._complain(f"dropping log records: {cause}")
+            else:
+                self._outlet.offer(body, attributes, time_ns, "log")
         except Exception:
             self.handleError(record)
 
@@ -85,38 +81,18 @@ class LogHandler(logging.Handler):
                 attributes[name] = value if fits else str(value)
         return attributes
 
-    def _complain(self, complaint: str) -> None:
-        if complaint != self._last_complaint:
-            self._last_complaint = complaint
-            print(f"weir: {complaint}", file=sys.stderr)
-
     @property
     def dropped(self) -> int:
         return self._outlet.dropped
 
     def flush(self) -> None:
-        """It does not wait again for a node that has taken nothing since the last time."""
-        producer = self._outlet.producer
-        try:
-            if not producer.flush(
-                0 if self._stalled_at == producer.acknowledged else _FLUSH_TIMEOUT
-            ):
-                self._stalled_at = producer.acknowledged
-                self._complain("some log records are not stored yet")
-        except Error as error:
-            self._complain(f"dropping log records: {error}")
+        """Waits up to 5 seconds, but not again for a node that has taken nothing since."""
+        acknowledged = self._outlet.producer.acknowledged
+        if not self._outlet.flush(0 if self._stalled_at == acknowledged else _FLUSH_TIMEOUT):
+            self._stalled_at = acknowledged
 
     def close(self) -> None:
         """It goes on working, since `dictConfig` closes handlers that it leaves in use. The
         connection ends with the last reference."""
         self.flush()
         super().close()
-
-
-_handlers: weakref.WeakSet[LogHandler] = weakref.WeakSet()
-
-
-@atexit.register
-def _flush_all() -> None:
-    for handler in list(_handlers):
-        handler.flush()

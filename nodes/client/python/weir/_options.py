@@ -26,10 +26,13 @@ class Connection:
     """For how many seconds to go on retrying without any success; by default for ever."""
 
     on_retry: Callable[[str], object] | None = None
-    """Told the cause whenever something is to be retried, on the client's own thread."""
+    """Told the cause whenever something is to be retried, on the client's own thread. By default a
+    cause that lasts goes to standard error."""
 
 
 def addresses_of(connection: Connection) -> list[tuple[str, int]]:
+    if not isinstance(connection, Connection):
+        raise TypeError(f"expected a weir.Connection, not {type(connection).__name__}")
     nodes = connection.nodes.split(",") if isinstance(connection.nodes, str) else connection.nodes
     addresses = []
     for node in nodes:

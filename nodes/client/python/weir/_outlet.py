@@ -1,32 +1,32 @@
 import threading
 from collections.abc import Mapping
 
-from weir._errors import Error
+from weir._errors import Complaints, Error
 from weir._events import Kind, Value
 from weir._producer import Producer
 
 
 class Outlet:
-    """A producer for what must never hold up or break the program. It counts what it drops."""
+    """A producer for what must never hold up or break the program. What it drops it counts, and
+    tells of on standard error."""
 
-    def __init__(self, producer: Producer) -> None:
-        self.producer = producer
+    def __init__(self, producer: Producer, what: str) -> None:
+        self.producer, self._what = producer, what
         self._lock = threading.Lock()
-        self._dropped = 0
+        self._dropped, self._complain = 0, Complaints()
 
     def offer(
         self, body: str | bytes, attributes: Mapping[str, Value], time_ns: int | None, kind: Kind
-    ) -> str:
-        """Why it was dropped, if it was."""
+    ) -> None:
         try:
             if self.producer.try_send(body, attributes, time_ns=time_ns, kind=kind):
-                return ""
+                return
             cause = "the buffer is full"
         except Error as error:
             cause = str(error)
         with self._lock:
             self._dropped += 1
-        return cause
+        self._complain(f"dropping {self._what}: {cause}")
 
     @property
     def dropped(self) -> int:
@@ -34,11 +34,15 @@ class Outlet:
 
     def flush(self, timeout: float) -> bool:
         """Whether all is stored, or dropped, within that time."""
-        try:
-            return self.producer.flush(timeout)
-        except Error:
-            # It tells of events that were too large once, and of having given up each time.
+        # It tells of events that were too large once, and of having given up each time.
+        for patience in (timeout, 0):
             try:
-                return self.producer.flush(0)
-            except Error:
-                return True
+                return self.producer.flush(patience)
+            except Error as error:
+                self._complain(f"dropping {self._what}: {error}")
+        return True
+
+    def close(self, timeout: float) -> None:
+        if not self.flush(timeout):
+            self._complain(f"dropping {self._what}: the node has not acknowledged them in time")
+        self.producer.close()

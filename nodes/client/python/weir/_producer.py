@@ -15,8 +15,9 @@ BUFFER_BYTES = 8 * 2**20
 class Producer:
     """Publishes events in order, each stored once however often it has to be sent. Thread-safe.
 
-    It connects in the background. Leaving a `with` block flushes and closes it. In a forked child
-    it starts afresh, and the parent still sends what it had.
+    It connects in the background. Leaving a `with` block flushes and closes it. One that is
+    never closed gets 5 seconds for what is unsent. In a forked child it starts afresh, and the
+    parent still sends what it had.
     """
 
     def __init__(
@@ -33,8 +34,7 @@ class Producer:
             made = Publication(self._stream, self._connection)
             if self._by_process.setdefault(process, made) is not made:
                 made.stop()
-            # Not at exit, when a logging handler has yet to flush.
-            weakref.finalize(self, _stop_own, made, process).atexit = False
+            weakref.finalize(self, made.abandon).atexit = False
         return self._by_process[process]
 
     def send(
@@ -122,11 +122,6 @@ class Producer:
                 self.flush()
         finally:
             self.close()
-
-
-def _stop_own(publication: Publication, process: int) -> None:
-    if os.getpid() == process:
-        publication.stop()
 
 
 def _now() -> int:

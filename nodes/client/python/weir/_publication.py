@@ -1,12 +1,16 @@
 """A producer's events on their way to a node: numbered once, and sent until acknowledged."""
 
 import asyncio
+import atexit
+import os
 import secrets
 import threading
+import time
+import weakref
 from collections import deque
 from typing import Any, NamedTuple
 
-from weir._errors import Error
+from weir._errors import Complaints, Error
 from weir._events import Outgoing
 from weir._line import Line, id_of
 from weir._loop import loop
@@ -14,6 +18,8 @@ from weir._options import Connection
 
 _BATCH_WEIGHT = 512 * 1024
 _BATCHES_IN_FLIGHT = 4
+# For what is unsent when a producer is forgotten, or the program ends.
+_LINGER = 5.0
 
 
 class _Batch(NamedTuple):
@@ -43,6 +49,8 @@ class Publication:
         self._work = asyncio.Event()
         self.loop = loop()
         self._running = self.loop.start(self._run)
+        self._process, self._complain = os.getpid(), Complaints()
+        _publications.add(self)
 
     def add(self, event: Outgoing) -> None:
         """With `changed` held."""
@@ -56,6 +64,35 @@ class Publication:
     def stop(self) -> None:
         self._end(Error("the producer is closed"))
         self._running.cancel()
+
+    def abandon(self) -> None:
+        """Stops after a last chance for what is unsent. It does not wait."""
+
+        async def linger() -> None:
+            deadline = time.monotonic() + _LINGER
+            while not self._is_over() and time.monotonic() < deadline:
+                await asyncio.sleep(0.02)
+            self._report_losses()
+            self.stop()
+
+        if self._process == os.getpid() and not self.failure:
+            self.loop.start(linger)
+
+    def await_end(self, deadline: float) -> None:
+        if self._process == os.getpid():
+            with self.changed:
+                self.changed.wait_for(self._is_over, deadline - time.monotonic())
+            self._report_losses()
+
+    def _is_over(self) -> bool:
+        return self.settled == self.accepted or self.failure is not None
+
+    def _report_losses(self) -> None:
+        if self.settled < self.accepted and not self._running.cancelled():
+            cause = self.failure or "the node has not acknowledged them in time"
+            self._complain(
+                f"{self.accepted - self.settled} events for {self._stream} are lost: {cause}"
+            )
 
     def _end(self, failure: Error) -> None:
         with self.changed:
@@ -127,3 +164,13 @@ class Publication:
             self.weight -= sum(event.weight for event in batch.events)
             self.settled = batch.taken
             self.changed.notify_all()
+
+
+_publications: weakref.WeakSet[Publication] = weakref.WeakSet()
+
+
+@atexit.register
+def _finish_all() -> None:
+    deadline = time.monotonic() + _LINGER
+    for publication in list(_publications):
+        publication.await_end(deadline)

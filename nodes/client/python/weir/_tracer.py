@@ -80,7 +80,7 @@ class Tracer:
         origin = {"service": service, "host": host or socket.gethostname(), "ip": ip}
         self._origin = {name: as_text(value) for name, value in origin.items()}
         self._wall, self._steady = clock or time.time_ns, clock or time.monotonic_ns
-        self._outlet = Outlet(Producer(stream, connection, buffer_bytes=buffer_bytes))
+        self._outlet = Outlet(Producer(stream, connection, buffer_bytes=buffer_bytes), "trees")
         self._interval, self._closed = heartbeat, threading.Event()
         self._pulse: threading.Thread | None = None
         self._start_pulse()
@@ -148,8 +148,7 @@ class Tracer:
         self._closed.set()
         if self._pulse:
             self._pulse.join()
-        self.flush(1)
-        self._outlet.producer.close()
+        self._outlet.close(1)
 
     def __enter__(self) -> "Tracer":
         return self
