@@ -4,6 +4,7 @@
 
 #include "messages/common/log.hpp"
 #include "persistence/keys.hpp"
+#include "persistence/lineage.hpp"
 
 namespace weir {
 namespace {
@@ -48,6 +49,9 @@ uint64_t Log::resolve(const Position& position) const {
   const auto later =
       std::find_if(record_.epochs.begin(), record_.epochs.end(),
                    [&](const Epoch& epoch) { return epoch.number > position.epoch; });
+  // Nothing tells where that primary's log parted from this one.
+  if (later != record_.epochs.end() && is_foreign(record_.epochs, position.epoch))
+    return std::min(position.offset, head());
   return std::min(position.offset, later == record_.epochs.end() ? tail() : later->first);
 }
 

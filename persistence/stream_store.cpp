@@ -6,6 +6,7 @@
 
 #include "messages/common/text.hpp"
 #include "persistence/keys.hpp"
+#include "persistence/lineage.hpp"
 #include "persistence/recovery.hpp"
 
 namespace weir {
@@ -195,7 +196,13 @@ Result<Chunk> StreamStore::read(const Read& request) {
       return request.other_partitions ? log->record().id == position.log
                                       : log->record().partition == position.partition;
     });
-    if (found != logs.end()) candidates.emplace_back(*found, (*found)->resolve(position));
+    if (found == logs.end()) continue;
+    const LogRecord& record = (*found)->record();
+    // It may have other events before that offset, which the reader would pass over.
+    if (record.id == position.log && position.epoch > record.epochs.back().number &&
+        is_foreign(record.epochs, position.epoch))
+      return fail(Code::stale, "this copy has nothing yet from the primary that was read before");
+    candidates.emplace_back(*found, (*found)->resolve(position));
   }
   for (Log* log : request.other_partitions ? logs : std::vector<Log*>()) {
     const auto listed = [&](const auto& candidate) { return candidate.first == log; };

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "messages/common/text.hpp"
+#include "messages/control/conduct.hpp"
 
 namespace weir {
 namespace {
@@ -15,12 +16,6 @@ EventType event_for(MemberState state) {
                                 member_maintenance_mode, member_ready_to_shutdown, member_suspended,
                                 member_terminated};
   return by_state.at(static_cast<size_t>(state));
-}
-
-/// Whether its silence would be a fault.
-bool is_at_work(const Member* member) {
-  return member != nullptr && member->is_up() &&
-         (member->state != MemberState::maintenance || member->draining);
 }
 
 }  // namespace

@@ -142,6 +142,11 @@ void Membership::tick() {
   const Artifact* wanted =
       mesh_->profile.get()->refusal.empty() ? nullptr : board_.artifact_for(*mesh_->profile.get());
   if (joined_ && wanted != nullptr && !mesh_->open(*wanted)) lose_broker({Code::interrupted, ""});
+  // Its pings would keep the other one listed for ever.
+  const auto topology = mesh_->topology.get();
+  const Member* listed = topology->find(mesh_->name());
+  if (mesh_->broker_live && is_at_work(listed) && listed->id != mesh_->setup().self.id)
+    lose_broker({Code::denied, "another member has its name"});
   list_streams();
   ping();
   report();

@@ -130,6 +130,9 @@ void StreamReader::fetch(const std::string& node, const std::string& from, Chunk
 
 void StreamReader::accept(const std::string& node, Chunk chunk) {
   const Id log = chunk.from.log;
+  // Every copy with these events has their epoch, but not an empty one that this copy has begun.
+  if (merged_.value() && !shares() && chunk.entries.back().batch)
+    chunk.from.epoch = chunk.entries.back().epoch;
   (positions_[log] = chunk.from).offset = chunk.end();
   sources_[log] = node;
   // It goes to the back, so that a busy log cannot starve the others.

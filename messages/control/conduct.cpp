@@ -31,6 +31,11 @@ std::optional<EventType> due(const Profile& own, Phase phase, const Member* list
 
 }  // namespace
 
+bool is_at_work(const Member* member) {
+  return member != nullptr && member->is_up() &&
+         (member->state != MemberState::maintenance || member->draining);
+}
+
 std::optional<BusEvent> Conduct::report(const Profile& own, Phase phase, const Topology& topology,
                                         Instant now) {
   const auto type = due(own, phase, topology.find(own.name));

@@ -237,6 +237,23 @@ TEST_F(Streams, AGapCarriesTheEpochOfItsEnd) {
   EXPECT_EQ(gap.entries[0].epoch, epoch);
 }
 
+TEST_F(Streams, AReaderFromAPrimaryThatACopyNeverFollowedPassesOverNothing) {
+  must(append(0, 10));
+  const StreamName mirror{"s", std::string(default_tenant), Tier::mirror};
+  const StreamName merged{"s", std::string(default_tenant), Tier::merged};
+  must(commit(
+      store_->replicate(mirror, must(store_->read({{"s"}, {}, 1 * mib, UINT64_MAX, true})), now_)));
+  Position read = must(store_->locate(mirror, Start(), "")).from[0];
+  read.offset = 7;
+  Position elsewhere = read;
+  elsewhere.epoch = uint64_t{1} << 36U | 3U << 20U;
+  EXPECT_EQ(store_->read({mirror, {elsewhere}, 1 * mib}).error().code, Code::stale);
+
+  must(commit(store_->assume(merged, uint64_t{2} << 36U | 1U << 20U, {})));
+  EXPECT_EQ(must(store_->read({merged, {elsewhere}, 1 * mib})).from.offset, 0);
+  EXPECT_EQ(must(store_->read({merged, {read}, 1 * mib})).from.offset, 7);
+}
+
 TEST_F(Streams, LateNewsOfAResetDoesNotUndoALaterCommitAtAMirror) {
   must(append(0, 10));
   const Chunk chunk = must(store_->read({{"s"}, {}, 1 * mib, UINT64_MAX, true}));
