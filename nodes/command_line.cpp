@@ -116,7 +116,8 @@ void add_tools(CLI::App& app, Flags& flags) {
       ->delimiter(',')
       ->allow_extra_args(false);
   certs.add_option("--days", order.days, "How long the node's certificate is valid (default: 365)")
-      ->check(CLI::Range(1, 3650));
+      ->type_name("N")
+      ->check(CLI::Range(1, 3650).description(""));
   certs.add_flag("--renew-ca", order.renew_authority,
                  "Extend the authority by ten years, with the same key");
 }
@@ -258,9 +259,12 @@ void add_config_commands(CLI::App& app, Flags& flags) {
       test.add_option("--input", flags.trial.input,
                       "Print what becomes of this file's lines instead; - is standard input")
           ->type_name("FILE");
-  input->needs(
-      test.add_option("--pipe", flags.trial.pipe, "The pipe that they go through")->needs(input));
-  test.add_option("--sender", flags.trial.sender, "A sender whose filters run too")->needs(input);
+  input->needs(test.add_option("--pipe", flags.trial.pipe, "The pipe that they go through")
+                   ->type_name("NAME")
+                   ->needs(input));
+  test.add_option("--sender", flags.trial.sender, "A sender whose filters run too")
+      ->type_name("NAME")
+      ->needs(input);
 
   CLI::App& graph =
       *app.add_subcommand("graph", "Draw a config's pipes and streams")
@@ -413,8 +417,7 @@ Usage usage_of(const CLI::App& command) {
   for (const CLI::Option* option : command.get_options()) {
     const std::string type = option->get_expected_max() == 0 ? "" : option->get_type_name();
     (option->get_positional() ? usage.parameters : usage.options)
-        .push_back({option->get_name(), type.starts_with("INT") ? "N" : type,
-                    option->get_description(), option->get_required()});
+        .push_back({option->get_name(), type, option->get_description(), option->get_required()});
   }
   for (const CLI::App* inner : command.get_subcommands({}))
     usage.commands.push_back(usage_of(*inner));

@@ -123,12 +123,22 @@ class DiagramBuilder {
   Diagram diagram_;
 };
 
+std::string escape_for_mermaid(char c) {
+  // Two of these begin a formula even as entities, unless something invisible is between them.
+  if (c == '$') return "#36;#8203;";
+  return contains(std::string_view("\"#&<>`%*_\\"), c) ? fmt::format("#{};", int{c})
+                                                       : std::string(1, c);
+}
+
+std::string escape_for_dot(char c) {
+  if (c == '\\') return "\\\\";
+  return contains(std::string_view("\"&<>"), c) ? fmt::format("&#{};", int{c}) : std::string(1, c);
+}
+
 /// How one language writes each part.
 struct Notation {
   std::string_view opening, closing, group, group_end, box, stream, arrow, labelled, line_break;
-  std::string_view special;  ///< Characters that are written as entities.
-  std::string_view entity;
-  std::string_view backslash;
+  std::string (*escape)(char);
 };
 
 constexpr Notation mermaid{"flowchart LR\n",
@@ -140,9 +150,7 @@ constexpr Notation mermaid{"flowchart LR\n",
                            "  n{} --> n{}\n",
                            "  n{} -->|\"{}\"| n{}\n",
                            "<br>",
-                           "\"#&<>`%$*_",
-                           "#{};",
-                           "#92;"};
+                           escape_for_mermaid};
 
 constexpr Notation dot{
     "digraph weir {\n  rankdir=LR\n  graph [fontname=sans]\n  edge [fontname=sans]\n"
@@ -155,18 +163,13 @@ constexpr Notation dot{
     "  n{} -> n{}\n",
     "  n{0} -> n{2} [label=<{1}>]\n",
     "<br/>",
-    "\"&<>",
-    "&#{};",
-    "\\\\"};
+    escape_for_dot};
 
 std::string label_of(const std::vector<std::string>& lines, const Notation& notation) {
   std::vector<std::string> escaped;
   for (const std::string& line : lines) {
     std::string& out = escaped.emplace_back();
-    for (const char c : printable(line))
-      out += c == '\\'                       ? std::string(notation.backslash)
-             : contains(notation.special, c) ? fmt::format(fmt::runtime(notation.entity), int{c})
-                                             : std::string(1, c);
+    for (const char c : printable(line)) out += notation.escape(c);
   }
   return join(escaped, notation.line_break);
 }
