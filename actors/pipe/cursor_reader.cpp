@@ -47,6 +47,11 @@ void CursorReader::on_cursors(const CursorSet& set) {
     feeds_.clear();
     return open(opened_as_->first, Start(), {});
   }
+  // A primary that is restored from its mirror has only a copy of the cursor, which no ledger
+  // shows.
+  const auto is_copy = [](const CursorSet::Member& member) { return member.cursor.copied; };
+  if (opened_as_ && std::ranges::any_of(set.partitions, is_copy))
+    return open(opened_as_->first, Start(), {});
   if (set.partitions.empty()) feeds_.clear();
   for (const CursorSet::Member& member : set.partitions) {
     const uint32_t partition = member.position.partition;
