@@ -1,6 +1,7 @@
 // A whole pipe of real actors in virtual time, against a destination that the test scripts.
 
 #include "actors/plugin_table.hpp"
+#include "persistence/stream_store.hpp"
 #include "sim/simulator/machine.hpp"
 #include "tests/support.hpp"
 
@@ -68,6 +69,26 @@ class Pipe : public testing::Test {
   sim::World world_{1, 16 * mib};
   sim::Machine machine_{world_, world_.runtime(), plugins()};
 };
+
+TEST_F(Pipe, ASenderClaimsACopyThatHasReplacedItsCursor) {
+  start();
+  publish(0, 2);
+  world_.run_for(1s);
+  const auto restore = [](StreamStore& store, Timestamp now) -> Result<> {
+    WEIR_LET(state, store.state({"s"}));
+    ++state.logs.at(0).cursors.at("p/out").generation;
+    WEIR_TRY(store.edit_cursor({{"s"}, "p/out"}, {CursorEdit::Action::remove}));
+    return store.merge_state({"s"}, state, now);
+  };
+  must(machine_.ask(
+      [&](Reply<> done) { machine_.mesh()->stores().run({"s"}, std::move(done), restore); }));
+  publish(2, 4);
+  world_.run_for(1s);
+  const Cursor cursor = must(machine_.view()).streams.back().logs.at(0).cursors.at(0).cursor;
+  EXPECT_FALSE(cursor.copied);
+  EXPECT_EQ(cursor.mode, CursorMode::hold);
+  EXPECT_EQ(ledger().tally.delivered, 4);
+}
 
 TEST_F(Pipe, TheBatchBufferFlushesByTime) {
   start("batch: {max_wait: 30s}");
