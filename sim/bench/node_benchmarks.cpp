@@ -42,11 +42,11 @@ Sample tail(const std::string& corpus) {
   });
 }
 
-Sample read_backlog(const std::string& corpus) {
+Sample read_backlog(const std::string& corpus, bool is_cold) {
   const Scratch scratch;
   publish_all(NodeProcess(scratch, ""), corpus);
   const NodeProcess node(scratch, "");
-  evict_from_page_cache(scratch.path());
+  if (is_cold) evict_from_page_cache(scratch.path());
   return timed(scratch, node, [&] {
     client::Consumer consumer(
         {.stream = "bench", .connection = {{node.address().text()}, 30s}, .follow = false});
@@ -93,7 +93,9 @@ void measure_throughput(const std::string& corpus, int runs) {
   measure_json(corpus, runs);
   print_row("Tailed file, disk queue, file", corpus, runs, [&] { return tail(corpus); });
   print_row("Acknowledged publish", corpus, runs, [&] { return publish(corpus); });
-  print_row("Reading a cold backlog", corpus, runs, [&] { return read_backlog(corpus); });
+  print_row("Reading a backlog after a start", corpus, runs,
+            [&] { return read_backlog(corpus, false); });
+  print_row("The same, from the disk", corpus, runs, [&] { return read_backlog(corpus, true); });
 }
 
 void measure_idle() {
