@@ -48,6 +48,7 @@ def test_the_reference_is_what_the_binary_prints():
 def test_a_pages_commands_print_what_it_says(page, tmp_path):
     # Its own network, since it uses the usual ports. Its processes end with the namespace.
     apart = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
+    apart.append("--mount-proc")
     follow = [sys.executable, ROOT / "tests/black_box/follow_page.py", ROOT / page]
     env = {"PATH": f"{WEIR.parent}:{os.environ['PATH']}:/usr/sbin", "HOME": str(tmp_path)}
     env |= {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
