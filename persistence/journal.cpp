@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "persistence/keys.hpp"
 #include "persistence/recovery.hpp"
 
 namespace weir {
@@ -134,6 +135,15 @@ void Journal::append(Log& log, BatchPtr batch, PayloadPtr events, Timestamp now,
   staged_bytes_ += batch->bytes().size();
   appended_.emplace_back(&log, log.append(std::move(batch), std::move(events), now, changes_));
   touch(log);
+}
+
+void Journal::put_checkpoints(const Log& first, const std::vector<Checkpoint>& checkpoints) {
+  for (const Checkpoint& checkpoint : checkpoints) {
+    changes_.push_back(
+        {records_space,
+         keys::record(keys::Record::checkpoint, first.record().number, checkpoint.key),
+         checkpoint.value});
+  }
 }
 
 Result<std::set<StreamName>> Journal::commit() {

@@ -61,6 +61,9 @@ class Journal {
   /// Stages a batch. A log that proves busy gets one of `shelves` to itself.
   void append(Log& log, BatchPtr batch, PayloadPtr events, Timestamp now, uint32_t shelves);
 
+  /// Stages a stream's checkpoints, which are stored under the number of its first log.
+  void put_checkpoints(const Log& first, const std::vector<Checkpoint>& checkpoints);
+
   /// Includes a log's changes in the next commit.
   void touch(Log& log) { touched_.insert(log.record().number); }
   [[nodiscard]] std::vector<Change>& changes() { return changes_; }

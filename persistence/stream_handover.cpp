@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "persistence/keys.hpp"
 #include "persistence/stream_store.hpp"
 
 namespace weir {
@@ -105,12 +104,7 @@ Result<> StreamStore::move_queue(const std::string& name, Tier tier) {
   // Beside a spool, local partitions are what it has sent to this same node.
   if (journal_.partitions(other).empty() || (tier == Tier::spool && !there.empty())) return {};
   WEIR_LET(kept, checkpoints(other, ""));
-  for (const Checkpoint& checkpoint : there.empty() ? std::vector<Checkpoint>() : kept) {
-    journal_.changes().push_back(
-        {records_space,
-         keys::record(keys::Record::checkpoint, there.front()->record().number, checkpoint.key),
-         checkpoint.value});
-  }
+  if (!there.empty()) journal_.put_checkpoints(*there.front(), kept);
   for (Log* log : std::vector(journal_.partitions(other))) {
     journal_.move_log(*log, wanted);
     if (tier == Tier::spool) {

@@ -4,7 +4,6 @@
 
 #include "messages/common/text.hpp"
 #include "persistence/cursor_rules.hpp"
-#include "persistence/keys.hpp"
 #include "persistence/stream_store.hpp"
 
 namespace weir {
@@ -204,12 +203,7 @@ Result<> StreamStore::merge_state(const StreamName& stream, const StreamState& t
         WEIR_TRY(count_consumed(*log, name, {std::max(range.first, log->head()), range.end}, now));
     }
     if (stream.tier != Tier::mirror || log->tail() < other.tail) continue;
-    for (const Checkpoint& checkpoint : theirs.checkpoints) {
-      journal_.changes().push_back(
-          {records_space,
-           keys::record(keys::Record::checkpoint, log->record().number, checkpoint.key),
-           checkpoint.value});
-    }
+    journal_.put_checkpoints(*log, theirs.checkpoints);
   }
   return {};
 }
