@@ -14,6 +14,10 @@ constexpr uint64_t busy_bytes = 1 * mib;
 /// Between calls of `settle`, purged batches are freed in steps of this size.
 constexpr uint64_t sweep_bytes = 2 * mib;
 
+uint32_t partition_after(const std::vector<Log*>& logs) {
+  return logs.empty() ? 0 : logs.back()->record().partition + 1;
+}
+
 }  // namespace
 
 Result<> Journal::open(Timestamp now) {
@@ -89,8 +93,8 @@ const std::vector<Log*>& Journal::partitions(const StreamName& stream) const {
   return found == streams_.end() ? none : found->second;
 }
 
-Log& Journal::create_log(const StreamName& stream, uint32_t partition, const std::string& site,
-                         Id id) {
+Log& Journal::create_log(const StreamName& stream, const std::string& site, Id id) {
+  const uint32_t partition = partition_after(partitions(stream));
   const uint32_t number = logs_.empty() ? state_mark + 1 : logs_.rbegin()->first + 1;
   const LogRecord record{
       .number = number, .stream = stream, .site = site, .partition = partition, .id = id};
@@ -108,7 +112,7 @@ void Journal::move_log(Log& log, const StreamName& stream) {
   std::erase(old->second, &log);
   if (old->second.empty()) streams_.erase(old);
   std::vector<Log*>& others = streams_[stream];
-  log.rename(stream, others.empty() ? 0 : others.back()->record().partition + 1);
+  log.rename(stream, partition_after(others));
   others.push_back(&log);
   copied_to_.insert(stream);
   moved_ = true;

@@ -53,7 +53,8 @@ class Journal {
   [[nodiscard]] const std::vector<Log*>& partitions(const StreamName& stream) const;
   [[nodiscard]] const std::map<StreamName, std::vector<Log*>>& streams() const { return streams_; }
 
-  Log& create_log(const StreamName& stream, uint32_t partition, const std::string& site, Id id);
+  /// Makes a new log the last partition of a stream, which need not exist yet.
+  Log& create_log(const StreamName& stream, const std::string& site, Id id);
 
   /// Makes a log the last partition of another stream.
   void move_log(Log& log, const StreamName& stream);

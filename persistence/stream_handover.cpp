@@ -33,12 +33,8 @@ Result<uint64_t> StreamStore::take_over(const Handover& piece, Timestamp now) {
     return taken->record().tail;
   }
   const StreamName arriving{piece.stream.name, piece.stream.tenant, Tier::arriving};
-  const std::vector<Log*>& others = journal_.partitions(arriving);
   Log* log = find_log(arriving, piece.from.log);
-  if (log == nullptr) {
-    const uint32_t partition = others.empty() ? 0 : others.back()->record().partition + 1;
-    log = &journal_.create_log(arriving, partition, settings_.site, piece.from.log);
-  }
+  if (log == nullptr) log = &journal_.create_log(arriving, settings_.site, piece.from.log);
   handovers_seen_[piece.from.log] = now;
   journal_.require_sync();
   for (const Entry& entry : piece.entries) WEIR_TRY(copy_entry(*log, entry, now));

@@ -116,7 +116,7 @@ Result<> StreamStore::assume(const StreamName& merged, uint64_t epoch,
   for (Log* log : std::vector(journal_.partitions(in_tier(merged, Tier::mirror))))
     journal_.move_log(*log, merged);
   if (journal_.partitions(merged).empty())
-    journal_.create_log(merged, 0, settings_.site, random_.id());
+    journal_.create_log(merged, settings_.site, random_.id());
   for (Log* log : journal_.partitions(merged)) {
     if (log->record().epochs.back().number < epoch) log->succeed(epoch - 1);
     for (const auto& [name, cursor] : std::map(log->cursors())) {
@@ -168,7 +168,7 @@ Result<> StreamStore::replicate(const StreamName& mirror, const Chunk& chunk, Ti
   Log* log = find_log(mirror, chunk.from.log);
   if (log == nullptr && !journal_.partitions(mirror).empty())
     return fail(Code::stale, "the primary has another log");
-  if (log == nullptr) log = &journal_.create_log(mirror, 0, settings_.site, chunk.from.log);
+  if (log == nullptr) log = &journal_.create_log(mirror, settings_.site, chunk.from.log);
   if (chunk.from.offset != log->record().tail)
     return fail(Code::stale, "the primary's log does not continue this one");
   journal_.require_sync();

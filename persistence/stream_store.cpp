@@ -117,9 +117,7 @@ Result<std::vector<Log*>> StreamStore::find_or_create(const StreamName& stream, 
   WEIR_TRY(journal_.writable());
   if (existing.empty() && !is_internal(stream.name)) WEIR_TRY(check_stream_count(stream, relayed));
   for (size_t count = existing.size(); count < wanted; ++count) {
-    const uint32_t partition =
-        count == 0 ? 0 : journal_.partitions(stream).back()->record().partition + 1;
-    Log& log = journal_.create_log(stream, partition, settings_.site, random_.id());
+    Log& log = journal_.create_log(stream, settings_.site, random_.id());
     if (stream.tier == Tier::spool) hold_for_shipper(log);
     hold_for_merger(log);
     if (existing.empty()) continue;
