@@ -41,9 +41,7 @@ Result<std::pair<Cursor, uint64_t>> edited(const Log& log, Cursor cursor, const 
   return std::pair(cursor, count);
 }
 
-}  // namespace
-
-Result<> StreamStore::check_group_count(const Log& log, const std::string& name) {
+Result<> check_group_count(const Log& log, const std::string& name) {
   constexpr size_t most_cursors = 1000;
   if (!is_group(name) || log.cursors().size() < most_cursors || log.cursors().contains(name))
     return {};
@@ -51,6 +49,8 @@ Result<> StreamStore::check_group_count(const Log& log, const std::string& name)
       Code::invalid,
       fmt::format("a stream may have {} groups; 'cursors delete' removes one", most_cursors));
 }
+
+}  // namespace
 
 Error StreamStore::no_such_cursor(const CursorName& name) const {
   const std::vector<Log*>& logs = journal_.partitions(name.stream);

@@ -133,8 +133,9 @@ class StreamStore {
   // In stream_handover.cpp.
   void forget_stale_handovers(Timestamp now);
   Result<> move_queue(const std::string& name, Tier tier);
-  static Result<> check_group_count(const Log& log, const std::string& name);
   void hold_for_shipper(Log& log);
+
+  // In stream_mirroring.cpp.
   void hold_for_merger(Log& log);
 
   // In stream_retention.cpp.
