@@ -17,7 +17,7 @@ Log* find_partition(const std::vector<Log*>& logs, uint32_t partition) {
 }
 
 /// Whether the position is in a later epoch than the log has, as on a primary that was replaced.
-bool is_foreign(const Log& log, const Position& position) {
+bool is_ahead_in_epoch(const Log& log, const Position& position) {
   return position.epoch > log.record().epochs.back().number;
 }
 
@@ -175,14 +175,14 @@ Result<> StreamStore::settle(const CursorName& name, const std::vector<Stretch>&
   WEIR_TRY(journal_.writable());
   for (const Stretch& stretch : stretches) {
     const Log* log = find_log(name.stream, stretch.end.log);
-    if (name.stream.tier == Tier::mirror &&
-        (log == nullptr || log->tail() < stretch.end.offset || is_foreign(*log, stretch.end))) {
+    if (name.stream.tier == Tier::mirror && (log == nullptr || log->tail() < stretch.end.offset ||
+                                             is_ahead_in_epoch(*log, stretch.end))) {
       return fail(Code::stale, "the mirror does not have those events yet");
     }
   }
   for (const Stretch& stretch : stretches) {
     Log* log = find_log(name.stream, stretch.end.log);
-    if (log == nullptr || is_foreign(*log, stretch.end)) continue;
+    if (log == nullptr || is_ahead_in_epoch(*log, stretch.end)) continue;
     WEIR_TRY(check_group_count(*log, name.name));
     const uint64_t start = std::min(stretch.first, log->head());
     const auto known = log->cursors().find(name.name);
