@@ -58,7 +58,8 @@ Home Home::moved_to(const Member& node, Timestamp now) const {
   next.primary = node.name;
   next.primary_id = node.id;
   // The lowest bits are left for the epochs that the node's own restarts begin.
-  next.epoch = (promotions() + 1) << 36U | uint64_t{node.number & 0xFFFFU} << 20U;
+  next.epoch = (promotions() + 1) << epoch_number::promotions_shift |
+               uint64_t{node.number & 0xFFFFU} << epoch_number::primary_shift;
   next.since = now;
   return next;
 }

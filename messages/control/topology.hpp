@@ -7,6 +7,7 @@
 
 #include "messages/common/address.hpp"
 #include "messages/common/time.hpp"
+#include "messages/epoch_number.hpp"
 
 namespace weir {
 
@@ -100,7 +101,7 @@ struct Home {
   [[nodiscard]] bool supersedes(const Home& other) const;
   /// Whether it takes that site's events.
   [[nodiscard]] bool merges(const std::string& site) const;
-  [[nodiscard]] uint64_t promotions() const { return epoch >> 36U; }
+  [[nodiscard]] uint64_t promotions() const { return epoch >> epoch_number::promotions_shift; }
   /// The next epoch, under `node`. No other node can come up with the same.
   [[nodiscard]] Home moved_to(const Member& node, Timestamp now) const;
 };
