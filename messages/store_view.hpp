@@ -11,12 +11,7 @@
 namespace weir {
 
 /// Offsets that were acknowledged and can no longer be read.
-struct Loss {
-  uint64_t first = 0;
-  uint64_t end = 0;
-
-  bool operator==(const Loss&) const = default;
-};
+using Loss = Range;
 
 struct CursorView {
   std::string name;

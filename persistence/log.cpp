@@ -157,7 +157,7 @@ Result<std::vector<Entry>> Log::read(uint64_t from, uint64_t until, uint64_t max
 
 Entry Log::note_loss(uint64_t first, uint64_t end) {
   SequenceSet known;
-  for (const Loss& loss : record_.losses) known.insert({loss.first, loss.end});
+  for (const Loss& loss : record_.losses) known.insert(loss);
   for (const auto fresh : known.insert({first, end})) {
     log::error("{}: {} events are lost to damage on the disk, offsets {} to {}", title(),
                fresh.end - fresh.first, fresh.first, fresh.end - 1);

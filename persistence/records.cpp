@@ -6,17 +6,15 @@
 namespace weir {
 namespace {
 
-template <class Range>
-void write_ranges(capnp::List<schema::Range>::Builder out, const std::vector<Range>& ranges) {
+void write_ranges(capnp::List<schema::Range>::Builder out, const Ranges& ranges) {
   wire::fill(out, ranges, [](auto to, const Range& range) {
     to.setFirst(range.first);
     to.setEnd(range.end);
   });
 }
 
-template <class Range>
-std::vector<Range> read_ranges(capnp::List<schema::Range>::Reader in) {
-  std::vector<Range> ranges;
+Ranges read_ranges(capnp::List<schema::Range>::Reader in) {
+  Ranges ranges;
   for (const auto range : in) ranges.push_back({range.getFirst(), range.getEnd()});
   return ranges;
 }
@@ -74,7 +72,7 @@ Result<LogRecord> decode_log(std::string_view bytes) {
                      .filtered = in.getFiltered(),
                      .duplicates = in.getDuplicates(),
                      .lost = in.getLost(),
-                     .losses = read_ranges<Loss>(in.getLosses()),
+                     .losses = read_ranges(in.getLosses()),
                      .start = in.getStart()};
   });
 }
@@ -114,7 +112,7 @@ Result<Cursor> decode_cursor(std::string_view bytes) {
                             .dead_lettered = in.getDeadLettered(),
                             .expired = in.getExpired(),
                             .damaged = in.getDamaged()},
-                  .settled = read_ranges<Range>(in.getSettled()),
+                  .settled = read_ranges(in.getSettled()),
                   .copied = in.getCopied()};
   });
 }
@@ -130,7 +128,7 @@ std::string encode(const ProducerRecord& producer) {
 Result<ProducerRecord> decode_producer(std::string_view bytes) {
   return wire::decode<schema::StoredProducer>(bytes, [](auto in) -> Result<ProducerRecord> {
     return ProducerRecord{from_nanoseconds(in.getLastSeen()),
-                          SequenceSet(read_ranges<SequenceSet::Range>(in.getSequences()))};
+                          SequenceSet(read_ranges(in.getSequences()))};
   });
 }
 

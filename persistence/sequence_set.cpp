@@ -4,7 +4,7 @@
 
 namespace weir {
 
-std::vector<SequenceSet::Range> SequenceSet::insert(Range range) {
+Ranges SequenceSet::insert(Range range) {
   Ranges fresh = add_range(ranges_, range);
   if (ranges_.size() > max_ranges) ranges_.erase(ranges_.begin());
   return fresh;

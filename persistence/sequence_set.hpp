@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <utility>
-#include <vector>
 
 #include "messages/ranges.hpp"
 
@@ -13,22 +12,20 @@ namespace weir {
 /// after a failover old batches arrive late.
 class SequenceSet {
  public:
-  using Range = weir::Range;
-
   /// Past this the lowest range is forgotten, which risks a duplicate and never a loss.
   static constexpr size_t max_ranges = 1024;
 
   SequenceSet() = default;
-  explicit SequenceSet(std::vector<Range> sorted) : ranges_(std::move(sorted)) {}
+  explicit SequenceSet(Ranges sorted) : ranges_(std::move(sorted)) {}
 
   /// Adds `range`, and returns the parts of it that were new.
-  std::vector<Range> insert(Range range);
+  Ranges insert(Range range);
 
   [[nodiscard]] bool contains(Range range) const;
-  [[nodiscard]] const std::vector<Range>& ranges() const { return ranges_; }
+  [[nodiscard]] const Ranges& ranges() const { return ranges_; }
 
  private:
-  std::vector<Range> ranges_;
+  Ranges ranges_;
 };
 
 }  // namespace weir
