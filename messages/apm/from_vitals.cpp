@@ -61,13 +61,6 @@ void add_part(Flat& flat, const Reading& part) {
   if (!flat.is_overfull()) flat.readings.push_back(part);
 }
 
-template <class Visitor>
-void for_each_of(std::string_view message, uint32_t number, Visitor visit) {
-  proto::for_each(message, [&](const Field& field) {
-    if (field.number == number && field.is_sized()) visit(field.bytes);
-  });
-}
-
 Timestamp time_of(uint64_t milliseconds, Timestamp otherwise) {
   if (milliseconds == 0 || milliseconds > INT64_MAX / 1'000'000) return otherwise;
   return Timestamp(std::chrono::milliseconds(milliseconds));
@@ -78,7 +71,7 @@ double whole_at(std::string_view message, uint32_t number) {
 }
 
 void add_virtual_machine(Flat& flat, const Event& event, bool is_java) {
-  for_each_of(event.body, 1, [&](std::string_view sample) {
+  proto::for_each_item(event.body, 1, [&](std::string_view sample) {
     const Timestamp time = time_of(find(sample, 1).bits, event.time);
     const auto add = [&](std::string_view group, std::string_view name, double value) {
       add_part(flat,
@@ -90,12 +83,12 @@ void add_virtual_machine(Flat& flat, const Event& event, bool is_java) {
       add("heap", "used_bytes", whole_at(gc, 4));
       return add("gc", "count", whole_at(gc, 1) + whole_at(gc, 2) + whole_at(gc, 3));
     }
-    for_each_of(sample, 3, [&](std::string_view memory) {
+    proto::for_each_item(sample, 3, [&](std::string_view memory) {
       if (find(memory, 1).bits == 0) return;
       add("heap", "used_bytes", whole_at(memory, 4));
       add("heap", "committed_bytes", whole_at(memory, 5));
     });
-    for_each_of(sample, 5, [&](std::string_view gc) {
+    proto::for_each_item(sample, 5, [&](std::string_view gc) {
       add("gc", "count", whole_at(gc, 2));
       add("gc", "ms", whole_at(gc, 3));
     });
@@ -105,7 +98,7 @@ void add_virtual_machine(Flat& flat, const Event& event, bool is_java) {
 
 void add_meters(Flat& flat, const Event& event) {
   Reading reading{event.time};
-  for_each_of(event.body, 1, [&](std::string_view meter) {
+  proto::for_each_item(event.body, 1, [&](std::string_view meter) {
     // Only the first need say whose they are.
     if (const Field service = find(meter, 3); !service.bytes.empty())
       reading = {time_of(find(meter, 5).bits, event.time), service.bytes, find(meter, 4).bytes};

@@ -15,13 +15,6 @@ constexpr uint32_t outer_list = 1;
 constexpr uint32_t inner_list = 2;
 enum Level : uint8_t { resource, scope, metric };
 
-template <class Visitor>
-void for_each_item(std::string_view message, uint32_t list, Visitor visit) {
-  proto::for_each(message, [&](const Field& field) {
-    if (field.number == list && field.is_sized()) visit(field.bytes);
-  });
-}
-
 bool is_id(std::string_view id, size_t size) {
   return id.size() == size && id.find_first_not_of('\0') != std::string_view::npos;
 }
@@ -51,7 +44,7 @@ void split_metric(const Signal& signal, std::string envelope, std::string_view w
                    proto::without(whole, data.number) +
                        proto::wrap(data.number, proto::without(data.bytes, outer_list)));
   const AttributeList marks = native::mark(signal.encoding, envelope);
-  for_each_item(data.bytes, outer_list, [&](std::string_view point) {
+  proto::for_each_item(data.bytes, outer_list, [&](std::string_view point) {
     haul.add({signal.kind, haul.arrival(), marks.view(), point});
   });
 }
@@ -59,7 +52,7 @@ void split_metric(const Signal& signal, std::string envelope, std::string_view w
 void split_scope(const Signal& signal, std::string envelope, std::string_view whole, Haul& haul) {
   proto::put_bytes(envelope, Level::scope + 1, proto::without(whole, inner_list));
   const AttributeList marks = native::mark(signal.encoding, envelope);
-  for_each_item(whole, inner_list, [&](std::string_view record) {
+  proto::for_each_item(whole, inner_list, [&](std::string_view record) {
     if (haul.overflowed()) return;
     if (signal.kind == EventKind::metric) return split_metric(signal, envelope, record, haul);
     const std::string_view fault = signal.kind == EventKind::span ? fault_of(record) : "";
@@ -135,10 +128,10 @@ Result<> split(const Signal& signal, std::string_view request, Haul& haul) {
   if (!proto::is_valid(request, signal.request()))
     return fail(Code::invalid,
                 fmt::format("it is not the protobuf of an OTLP request for {}", signal.path));
-  for_each_item(request, outer_list, [&](std::string_view whole) {
+  proto::for_each_item(request, outer_list, [&](std::string_view whole) {
     const std::string envelope =
         proto::wrap(Level::resource + 1, proto::without(whole, inner_list));
-    for_each_item(whole, inner_list, [&](std::string_view inner) {
+    proto::for_each_item(whole, inner_list, [&](std::string_view inner) {
       if (!haul.overflowed() && !inner.empty()) split_scope(signal, envelope, inner, haul);
     });
   });

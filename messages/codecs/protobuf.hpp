@@ -52,6 +52,14 @@ bool for_each(std::string_view message, Visitor visit) {
   return true;
 }
 
+/// Calls `visit(bytes)` for each text or message in the repeated field with this number.
+template <class Visitor>
+void for_each_item(std::string_view message, uint32_t number, Visitor visit) {
+  for_each(message, [&](const Field& field) {
+    if (field.number == number && field.is_sized()) visit(field.bytes);
+  });
+}
+
 std::vector<Field> fields_of(std::string_view message);
 
 /// The last field with this number; an empty one if there is none.
