@@ -161,9 +161,9 @@ bool walk(const char* at, const char* end, const Definition& definition, int dep
 
 }  // namespace
 
-bool is_valid(std::string_view message, const Definition& definition, int depth) {
+bool is_valid(std::string_view message, const Definition& definition) {
   try {
-    return walk(message.data(), message.data() + message.size(), definition, depth);
+    return walk(message.data(), message.data() + message.size(), definition, 0);
   } catch (const protozero::exception&) {
     return false;
   }

@@ -77,7 +77,7 @@ class Schema {
 inline constexpr int deepest = 64;
 
 /// Whether the message, and each known one in it, is well-formed.
-bool is_valid(std::string_view message, const Definition& definition, int depth = 0);
+bool is_valid(std::string_view message, const Definition& definition);
 
 /// The numbers in a repeated field, packed or not.
 std::vector<uint64_t> numbers_in(const Field& field, const Member& member);
