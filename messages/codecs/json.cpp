@@ -45,17 +45,6 @@ bool put_escaped(std::string& out, std::string_view text) {
   return valid;
 }
 
-void put_value(std::string& out, const Value& value) {
-  const auto* number = std::get_if<double>(&value);
-  if (const auto* text = std::get_if<std::string_view>(&value)) {
-    put_escaped(out, *text);
-  } else if (number != nullptr && !std::isfinite(*number)) {
-    put_escaped(out, to_text(value));
-  } else {
-    out += to_text(value);
-  }
-}
-
 void put_base64_member(std::string& out, std::string_view name, std::string_view bytes) {
   out.append(",\"").append(name).append("\":\"").append(to_base64(bytes)).push_back('"');
 }
@@ -72,7 +61,16 @@ bool survives_json(const Attribute& attribute) {
 
 void put_json_string(std::string& out, std::string_view text) { put_escaped(out, text); }
 
-void put_json_value(std::string& out, const Value& value) { put_value(out, value); }
+void put_json_value(std::string& out, const Value& value) {
+  const auto* number = std::get_if<double>(&value);
+  if (const auto* text = std::get_if<std::string_view>(&value)) {
+    put_escaped(out, *text);
+  } else if (number != nullptr && !std::isfinite(*number)) {
+    put_escaped(out, to_text(value));
+  } else {
+    out += to_text(value);
+  }
+}
 
 void put_json_members(std::string& out, const Event& event) {
   out.append(R"("time":")").append(format_timestamp(event.time));
@@ -81,7 +79,7 @@ void put_json_members(std::string& out, const Event& event) {
     if (out.back() != '{') out.push_back(',');
     put_escaped(out, attribute.name);
     out.push_back(':');
-    put_value(out, attribute.value);
+    put_json_value(out, attribute.value);
   });
   out += R"(},"body":)";
   if (!put_escaped(out, event.body)) put_base64_member(out, "body_base64", event.body);
