@@ -97,6 +97,9 @@ struct OwnedEvent {
   std::string body;
 };
 
+/// Marks an event that is only part of a line or a message.
+inline constexpr std::string_view cut_attribute = "weir.cut";
+
 /// Marks an event that must not leave its node.
 inline constexpr std::string_view local_attribute = "weir.local";
 /// Marks an event that a parser has left as it was, with the reason.

@@ -1,7 +1,5 @@
 #include "messages/haul.hpp"
 
-#include "messages/codecs/lines.hpp"
-
 namespace weir {
 
 void Haul::add(const Event& event) {

@@ -12,9 +12,6 @@ namespace weir {
 /// The numbers are stored.
 enum class TextEncoding : uint8_t { unknown, bytes, utf16le, utf16be };
 
-/// Marks an event that is only part of a line.
-inline constexpr std::string_view cut_attribute = "weir.cut";
-
 /// Turns a stream of text into one event a line, for sockets, files and standard input alike.
 ///
 /// LF and CRLF end a line and are removed, as is a byte order mark. UTF-16, known by its mark or by
