@@ -25,7 +25,7 @@ std::string_view type_of_layer(uint64_t type, uint64_t layer) {
 
 Timestamp time_of(uint64_t milliseconds) {
   return Timestamp(
-      std::chrono::milliseconds(std::min<uint64_t>(milliseconds, INT64_MAX / 1'000'000)));
+      std::chrono::milliseconds(std::min<uint64_t>(milliseconds, latest_milliseconds)));
 }
 
 std::string_view id_of(Flat& flat, std::string_view segment, uint64_t span) {

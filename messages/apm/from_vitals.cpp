@@ -62,7 +62,7 @@ void add_part(Flat& flat, const Reading& part) {
 }
 
 Timestamp time_of(uint64_t milliseconds, Timestamp otherwise) {
-  if (milliseconds == 0 || milliseconds > INT64_MAX / 1'000'000) return otherwise;
+  if (milliseconds == 0 || milliseconds > latest_milliseconds) return otherwise;
   return Timestamp(std::chrono::milliseconds(milliseconds));
 }
 

@@ -124,8 +124,8 @@ Result<OwnedEvent> read_sample(std::string_view rest, const Family& family, cons
   rest = rest.substr(0, rest.find('#'));
   if (const std::string_view stamp = take_word(rest); !stamp.empty()) {
     const auto milliseconds = parse_integer(stamp);
-    constexpr int64_t most = INT64_MAX / 1'000'000;
-    if (!milliseconds || *milliseconds > most || *milliseconds < -most || !take_word(rest).empty())
+    if (!milliseconds || *milliseconds > latest_milliseconds ||
+        *milliseconds < -latest_milliseconds || !take_word(rest).empty())
       return fail(Code::invalid, "expected a time in milliseconds after the value, or nothing");
     time = Timestamp(std::chrono::milliseconds(*milliseconds));
   }

@@ -123,7 +123,7 @@ void complete_segment(std::string_view segment, std::string_view /*envelope*/, O
     if (span.number != 3) return;
     failed = failed || proto::find(span.bytes, 11).bits != 0;
     const uint64_t start = proto::find(span.bytes, 3).bits;
-    if (proto::find(span.bytes, 1).bits != 0 || start > INT64_MAX / 1'000'000) return;
+    if (proto::find(span.bytes, 1).bits != 0 || start > latest_milliseconds) return;
     plain.time = Timestamp(std::chrono::milliseconds(start));
     plain.attributes.set("operation", proto::find(span.bytes, 6).bytes)
         .set("span.duration_ns",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 
 namespace weir {
 
@@ -20,6 +21,9 @@ using std::chrono_literals::operator""us;
 
 /// Longer than any data lives, yet safe to add to or subtract from a time point.
 inline constexpr Duration forever = std::chrono::hours(100 * 365 * 24);
+
+/// The most milliseconds since 1970 that a `Timestamp` can hold.
+inline constexpr int64_t latest_milliseconds = INT64_MAX / 1'000'000;
 
 inline Timestamp from_nanoseconds(int64_t since_1970) { return Timestamp(Duration(since_1970)); }
 inline int64_t to_nanoseconds(Timestamp time) { return time.time_since_epoch().count(); }
