@@ -130,8 +130,8 @@ void add_otlp_vitals(Flat& flat, const Event& event) {
 
 void add_skywalking_vitals(Flat& flat, const Event& event, std::string_view encoding) {
   if (encoding == skywalking::meters_encoding) add_meters(flat, event);
-  if (encoding == "skywalking.jvm" || encoding == "skywalking.clr")
-    add_virtual_machine(flat, event, encoding == "skywalking.jvm");
+  if (encoding == skywalking::jvm_encoding || encoding == skywalking::clr_encoding)
+    add_virtual_machine(flat, event, encoding == skywalking::jvm_encoding);
 }
 
 }  // namespace weir::apm

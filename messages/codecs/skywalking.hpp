@@ -49,6 +49,8 @@ const proto::Schema& schema();
 inline constexpr std::string_view segment_encoding = "skywalking.segment";
 inline constexpr std::string_view log_encoding = "skywalking.log";
 inline constexpr std::string_view meters_encoding = "skywalking.meters";
+inline constexpr std::string_view jvm_encoding = "skywalking.jvm";
+inline constexpr std::string_view clr_encoding = "skywalking.clr";
 inline constexpr std::string_view properties_encoding = "skywalking.properties";
 inline constexpr std::string_view ping_encoding = "skywalking.ping";
 
