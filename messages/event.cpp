@@ -10,6 +10,9 @@ namespace {
 constexpr std::array<std::string_view, event_kind_count> kind_names{"log", "metric", "span", "tree",
                                                                     "record"};
 
+/// The byte in front of a stored value, which is its index in `Value`.
+enum ValueTag : uint8_t { text_tag, integer_tag, number_tag, flag_tag };
+
 }  // namespace
 
 std::string_view name_of(EventKind kind) { return kind_names.at(static_cast<size_t>(kind)); }
@@ -28,10 +31,10 @@ std::string to_text(const Value& value) {
 std::optional<Attribute> Attributes::next(ByteReader& reader) {
   Attribute attribute{reader.sized(), {}};
   switch (reader.fixed<uint8_t>()) {
-    case 0: attribute.value = reader.sized(); break;
-    case 1: attribute.value = reader.signed_varint(); break;
-    case 2: attribute.value = reader.fixed<double>(); break;
-    case 3: attribute.value = reader.fixed<uint8_t>() != 0; break;
+    case text_tag: attribute.value = reader.sized(); break;
+    case integer_tag: attribute.value = reader.signed_varint(); break;
+    case number_tag: attribute.value = reader.fixed<double>(); break;
+    case flag_tag: attribute.value = reader.fixed<uint8_t>() != 0; break;
     default: return std::nullopt;
   }
   return reader.ok() ? std::optional(attribute) : std::nullopt;
@@ -53,10 +56,10 @@ bool Attributes::well_formed() const {
       return attribute ? std::optional(attribute->value) : std::nullopt;
     }
     switch (reader.fixed<uint8_t>()) {
-      case 0: reader.sized(); break;
-      case 1: reader.varint(); break;
-      case 2: reader.take(sizeof(double)); break;
-      case 3: reader.take(1); break;
+      case text_tag: reader.sized(); break;
+      case integer_tag: reader.varint(); break;
+      case number_tag: reader.take(sizeof(double)); break;
+      case flag_tag: reader.take(1); break;
       default: return std::nullopt;
     }
   }
