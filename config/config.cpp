@@ -86,16 +86,14 @@ void check_cycles(const Setting& pipes, Problems& problems) {
 void check_servers(const Setting& pipe, const Setting& servers, const PluginCatalog& plugins,
                    Problems& problems) {
   const Setting& gatherer = pipe["gatherer"];
-  const auto plugin = std::ranges::find_if(plugins, [&](const PluginInfo& one) {
-    return one.role == PluginRole::gatherer && one.name == gatherer.type();
-  });
+  const PluginInfo& plugin = info_of(plugins, PluginRole::gatherer, gatherer.type());
   std::vector<std::string> known;
   for (const Setting& other : servers.items) known.push_back(other.key);
   for (const std::string& name : servers_of(gatherer)) {
-    if (contains(plugin->servers, servers[name].type())) continue;
+    if (contains(plugin.servers, servers[name].type())) continue;
     const std::string objection =
         servers[name] ? fmt::format("{} is of the type {}, and this gatherer needs {}", quote(name),
-                                    servers[name].type(), join(plugin->servers, " or "))
+                                    servers[name].type(), join(plugin.servers, " or "))
                       : fmt::format("there is no server {}; {}", quote(name), suggest(name, known));
     problems.add(gatherer["server"].line,
                  fmt::format("pipes.{}.gatherer.server: {}", pipe.key, objection));

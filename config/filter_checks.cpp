@@ -9,15 +9,9 @@
 namespace weir {
 namespace {
 
-const PluginInfo& info_of(const PluginCatalog& plugins, PluginRole role, const Setting& options) {
-  return *std::find_if(plugins.begin(), plugins.end(), [&](const PluginInfo& plugin) {
-    return plugin.role == role && plugin.name == options.type();
-  });
-}
-
 std::vector<std::string> kinds_of(const PluginCatalog& plugins, PluginRole role,
                                   const Setting& options) {
-  const PluginInfo& plugin = info_of(plugins, role, options);
+  const PluginInfo& plugin = info_of(plugins, role, options.type());
   return plugin.kinds_with ? plugin.kinds_with(options) : plugin.kinds;
 }
 
@@ -45,7 +39,7 @@ void check_routes(const Setting& pipe, const Config& config, Problems& problems)
 std::vector<std::string> kinds_after(std::vector<std::string> kinds, const Setting& filters,
                                      const PluginCatalog& plugins) {
   for (const Setting& filter : filters.items) {
-    const PluginInfo& plugin = info_of(plugins, PluginRole::filter, filter);
+    const PluginInfo& plugin = info_of(plugins, PluginRole::filter, filter.type());
     if (filter["local"].text != "true")
       kinds.insert(kinds.end(), plugin.kinds.begin(), plugin.kinds.end());
   }
@@ -79,7 +73,7 @@ void check_filters(const Setting& pipe, const Config& config, const PluginCatalo
   for (const Setting& sender : pipe["senders"].items) {
     const std::string path = fmt::format("pipes.{}.senders.{}", pipe.key, sender.key);
     for (const Setting& filter : sender["filters"].items) {
-      if (!info_of(plugins, PluginRole::filter, filter).before_queue) continue;
+      if (!info_of(plugins, PluginRole::filter, filter.type()).before_queue) continue;
       problems.add(filter.line,
                    fmt::format("{}.filters: {} would give another result when events are "
                                "sent again; move it to the gatherer's filters",

@@ -1,5 +1,6 @@
 #include "config/option.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace weir {
@@ -8,6 +9,12 @@ std::string_view name_of(PluginRole role) {
   constexpr auto names = std::to_array<std::string_view>(
       {"server", "gatherer", "parser", "filter", "forwarder", "fallbacker"});
   return names.at(static_cast<size_t>(role));
+}
+
+const PluginInfo& info_of(const PluginCatalog& plugins, PluginRole role, std::string_view name) {
+  return *std::find_if(plugins.begin(), plugins.end(), [&](const PluginInfo& plugin) {
+    return plugin.role == role && plugin.name == name;
+  });
 }
 
 }  // namespace weir

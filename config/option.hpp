@@ -70,4 +70,7 @@ struct PluginInfo {
 
 using PluginCatalog = std::vector<PluginInfo>;
 
+/// The plugin of this role and name, which must be in the catalog.
+const PluginInfo& info_of(const PluginCatalog& plugins, PluginRole role, std::string_view name);
+
 }  // namespace weir

@@ -164,9 +164,7 @@ class Reader {
     }
     const std::string name = read_scalar(type, *given, path + ".type").text;
     if (problems_.count() > problems_before) return {};
-    const PluginInfo& plugin = *std::find_if(
-        plugins_.begin(), plugins_.end(),
-        [&](const PluginInfo& known) { return known.role == option.role && known.name == name; });
+    const PluginInfo& plugin = info_of(plugins_, option.role, name);
     std::vector<Option> fields{type};
     fields.insert(fields.end(), plugin.options.begin(), plugin.options.end());
     fields.insert(fields.end(), option.fields.begin(), option.fields.end());
