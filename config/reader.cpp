@@ -72,10 +72,14 @@ class Reader {
     problems_.add(line, path.empty() ? message : path + ": " + message);
   }
 
-  Setting read_one(const Option& option, const Member& at, const std::string& path) {
+  void count_value(const Member& at) {
     if (++values_ > most_values) {
       throw YAML::Exception(at.value.Mark(), "the config has too many values");
     }
+  }
+
+  Setting read_one(const Option& option, const Member& at, const std::string& path) {
+    count_value(at);
     if (option.type != Option::Type::section && option.type != Option::Type::plugin) {
       return read_scalar(option, at, path);
     }
@@ -201,9 +205,7 @@ class Reader {
       }
     }
     for (const Member& source : merged) {
-      if (++values_ > most_values) {
-        throw YAML::Exception(at.value.Mark(), "the config has too many values");
-      }
+      count_value(at);
       for (const Member& member : members_of(source, path, depth + 1)) {
         if (find(members, member.key) == nullptr) members.push_back(member);
       }
