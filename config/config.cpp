@@ -193,19 +193,22 @@ void check_memory(const Setting& root, const Config& config, Problems& problems)
   }
 }
 
+/// For changing a part of a map that the schema always fills in.
+Setting& item_named(Setting& map, std::string_view key) {
+  return *std::find_if(map.items.begin(), map.items.end(),
+                       [&](const Setting& item) { return item.key == key; });
+}
+
 /// Checks that each secret names one token, and hides it behind a variable that is not set, so
 /// that a printed config cannot be run with a token that everyone knows.
 void guard_tokens(Setting& root, Problems& problems) {
   std::map<std::string, std::string> names;
-  for (Setting& section : root.items) {
-    if (section.key != "tokens") continue;
-    for (Setting& token : section.items) {
-      Setting& secret = token.items.front();
-      secret.shown = fmt::format("${{SECRET_{}}}", token.key);
-      if (const auto [other, fresh] = names.emplace(secret.text, token.key); !fresh) {
-        problems.add(secret.line, fmt::format("tokens.{}: its secret is also that of {}", token.key,
-                                              other->second));
-      }
+  for (Setting& token : item_named(root, "tokens").items) {
+    Setting& secret = item_named(token, "token");
+    secret.shown = fmt::format("${{SECRET_{}}}", token.key);
+    if (const auto [other, fresh] = names.emplace(secret.text, token.key); !fresh) {
+      problems.add(secret.line, fmt::format("tokens.{}: its secret is also that of {}", token.key,
+                                            other->second));
     }
   }
 }
@@ -216,21 +219,18 @@ Setting scalar(std::string key, const std::string& text) {
 
 /// Gives a pipe's senders the batch defaults of their forwarders, where those have any.
 Setting with_batch_defaults(Setting pipe, const PluginCatalog& plugins) {
-  const auto part = [](Setting& map, std::string_view key) -> Setting& {
-    return *std::find_if(map.items.begin(), map.items.end(),
-                         [&](const Setting& item) { return item.key == key; });
-  };
   const auto fill = [](Setting& setting, const std::string& text, uint64_t number) {
     if (!setting.given) (setting = scalar(setting.key, text)).number = number;
   };
   if (!pipe["senders"]) return pipe;
-  for (Setting& sender : part(pipe, "senders").items) {
+  for (Setting& sender : item_named(pipe, "senders").items) {
     for (const PluginInfo& plugin : plugins) {
       const auto is_it = [&](const Setting& forwarder) { return forwarder.type() == plugin.name; };
       if (!plugin.batch || std::ranges::none_of(sender["forwarders"].items, is_it)) continue;
       const auto [bytes, wait] = *plugin.batch;
-      fill(part(part(sender, "batch"), "max_size"), format_size(bytes), bytes);
-      fill(part(part(sender, "batch"), "max_wait"), format_duration(wait), wait.count());
+      Setting& batch = item_named(sender, "batch");
+      fill(item_named(batch, "max_size"), format_size(bytes), bytes);
+      fill(item_named(batch, "max_wait"), format_duration(wait), wait.count());
     }
   }
   return pipe;
@@ -288,7 +288,7 @@ Result<Config> parse_config(std::string_view yaml, const std::string& file,
   check_memory(root, config, problems);
   check_cycles(root["pipes"], problems);
   check_queues_agree(root, problems);
-  std::vector<Setting>& effective_pipes = config.effective.items.back().items;
+  std::vector<Setting>& effective_pipes = item_named(config.effective, "pipes").items;
   effective_pipes.clear();
   for (const Setting& written : root["pipes"].items) {
     const Setting pipe = with_batch_defaults(written, context.plugins);
