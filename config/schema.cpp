@@ -49,9 +49,9 @@ std::vector<Option> node_options() {
   };
 }
 
-/// A queue has them without defaults, since what it leaves out comes from its stream.
-std::vector<Option> stream_options(bool with_defaults) {
-  std::vector<Option> options{
+/// The keys that both a stream and a pipe's queue have.
+std::vector<Option> storage_options() {
+  return {
       {.name = "retention",
        .type = Type::duration,
        .summary = "Older events are purged, unless a cursor holds them.",
@@ -75,11 +75,11 @@ std::vector<Option> stream_options(bool with_defaults) {
        .fallback = "synced",
        .choices = {"synced", "written", "replicated"}},
   };
-  for (Option& option : options) {
-    if (!with_defaults) option.fallback.reset();
-  }
-  for (const Option& option : with_defaults ? tier_options() : std::vector<Option>())
-    options.push_back(option);
+}
+
+std::vector<Option> stream_options() {
+  std::vector<Option> options = storage_options();
+  for (Option& option : tier_options()) options.push_back(std::move(option));
   return options;
 }
 
@@ -93,7 +93,11 @@ std::vector<Option> queue_options() {
        .choices = {"disk", "memory"}},
       {.name = "stream", .type = Type::name, .summary = "The stream's name, if not the pipe's."},
   };
-  for (Option& option : stream_options(false)) options.push_back(std::move(option));
+  for (Option& option : storage_options()) {
+    // What a queue leaves out comes from its stream.
+    option.fallback.reset();
+    options.push_back(std::move(option));
+  }
   return options;
 }
 
@@ -309,7 +313,7 @@ const Option& config_schema() {
            .type = Type::section,
            .arity = Arity::map,
            .fallback = "{}",
-           .fields = stream_options(true)},
+           .fields = stream_options()},
           {.name = "links",
            .type = Type::section,
            .arity = Arity::list,
