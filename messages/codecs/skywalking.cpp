@@ -36,7 +36,10 @@ Result<> Conversation::take(std::string_view message, Haul& haul) {
   if (mode_ != Method::Mode::collection && !gathers) return add(message, haul);
   if (!proto::is_valid(message, schema()[gathers ? "MeterData" : "SegmentCollection"]))
     return fail(Code::invalid, "its protobuf is malformed");
-  if (gathers) return gather(message, haul), Result<>();
+  if (gathers) {
+    gather(message, haul);
+    return {};
+  }
   for (const proto::Field& item : proto::fields_of(message)) {
     if (item.number == 1 && item.is_sized()) WEIR_TRY(add(item.bytes, haul));
   }

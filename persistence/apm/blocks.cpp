@@ -227,7 +227,8 @@ Result<std::vector<std::vector<std::string>>> parts_of(const Draft& draft, size_
                           const size_t place =
                               places.emplace(whole.encoded(), parts.size()).first->second;
                           parts.resize(places.size());
-                          return parts[place].emplace_back(key.substr(1)), true;
+                          parts[place].emplace_back(key.substr(1));
+                          return true;
                         }));
   return parts;
 }

@@ -79,7 +79,8 @@ Result<Progresses> Store::recover(Timestamp now) {
     std::map<char, Table> journalled;
     WEIR_TRY(disk_->scan(journal_space, sortable(head_.folded_until), sortable(UINT64_MAX),
                          [&](std::string_view key, std::string_view value) {
-                           return journalled[key.back()].replay(value), true;
+                           journalled[key.back()].replay(value);
+                           return true;
                          }));
     std::vector<const Table*> tables;
     tables.reserve(journalled.size());
