@@ -31,7 +31,7 @@ struct Option {
   Arity arity = Arity::one;
   bool required = false;
   std::optional<std::string> fallback;  ///< As a user would write it.
-  uint64_t least = 0;                   ///< For a count or a size.
+  uint64_t least = 0;                   ///< For a count, a size or a duration in nanoseconds.
   uint64_t most = UINT64_MAX;
   std::vector<std::string> choices;
   std::vector<Option> fields;  ///< Of a section; or those that all plugins of the role share.
@@ -59,7 +59,8 @@ struct PluginInfo {
   bool before_queue = false;
   bool derives = false;  ///< A filter that can add an event for each that it gets.
   bool local = false;    ///< A forwarder whose events stay on the node.
-  /// The kinds of event that a gatherer yields, or a forwarder carries. Empty for any.
+  /// The kinds of event that a gatherer yields, a filter derives or a forwarder carries. Empty
+  /// for a forwarder that carries any.
   std::vector<std::string> kinds;
   /// In place of `kinds`, where they depend on the options.
   std::function<std::vector<std::string>(const Setting&)> kinds_with;

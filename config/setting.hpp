@@ -18,11 +18,11 @@ struct Setting {
   std::string key;  ///< Its name in the map that holds it.
   Shape shape = Shape::absent;
   int line = 0;
-  bool given = false;  ///< False for a default.
-  bool quoted = false;
+  bool given = false;   ///< False for a default.
+  bool quoted = false;  ///< A text in a map that was written in quotes, and so is no number.
   std::string text;
   std::string shown;    ///< The text, but with `${file:...}` left as written: it may be a secret.
-  uint64_t number = 0;  ///< A count, a size, a duration in nanoseconds or a flag.
+  uint64_t number = 0;  ///< A count, a size or a duration in nanoseconds; otherwise 0.
   std::vector<Setting> items;
 
   explicit operator bool() const { return shape != Shape::absent; }

@@ -65,11 +65,12 @@ inline std::string mirror_cursor(const std::string& node) { return "_mirror/" + 
 /// Followed by a node's name, it marks a log that is being handed over to that node.
 inline constexpr std::string_view heir_cursor_prefix = "_heir/";
 
+/// Whether a cursor is a consumer group's. Senders' cursors and Weir's own have a slash.
 inline bool is_group(std::string_view cursor) { return cursor.find('/') == std::string_view::npos; }
 
 /// What a tenant may use of one node. 0 is no limit.
 struct TenantQuota {
-  uint64_t rate_bytes = 0;  ///< A second, uncompressed.
+  uint64_t rate_bytes = 0;  ///< Uncompressed bytes a second.
   uint64_t disk_bytes = 0;
   uint64_t streams = 0;
 
@@ -154,8 +155,8 @@ struct Chunk {
   /// asked if that position no longer exists.
   Position from;
   std::vector<Entry> entries;
-  uint64_t until =
-      UINT64_MAX;  ///< Events from here on are in the last batch, but not in the chunk.
+  /// Events from here on are in the last batch, but not in the chunk.
+  uint64_t until = UINT64_MAX;
 
   [[nodiscard]] uint64_t end() const {
     return entries.empty() ? from.offset : std::min(until, entries.back().end);

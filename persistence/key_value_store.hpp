@@ -11,7 +11,8 @@
 
 namespace weir {
 
-/// An ordered key space. It exists once something is written to it.
+/// An ordered key space. It exists once something is written to it. A shelf is one that holds
+/// batches.
 using Space = uint32_t;
 
 /// Batches of all logs that have no shelf of their own.
@@ -58,8 +59,8 @@ class KeyValueStore {
   /// Frees the room of keys that will never be read again. Some may stay for a while.
   virtual void discard(Space space, std::string_view from, std::string_view to) = 0;
 
-  /// Marks are numbered records kept apart from the keys, so that damage to either shows against
-  /// the other. One that was never written, or is damaged, reads as empty.
+  /// Marks are numbered records kept apart from the keys, so that comparing the two reveals damage
+  /// to either. One that was never written, or is damaged, reads as empty.
   virtual Result<std::vector<std::string>> read_marks() = 0;
 
   /// Survives the process; survives a loss of power only after `sync_marks`.

@@ -6,7 +6,7 @@
 
 namespace weir {
 
-/// Keys in memory: the ground of `memory` queues, and of the simulator's disk.
+/// Keys in memory: what `memory` queues and the simulator's disk are stored in.
 class MemoryStore final : public KeyValueStore {
  public:
   Result<> open() override { return {}; }

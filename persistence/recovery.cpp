@@ -36,8 +36,8 @@ Result<std::map<uint32_t, Cursors>> load_cursors(KeyValueStore& disk) {
 
 constexpr std::string_view backup_prefix = "backup ";
 
-/// The original of a backup has gone on through epochs that the copy must not use again. So that
-/// leaps over more than a node can have begun since.
+/// The node that a backup was made of has since begun epochs that a restored copy must not use
+/// again. So the copy skips more of them than any node could have begun in that time.
 uint64_t epochs_to_skip(std::string_view state, Timestamp now) {
   constexpr uint64_t for_clock_error = 100'000;
   if (!state.starts_with(backup_prefix)) return 0;

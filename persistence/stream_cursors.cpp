@@ -92,8 +92,8 @@ Result<> StreamStore::open_cursor(const CursorName& name, CursorMode mode, const
     }
     WEIR_TRY(check_group_count(*log, name.name));
     WEIR_LET(offset, journal_.checked(log->locate(start)));
-    // A generation that no earlier cursor of this name had; small enough to count on from. A
-    // group's starts alike everywhere, since its copies are compared.
+    // A random generation sets it apart from earlier cursors of this name; the shift leaves room to
+    // count up. A group's starts at 0 on every node, since its copies are compared.
     Cursor cursor = exists ? found->second
                            : Cursor{mode, offset, offset, offset,
                                     is_group(name.name) ? 0 : random_.next() >> 16U};

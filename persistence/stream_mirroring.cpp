@@ -13,8 +13,8 @@ StreamName in_tier(const StreamName& stream, Tier tier) {
   return {stream.name, stream.tenant, tier};
 }
 
-/// Of a group's cursors: a reset wins over what was committed before it. Otherwise both sides'
-/// progress counts.
+/// A group's cursor once another copy's is merged into it; nothing if it stays as it is. A reset
+/// wins over what was committed before it. Otherwise both sides' progress counts.
 std::optional<Cursor> later_of(const Log& log, const std::string& name, const Cursor& theirs) {
   const auto known = log.cursors().find(name);
   const bool fits_whole = theirs.offset <= log.tail() &&
@@ -55,7 +55,8 @@ std::optional<Cursor> followed(const Log& log, const std::string& name, Cursor t
   return own.copied && is_news ? std::optional(theirs) : std::nullopt;
 }
 
-/// Nothing if the group was reset, since what it passed over was not consumed.
+/// The offsets that a group has committed since `before`. None if it was reset, since what it
+/// passed over was not consumed.
 Ranges newly_committed(const std::map<std::string, Cursor>& before, const std::string& group,
                        const Cursor& now) {
   const Cursor was = before.contains(group) ? before.at(group) : Cursor{.offset = now.start};

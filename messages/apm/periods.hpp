@@ -13,8 +13,8 @@ struct Limits {
   std::array<Duration, period_lengths.size()> reports{168h, 720h, 2160h, 9600h};
   std::array<Duration, shelf_count> shelves{168h, 168h, 168h};
   uint64_t shelved_bytes = 10 * gib;
-  uint64_t names = 1000;  ///< Of one report of one service; so are the next.
-  uint64_t hosts = 1000;
+  uint64_t names = 1000;     ///< Of one report of one service.
+  uint64_t hosts = 1000;     ///< Of one service.
   uint64_t services = 1000;  ///< Of one tenant.
 };
 

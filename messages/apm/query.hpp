@@ -43,8 +43,8 @@ struct Query {
   uint64_t limit = 0;
   std::string sort;  ///< Of a report's rows. Only the node that shows them needs it.
 
-  bool only_settles =
-      false;  ///< The analyzer is to bring an outside store up to date, and no more.
+  /// The analyzer is to bring an outside store up to date, and no more.
+  bool only_settles = false;
 
   /// The event's time, if it is one of those that are asked for.
   [[nodiscard]] std::optional<Timestamp> match(const Event& event) const;

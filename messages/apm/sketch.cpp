@@ -104,8 +104,8 @@ void Sketch::merge(const Sketch& other) {
   tally.add_written(unread_);
   unread_.clear();
   total_ = tally.total();
-  std::array<uint64_t, bucket_count>
-      sorted;  // NOLINT(*-member-init): it is large, and mostly unused.
+  // NOLINTNEXTLINE(*-member-init): it is large, and mostly unused.
+  std::array<uint64_t, bucket_count> sorted;
   auto* entry = sorted.begin();
   tally.drain([&](uint64_t bucket, uint64_t count) {
     *entry++ = bucket << count_bits | (count & count_mask);

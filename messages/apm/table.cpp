@@ -50,7 +50,7 @@ uint8_t Table::count(Row& row, const Measure& measure) {
   series.figures.add(measure.timed ? static_cast<double>(it.duration.count()) : measure.value,
                      it.failed);
   if (measure.timed) series.figures.sketch.add(static_cast<uint64_t>(it.duration.count()));
-  // Its samples and its sketch grow for about this long.
+  // An estimate: a row's samples fill up over its first 10 messages, and its sketch over 300.
   bytes_ += series.figures.count <= 10 ? 200 : series.figures.count <= 300 ? 10 : 0;
   unsigned flags =
       (it.failed ? failed : 0) | (measure.timed ? timed : 0) | (measure.value != 0 ? valued : 0);

@@ -6,7 +6,7 @@ namespace weir::apm {
 namespace {
 
 constexpr uint64_t shard_count = 256;
-/// So retention and the size limit are kept to within a thirty-second.
+/// A volume is purged whole, so retention and the size limit are kept to within 1/32.
 constexpr int volumes_a_shelf = 32;
 constexpr char labels_part = 'l';
 constexpr char ids_part = 'i';
