@@ -1,7 +1,5 @@
 // The part of StreamStore that moves logs between nodes, and queues between tiers.
 
-#include <fmt/core.h>
-
 #include "persistence/stream_store.hpp"
 
 namespace weir {

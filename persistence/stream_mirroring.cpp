@@ -1,8 +1,5 @@
 // The part of StreamStore that keeps merged streams and their mirrors.
 
-#include <fmt/core.h>
-
-#include "messages/common/text.hpp"
 #include "persistence/cursor_rules.hpp"
 #include "persistence/stream_store.hpp"
 

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/skywalking.hpp"
-#include "messages/common/text.hpp"
 
 namespace weir::apm {
 

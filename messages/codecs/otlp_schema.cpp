@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "messages/codecs/otlp.hpp"
-#include "messages/common/units.hpp"
 #include "messages/metric.hpp"
 
 namespace weir::otlp {

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
-
 namespace weir::skywalking {
 namespace {
 
