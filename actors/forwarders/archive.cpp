@@ -45,10 +45,10 @@ class ArchiveClient final : public Actor {
     Delivery all;
     for (const Waiting& one : round)
       all.insert(all.end(), one.delivery.begin(), one.delivery.end());
-    const auto [events, bytes] = measure(all);
-    probe().took({events, bytes});
+    const Flow flow = measure(all);
+    probe().took(flow);
     const Result<> outcome = explained(writer_.add(all));
-    if (outcome) probe().passed({events, bytes});
+    if (outcome) probe().passed(flow);
     for (Waiting& one : round) one.done(outcome);
   }
 

@@ -102,8 +102,7 @@ void HttpPoster::send(const Delivery& delivery, Post post, const Attempt& attemp
                    plain);
     post.headers.push_back("Content-Encoding: " + compression_);
   }
-  const auto [events, bytes] = measure(delivery);
-  client_.tell(&Client::post, std::move(post), {events, bytes}, attempt, std::move(judge),
+  client_.tell(&Client::post, std::move(post), measure(delivery), attempt, std::move(judge),
                std::move(done));
 }
 

@@ -136,8 +136,8 @@ void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
                       const Attempt& attempt, bool strict, Reply<> done) {
   auto made = export_of(delivery);
   if (!made) return done(fail(made.error()));
-  const auto [events, bytes] = measure(delivery);
-  GrpcClient::Request request{.method = std::string(made->signal->method), .flow = {events, bytes}};
+  GrpcClient::Request request{.method = std::string(made->signal->method),
+                              .flow = measure(delivery)};
   request.messages.push_back(std::move(made->request));
   client.tell(
       &GrpcClient::send, std::move(request), attempt,

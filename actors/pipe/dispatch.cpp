@@ -42,11 +42,11 @@ Sort sort_of(const Delivery& delivery) {
   return sort;
 }
 
-std::pair<uint64_t, uint64_t> measure(const Delivery& delivery) {
-  std::pair<uint64_t, uint64_t> total;
+Flow measure(const Delivery& delivery) {
+  Flow total;
   for (const Slice& slice : delivery) {
-    total.first += slice.count();
-    total.second += slice.events->lines(slice.begin, slice.end).size();
+    total.events += slice.count();
+    total.bytes += slice.events->lines(slice.begin, slice.end).size();
   }
   return total;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "actors/runtime/probe.hpp"
 #include "messages/protocols/pipe.hpp"
 
 namespace weir {
@@ -24,7 +25,7 @@ using Sort = std::pair<EventKind, std::string_view>;
 Sort sort_of(const Delivery& delivery);
 
 /// The number of events in a delivery, and the bytes of their bodies.
-std::pair<uint64_t, uint64_t> measure(const Delivery& delivery);
+Flow measure(const Delivery& delivery);
 
 /// Parcels that go out together: splits them among forwarders, and works out each event's fate.
 class Dispatch {

@@ -7,8 +7,7 @@
 namespace weir {
 
 void Fallbacker::deliver(Delivery delivery, Reply<std::vector<Undelivered>> done) {
-  const auto [events, bytes] = measure(delivery);
-  const Flow flow{events, bytes};
+  const Flow flow = measure(delivery);
   probe().took(flow);
   probe().set_backlog(backlog_ += flow);
   for (const Slice& slice : delivery) probe().show(slice.events, slice.begin, slice.end);

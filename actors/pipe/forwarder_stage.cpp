@@ -6,8 +6,7 @@ namespace weir {
 
 void ForwarderStage::forward(Delivery delivery, Attempt attempt, Reply<> done) {
   if (attempt.abandoned()) return;
-  const auto [events, bytes] = measure(delivery);
-  const Flow flow{events, bytes};
+  const Flow flow = measure(delivery);
   probe().took(flow);
   probe().set_backlog(backlog_ += flow);
   for (const Slice& slice : delivery) probe().show(slice.events, slice.begin, slice.end);
