@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "actors/plugin_options.hpp"
 #include "messages/common/text.hpp"
 #include "messages/stream.hpp"
 
@@ -18,7 +19,7 @@ std::string_view scheme_of(std::string_view root) {
 
 Result<> check_root(std::string_view root) {
   const std::string_view scheme = scheme_of(root);
-  if (root.starts_with("~/")) return fail(Code::invalid, "'~' is not expanded; write ${HOME}");
+  WEIR_TRY(check_no_tilde(root));
   if (scheme == "hdfs")
     return fail(Code::invalid, "write webhdfs:// and the name node's HTTP port, often 9870");
   const std::string_view rest = scheme.empty() ? root : root.substr(scheme.size() + 3);

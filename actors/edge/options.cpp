@@ -1,7 +1,6 @@
 #include "actors/edge/options.hpp"
 
-#include <cctype>
-
+#include "actors/plugin_options.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
 
@@ -21,14 +20,6 @@ Result<> check_header_value(std::string_view value) {
 }
 
 }  // namespace
-
-Option flag_option(std::string name, std::string summary, bool fallback) {
-  return {.name = std::move(name),
-          .type = Type::choice,
-          .summary = std::move(summary),
-          .fallback = fallback ? "true" : "false",
-          .choices = {"true", "false"}};
-}
 
 Option timeout_option(std::string fallback) {
   return {.name = "timeout",
@@ -112,10 +103,7 @@ Option headers_option() {
 
 Result<> check_client(const Setting& options) {
   for (const Setting& header : options["headers"].items) {
-    const auto is_plain = [](char c) {
-      return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '-' || c == '_' || c == '.';
-    };
-    if (header.key.empty() || !std::ranges::all_of(header.key, is_plain))
+    if (!is_plain_name(header.key))
       return fail(Code::invalid, quote(header.key) + " cannot be a header's name");
   }
   if (options["tls"] && options["url"].text.starts_with("http://"))

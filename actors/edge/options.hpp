@@ -7,7 +7,6 @@
 /// The options that servers have in common, and that clients do.
 namespace weir {
 
-Option flag_option(std::string name, std::string summary, bool fallback = false);
 Option timeout_option(std::string fallback);
 
 /// `listen`, `tls` and the limits.

@@ -6,6 +6,7 @@
 
 #include "actors/fetchers/file_tracker.hpp"
 #include "actors/pipe/fetcher.hpp"
+#include "actors/plugin_options.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
@@ -127,7 +128,7 @@ Result<ActorSpec> make_file(const GathererPlan& plan, Wiring& wiring) {
 }
 
 Result<> check_pattern(std::string_view pattern) {
-  if (pattern.starts_with("~/")) return fail(Code::invalid, "'~' is not expanded; write ${HOME}");
+  WEIR_TRY(check_no_tilde(pattern));
   if (pattern.empty() || pattern.ends_with('/')) {
     return fail(Code::invalid, fmt::format("{} names no file; write DIR/*.log", quote(pattern)));
   }

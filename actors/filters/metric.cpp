@@ -2,6 +2,7 @@
 
 #include "actors/filters/condition.hpp"
 #include "actors/filters/field.hpp"
+#include "actors/plugin_options.hpp"
 #include "messages/common/text.hpp"
 #include "messages/metric.hpp"
 
@@ -46,30 +47,28 @@ class Metric final : public Filter {
 }  // namespace
 
 Plugin metric_filter() {
-  return {{.role = PluginRole::filter,
-           .name = "metric",
-           .summary = "Derives a metric event from each event that is not one, and passes both on.",
-           .options = {condition_option("Only from events that meet this condition.", false),
-                       {.name = "name",
-                        .type = Option::Type::name,
-                        .summary = "The metric's.",
-                        .required = true},
-                       {.name = "value",
-                        .summary = "A field. If it is a number, that is a gauge's value. Without "
-                                   "it each event counts 1.",
-                        .check = Field::check},
-                       {.name = "labels",
-                        .summary = "The attributes that it takes along.",
-                        .arity = Option::Arity::list,
-                        .fallback = "[]"},
-                       {.name = "local",
-                        .type = Option::Type::choice,
-                        .summary = "Marks it with `weir.local`, so that it never leaves the node.",
-                        .fallback = "false",
-                        .choices = {"true", "false"}}},
-           .derives = true,
-           .kinds = {"metric"}},
-          filter_maker<Metric>()};
+  return {
+      {.role = PluginRole::filter,
+       .name = "metric",
+       .summary = "Derives a metric event from each event that is not one, and passes both on.",
+       .options = {condition_option("Only from events that meet this condition.", false),
+                   {.name = "name",
+                    .type = Option::Type::name,
+                    .summary = "The metric's.",
+                    .required = true},
+                   {.name = "value",
+                    .summary = "A field. If it is a number, that is a gauge's value. Without "
+                               "it each event counts 1.",
+                    .check = Field::check},
+                   {.name = "labels",
+                    .summary = "The attributes that it takes along.",
+                    .arity = Option::Arity::list,
+                    .fallback = "[]"},
+                   flag_option("local",
+                               "Marks it with `weir.local`, so that it never leaves the node.")},
+       .derives = true,
+       .kinds = {"metric"}},
+      filter_maker<Metric>()};
 }
 
 }  // namespace weir

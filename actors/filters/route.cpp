@@ -1,6 +1,7 @@
 #include "actors/filters/route.hpp"
 
 #include "actors/filters/condition.hpp"
+#include "actors/plugin_options.hpp"
 
 namespace weir {
 namespace {
@@ -37,11 +38,7 @@ Plugin route_filter() {
                     .type = Option::Type::name,
                     .summary = "The stream.",
                     .required = true},
-                   {.name = "copy",
-                    .type = Option::Type::choice,
-                    .summary = "Whether they also stay in this pipe.",
-                    .fallback = "false",
-                    .choices = {"true", "false"}}},
+                   flag_option("copy", "Whether they also stay in this pipe.")},
        .before_queue = true},
       filter_maker<Route>()};
 }

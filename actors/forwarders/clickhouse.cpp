@@ -7,6 +7,7 @@
 #include "actors/edge/options.hpp"
 #include "actors/filters/field.hpp"
 #include "actors/forwarders/http_poster.hpp"
+#include "actors/plugin_options.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
@@ -143,10 +144,7 @@ class ClickHouseForwarder final : public Forwarder {
 };
 
 Result<> check_identifier(std::string_view name) {
-  const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '_' || c == '-' || c == '.';
-  };
-  if (!name.empty() && std::ranges::all_of(name, is_plain)) return {};
+  if (is_plain_name(name)) return {};
   return fail(Code::invalid, quote(name) + " must be made of letters, digits, '_', '-' and '.'");
 }
 

@@ -6,6 +6,7 @@
 
 #include "actors/forwarders/file_client.hpp"
 #include "actors/forwarders/lines.hpp"
+#include "actors/plugin_options.hpp"
 
 namespace weir {
 namespace {
@@ -39,7 +40,7 @@ Result<ForwarderFactory> make_stdout(const Setting& options, Wiring& wiring) {
 }
 
 Result<> check_path(std::string_view path) {
-  if (path.starts_with("~/")) return fail(Code::invalid, "'~' is not expanded; write ${HOME}");
+  WEIR_TRY(check_no_tilde(path));
   if (!path.empty() && !path.ends_with('/')) return {};
   return fail(Code::invalid, "the path must name a file");
 }

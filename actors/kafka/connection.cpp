@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "actors/edge/options.hpp"
+#include "actors/plugin_options.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir::kafka {
@@ -58,10 +59,7 @@ std::vector<Option> options_with(const std::vector<Option>& own) {
 }
 
 Result<> check_topic(std::string_view name) {
-  const auto is_plain = [](char c) {
-    return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '_' || c == '-' || c == '.';
-  };
-  if (!name.empty() && name.size() < 250 && std::ranges::all_of(name, is_plain)) return {};
+  if (is_plain_name(name) && name.size() < 250) return {};
   return fail(Code::invalid, "a topic's name is made of letters, digits, '_', '-' and '.'");
 }
 
