@@ -12,7 +12,7 @@ using Type = Option::Type;
 constexpr uint64_t default_max_connections = 10'000;
 constexpr uint64_t default_max_request_bytes = 16 * mib;
 constexpr Duration default_idle_timeout = 5min;
-constexpr auto shortest_timeout = static_cast<uint64_t>(Duration(100ms).count());
+constexpr auto shortest_timeout = one_second / 10;
 
 Result<> check_header_value(std::string_view value) {
   if (std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; })) return {};
@@ -27,7 +27,7 @@ Option timeout_option(std::string fallback) {
           .summary = "A request that takes longer has failed.",
           .fallback = std::move(fallback),
           .least = shortest_timeout,
-          .most = Duration(1h).count()};
+          .most = 3600 * one_second};
 }
 
 std::vector<Option> port_options(std::string max_size, std::string max_size_summary,

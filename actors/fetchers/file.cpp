@@ -162,7 +162,7 @@ Plugin file_gatherer() {
                     .type = Type::duration,
                     .summary = "How often to look for new lines and files.",
                     .fallback = "100ms",
-                    .least = static_cast<uint64_t>(Duration(1ms).count())},
+                    .least = one_second / 1000},
                    {.name = "flush_after",
                     .type = Type::duration,
                     .summary = "A last line without its newline goes out after this long, marked "

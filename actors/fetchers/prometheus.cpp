@@ -208,7 +208,7 @@ Plugin prometheus_gatherer() {
                        {.name = "interval",
                         .type = Type::duration,
                         .fallback = "15s",
-                        .least = static_cast<uint64_t>(Duration(100ms).count())},
+                        .least = one_second / 10},
                        {.name = "max_size",
                         .type = Type::size,
                         .summary = "Of a target's answer, inflated.",

@@ -136,7 +136,7 @@ Plugin archive_forwarder() {
                                           .type = Option::Type::duration,
                                           .summary = "A minute is removed this long after its end.",
                                           .fallback = "never",
-                                          .least = static_cast<uint64_t>(Duration(1min).count())}}),
+                                          .least = 60 * one_second}}),
        .check = archive::check_location,
        .batch = {{16 * mib, 10s}}},
       ForwarderMaker(make_archive)};

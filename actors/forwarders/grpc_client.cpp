@@ -31,7 +31,7 @@ std::vector<Option> GrpcClient::options(bool required) {
            .type = Option::Type::duration,
            .summary = "How often the names are looked up again.",
            .fallback = "30s",
-           .least = static_cast<uint64_t>(Duration(100ms).count())},
+           .least = one_second / 10},
           timeout_option("30s"),
           client_tls_option()};
 }

@@ -35,7 +35,7 @@ Plugin tcp_forwarder() {
                     .summary =
                         "A peer that takes no data for this long has failed, and is dialled again.",
                     .fallback = "60s",
-                    .least = static_cast<uint64_t>(Duration(100ms).count())},
+                    .least = one_second / 10},
                    line_format_option()}},
       ForwarderMaker(make_tcp)};
 }

@@ -18,7 +18,7 @@ std::vector<Option> Joiner::options_with(std::vector<Option> own, const char* pa
                  .type = Option::Type::duration,
                  .summary = "How long a record waits for its next line.",
                  .fallback = patience,
-                 .most = static_cast<uint64_t>(Duration(1h).count())});
+                 .most = 3600 * one_second});
   own.push_back({.name = "max_size",
                  .type = Option::Type::size,
                  .summary = "A longer record goes on in pieces, which are marked.",

@@ -3,7 +3,7 @@
 namespace weir {
 namespace {
 
-constexpr auto one_millisecond = static_cast<uint64_t>(Duration(1ms).count());
+constexpr auto one_millisecond = one_second / 1000;
 
 Plugin retrying(std::string name, std::string summary, std::optional<std::string> max_attempts) {
   std::vector<Option> options{
@@ -22,7 +22,7 @@ Plugin retrying(std::string name, std::string summary, std::optional<std::string
        .summary = "The longest wait of all.",
        .fallback = "5s",
        .least = one_millisecond,
-       .most = 86'400'000 * one_millisecond},
+       .most = 86'400 * one_second},
   };
   return {{PluginRole::fallbacker, std::move(name), std::move(summary), std::move(options)},
           FallbackerMaker([](const Setting& given) {
