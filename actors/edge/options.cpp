@@ -14,11 +14,6 @@ constexpr uint64_t default_max_request_bytes = 16 * mib;
 constexpr Duration default_idle_timeout = 5min;
 constexpr auto shortest_timeout = one_second / 10;
 
-Result<> check_header_value(std::string_view value) {
-  if (std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; })) return {};
-  return fail(Code::invalid, "a header's value must be ASCII, on one line");
-}
-
 }  // namespace
 
 Option timeout_option(std::string fallback) {
@@ -91,6 +86,11 @@ Option client_tls_option() {
       .fields = {{.name = "ca", .summary = "Authorities to trust; `tls: {}` trusts the system's."},
                  {.name = "cert", .summary = "A certificate to show, for mutual TLS."},
                  {.name = "key", .summary = "Its key."}}};
+}
+
+Result<> check_header_value(std::string_view value) {
+  if (std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; })) return {};
+  return fail(Code::invalid, "a header's value must be ASCII, on one line");
 }
 
 Option headers_option() {

@@ -19,6 +19,8 @@ Result<PortSettings> port_settings(const Setting& options);
 
 Option client_tls_option();
 Option headers_option();
+/// For any option whose text is sent in a header.
+Result<> check_header_value(std::string_view value);
 /// Checks what the options' types cannot: headers' names, and that a certificate has its key.
 Result<> check_client(const Setting& options);
 

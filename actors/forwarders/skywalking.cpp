@@ -128,7 +128,7 @@ Plugin skywalking_forwarder() {
   std::vector<Option> options = GrpcClient::options(true);
   options.insert(options.end(), {{.name = "token",
                                   .summary = "OAP's, sent with every call.",
-                                  .check = headers_option().check,
+                                  .check = check_header_value,
                                   .secret = true},
                                  service_option()});
   return {{.role = PluginRole::forwarder,
