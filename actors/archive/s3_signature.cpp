@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "messages/codecs/binary_text.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
 
@@ -37,10 +38,8 @@ void sign(HttpClient::Request& request, const S3Credentials& credentials, Timest
   const std::vector<std::string> scope{time.substr(0, 8), credentials.region, "s3", "aws4_request"};
   std::string key = "AWS4" + credentials.secret_key;
   for (const std::string& part : scope) key = keyed_digest(key, part);
-  std::string signature;
-  for (const char byte : keyed_digest(
-           key, join({"AWS4-HMAC-SHA256", time, join(scope, "/"), digest_of(canonical)}, "\n")))
-    signature += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  const std::string signature = to_hex(keyed_digest(
+      key, join({"AWS4-HMAC-SHA256", time, join(scope, "/"), digest_of(canonical)}, "\n")));
   request.headers.push_back(fmt::format(
       "Authorization: AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
       credentials.access_key, join(scope, "/"), join(names, ";"), signature));
