@@ -28,13 +28,14 @@ Result<ActorSpec> make_archive(const GathererPlan& plan, Wiring& wiring) {
   const std::string prefix =
       fmt::format("{}/archive/{}/", plan.pipe.name,
                   short_hash(replay.location + ' ' + archive::path_of(replay.from)));
-  return ActorSpec{
-      .name = "fetcher",
-      .kind = "fetcher",
-      .fingerprint = fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)),
-      .factory = factory_of<Fetcher>(
-          Fetcher::Settings{make_source, poll_interval, prefix, plan.filters, plan.queue, false}),
-      .blocking = true};
+  const Fetcher::Settings settings{.make_source = make_source,
+                                   .interval = poll_interval,
+                                   .checkpoint_prefix = prefix,
+                                   .filters = plan.filters,
+                                   .queue = plan.queue,
+                                   .awaited = false};
+  return fetcher_spec(
+      settings, fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)));
 }
 
 Result<> check_time(std::string_view text) {

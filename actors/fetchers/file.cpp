@@ -116,15 +116,14 @@ Result<ActorSpec> make_file(const GathererPlan& plan, Wiring& wiring) {
   const auto make_source = [tracking, timing, max_event_bytes = wiring.limits().max_event_bytes] {
     return std::make_unique<FileSource>(tracking, timing, max_event_bytes);
   };
-  const Fetcher::Settings settings{make_source, timing.scan_interval, plan.pipe.name + "/file/",
-                                   plan.filters, plan.queue};
+  const Fetcher::Settings settings{.make_source = make_source,
+                                   .interval = timing.scan_interval,
+                                   .checkpoint_prefix = plan.pipe.name + "/file/",
+                                   .filters = plan.filters,
+                                   .queue = plan.queue};
   // Its offsets are kept with the queue's stream, so another stream needs a fresh start.
-  return ActorSpec{
-      .name = "fetcher",
-      .kind = "fetcher",
-      .fingerprint = fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)),
-      .factory = factory_of<Fetcher>(settings),
-      .blocking = true};
+  return fetcher_spec(
+      settings, fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)));
 }
 
 Result<> check_pattern(std::string_view pattern) {

@@ -169,20 +169,17 @@ Result<> check_prometheus(const Setting& options) {
 
 Result<ActorSpec> make_prometheus(const GathererPlan& plan, Wiring& wiring) {
   WEIR_TRY(read_pem_files(plan.pipe.gatherer));
-  const Fetcher::Settings settings{
-      [options = plan.pipe.gatherer, pipe = plan.pipe.name, most = wiring.limits().max_event_bytes,
-       mesh = wiring.services().mesh] {
-        return std::make_unique<Scraper>(options, pipe, most, mesh);
-      },
-      look_interval,
-      plan.pipe.name + "/prometheus/",
-      plan.filters,
-      plan.queue,
-      false};
-  return ActorSpec{.name = "fetcher",
-                   .kind = "fetcher",
-                   .factory = factory_of<Fetcher>(settings),
-                   .blocking = true};
+  const auto make_source = [options = plan.pipe.gatherer, pipe = plan.pipe.name,
+                            most = wiring.limits().max_event_bytes, mesh = wiring.services().mesh] {
+    return std::make_unique<Scraper>(options, pipe, most, mesh);
+  };
+  const Fetcher::Settings settings{.make_source = make_source,
+                                   .interval = look_interval,
+                                   .checkpoint_prefix = plan.pipe.name + "/prometheus/",
+                                   .filters = plan.filters,
+                                   .queue = plan.queue,
+                                   .awaited = false};
+  return fetcher_spec(settings);
 }
 
 }  // namespace

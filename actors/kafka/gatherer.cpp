@@ -209,20 +209,16 @@ Result<ActorSpec> make_gatherer(const GathererPlan& plan, Wiring& wiring) {
   const Setting& options = plan.pipe.gatherer;
   WEIR_LET(tls, read_pem_files(options));
   WEIR_LET(properties, consumer_properties(options, plan.pipe.name));
-  const Fetcher::Settings settings{[properties, options, most = wiring.limits().max_event_bytes] {
-                                     return std::make_unique<KafkaSource>(properties, options,
-                                                                          most);
-                                   },
-                                   poll_interval,
-                                   plan.pipe.name + "/kafka/",
-                                   plan.filters,
-                                   plan.queue,
-                                   false};
-  return ActorSpec{.name = "fetcher",
-                   .kind = "fetcher",
-                   .fingerprint = fingerprint_of(tls),
-                   .factory = factory_of<Fetcher>(settings),
-                   .blocking = true};
+  const auto make_source = [properties, options, most = wiring.limits().max_event_bytes] {
+    return std::make_unique<KafkaSource>(properties, options, most);
+  };
+  const Fetcher::Settings settings{.make_source = make_source,
+                                   .interval = poll_interval,
+                                   .checkpoint_prefix = plan.pipe.name + "/kafka/",
+                                   .filters = plan.filters,
+                                   .queue = plan.queue,
+                                   .awaited = false};
+  return fetcher_spec(settings, fingerprint_of(tls));
 }
 
 }  // namespace

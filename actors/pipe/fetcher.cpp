@@ -91,4 +91,12 @@ void Fetcher::drain(Instant deadline, Reply<> done) {
   finish_while([this] { return !outbox_.empty(); }, 300ms, deadline, std::move(done));
 }
 
+ActorSpec fetcher_spec(const Fetcher::Settings& settings, std::string fingerprint) {
+  return {.name = "fetcher",
+          .kind = "fetcher",
+          .fingerprint = std::move(fingerprint),
+          .factory = factory_of<Fetcher>(settings),
+          .blocking = true};
+}
+
 }  // namespace weir

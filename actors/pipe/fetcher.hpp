@@ -8,6 +8,7 @@
 
 #include "actors/pipe/intake.hpp"
 #include "actors/runtime/outbox.hpp"
+#include "actors/runtime/supervisor.hpp"
 
 namespace weir {
 
@@ -79,5 +80,8 @@ class Fetcher final : public Actor {
   bool source_stuck_ = false;
   bool draining_ = false;
 };
+
+/// The gatherer that runs a `Fetcher`. It has a thread of its own, since a source may block.
+ActorSpec fetcher_spec(const Fetcher::Settings& settings, std::string fingerprint = {});
 
 }  // namespace weir
