@@ -1,4 +1,6 @@
-#include "actors/plugin_table.hpp"
+#include "actors/plugin.hpp"
+
+#include <algorithm>
 
 namespace weir {
 

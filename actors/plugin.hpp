@@ -38,6 +38,8 @@ using PluginTable = std::vector<Plugin>;
 
 const Plugin& find_plugin(const PluginTable& plugins, PluginRole role, const std::string& name);
 
+PluginCatalog catalog_of(const PluginTable& plugins);
+
 /// For a filter or a parser that is made from its options.
 template <class Concrete>
 FilterMaker filter_maker() {

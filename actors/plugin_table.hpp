@@ -7,6 +7,4 @@ namespace weir {
 /// Every plugin that Weir ships. Validation and the plugin reference come from this table too.
 PluginTable builtin_plugins();
 
-PluginCatalog catalog_of(const PluginTable& plugins);
-
 }  // namespace weir
