@@ -27,7 +27,7 @@ class ArchiveClient final : public Actor {
 
   /// What arrives while a file is being written goes into the next one together.
   void add(Delivery delivery, Attempt attempt, Reply<> done) {
-    if (waiting_.empty()) later([this] { write(); })();
+    if (waiting_.empty()) defer([this] { write(); });
     waiting_.push_back({std::move(delivery), std::move(attempt), std::move(done)});
   }
 

@@ -65,7 +65,7 @@ void Fetcher::fetch() {
     probe().unstuck();
   }
   if (harvest.more) {
-    later([this] { fetch(); })();
+    defer([this] { fetch(); });
   } else {
     alarm_.ring_by(now() + settings_.interval);
   }

@@ -103,10 +103,10 @@ void TcpServer::pump() {
   }
   probe().set_backlog({unstored_events_, port_.credit.used()});
   if (!more || std::exchange(pump_scheduled_, true)) return;
-  later([this] {
+  defer([this] {
     pump_scheduled_ = false;
     pump();
-  })();
+  });
 }
 
 void TcpServer::read(uint64_t id) {
@@ -209,7 +209,7 @@ void TcpServer::review_long_lines() {
     close(holder->first, LineSplitter::Rest::force);
   }
   for (const uint64_t id : std::exchange(awaiting_turn_, {})) readable_.push_back(id);
-  later([this] { pump(); })();
+  defer([this] { pump(); });
 }
 
 void TcpServer::drain(Instant deadline, Reply<> done) {

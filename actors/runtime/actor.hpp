@@ -41,6 +41,9 @@ class Actor : public Recipient {
   /// A task that any thread can run, and that has this actor run `task` in its turn.
   [[nodiscard]] Task later(Task task) const;
 
+  /// Runs `task` after the letters that are in the mailbox now.
+  void defer(Task task) const { later(std::move(task))(); }
+
   /// A reply whose outcome this actor handles in its turn, if it is still alive.
   template <class T = void, class Handler>
   [[nodiscard]] Reply<T> reply(Handler handler) const {

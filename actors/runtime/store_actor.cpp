@@ -98,10 +98,10 @@ void StoreActor::answer_on_commit(const Result<>& staged, Reply<> done) {
   if (store_->staged_bytes() >= largest_commit_bytes) return commit();
   if (std::exchange(commit_scheduled_, true)) return;
   // Goes to the back of the mailbox, behind all that can join this commit.
-  later([this] {
+  defer([this] {
     commit_scheduled_ = false;
     commit();
-  })();
+  });
 }
 
 void StoreActor::commit() {
