@@ -15,12 +15,13 @@ class HttpPoster::Client final : public Actor {
   Client(Context& context, std::string origin, const HttpClient::Settings& settings)
       : Actor(context), origin_(std::move(origin)), http_(settings) {}
 
-  void post(Post post, Flow flow, const Attempt& attempt, const Judge& judge, Reply<> done) {
+  void post(std::string url, Post post, Flow flow, const Attempt& attempt, const Judge& judge,
+            Reply<> done) {
     if (attempt.abandoned()) return;
     probe().took(flow);
     const Result<> outcome = http_
-                                 .send({"POST", std::move(post.suffix), std::move(post.headers),
-                                        post.body, [&] { return attempt.abandoned(); }})
+                                 .send({"POST", std::move(url), std::move(post.headers), post.body,
+                                        [&] { return attempt.abandoned(); }})
                                  .and_then(judge);
     if (outcome) probe().passed(flow);
     done(outcome.map_error([&](const Error& error) { return error.within(origin_); }));
@@ -88,7 +89,7 @@ Error HttpPoster::refusal(Code code, const HttpClient::Answer& answer, std::stri
 void HttpPoster::send(const Delivery& delivery, Post post, const Attempt& attempt, Judge judge,
                       Reply<> done) const {
   const bool doubled = url_.ends_with('/') && post.suffix.starts_with('/');
-  post.suffix = url_ + post.suffix.substr(doubled ? 1 : 0);
+  std::string url = url_ + post.suffix.substr(doubled ? 1 : 0);
   // The user's header replaces ours of the same name.
   std::erase_if(post.headers, [&](const std::string& own) {
     const std::string name = to_lower(own.substr(0, own.find(':') + 1));
@@ -102,8 +103,8 @@ void HttpPoster::send(const Delivery& delivery, Post post, const Attempt& attemp
                    plain);
     post.headers.push_back("Content-Encoding: " + compression_);
   }
-  client_.tell(&Client::post, std::move(post), measure(delivery), attempt, std::move(judge),
-               std::move(done));
+  client_.tell(&Client::post, std::move(url), std::move(post), measure(delivery), attempt,
+               std::move(judge), std::move(done));
 }
 
 }  // namespace weir
