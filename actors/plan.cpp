@@ -57,7 +57,7 @@ class Planner {
     QueueActor::Settings queue{wiring_.store_of(config.queue), config.queue, services_.mesh,
                                config.in_place ? config.name : "",
                                tier_named(config.gatherer["tier"].text)};
-    std::string queue_print =
+    std::string queue_fingerprint =
         fmt::format("{} {} {} {} {}", config.gatherer["tier"].text, config.queue.text(),
                     config.queue.tier == Tier::spool, in_memory, config.in_place);
     std::vector<ActorSpec> lanes;
@@ -76,11 +76,14 @@ class Planner {
         lanes.push_back(std::move(planned));
         fed.lanes.push_back(ref<protocol::Stage>(lane_path + "/filter_chain"));
       }
-      queue_print += fmt::format(" {} {} {} {}", fed.cursor, sender.mode == CursorMode::hold,
-                                 fed.window_bytes, fed.lanes.size());
+      queue_fingerprint += fmt::format(" {} {} {} {}", fed.cursor, sender.mode == CursorMode::hold,
+                                       fed.window_bytes, fed.lanes.size());
     }
-    spec.children.push_back({"queue", "queue", in_memory ? "memory" : "disk", queue_print,
-                             factory_of<QueueActor>(queue)});
+    spec.children.push_back({.name = "queue",
+                             .kind = "queue",
+                             .plugin = in_memory ? "memory" : "disk",
+                             .fingerprint = queue_fingerprint,
+                             .factory = factory_of<QueueActor>(queue)});
     spec.children.push_back(group("senders", std::move(lanes)));
     return spec;
   }
@@ -137,8 +140,10 @@ class Planner {
     const Assembler::Settings assembler{
         filters.make, config.name, digest_of(config.gatherer["parser"].fingerprint()).substr(0, 8),
         queue, services_.mesh};
-    specs.push_back({"assembler", "assembler", "", specs.front().fingerprint + config.queue.text(),
-                     factory_of<Assembler>(assembler)});
+    specs.push_back({.name = "assembler",
+                     .kind = "assembler",
+                     .fingerprint = specs.front().fingerprint + config.queue.text(),
+                     .factory = factory_of<Assembler>(assembler)});
     return specs;
   }
 
@@ -153,16 +158,14 @@ class Planner {
       const Plugin& plugin = find_plugin(plugins_, PluginRole::forwarder, options.type());
       WEIR_LET(make, std::get<ForwarderMaker>(plugin.make)(options, wiring_));
       const auto forwarder = ref<protocol::Forwarder>(fmt::format("{}/forwarder{}", path, suffix));
-      outlets.push_back({"fallbacker" + suffix,
-                         "fallbacker",
-                         sender.fallbacker.type(),
-                         {},
-                         factory_of<Fallbacker>(policy, forwarder)});
-      outlets.push_back({"forwarder" + suffix,
-                         "forwarder",
-                         options.type(),
-                         {},
-                         factory_of<ForwarderStage>(make)});
+      outlets.push_back({.name = "fallbacker" + suffix,
+                         .kind = "fallbacker",
+                         .plugin = sender.fallbacker.type(),
+                         .factory = factory_of<Fallbacker>(policy, forwarder)});
+      outlets.push_back({.name = "forwarder" + suffix,
+                         .kind = "forwarder",
+                         .plugin = options.type(),
+                         .factory = factory_of<ForwarderStage>(make)});
       routes.push_back({appetite_of(options, plugin.info),
                         ref<protocol::Fallbacker>(fmt::format("{}/fallbacker{}", path, suffix))});
     }
@@ -203,17 +206,15 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
   if (auto analyzer = apm::plan(config, services)) root.children.push_back(std::move(*analyzer));
   for (ActorSpec& spec : plan_mesh(config, services.mesh, services.runtime.directory()))
     root.children.push_back(std::move(spec));
-  root.children.push_back({Stores::memory_name,
-                           "store",
-                           "memory",
-                           {},
-                           factory_of<StoreActor>(stores.memory, services.stores)});
-  root.children.push_back({Stores::disk_name,
-                           "store",
-                           "disk",
-                           {},
-                           factory_of<StoreActor>(stores.disk, services.stores),
-                           true});
+  root.children.push_back({.name = Stores::memory_name,
+                           .kind = "store",
+                           .plugin = "memory",
+                           .factory = factory_of<StoreActor>(stores.memory, services.stores)});
+  root.children.push_back({.name = Stores::disk_name,
+                           .kind = "store",
+                           .plugin = "disk",
+                           .factory = factory_of<StoreActor>(stores.disk, services.stores),
+                           .blocking = true});
   return root;
 }
 

@@ -50,7 +50,12 @@ Option HttpPoster::compression_option(std::vector<std::string> choices) {
 HttpClient::Settings HttpPoster::settings_of(const Setting& options) {
   const Setting& tls = options["tls"];
   const Duration timeout = options["timeout"].duration();
-  return {tls["ca"].text, timeout + 1s, 4 * mib, tls["cert"].text, tls["key"].text, timeout};
+  return {.ca = tls["ca"].text,
+          .patience = timeout + 1s,
+          .max_answer_bytes = 4 * mib,
+          .cert = tls["cert"].text,
+          .key = tls["key"].text,
+          .timeout = timeout};
 }
 
 std::vector<std::string> HttpPoster::headers_of(const Setting& options) {
