@@ -30,7 +30,11 @@ class KafkaForwarder final : public Forwarder {
     for_each_event(delivery, [&](const Event& event) {
       if (!records) return;
       auto record = format_ == "skywalking" ? for_oap(event) : record_of(event);
-      record ? records->push_back(std::move(*record)) : void(records = fail(record.error()));
+      if (record) {
+        records->push_back(std::move(*record));
+      } else {
+        records = fail(record.error());
+      }
     });
     if (!records) return done(fail(records.error()));
     producer_.tell(&kafka::Producer::produce, std::move(*records), attempt, std::move(done));

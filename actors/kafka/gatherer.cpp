@@ -84,8 +84,10 @@ class KafkaSource final : public Source {
   Harvest fetch(Instant now, Timestamp wall) override {
     if (ready_.empty()) poll(now, wall);
     Harvest harvest;
-    if (!ready_.empty()) harvest = std::move(ready_.front());
-    if (!ready_.empty()) ready_.pop_front();
+    if (!ready_.empty()) {
+      harvest = std::move(ready_.front());
+      ready_.pop_front();
+    }
     if (now < problem_until_) harvest.problem = problem_;
     return harvest;
   }

@@ -67,8 +67,10 @@ class Csv final : public Joiner {
       remember(source, {std::string(text.substr(4))});
       return false;
     }
-    if (layout_.columns.empty() && text.find('\r') != std::string_view::npos)
-      return flag_unparsed(draft, "its lines end in CR alone; save it with LF or CRLF"), true;
+    if (layout_.columns.empty() && text.find('\r') != std::string_view::npos) {
+      flag_unparsed(draft, "its lines end in CR alone; save it with LF or CRLF");
+      return true;
+    }
     const char delimiter = !given_.delimiter.empty() ? given_.delimiter[0]
                            : layout_.delimiter.empty() || !layout_.unproven.empty()
                                ? best_delimiter(text)
@@ -103,17 +105,23 @@ class Csv final : public Joiner {
 
   bool take(EventDraft& draft, Source& source, const Row& row, const std::string& delimiter) {
     const size_t width = used_width(row);
-    if (width > Fields::most)
-      return flag_unparsed(draft, fmt::format("it has over {} fields", Fields::most)), true;
+    if (width > Fields::most) {
+      flag_unparsed(draft, fmt::format("it has over {} fields", Fields::most));
+      return true;
+    }
     const bool replaces =
         !layout_.unproven.empty() && width > layout_.columns.size() && is_header(row);
     if (layout_.columns.empty() || replaces) {
-      if (width < 2 && layout_.delimiter.empty()) return flag_unparsed(draft, title_reason), true;
+      if (width < 2 && layout_.delimiter.empty()) {
+        flag_unparsed(draft, title_reason);
+        return true;
+      }
       std::string title = layout_.unproven;
       remember(source, {delimiter, names_in(row), std::string(draft.event().body)});
       if (!replaces) return false;
       draft.set_body(std::move(title));
-      return flag_unparsed(draft, title_reason), true;
+      flag_unparsed(draft, title_reason);
+      return true;
     }
     // Each file that follows a rotation has the header again.
     if (width == layout_.columns.size() && row[0] == layout_.columns[0] &&

@@ -25,7 +25,10 @@ class Multiline final : public Joiner {
   bool take_line(EventDraft& draft) override {
     const std::string_view line = draft.event().body;
     Source& source = source_of(draft.event());
-    if (!source.held) return hold(source, draft.event()), false;
+    if (!source.held) {
+      hold(source, draft.event());
+      return false;
+    }
     const bool continues =
         RE2::PartialMatch({line.data(), line.size()}, *pattern_) != marks_starts_;
     if (continues && fits(source, 1 + line.size())) {

@@ -23,7 +23,10 @@ size_t put_escape(std::string& out, std::string_view rest) {
     return 1;
   }
   const auto put = [&](unsigned byte) { out.push_back(static_cast<char>(byte)); };
-  if (letter == 'x' || code < 0x80) return put(code), length;
+  if (letter == 'x' || code < 0x80) {
+    put(code);
+    return length;
+  }
   if (code >= 0x800) put(0xE0U | code >> 12U);
   put(code >= 0x800 ? 0x80U | (code >> 6U & 0x3FU) : 0xC0U | code >> 6U);
   put(0x80U | (code & 0x3FU));

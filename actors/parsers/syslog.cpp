@@ -42,8 +42,10 @@ class Syslog final : public Filter {
     if (!time) begin(draft.event(), rest = whole);
     std::string message(rest.starts_with("\xEF\xBB\xBF") ? rest.substr(3) : rest);
     fields_.finish(draft);
-    if (!time)
-      return flag_unparsed(draft, "its header follows neither RFC 3164 nor RFC 5424"), true;
+    if (!time) {
+      flag_unparsed(draft, "its header follows neither RFC 3164 nor RFC 5424");
+      return true;
+    }
     draft.set_time(*time);
     draft.set_body(std::move(message));
     return true;

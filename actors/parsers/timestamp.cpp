@@ -24,7 +24,10 @@ class TimestampParser final : public Filter {
       const auto* number = std::get_if<double>(&*value);
       const auto time = reader_.read(
           number != nullptr ? fmt::format("{:.6f}", *number) : to_text(*value), draft.now());
-      if (!time) return flag_unparsed(draft, time.error().message), true;
+      if (!time) {
+        flag_unparsed(draft, time.error().message);
+        return true;
+      }
       draft.set_time(*time);
       if (!field.name().empty())
         draft.set_attributes(AttributeList(draft.event().attributes).remove(field.name()));
