@@ -126,7 +126,7 @@ Result<ActorSpec> make_file(const GathererPlan& plan, Wiring& wiring) {
       settings, fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)));
 }
 
-Result<> check_pattern(std::string_view pattern) {
+Result<> check_glob(std::string_view pattern) {
   WEIR_TRY(check_no_tilde(pattern));
   if (pattern.empty() || pattern.ends_with('/')) {
     return fail(Code::invalid, fmt::format("{} names no file; write DIR/*.log", quote(pattern)));
@@ -151,7 +151,7 @@ Plugin file_gatherer() {
                     .summary = "Files or shell patterns.",
                     .arity = Option::Arity::list,
                     .required = true,
-                    .check = check_pattern},
+                    .check = check_glob},
                    {.name = "exclude",
                     .summary =
                         "Patterns to leave out; one without a slash matches the file's name.",

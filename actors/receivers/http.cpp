@@ -32,9 +32,9 @@ Result<> add_json(const std::string& text, Event event, Haul& haul) {
   add_lines(text, event, haul, [&](std::string_view line) {
     ++number;
     if (line.empty() || !outcome) return false;
-    if (const auto read_post = json_items(line); !read_post)
-      outcome = fail(number == 1 ? items.error()
-                                 : read_post.error().within(fmt::format("line {}", number)));
+    if (const auto parsed = json_items(line); !parsed)
+      outcome =
+          fail(number == 1 ? items.error() : parsed.error().within(fmt::format("line {}", number)));
     return true;
   });
   return outcome;
