@@ -5,7 +5,6 @@
 #include <filesystem>
 
 #include "actors/plugin_options.hpp"
-#include "messages/common/text.hpp"
 #include "messages/stream.hpp"
 
 namespace weir::archive {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <unordered_map>
-
 #include "actors/filters/filter.hpp"
 #include "config/option.hpp"
 

@@ -5,7 +5,6 @@
 #include "actors/filters/pattern.hpp"
 #include "actors/parsers/fields.hpp"
 #include "actors/parsers/time_reader.hpp"
-#include "messages/common/text.hpp"
 
 namespace weir {
 namespace {

@@ -10,7 +10,6 @@ class Fallbacker final : public Actor, public protocol::Fallbacker {
  public:
   Fallbacker(Context& context, FallbackPolicy policy, Ref<protocol::Forwarder> forwarder)
       : Actor(context), fallback_(policy), forwarder_(std::move(forwarder)) {}
-  ~Fallbacker() override { fallback_.attempt().abandon(); }
 
   [[nodiscard]] Details inspect() const override;
 

@@ -1,7 +1,5 @@
 #include "actors/receivers/skywalking.hpp"
 
-#include <fmt/core.h>
-
 #include "actors/forwarders/skywalking.hpp"
 #include "actors/receivers/otlp.hpp"
 #include "actors/receivers/skywalking_calls.hpp"
