@@ -143,10 +143,9 @@ Plugin file_gatherer() {
   return {
       {.role = PluginRole::gatherer,
        .name = "file",
-       .summary =
-           "Tails files from their start, a line an event, with the attribute `file`. It follows "
-           "rotation by "
-           "rename and by copytruncate. Compressed files and the node's own output are skipped.",
+       .summary = "Tails files from their start, a line an event, with the attribute `file`. It "
+                  "follows rotation by rename and by copytruncate. Compressed files and the node's "
+                  "own output are skipped.",
        .options = {{.name = "paths",
                     .summary = "Files or shell patterns.",
                     .arity = Option::Arity::list,

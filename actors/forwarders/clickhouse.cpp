@@ -15,10 +15,9 @@ namespace {
 
 /// An event that is sent again has the same key, so merges remove the repeat.
 constexpr std::string_view own_table =
-    "(time DateTime, time_ns Int64, kind String, body String, attributes Nested(name String, value "
-    "String), "
-    "source UInt64, number UInt64) ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMM(time) ORDER "
-    "BY (time, source, number)";
+    "(time DateTime, time_ns Int64, kind String, body String, "
+    "attributes Nested(name String, value String), source UInt64, number UInt64) "
+    "ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMM(time) ORDER BY (time, source, number)";
 constexpr std::string_view own_columns =
     "time, time_ns, kind, body, `attributes.name`, `attributes.value`, source, number";
 

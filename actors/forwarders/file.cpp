@@ -51,8 +51,7 @@ Plugin file_forwarder() {
   return {{.role = PluginRole::forwarder,
            .name = "file",
            .summary = "Appends to a file. An event counts as delivered once an fdatasync covers "
-                      "it. If the file is "
-                      "renamed or removed, a new one is started.",
+                      "it. If the file is renamed or removed, a new one is started.",
            .options = {{.name = "path",
                         .summary = "The file. Missing directories are created.",
                         .required = true,

@@ -23,9 +23,9 @@ Plugin tcp_forwarder() {
   return {
       {.role = PluginRole::forwarder,
        .name = "tcp",
-       .summary = "Sends lines over a TCP connection, and reconnects. Plain TCP has no "
-                  "acknowledgement, so a peer "
-                  "that dies can lose what it had taken and not yet stored.",
+       .summary =
+           "Sends lines over a TCP connection, and reconnects. Plain TCP has no acknowledgement, "
+           "so a peer that dies can lose what it had taken and not yet stored.",
        .options = {{.name = "address",
                     .type = Option::Type::address,
                     .summary = "Where to connect.",

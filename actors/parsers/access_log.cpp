@@ -84,14 +84,12 @@ class AccessLog final : public Filter {
 }  // namespace
 
 Plugin access_log_parser() {
-  return {
-      {.role = PluginRole::parser,
-       .name = "access_log",
-       .summary =
-           "Reads the common and the combined format of Apache and nginx: the time, and `client`, "
-           "`ident`, `user`, "
-           "`method`, `path`, `protocol`, `status`, `bytes`, `referer`, `agent` and any `extra`."},
-      filter_maker<AccessLog>()};
+  return {{.role = PluginRole::parser,
+           .name = "access_log",
+           .summary = "Reads the common and the combined format of Apache and nginx: the time, and "
+                      "`client`, `ident`, `user`, `method`, `path`, `protocol`, `status`, `bytes`, "
+                      "`referer`, `agent` and any `extra`."},
+          filter_maker<AccessLog>()};
 }
 
 }  // namespace weir

@@ -169,8 +169,7 @@ Plugin csv_parser() {
       {.role = PluginRole::parser,
        .name = "csv",
        .summary = "Makes a row's fields attributes, named by each file's or connection's header. "
-                  "Quoted fields may hold "
-                  "newlines. Headers and blank rows are no events.",
+                  "Quoted fields may hold newlines. Headers and blank rows are no events.",
        .options = Joiner::options_with(
            {{.name = "columns",
              .summary = "The names, for input without a header or with one column.",

@@ -121,14 +121,14 @@ class Syslog final : public Filter {
 }  // namespace
 
 Plugin syslog_parser() {
-  return {{.role = PluginRole::parser,
-           .name = "syslog",
-           .summary = "Reads RFC 5424 and RFC 3164, with or without the priority: the time, and "
-                      "`facility`, `severity`, "
-                      "`host`, `app`, `pid`, `message_id` and `data.ID.NAME`. The message becomes "
-                      "the body. Any other dialect stays whole.",
-           .options = {TimeReader::zone_option()}},
-          filter_maker<Syslog>()};
+  return {
+      {.role = PluginRole::parser,
+       .name = "syslog",
+       .summary = "Reads RFC 5424 and RFC 3164, with or without the priority: the time, and "
+                  "`facility`, `severity`, `host`, `app`, `pid`, `message_id` and `data.ID.NAME`. "
+                  "The message becomes the body. Any other dialect stays whole.",
+       .options = {TimeReader::zone_option()}},
+      filter_maker<Syslog>()};
 }
 
 }  // namespace weir
