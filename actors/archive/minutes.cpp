@@ -74,6 +74,7 @@ Result<std::vector<Minute>> minutes_from(ObjectStore& store, Minute from) {
 
 Result<> remove_before(ObjectStore& store, Minute kept) {
   const std::string least = path_of(kept);
+  // Down the path of `kept`: in the root, then in its year, month, day and hour.
   for (size_t length = 0; length <= hour_length; length += length == 0 ? 4 : 3) {
     WEIR_LET(paths, children(store, least.substr(0, length)));
     for (const std::string& path : paths) {

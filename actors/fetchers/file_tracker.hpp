@@ -76,6 +76,7 @@ class FileTracker {
 
   // For one scan.
   std::set<std::string> outputs_;
+  /// Files that are being read or are our own output, and so are not to be adopted.
   std::set<FileIdentity> claimed_;
   std::map<std::string, Rotation> rotations_;
   std::optional<Error> problem_;

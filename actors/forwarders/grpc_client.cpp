@@ -116,6 +116,7 @@ void GrpcClient::look_up() {
 }
 
 Result<GrpcClient::Servers::iterator> GrpcClient::pick(const std::string& pin) {
+  // Best first: in use, shunned, out of reach.
   std::array<std::vector<Servers::iterator>, 3> ranks;
   for (auto server = servers_.begin(); server != servers_.end(); ++server)
     ranks

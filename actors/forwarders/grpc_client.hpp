@@ -59,6 +59,8 @@ class GrpcClient final : public Actor {
   using Servers = std::map<std::string, Server>;
 
   void look_up();
+  /// One of the healthiest servers: each in turn for a method, which starts with '/', and always
+  /// the same one for any other `pin`.
   Result<Servers::iterator> pick(const std::string& pin);
   void note(const Answer& answer, Flow flow);
 

@@ -9,7 +9,7 @@ Plugin skywalking_forwarder();
 /// The client of a `skywalking` forwarder with these options.
 Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring);
 
-/// The option that says whose a log is, if that does not.
+/// The option `service`, for logs that name no service themselves.
 Option service_option();
 
 }  // namespace weir

@@ -28,6 +28,7 @@ void Syncer::run() {
     std::vector<Request> round = std::exchange(requests_, {});
     lock.unlock();
     for (Request& request : round) {
+      // A file's first request in a round syncs for those that follow it, and a failure sticks.
       const bool same_file = last.lock() == request.file;
       if (!same_file || (outcome && &request == &round.front())) outcome = request.file->sync();
       last = request.file;

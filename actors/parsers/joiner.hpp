@@ -34,7 +34,7 @@ class Joiner : public Filter {
   /// Returns whether the draft goes on.
   virtual bool take_line(EventDraft& draft) = 0;
 
-  /// The event's. Whatever is then changed in it is committed.
+  /// The state of the event's file or connection. Whatever is then changed in it is committed.
   Source& source_of(const Event& event, std::string_view stream = {});
   void hold(Source& source, const Event& event);
   OwnedEvent release(Source& source);

@@ -62,9 +62,9 @@ void Assembler::append(Append request, Attempt attempt, Reply<> done) {
     return postponed_->push_back(
         [=, this, done = std::move(done)]() mutable { append(request, attempt, std::move(done)); });
   }
-  // The sender can then say so, rather than keep its own caller waiting.
+  // While the queue fails, the gatherer gets that error to pass on, rather than a long wait.
   if (outbox_.trouble()) return done(fail(*outbox_.trouble()));
-  // What it has had before may still be on its way, so the answer takes its turn all the same.
+  // The first copy of a repeat may not be stored yet, so an empty batch behind it gives the answer.
   if (!admit(*request.batch)) return store({PayloadBuilder().finish()}, {}, std::move(done));
   probe().took(flow_of(*request.events));
   partition_key_ = request.partition_key;

@@ -21,7 +21,7 @@ struct Appetite {
 /// An event's kind and encoding.
 using Sort = std::pair<EventKind, std::string_view>;
 
-/// That of its first event.
+/// The sort of a delivery's first event.
 Sort sort_of(const Delivery& delivery);
 
 /// The number of events in a delivery, and the bytes of their bodies.

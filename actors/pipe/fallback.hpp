@@ -80,10 +80,12 @@ class Fallback {
   size_t unsent_ = 0;  ///< How many pieces, at the end, have not been sent under this attempt.
   uint64_t next_number_ = 0;
   Attempt attempt_;
+  /// A piece of this attempt has failed, and the others in flight are awaited.
   bool failed_ = false;
+  /// Pieces go out one at a time, from a failure until a whole delivery succeeds.
   bool careful_ = false;
   std::optional<Instant> resumes_at_;
-  Instant not_before_;
+  Instant not_before_;  ///< As the destination has advised.
 };
 
 }  // namespace weir

@@ -58,6 +58,7 @@ void Feed::on_read(Result<Chunk> chunk) {
   if (!advancing_ && std::exchange(stuck_, false)) actor_.probe().unstuck();
   if (chunk->entries.empty()) return read();
   if (chunk->from.offset != next_.offset || chunk->from.log != next_.log) {
+    // A copy is called, since the call may destroy this feed.
     return std::function(on_stale_)();
   }
   next_.epoch = chunk->from.epoch;

@@ -64,6 +64,7 @@ void Admission::push(const std::vector<Load>& loads, uint64_t peer, Reply<> done
     const Attempt attempt;
     for (const PayloadPtr& events : load.events) {
       actor_.probe().show(events);
+      // An idle lane sends at once. Only small requests that come in one piece are gathered.
       const bool alone = lane.unanswered == 0 || load.events.size() > 1 ||
                          events->bytes().size() >= least_alone_bytes;
       if (alone || lane.gathered.full()) flush(key, lane);

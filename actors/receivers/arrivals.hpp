@@ -26,6 +26,7 @@ class Arrivals {
 
   std::map<uint64_t, Awaited> awaited_;
   uint64_t next_ticket_ = 0;
+  /// A guess at the next message: it rises to a large one at once, and falls slowly.
   uint64_t likely_bytes_ = 2 * mib;
 };
 

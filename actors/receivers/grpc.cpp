@@ -60,7 +60,7 @@ class GrpcFront final : public RequestServer {
   GrpcFront(const GrpcFront&) = delete;
   GrpcFront& operator=(const GrpcFront&) = delete;
 
-  /// Or a stream would learn of it only by losing its next message.
+  /// Ends the open calls, or a streaming client would notice only by losing its next message.
   ~GrpcFront() override {
     for (const auto& held : calls_) {
       if (const auto call = held.lock())
@@ -106,7 +106,7 @@ class GrpcFront final : public RequestServer {
     calls_.reserve(2 * calls_.size() + 64);
   }
 
-  /// To the library, a connection with such a call is not idle.
+  /// A call that never sends its message keeps the library's own idle timeout from running out.
   void end_stalled_calls() {
     const Duration patience = std::min<Duration>(settings().port.idle_timeout, 24h);
     arrivals_.end_those_before(now() - patience);

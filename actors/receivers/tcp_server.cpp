@@ -52,6 +52,7 @@ void TcpServer::boot(Reply<> done) {
 void TcpServer::accept() {
   while (!closed_) {
     SocketAddress peer;
+    // Being at `max_connections` is reported like being out of descriptors.
     errno = EMFILE;
     Descriptor socket(
         port_.connections.size() < settings_.max_connections

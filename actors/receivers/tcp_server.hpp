@@ -42,6 +42,7 @@ class TcpServer final : public Actor {
   void take_lines(uint64_t id, std::string_view input, LineSplitter::Rest rest);
   void close(uint64_t id, LineSplitter::Rest rest);
   void seal(uint64_t key, TcpPort::Shard& shard);
+  /// Whether all unfinished lines together take more memory than one event may.
   [[nodiscard]] bool crowded() const;
   [[nodiscard]] bool all_stored() const;
   bool may_continue_line(uint64_t id);

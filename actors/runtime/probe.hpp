@@ -65,6 +65,7 @@ class Probe {
   void unstuck();
 
   /// It is stuck no longer, though nothing was mended. `how` is logged at a limited rate.
+  /// With an empty `how`, nothing is.
   void gave_up(std::string_view how);
 
   /// Lets taps see events. One with a `topic` sees only those shown under it.

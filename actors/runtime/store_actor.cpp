@@ -93,6 +93,7 @@ void StoreActor::take_inventory() {
 
 void StoreActor::answer_on_commit(const Result<>& staged, Reply<> done) {
   if (!store_->has_staged()) return done(staged);
+  // A refusal is answered now, but what is staged still needs its commit.
   if (!staged) done(staged);
   awaiting_commit_.push_back(std::move(done));
   if (store_->staged_bytes() >= largest_commit_bytes) return commit();
