@@ -1,7 +1,5 @@
 #include "actors/apm/analyzer.hpp"
 
-#include "actors/pipe/dispatch.hpp"
-
 namespace weir::apm {
 namespace {
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
-
 #include "actors/runtime/http_client.hpp"
 #include "actors/runtime/program.hpp"
 #include "messages/codecs/json.hpp"

@@ -1,7 +1,6 @@
 #include "actors/bus/manager.hpp"
 
 #include "actors/bus/orders.hpp"
-#include "messages/common/text.hpp"
 
 namespace weir {
 

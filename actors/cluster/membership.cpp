@@ -1,7 +1,5 @@
 #include "actors/cluster/membership.hpp"
 
-#include <fmt/core.h>
-
 #include "actors/cluster/recollection.hpp"
 #include "messages/common/log.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
 #include "persistence/stream_store.hpp"
 
 namespace weir {

@@ -12,7 +12,6 @@ namespace {
 constexpr Duration sync_interval = 250ms;
 constexpr Duration mirror_read_wait = 30s;
 
-/// The epoch of the log's last event.
 /// Senders have their places before the first event, and must keep them through a promotion.
 Result<> begin_empty_copy(StreamStore& store, const StreamName& mirror, const StreamState& original,
                           Timestamp now) {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "actors/cluster/placement.hpp"
-#include "messages/common/log.hpp"
 
 namespace weir {
 namespace {

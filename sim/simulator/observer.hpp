@@ -47,7 +47,6 @@ class Observer {
   Board board_;
   Topology topology_;
   std::set<uint64_t> numbers_;
-  Timestamp last_number_at_;
   Timestamp snapshot_at_;
 
   std::unique_ptr<StreamReader> reader_;
