@@ -1,6 +1,6 @@
 #include "actors/cluster/remote_streams.hpp"
 
-#include "actors/transport/mirror.hpp"
+#include "actors/cluster/common_end.hpp"
 #include "persistence/stream_store.hpp"
 
 namespace weir {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/cluster/common_end.hpp"
 #include "messages/common/log.hpp"
 #include "messages/common/text.hpp"
 #include "persistence/stream_store.hpp"
@@ -22,23 +23,6 @@ Result<> begin_empty_copy(StreamStore& store, const StreamName& mirror, const St
 }
 
 }  // namespace
-
-uint64_t common_end(const StreamState::LogState& copy, const StreamState& original) {
-  const auto same = std::find_if(original.logs.begin(), original.logs.end(),
-                                 [&](const auto& log) { return log.id == copy.id; });
-  if (same == original.logs.end()) return 0;
-  uint64_t end = copy.tail;
-  for (auto own = copy.epochs.rbegin(); own != copy.epochs.rend();
-       end = std::min(end, own++->first)) {
-    if (own->first >= end) continue;
-    const auto later = std::find_if(same->epochs.begin(), same->epochs.end(),
-                                    [&](const Epoch& epoch) { return epoch.number > own->number; });
-    // An epoch older than any that the original remembers is shared.
-    if (later == same->epochs.begin() || std::prev(later)->number == own->number)
-      return std::min(end, later == same->epochs.end() ? same->tail : later->first);
-  }
-  return end;
-}
 
 Replica::Replica(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName mirror,
                  std::string origin, Tier origin_tier)

@@ -6,9 +6,6 @@
 
 namespace weir {
 
-/// Up to which offset a copy has the same events as the original. Epochs tell.
-uint64_t common_end(const StreamState::LogState& copy, const StreamState& original);
-
 /// Keeps a copy of one merged stream, with the same id, offsets and epochs, and exchanges cursors
 /// with the original. Events that only the copy has are given back before it starts over.
 class Replica final : public Part {
