@@ -124,7 +124,7 @@ void Membership::lose_broker(const Error& cause) {
   joined_ = joining_ = false;
   mesh_->broker_live = false;
   // A node's own store says for itself what is wrong with it.
-  if (cause.code != Code::interrupted && mesh_->broker.get()->name != mesh_->name()) {
+  if (cause.code != Code::interrupted && !mesh_->leads()) {
     probe().stuck(cause.within(cause.code == Code::denied ? "the broker refuses this node"
                                                           : "the broker is out of reach"));
   }

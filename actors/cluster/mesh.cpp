@@ -33,7 +33,7 @@ void Mesh::dispatch(const Caller& caller, const std::string& method, std::string
   const auto found = handlers_.find(method);
   const Handler handler = found == handlers_.end() ? nullptr : found->second;
   lock.unlock();
-  if (method.starts_with("broker.") && (!handler || broker.get()->name != name())) {
+  if (method.starts_with("broker.") && (!handler || !leads())) {
     return done(fail(Code::unavailable, fmt::format("{} is not the broker", name())));
   }
   if (!handler) {

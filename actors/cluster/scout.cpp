@@ -21,7 +21,7 @@ bool must_yield(const BrokerContact& own, const BrokerContact& rival) {
 }
 
 void Scout::boot(Reply<> done) {
-  if (has_role_ && mesh_->setup().seeds.empty() && !in_office()) take_office();
+  if (has_role_ && mesh_->setup().seeds.empty() && !mesh_->leads()) take_office();
   go_round();
   done({});
 }
@@ -37,18 +37,18 @@ Details Scout::inspect() const {
 }
 
 Greeting Scout::own_greeting(bool to_seed) const {
-  return {*mesh_->broker.get(), in_office() || mesh_->broker_live, to_seed};
+  return {*mesh_->broker.get(), mesh_->leads() || mesh_->broker_live, to_seed};
 }
 
 void Scout::go_round() {
-  const bool searching = !in_office() && !mesh_->broker_live;
+  const bool searching = !mesh_->leads() && !mesh_->broker_live;
   if (!searching) probe().unstuck();
   if (searching || has_role_) {
     for (const Address& seed : mesh_->setup().seeds) visit(seed.text(), seed);
   }
   // Members that are not heard from may not know of this broker, or may have a later one.
   const auto topology = mesh_->topology.get();
-  for (const Member* node : in_office() ? topology->nodes() : std::vector<const Member*>()) {
+  for (const Member* node : mesh_->leads() ? topology->nodes() : std::vector<const Member*>()) {
     if (node->name != mesh_->name() &&
         (told_.insert(node->name).second || node->state == MemberState::suspended)) {
       visit(node->name, std::nullopt);
@@ -70,7 +70,7 @@ void Scout::visit(const std::string& key, std::optional<Address> seed) {
                            : theirs->live ? "its broker is " + theirs->broker.name
                                           : key + " has no broker either";
         const bool all_asked = seeds_said_.size() >= mesh_->setup().seeds.size();
-        if (has_role_ && all_asked && !in_office() && !refused_) take_office();
+        if (has_role_ && all_asked && !mesh_->leads() && !refused_) take_office();
         if (has_role_ || !all_asked || !mesh_->broker.get()->name.empty()) return;
         std::vector<std::string> causes;
         for (const auto& [address, said] : seeds_said_) causes.push_back(said);
@@ -92,7 +92,7 @@ void Scout::greet(Greeting theirs, Reply<Greeting> done) {
 }
 
 void Scout::promote(Reply<> done) {
-  if (in_office()) return done({});
+  if (mesh_->leads()) return done({});
   if (!mesh_->may_lead() || mesh_->charter.get()->broker.mesh.empty())
     return done(fail(Code::invalid, mesh_->name() + " has no copy of the broker's topics"));
   if (mesh_->broker_live) {
@@ -108,7 +108,7 @@ void Scout::promote(Reply<> done) {
 void Scout::hear(const Greeting& theirs, bool by_seed) {
   const BrokerContact own = *mesh_->broker.get();
   const BrokerContact& other = theirs.broker;
-  const std::string mesh = in_office() ? own.mesh : mesh_->charter.get()->broker.mesh;
+  const std::string mesh = mesh_->leads() ? own.mesh : mesh_->charter.get()->broker.mesh;
   // Without a --join between the two, a node of another mesh is only a former member.
   if (!theirs.live || !mesh_->exists() || (!by_seed && other.mesh != mesh)) return;
   const Profile& self = mesh_->setup().self;
@@ -119,7 +119,7 @@ void Scout::hear(const Greeting& theirs, bool by_seed) {
       mesh_->broker.set(other);
     return;
   }
-  if ((in_office() && !must_yield(own, other)) || std::exchange(refused_, true)) return;
+  if ((mesh_->leads() && !must_yield(own, other)) || std::exchange(refused_, true)) return;
   mesh_->host().exit(
       fail(Code::unavailable,
            fmt::format(

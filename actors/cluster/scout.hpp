@@ -37,14 +37,13 @@ class Scout final : public Actor, public protocol::Scout {
   void hear(const Greeting& theirs, bool by_seed);
   void take_office();
   [[nodiscard]] Greeting own_greeting(bool to_seed) const;
-  [[nodiscard]] bool in_office() const { return mesh_->broker.get()->name == mesh_->name(); }
 
   MeshPtr mesh_;
   /// By its flags, or because it was promoted.
   bool has_role_ = mesh_->setup().self.has_role("broker") ||
                    (mesh_->may_lead() &&
-                    (in_office() || (mesh_->charter.get()->broker.id == mesh_->setup().self.id &&
-                                     mesh_->charter.get()->broker.term > 0)));
+                    (mesh_->leads() || (mesh_->charter.get()->broker.id == mesh_->setup().self.id &&
+                                        mesh_->charter.get()->broker.term > 0)));
   bool refused_ = false;
   std::set<std::string> told_;  ///< The nodes that have heard of this broker from itself.
   std::set<std::string> visiting_;
