@@ -27,7 +27,7 @@ Artifact make_artifact(const Mesh& mesh, const std::string& content, Random& ran
 
 Rollout::Rollout(const Actor& actor, MeshPtr mesh, Ref<protocol::Bus> bus, const Order& order,
                  Reply<std::vector<Report>> done)
-    : actor_(actor),
+    : Part(actor),
       mesh_(std::move(mesh)),
       bus_(std::move(bus)),
       content_(order.subject),
@@ -83,9 +83,8 @@ void Rollout::start() {
 void Rollout::check() {
   std::vector<std::string> judges;
   if (artifact_.cluster.empty()) judges = targets_.empty() ? std::vector{mesh_->name()} : targets_;
-  const Gather<std::string> all(actor_.reply<Gather<std::string>::Outcomes>(
-      [this, life = life_, judges](const auto& verdicts) {
-        if (life.abandoned()) return;
+  const Gather<std::string> all(
+      reply<Gather<std::string>::Outcomes>([this, judges](const auto& verdicts) {
         for (size_t i = 0; i < judges.size(); ++i) {
           const Result<std::string>& verdict = verdicts.value()[i];
           if (!verdict)
@@ -110,17 +109,13 @@ void Rollout::finish() {
 void Rollout::publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then) {
   stage_ = Stage::publishing;
   bus_.tell(&protocol::Bus::edit, topics::notifier, Author::manager, std::move(edit),
-            actor_.reply([life = life_, then = std::move(then)](const Result<>& outcome) {
-              if (!life.abandoned()) then(outcome);
-            }));
+            reply(std::move(then)));
 }
 
 void Rollout::wait(Stage stage) {
   stage_ = stage;
   deadline_ = actor_.now() + step_timeout;
-  actor_.after(step_timeout, [this, life = life_] {
-    if (!life.abandoned()) review();
-  });
+  after(step_timeout, [this] { review(); });
   review();
 }
 
@@ -206,9 +201,7 @@ void Rollout::withdraw() {
 }
 
 void Rollout::retry(void (Rollout::*step)()) {
-  actor_.after(500ms, [this, life = life_, step] {
-    if (!life.abandoned()) (this->*step)();
-  });
+  after(500ms, [this, step] { (this->*step)(); });
 }
 
 }  // namespace weir

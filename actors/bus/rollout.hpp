@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/bus/bus.hpp"
+#include "actors/runtime/part.hpp"
 
 namespace weir {
 
@@ -11,13 +12,10 @@ Artifact make_artifact(const Mesh& mesh, const std::string& content, Random& ran
 /// all run it does it become the mesh's. Until then it is merely on trial, so whatever ends the
 /// rollout early, a crash of the broker included, leaves everyone on the old one. Part of the
 /// manager.
-class Rollout {
+class Rollout final : public Part {
  public:
   Rollout(const Actor& actor, MeshPtr mesh, Ref<protocol::Bus> bus, const Order& order,
           Reply<std::vector<Report>> done);
-  Rollout(const Rollout&) = delete;
-  Rollout& operator=(const Rollout&) = delete;
-  ~Rollout() { life_.abandon(); }
 
   void start();
   /// To be called when the topology changes.
@@ -42,7 +40,6 @@ class Rollout {
   void publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then);
   void note(const std::string& member, std::string outcome, std::string detail);
 
-  const Actor& actor_;
   MeshPtr mesh_;
   Ref<protocol::Bus> bus_;
   std::string content_;
@@ -56,7 +53,6 @@ class Rollout {
   Instant deadline_;
   Error failure_;
   std::map<std::string, Report> reports_;
-  Attempt life_;
 };
 
 }  // namespace weir
