@@ -55,7 +55,7 @@ void Crossing::read_for_site(std::string node, Read request, Duration wait, Atte
 void Crossing::serve(Wanted wanted) {
   if (wanted.attempt.abandoned()) return;
   if (auto kept = cache_.find(wanted.node, wanted.request)) {
-    probe().passed({kept->end() - kept->from.offset, stored_bytes(*kept)});
+    probe().passed(stored_flow(*kept));
     return wanted.done(std::move(*kept));
   }
   for (auto& [number, other] : fetches_) {
@@ -92,13 +92,13 @@ void Crossing::on_fetched(uint64_t number, Result<Chunk> chunk) {
     for (auto& [until, other] : joined) other.done(chunk);
     return first.done(chunk);
   }
-  probe().took({chunk->end() - chunk->from.offset, stored_bytes(*chunk)});
+  probe().took(stored_flow(*chunk));
   cache_.keep(first.node, first.request.stream, *chunk);
   if (chunk->entries.empty() && now() < first.deadline) {
     serve(std::move(first));
   } else {
     trim_to(*chunk, first.request);
-    probe().passed({chunk->end() - chunk->from.offset, stored_bytes(*chunk)});
+    probe().passed(stored_flow(*chunk));
     first.done(std::move(chunk));
   }
   for (auto& [until, other] : joined) serve(std::move(other));

@@ -130,7 +130,7 @@ void Replica::pull() {
 void Replica::on_chunk(Chunk chunk) {
   const Duration pause = wan_->took(origin_, chunk, actor_.now());
   if (!chunk.entries.empty()) {
-    actor_.probe().took({chunk.end() - chunk.from.offset, stored_bytes(chunk)});
+    actor_.probe().took(stored_flow(chunk));
     next_ = Position{0, chunk.from.log, chunk.from.epoch, chunk.end()};
     arrived_ = std::move(chunk);
     write();
@@ -145,7 +145,7 @@ void Replica::on_chunk(Chunk chunk) {
 void Replica::write() {
   if (writing_ || !arrived_) return;
   writing_ = true;
-  const Flow flow{arrived_->end() - arrived_->from.offset, stored_bytes(*arrived_)};
+  const Flow flow = stored_flow(*arrived_);
   mesh_->stores().run(
       mirror_, reply([this, flow](const Result<>& stored) {
         refused_ = !stored;

@@ -29,15 +29,15 @@ Duration Wan::took(const std::string& node, const Chunk& chunk, Instant now) {
   const std::lock_guard lock(mutex_);
   Instant& free_at = free_at_[site];
   free_at = std::max(free_at, now - burst) +
-            Duration(static_cast<int64_t>(1e9 * static_cast<double>(stored_bytes(chunk)) /
+            Duration(static_cast<int64_t>(1e9 * static_cast<double>(stored_flow(chunk).bytes) /
                                           static_cast<double>(rate)));
   return std::max(free_at - now, Duration());
 }
 
-uint64_t stored_bytes(const Chunk& chunk) {
+Flow stored_flow(const Chunk& chunk) {
   uint64_t bytes = 0;
   for (const Entry& entry : chunk.entries) bytes += entry.batch ? entry.batch->bytes().size() : 0;
-  return bytes;
+  return {chunk.end() - chunk.from.offset, bytes};
 }
 
 std::set<StreamName> streams_of(const Mesh& mesh, const Home& home, Tier tier) {

@@ -28,7 +28,8 @@ class Wan {
   std::map<std::string, Instant> free_at_;
 };
 
-uint64_t stored_bytes(const Chunk& chunk);
+/// A chunk's events, and its bytes as they are stored and sent.
+Flow stored_flow(const Chunk& chunk);
 
 /// The streams that a home stands for: the operator's of that name, and each tenant's that is known
 /// to have events.
