@@ -79,15 +79,16 @@ void StreamReader::read(const std::string& node) {
 void StreamReader::lease(const std::string& node) {
   Holder& holder = holders_.at(node);
   holder.busy = true;
-  const LeaseRequest request{{holder.stream, plan_.group},
-                             plan_.member,
-                             std::min(credit_.available(), wish_.max_bytes) + 1,
-                             wish_.max_events,
-                             plan_.lease,
-                             plan_.follow ? lease_wait : 0s,
-                             plan_.follow ? std::nullopt : std::optional(holder.ends.front()),
-                             !near_copy_.empty(),
-                             !std::exchange(holder.in_step, true)};
+  const LeaseRequest request{
+      .group = {holder.stream, plan_.group},
+      .member = plan_.member,
+      .max_bytes = std::min(credit_.available(), wish_.max_bytes) + 1,
+      .max_events = wish_.max_events,
+      .lease = plan_.lease,
+      .wait = plan_.follow ? lease_wait : 0s,
+      .end = plan_.follow ? std::nullopt : std::optional(holder.ends.front()),
+      .offsets_only = !near_copy_.empty(),
+      .anew = !std::exchange(holder.in_step, true)};
   mesh_->call_while(node, calls::lease, holder.stay,
                     reply<Chunk>(holder.stay,
                                  [this, node, from = near_copy_](Result<Chunk> chunk) {

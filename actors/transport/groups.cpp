@@ -89,7 +89,9 @@ void Groups::serve(const CursorName& name) {
 void Groups::on_located(const CursorName& name, const Located& found) {
   Group& group = groups_.at(name);
   const Waiting& first = group.waiting.front();
-  Read request{name.stream, {}, first.request.max_bytes, UINT64_MAX, !first.request.end};
+  Read request{.stream = name.stream,
+               .max_bytes = first.request.max_bytes,
+               .other_partitions = !first.request.end};
   bool has_events = false;
   for (size_t i = 0; i < found.from.size(); ++i) {
     Position from = found.from[i];

@@ -99,12 +99,11 @@ void Merge::pull(const std::string& node) {
   std::rotate(from.begin(),
               from.begin() + static_cast<ptrdiff_t>(actor_.runtime().random().below(from.size())),
               from.end());
-  const Read request{local(),
-                     std::move(from),
-                     std::min(wan_->read_bytes(node), credit_.available()),
-                     UINT64_MAX,
-                     true,
-                     true};
+  const Read request{.stream = local(),
+                     .from = std::move(from),
+                     .max_bytes = std::min(wan_->read_bytes(node), credit_.available()),
+                     .other_partitions = true,
+                     .by_stored_size = true};
   mesh_->streams_at(node, local())
       .tell(&protocol::Streams::read, request, merge_read_wait, life_,
             reply<Chunk>([this, node, asked = read_](const Result<Chunk>& chunk) {
@@ -135,13 +134,12 @@ void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& aske
     actor_.probe().took(flow);
     end.offset = entry.end;
     read_[log] = end;
-    Append request{
-        merged_,
-        entry.batch ? entry.batch : Batch::seal(merged_.tenant, {}, *PayloadBuilder().finish()),
-        nullptr,
-        0,
-        {{log.hex(), pack(end)}},
-        true};
+    Append request{.stream = merged_,
+                   .batch = entry.batch
+                                ? entry.batch
+                                : Batch::seal(merged_.tenant, {}, *PayloadBuilder().finish()),
+                   .checkpoints = {{log.hex(), pack(end)}},
+                   .relayed = true};
     outbox_.push({std::move(request), end, credit_.take(flow.bytes + 1 * kib)}, flow.bytes);
   }
   rest(node, wan_->took(node, chunk, actor_.now()));

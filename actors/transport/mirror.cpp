@@ -118,7 +118,10 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
 void Replica::pull() {
   if (reading_ || arrived_) return;
   reading_ = true;
-  Read request{original_, {}, wan_->read_bytes(origin_), UINT64_MAX, true, true};
+  Read request{.stream = original_,
+               .max_bytes = wan_->read_bytes(origin_),
+               .other_partitions = true,
+               .by_stored_size = true};
   if (next_) request.from.push_back(*next_);
   mesh_->streams_at(origin_, original_)
       .tell(&protocol::Streams::read, std::move(request), mirror_read_wait, life_,
@@ -189,8 +192,13 @@ void Replica::give_back(Position from, uint64_t end) {
                     Append{.stream = original_, .batch = entry.batch, .relayed = true});
     }
   };
-  mesh_->stores().disk().tell(&protocol::Store::read, {mirror_, {from}, 2 * mib, end, true, true},
-                              0s, life_, reply<Chunk>(on_read));
+  const Read request{.stream = mirror_,
+                     .from = {from},
+                     .max_bytes = 2 * mib,
+                     .until = end,
+                     .other_partitions = true,
+                     .by_stored_size = true};
+  mesh_->stores().disk().tell(&protocol::Store::read, request, 0s, life_, reply<Chunk>(on_read));
 }
 
 std::string Replica::describe() const {

@@ -92,12 +92,11 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
       });
   mesh_->streams_at(wanted, stream)
       .tell(&protocol::Streams::append,
-            {stream,
-             parcel.entry.batch,
-             parcel.entry.events,
-             checksum(mesh_->name()) + parcel.partition,
-             {},
-             true},
+            Append{.stream = stream,
+                   .batch = parcel.entry.batch,
+                   .events = parcel.entry.events,
+                   .partition_key = checksum(mesh_->name()) + parcel.partition,
+                   .relayed = true},
             attempt, attempt.guard(std::move(stored)));
 }
 
