@@ -7,15 +7,10 @@
 #include "messages/common/text.hpp"
 
 namespace weir {
-namespace {
-
-constexpr Duration avoidance = 10s;
-
-}  // namespace
 
 std::map<std::string, StreamReader::Holder> StreamReader::wanted_holders() {
-  const auto topology = basis_.first;
-  const auto homes = basis_.second;
+  const auto topology = basis_.topology;
+  const auto homes = basis_.homes;
   const Profile& self = mesh_->setup().self;
   const Home* home = find_home(*homes, plan_.stream.name);
   if (!merged_)
@@ -62,14 +57,15 @@ void StreamReader::drop(const std::string& node, Holder& holder) {
 void StreamReader::review_holders() {
   const bool forgiven =
       std::erase_if(failed_, [&](const auto& entry) { return entry.second <= wish_.now; }) > 0;
-  const auto basis = std::pair(mesh_->topology.get(), mesh_->homes.get());
+  const Basis basis{mesh_->topology.get(), mesh_->homes.get()};
   if (std::exchange(basis_, basis) == basis && !forgiven) return;
   std::map<std::string, Holder> wanted = wanted_holders();
   for (auto at = holders_.begin(); at != holders_.end();) {
     const auto same = wanted.find(at->first);
     if (same != wanted.end() && same->second.stream == at->second.stream) {
       at->second.known = same->second.known;
-      at++->second.number = same->second.number;
+      at->second.number = same->second.number;
+      ++at;
     } else {
       drop(at->first, at->second);
       at = holders_.erase(at);
@@ -98,7 +94,7 @@ void StreamReader::open(Reply<std::vector<Position>> done) {
         done(std::move(starts));
       }));
   for (auto& [node, holder] : holders_) {
-    const Member* listed = basis_.first->find(node);
+    const Member* listed = basis_.topology->find(node);
     locate(node, listed == nullptr || listed->is_up() ? all.reply() : Reply<>());
   }
 }
@@ -168,7 +164,7 @@ void StreamReader::on_located(const std::string& node, const Result<Located>& fo
     // A primary that has lost its disk has nothing, and its mirror has it all.
     if (holder.stream.tier == Tier::merged && !failed_.contains(node)) {
       failed_[node] = wish_.now + 1s;
-      basis_ = {basis_.first, nullptr};
+      basis_.homes = nullptr;
     }
     return;
   }
@@ -189,7 +185,7 @@ void StreamReader::on_failure(const std::string& node, const Error& error) {
       failed_.contains(node))
     return;
   failed_[node] = wish_.now + avoidance;
-  basis_ = {basis_.first, nullptr};
+  basis_.homes = nullptr;
 }
 
 }  // namespace weir

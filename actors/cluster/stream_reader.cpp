@@ -113,7 +113,7 @@ void StreamReader::fetch(const std::string& node, const std::string& from, Chunk
           node, fail(chunk ? Error{Code::interrupted, "the stream has changed"} : chunk.error()));
     }
     if (!sound) {
-      failed_[from] = wish_.now + 10s;
+      failed_[from] = wish_.now + avoidance;
       near_copy_ = node;
       return fetch(node, node, std::move(leased));
     }
@@ -152,9 +152,10 @@ void StreamReader::on_read(const std::string& node, Result<Chunk> chunk) {
     const auto late =
         std::find_if(chunk->entries.begin(), chunk->entries.end(),
                      [&](const Entry& entry) { return entry.committed >= *plan_.stop; });
-    if (late != chunk->entries.end() && plan_.follow)
-      holder.error = Error{Code::interrupted, "it is past the stop"};
-    if (late != chunk->entries.end()) chunk->cut_at(late->first);
+    if (late != chunk->entries.end()) {
+      if (plan_.follow) holder.error = Error{Code::interrupted, "it is past the stop"};
+      chunk->cut_at(late->first);
+    }
   }
   if (!chunk) {
     holder.in_step = false;
@@ -206,11 +207,16 @@ void StreamReader::hand_out() {
   waiting_(std::optional(std::move(chunk)));
 }
 
+void StreamReader::ask(const std::string& node) {
+  if (!holders_.at(node).located) return locate(node, {});
+  shares() ? lease(node) : read(node);
+}
+
 void StreamReader::proceed() {
   if (!waiting_) return;
   if (!arrived_.empty()) return hand_out();
   // A copy has failed, and there may be another.
-  if (!basis_.second) review_holders();
+  if (!basis_.homes) review_holders();
   std::optional<Error> missing;
   for (auto& [node, holder] : holders_) {
     if (holder.error && holder.known && !holder.too_short) {
@@ -218,7 +224,7 @@ void StreamReader::proceed() {
                                                  merged_.value() ? "a copy of" : "a part of"));
     }
     if (holder.error || (!plan_.follow && holder.located && holder.ends.empty())) continue;
-    if (!holder.busy) !holder.located ? locate(node, {}) : shares() ? lease(node) : read(node);
+    if (!holder.busy) ask(node);
     // Without `follow` the logs are read one after another.
     if (!plan_.follow) return;
   }
@@ -251,16 +257,16 @@ void StreamReader::commit(const std::vector<Position>& positions, std::vector<St
   for (const auto& [node, holder] : holders_) {
     const bool awaited =
         std::any_of(moves.begin(), moves.end(), [&, &own = node](const Position& position) {
-          return merged_.value() ||
-                 (sources_.contains(position.log) && sources_.at(position.log) == own);
+          return merged_.value() || is_source(own, position.log);
         });
     if (moves.empty() || (!awaited && (holder.error || !holder.located))) continue;
     mesh_->streams_at(node, holder.stream)
         .tell(&protocol::Streams::commit_group, {holder.stream, plan_.group}, moves,
               reply<void>(life_, [this, moves, awaited,
                                   done = all.reply()](const Result<>& stored) mutable {
-                for (const Position& position : stored&& awaited ? moves : std::vector<Position>())
-                  committed_[position.log] = position.offset;
+                if (stored && awaited) {
+                  for (const Position& position : moves) committed_[position.log] = position.offset;
+                }
                 done(awaited ? stored : Result<>());
               }));
   }
@@ -284,11 +290,10 @@ void StreamReader::commit_shared(const std::vector<Stretch>& stretches, Reply<> 
   if (holders_.empty()) all.reply()(fail(Code::unavailable, "no node has the stream now"));
   for (const auto& [node, holder] : holders_) {
     // One that is down hands its events out again when it is back.
-    const bool awaited =
-        merged_.value() ||
-        std::any_of(stretches.begin(), stretches.end(), [&, &own = node](const Stretch& stretch) {
-          return sources_.contains(stretch.end.log) && sources_.at(stretch.end.log) == own;
-        });
+    const bool awaited = merged_.value() || std::any_of(stretches.begin(), stretches.end(),
+                                                        [&, &own = node](const Stretch& stretch) {
+                                                          return is_source(own, stretch.end.log);
+                                                        });
     if (!awaited && (holder.error || !holder.located)) continue;
     mesh_->call(node, calls::commit, {}, awaited ? all.reply() : Reply<>(),
                 CursorName{holder.stream, plan_.group}, plan_.member, stretches);

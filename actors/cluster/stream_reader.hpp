@@ -57,6 +57,9 @@ class StreamReader {
   void commit(const std::vector<Position>& positions, std::vector<Stretch> stretches, Reply<> done);
 
  private:
+  /// How long a copy that has failed is passed over.
+  static constexpr Duration avoidance = 10s;
+
   struct Holder {
     StreamName stream;  ///< In the tier that it has there.
     uint32_t number = 0;
@@ -70,12 +73,23 @@ class StreamReader {
     Attempt stay;                ///< Ends when it is no longer read from.
   };
 
+  /// What the holders were last chosen from. Without `homes`, they are due to be chosen again.
+  struct Basis {
+    std::shared_ptr<const Topology> topology;
+    std::shared_ptr<const Homes> homes;
+
+    bool operator==(const Basis&) const = default;
+  };
+
   struct Arrival {
     Chunk chunk;
     Credit::Grant grant;
   };
 
   [[nodiscard]] bool shares() const { return !plan_.group.empty() && !plan_.start; }
+  [[nodiscard]] bool is_source(const std::string& node, const Id& log) const {
+    return sources_.contains(log) && sources_.at(log) == node;
+  }
 
   // In stream_holders.cpp.
   [[nodiscard]] std::map<std::string, Holder> wanted_holders();
@@ -86,6 +100,8 @@ class StreamReader {
   void on_failure(const std::string& node, const Error& error);
   [[nodiscard]] Result<> check_start() const;
 
+  /// Sends a holder the request that is due next.
+  void ask(const std::string& node);
   void read(const std::string& node);
   void lease(const std::string& node);
   void fetch(const std::string& node, const std::string& from, Chunk leased);
@@ -112,7 +128,7 @@ class StreamReader {
   Attempt life_;
 
   std::map<std::string, Holder> holders_;
-  std::pair<std::shared_ptr<const Topology>, std::shared_ptr<const Homes>> basis_;
+  Basis basis_;
   std::optional<bool> merged_;  ///< Decided once, since the tiers' offsets are unrelated.
   /// The copies of a merged stream that have failed, and until when they are avoided.
   std::map<std::string, Timestamp> failed_;
