@@ -57,6 +57,12 @@ class Analyzer final : public Actor {
     bool is_due = false;
   };
 
+  /// Why a log cannot be claimed.
+  struct Obstacle {
+    Error cause;
+    Instant last_met;
+  };
+
   void start_over(const Error& cause);
   void recover();
   void serve(const Serving& serving);
@@ -84,7 +90,7 @@ class Analyzer final : public Actor {
   Alarm alarm_{*this, [this] { checkpoint(); }};
 
   std::map<Id, Attempt> claims_;
-  std::map<Id, std::pair<Error, Instant>> obstacles_;  ///< With when each was last met.
+  std::map<Id, Obstacle> obstacles_;
   /// The topology may not list them yet.
   std::map<std::string, Instant> claimants_;
 };

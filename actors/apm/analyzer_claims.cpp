@@ -73,8 +73,8 @@ void Analyzer::on_claimed(const Id& log, bool afar, const std::vector<std::strin
 
 void Analyzer::report_obstacles() {
   std::erase_if(obstacles_,
-                [&](const auto& one) { return now() - one.second.second >= obstacle_life; });
-  obstacles_.empty() ? probe().unstuck() : probe().stuck(obstacles_.begin()->second.first);
+                [&](const auto& one) { return now() - one.second.last_met >= obstacle_life; });
+  obstacles_.empty() ? probe().unstuck() : probe().stuck(obstacles_.begin()->second.cause);
 }
 
 void Analyzer::cede(const std::string& claimant, const Id& log, Reply<Progress> done) {

@@ -154,15 +154,15 @@ void Shipper::note_outcome(const std::string& node, const Result<>& outcome) {
       outcome.error().code == Code::invalid) {
     failing_.erase(node);
   } else if (outcome.error().code == Code::unavailable) {
-    auto& [since, last] = failing_.try_emplace(node, now(), now()).first->second;
+    auto& [since, last] = failing_.try_emplace(node, Outage{now(), now()}).first->second;
     if (now() - std::exchange(last, now()) > forgiving_time) since = now();
   }
 }
 
 std::set<std::string> Shipper::unreachable() const {
   std::set<std::string> nodes;
-  for (const auto& [node, times] : failing_) {
-    if (times.second - times.first >= failover_time && now() - times.second < forgiving_time)
+  for (const auto& [node, outage] : failing_) {
+    if (outage.last - outage.since >= failover_time && now() - outage.last < forgiving_time)
       nodes.insert(node);
   }
   return nodes;

@@ -40,6 +40,12 @@ class Shipper final : public Actor, public protocol::Shipper {
     friend auto fields(Consignment& it) { return std::tie(it.spool, it.node, it.id, it.first); }
   };
 
+  /// When a node began to fail, and when it last did.
+  struct Outage {
+    Instant since;
+    Instant last;
+  };
+
   struct Route {
     std::map<uint32_t, uint64_t> stored;  ///< By partition: how far another node has it.
     std::list<Confirmation> confirmations;
@@ -54,6 +60,8 @@ class Shipper final : public Actor, public protocol::Shipper {
 
   void review();
   void settle_confirmations();
+
+  // In shipper_consignments.cpp.
   void load_consignments(Reply<> done);
   void note_consignment(const StreamName& spool, const std::string& node, const Parcel& parcel);
   void keep(const std::string& key, const std::optional<Consignment>& consignment);
@@ -77,8 +85,7 @@ class Shipper final : public Actor, public protocol::Shipper {
   bool loaded_ = false;
   std::map<std::string, Consignment> consignments_;
   Alarm alarm_{*this, [this] { settle_confirmations(); }};
-  /// When each node began to fail, and when it last did.
-  std::map<std::string, std::pair<Instant, Instant>> failing_;
+  std::map<std::string, Outage> failing_;
 };
 
 }  // namespace weir
