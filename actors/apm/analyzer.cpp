@@ -98,8 +98,10 @@ void Analyzer::serve(const Serving& serving) {
   }
   const bool follows = progress.reader == slice.producer && progress.next <= offsets.first;
   add_range(progress.offsets, {follows ? progress.next : offsets.first, offsets.end});
-  std::tie(progress.owned, progress.used, progress.reader, progress.next) =
-      std::tuple(true, runtime().wall(), slice.producer, offsets.end);
+  progress.owned = true;
+  progress.used = runtime().wall();
+  progress.reader = slice.producer;
+  progress.next = offsets.end;
   open_.changed.insert(slice.origin->log);
   const Flow flow{slice.count(), slice.events->lines(slice.begin, slice.end).size()};
   probe().took(flow);

@@ -53,8 +53,10 @@ void Analyzer::on_claimed(const Id& log, bool afar, const std::vector<std::strin
   std::optional<size_t> silent;
   bool from_owner = false;
   for (size_t i = 0; i < answers.size(); ++i) {
-    if (!answers[i]) silent = i;
-    if (!answers[i]) continue;
+    if (!answers[i]) {
+      silent = i;
+      continue;
+    }
     from_owner |= answers[i]->owned;
     for (const Range& range : answers[i]->offsets) add_range(progress.offsets, range);
   }

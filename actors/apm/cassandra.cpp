@@ -36,7 +36,8 @@ Result<> CassandraCourier::connect() {
         session.prepare(in_keyspace(
             R"(INSERT INTO "{}".tree_ids (tenant, tree_id, trace_id) VALUES (?, ?, ?) USING TTL ?)",
             *settings_)));
-    std::tie(insert_tree_, insert_id_) = std::tie(tree, id);
+    insert_tree_ = tree;
+    insert_id_ = id;
     return {};
   };
   // An account that may only write is enough where the tables are there.
@@ -102,7 +103,7 @@ Result<Findings> ask_cassandra(const Settings& settings, const Query& query) {
       R"(SELECT tree FROM "{}".trees WHERE tenant = ? AND trace_id = ? LIMIT ?)", settings));
   // Until something has been sent, there are no tables.
   if (!by_trace && by_trace.error().code == Code::not_found) return findings;
-  WEIR_TRY(Result<std::string>(by_trace));
+  if (!by_trace) return fail(by_trace.error());
   WEIR_LET(by_tree,
            session.prepare(in_keyspace(
                R"(SELECT trace_id FROM "{}".tree_ids WHERE tenant = ? AND tree_id = ? LIMIT 100)",
@@ -117,7 +118,10 @@ Result<Findings> ask_cassandra(const Settings& settings, const Query& query) {
     for (std::string& compressed : trees) {
       WEIR_LET(packed, inflate(Compression::zstd, std::move(compressed), 2 * largest_event_bytes));
       WEIR_LET(event, unpack<OwnedEvent>(packed));
-      if (bytes > most_found_bytes) return findings.warning = too_much_found, std::move(findings);
+      if (bytes > most_found_bytes) {
+        findings.warning = too_much_found;
+        return findings;
+      }
       bytes += packed.size();
       if (query.match(event.view())) findings.events.push_back(std::move(event));
     }

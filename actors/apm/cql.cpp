@@ -75,8 +75,10 @@ Result<CqlSession> CqlSession::open(const Setting& options) {
   Error last;
   for (const Setting& address : options["addresses"].items) {
     auto socket = connect_to(address.address(), 5s);
-    if (!socket) last = socket.error().within("Cassandra");
-    if (!socket) continue;
+    if (!socket) {
+      last = socket.error().within("Cassandra");
+      continue;
+    }
     CqlSession session(std::move(*socket), "Cassandra at " + address.text);
     const Result<> admitted = session.log_in(options);
     if (admitted) return session;

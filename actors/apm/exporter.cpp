@@ -38,8 +38,9 @@ void Exporter::step() {
       for (Reply<>& done : std::exchange(*replies, {})) done(fail(more.error()));
     }
   }
+  busy_ = !served_.empty();
   // Through the mailbox, so that a stop need not wait for a long backlog.
-  if ((busy_ = !served_.empty())) later([this] { step(); })();
+  if (busy_) later([this] { step(); })();
 }
 
 }  // namespace weir::apm
