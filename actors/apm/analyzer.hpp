@@ -9,6 +9,7 @@
 
 namespace weir::apm {
 
+/// A slice of a delivery, and its events flattened.
 struct Serving {
   Slice slice;
   PortionPtr portion;

@@ -23,7 +23,7 @@ std::string in_keyspace(std::string_view statement, const Settings& settings) {
 
 }  // namespace
 
-Result<> CassandraCourier::connect() {
+Result<> CassandraUploader::connect() {
   WEIR_LET(session, CqlSession::open(settings_->cassandra));
   const auto prepare = [&]() -> Result<> {
     WEIR_LET(
@@ -52,7 +52,7 @@ Result<> CassandraCourier::connect() {
   return {};
 }
 
-Result<> CassandraCourier::send(const Volumes::Opened& bundle, Timestamp now, Probe& probe) {
+Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, Probe& probe) {
   WEIR_LET(events, bundle.events());
   const Duration left =
       settings_->limits.shelves[static_cast<size_t>(Shelf::trees)] - (now - bundle.written);
@@ -78,7 +78,7 @@ Result<> CassandraCourier::send(const Volumes::Opened& bundle, Timestamp now, Pr
   return {};
 }
 
-Result<bool> CassandraCourier::send_some(Store& store, Timestamp now, Probe& probe) {
+Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Probe& probe) {
   constexpr int most_bundles = 8;
   uint64_t next = 0;
   int count = 0;

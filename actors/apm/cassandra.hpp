@@ -7,9 +7,9 @@
 namespace weir::apm {
 
 /// Sends trees, each under its trace's id, and what leads from its own id to that.
-class CassandraCourier final : public Courier {
+class CassandraUploader final : public Uploader {
  public:
-  explicit CassandraCourier(SettingsPtr settings) : settings_(std::move(settings)) {}
+  explicit CassandraUploader(SettingsPtr settings) : settings_(std::move(settings)) {}
 
   Result<bool> send_some(Store& store, Timestamp now, Probe& probe) override;
 

@@ -91,14 +91,14 @@ std::string business_columns() {
                      join({business_texts.begin(), business_texts.end()}, ", "));
 }
 
-Result<bool> ClickHouseCourier::send_some(Store& store, Timestamp now, Probe& probe) {
+Result<bool> ClickHouseUploader::send_some(Store& store, Timestamp now, Probe& probe) {
   Result<bool> more = step(store, now, probe);
   if (!more) has_tables_ = false;
   if (!more || !*more) round_.reset();
   return more;
 }
 
-Result<bool> ClickHouseCourier::step(Store& store, Timestamp now, Probe& probe) {
+Result<bool> ClickHouseUploader::step(Store& store, Timestamp now, Probe& probe) {
   if (!std::exchange(has_tables_, true)) {
     announced_ = 0;
     // An account may have the right to make tables, and not databases.
@@ -113,7 +113,7 @@ Result<bool> ClickHouseCourier::step(Store& store, Timestamp now, Probe& probe) 
   return more ? Result<bool>(true) : finish_round(now).map([] { return false; });
 }
 
-Result<> ClickHouseCourier::send_blocks(Store& store, Timestamp now, Probe& probe) {
+Result<> ClickHouseUploader::send_blocks(Store& store, Timestamp now, Probe& probe) {
   WEIR_LET(unsent, store.unsent_blocks(round_ ? round_->last_block : "", most_bytes_a_bulk, now));
   if (!round_) round_ = {unsent.node, unsent.rolled_until};
   round_->blocks_sent = unsent.blocks.empty();
@@ -149,7 +149,7 @@ Result<> ClickHouseCourier::send_blocks(Store& store, Timestamp now, Probe& prob
   return store.mark_sent(unsent.blocks, now);
 }
 
-Result<bool> ClickHouseCourier::send_business(Store& store, Timestamp now, Probe& probe) {
+Result<bool> ClickHouseUploader::send_business(Store& store, Timestamp now, Probe& probe) {
   std::string rows;
   uint64_t count = 0;
   uint64_t next = 0;
@@ -181,7 +181,7 @@ Result<bool> ClickHouseCourier::send_business(Store& store, Timestamp now, Probe
 }
 
 /// Queries may use the longer periods only now that all of them are there.
-Result<> ClickHouseCourier::finish_round(Timestamp now) {
+Result<> ClickHouseUploader::finish_round(Timestamp now) {
   if (announced_ == round_->rolled_until) return {};
   std::string row;
   put_sized(row, round_->node.hex());
@@ -191,7 +191,7 @@ Result<> ClickHouseCourier::finish_round(Timestamp now) {
   return drop_old_weeks(now);
 }
 
-Result<> ClickHouseCourier::drop_old_weeks(Timestamp now) {
+Result<> ClickHouseUploader::drop_old_weeks(Timestamp now) {
   const Calendar calendar(settings_->limits, announced_, now);
   // The last minutes of an analyzer that is gone are in no longer period.
   WEIR_LET(ends, session_.run(

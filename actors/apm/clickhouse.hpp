@@ -8,9 +8,9 @@ namespace weir::apm {
 
 /// Sends reports and business data. A series is sent whole whenever it has changed, with a version,
 /// so ClickHouse keeps the latest of each analyzer's.
-class ClickHouseCourier final : public Courier {
+class ClickHouseUploader final : public Uploader {
  public:
-  explicit ClickHouseCourier(SettingsPtr settings)
+  explicit ClickHouseUploader(SettingsPtr settings)
       : settings_(std::move(settings)), session_(settings_->clickhouse) {}
 
   Result<bool> send_some(Store& store, Timestamp now, Probe& probe) override;

@@ -27,7 +27,7 @@ void Exporter::flush(Reply<> done) {
 
 void Exporter::step() {
   const Result<bool> more = now() < deadline_
-                                ? courier_->send_some(*store_, runtime().wall(), probe())
+                                ? uploader_->send_some(*store_, runtime().wall(), probe())
                                 : fail(Code::interrupted, "it is stopping");
   failing_ = !more;
   more ? probe().unstuck() : probe().stuck(more.error());

@@ -8,19 +8,20 @@ namespace weir::apm {
 inline constexpr size_t rows_a_bulk = 10'000;
 
 /// Copies what the analyzer has committed to an outside store, in rows that are safe to repeat.
-class Courier {
+class Uploader {
  public:
-  virtual ~Courier() = default;
+  virtual ~Uploader() = default;
 
   /// Sends one bulk, and may block. Returns whether more may be waiting.
   virtual Result<bool> send_some(Store& store, Timestamp now, Probe& probe) = 0;
 };
 
+/// Runs an uploader at an interval, and whenever it is asked to flush.
 class Exporter final : public Actor {
  public:
   Exporter(Context& context, std::shared_ptr<Store> store,
-           const std::function<std::unique_ptr<Courier>()>& make_courier, Duration interval)
-      : Actor(context), store_(std::move(store)), courier_(make_courier()), interval_(interval) {}
+           const std::function<std::unique_ptr<Uploader>()>& make_uploader, Duration interval)
+      : Actor(context), store_(std::move(store)), uploader_(make_uploader()), interval_(interval) {}
 
   void boot(Reply<> done) override;
   void drain(Instant deadline, Reply<> done) override;
@@ -32,7 +33,7 @@ class Exporter final : public Actor {
   void step();
 
   std::shared_ptr<Store> store_;
-  std::unique_ptr<Courier> courier_;
+  std::unique_ptr<Uploader> uploader_;
   Duration interval_;
   bool busy_ = false;
   bool failing_ = false;

@@ -43,14 +43,14 @@ Result<ForwarderFactory> make(const Setting& /*options*/, Wiring& wiring) {
 template <class Concrete>
 ActorSpec exporter_of(const char* name, const Setting& options, const SettingsPtr& settings,
                       const std::shared_ptr<Store>& store) {
-  const std::function<std::unique_ptr<Courier>()> make_courier = [settings] {
+  const std::function<std::unique_ptr<Uploader>()> make_uploader = [settings] {
     return std::make_unique<Concrete>(settings);
   };
   return {name,
           "exporter",
           name,
           {},
-          factory_of<Exporter>(store, make_courier, options["flush_after"].duration()),
+          factory_of<Exporter>(store, make_uploader, options["flush_after"].duration()),
           true};
 }
 
@@ -75,23 +75,23 @@ std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
   Directory& directory = services.runtime.directory();
   Analyzer::Parts parts{settings, services.mesh, directory.ref<Keeper>("/apm/store")};
   std::vector<ActorSpec> children(1);
-  for (const Craft& craft : crafts()) {
+  for (const ProcessorKind& kind : processor_kinds()) {
     children.push_back(
-        {craft.name, "processor", craft.name, {}, factory_of<Processor>(craft, settings)});
-    parts.processors.push_back(directory.ref<Processor>(child_path("/apm", craft.name)));
+        {kind.name, "processor", kind.name, {}, factory_of<Processor>(kind, settings)});
+    parts.processors.push_back(directory.ref<Processor>(child_path("/apm", kind.name)));
   }
   children.front() = {"analyzer", "analyzer", "", {}, factory_of<Analyzer>(parts)};
   Store::Settings kept{settings->limits, config.limits.disk_reserve_bytes};
   std::optional<Ref<Exporter>> of_reports;
   if (const Setting& options = settings->clickhouse) {
     children.push_back(
-        exporter_of<ClickHouseCourier>("clickhouse", options, settings, station.store()));
+        exporter_of<ClickHouseUploader>("clickhouse", options, settings, station.store()));
     kept.reports_go_to = options["url"].text + ' ' + options["database"].text;
     of_reports = directory.ref<Exporter>("/apm/clickhouse");
   }
   if (const Setting& options = settings->cassandra) {
     children.push_back(
-        exporter_of<CassandraCourier>("cassandra", options, settings, station.store()));
+        exporter_of<CassandraUploader>("cassandra", options, settings, station.store()));
     kept.trees_go_to = options["keyspace"].text;
   }
   // It starts first, and tells the store the settings.

@@ -1,22 +1,23 @@
 #pragma once
 
-#include "actors/apm/crafts.hpp"
+#include "actors/apm/processor_kinds.hpp"
 #include "actors/runtime/actor.hpp"
 
 namespace weir::apm {
 
-/// Runs one craft. It keeps nothing that the analyzer could not have made again.
+/// Does the work of one `ProcessorKind`. It keeps nothing that the analyzer could not have made
+/// again.
 class Processor final : public Actor {
  public:
-  Processor(Context& context, Craft craft, SettingsPtr settings)
-      : Actor(context), craft_(craft), settings_(std::move(settings)), worktop_(settings_) {}
+  Processor(Context& context, ProcessorKind kind, SettingsPtr settings)
+      : Actor(context), kind_(kind), settings_(std::move(settings)), accumulator_(settings_) {}
 
   /// `run` changes whenever the analyzer starts over from the disk.
   void take(const Id& run, const PortionPtr& portion) {
     follow(run);
     ++taken_;
-    craft_.work(*portion, worktop_);
-    worktop_.finish(*portion);
+    kind_.work(*portion, accumulator_);
+    accumulator_.finish(*portion);
     const Flow flow{portion->flat.trees.size() + portion->flat.logs.size(),
                     portion->events->bytes().size()};
     probe().took(flow);
@@ -27,19 +28,19 @@ class Processor final : public Actor {
   void harvest(const Id& run, uint64_t portions, bool folds, Reply<Harvest> done) {
     follow(run);
     if (taken_ != portions) return done(fail(Code::interrupted, "a processor has restarted"));
-    done(worktop_.harvest(folds));
+    done(accumulator_.harvest(folds));
   }
 
  private:
   void follow(const Id& run) {
     if (std::exchange(run_, run) == run) return;
     taken_ = 0;
-    worktop_ = Worktop(settings_);
+    accumulator_ = Accumulator(settings_);
   }
 
-  Craft craft_;
+  ProcessorKind kind_;
   SettingsPtr settings_;
-  Worktop worktop_;
+  Accumulator accumulator_;
   Id run_;
   uint64_t taken_ = 0;
 };

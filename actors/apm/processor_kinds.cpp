@@ -1,4 +1,4 @@
-#include "actors/apm/crafts.hpp"
+#include "actors/apm/processor_kinds.hpp"
 
 #include <cmath>
 
@@ -27,10 +27,10 @@ Measure measure_of(Report report, const Tree& tree, const Message& message) {
 }
 
 template <Kind kind, Report report>
-void count_all(const Portion& portion, Worktop& worktop) {
+void count_all(const Portion& portion, Accumulator& accumulator) {
   for_each_message(portion, [&](const Tree& tree, const Message& message) {
     if (message.kind == kind)
-      worktop.count_or_set_aside(portion, measure_of(report, tree, message));
+      accumulator.count_or_set_aside(portion, measure_of(report, tree, message));
   });
 }
 
@@ -45,46 +45,46 @@ std::string gist_of(std::string_view text) {
   return gist;
 }
 
-void find_problems(const Portion& portion, Worktop& worktop) {
+void find_problems(const Portion& portion, Accumulator& accumulator) {
   for_each_message(portion, [&](const Tree& tree, const Message& message) {
-    const bool is_slow = worktop.settings().is_slow(message);
+    const bool is_slow = accumulator.settings().is_slow(message);
     if (message.success && !is_slow) return;
     Measure measure = measure_of(Report::problem, tree, message);
     measure.detail = message.data;
-    if (!message.success) worktop.count(portion, measure);
+    if (!message.success) accumulator.count(portion, measure);
     if (!is_slow) return;
     const std::string type = "long-" + to_lower(message.type);
     measure.key.type = type;
-    worktop.count(portion, measure);
+    accumulator.count(portion, measure);
   });
   for (const Log& log : portion.flat.logs) {
     if (log.level < Level::error) continue;
     const std::string name = log.exception.empty() ? gist_of(log.text) : log.exception;
     const std::string detail =
         log.stack_trace.empty() ? log.text : log.text + '\n' + log.stack_trace;
-    worktop.count(portion, {.key = {Report::problem, 0, log.service, log.host, "Log", name,
-                                    name_of(log.level)},
-                            .candidate = {log.time, {}, true, log.trace_id},
-                            .detail = detail});
+    accumulator.count(portion, {.key = {Report::problem, 0, log.service, log.host, "Log", name,
+                                        name_of(log.level)},
+                                .candidate = {log.time, {}, true, log.trace_id},
+                                .detail = detail});
   }
 }
 
-void trace_dependencies(const Portion& portion, Worktop& worktop) {
+void trace_dependencies(const Portion& portion, Accumulator& accumulator) {
   for_each_message(portion, [&](const Tree& tree, const Message& message) {
     if (message.peer.empty()) return;
     const bool calls = !message.is_entry();
-    worktop.count(portion, {{calls ? Report::dependency : Report::address, 0, tree.service,
-                             calls ? tree.host : "", calls ? message.type : "", message.peer},
-                            {message.time, message.duration, !message.success},
-                            calls});
+    accumulator.count(portion, {{calls ? Report::dependency : Report::address, 0, tree.service,
+                                 calls ? tree.host : "", calls ? message.type : "", message.peer},
+                                {message.time, message.duration, !message.success},
+                                calls});
   });
 }
 
-void read_heartbeats(const Portion& portion, Worktop& worktop) {
+void read_heartbeats(const Portion& portion, Accumulator& accumulator) {
   for (const Reading& it : portion.flat.readings) {
     // Sums must stay finite too.
     if (!std::isfinite(it.value * 1e100)) continue;
-    worktop.count_or_set_aside(
+    accumulator.count_or_set_aside(
         portion, {.key = {Report::heartbeat, 0, it.service.empty() ? unknown_service : it.service,
                           it.host, it.group, it.name},
                   .candidate = {it.time},
@@ -92,47 +92,47 @@ void read_heartbeats(const Portion& portion, Worktop& worktop) {
   }
 }
 
-void shelve_business(const Portion& portion, Worktop& worktop) {
+void shelve_business(const Portion& portion, Accumulator& accumulator) {
   for (const OwnedEvent& row : portion.flat.business) {
     const auto text = [&](std::string_view name) { return text_at(row.attributes.view(), name); };
-    worktop.shelve(portion, Shelf::business, row.view(), {row.time, text("service")},
-                   {text(business::user_id), text(business::business_id), text("trace_id")});
+    accumulator.shelve(portion, Shelf::business, row.view(), {row.time, text("service")},
+                       {text(business::user_id), text(business::business_id), text("trace_id")});
   }
 }
 
-void shelve_trees(const Portion& portion, Worktop& worktop) {
+void shelve_trees(const Portion& portion, Accumulator& accumulator) {
   // Smaller ones compress much better together.
   constexpr size_t least_bytes = 32 * kib;
-  if (worktop.settings().keeps_all_trees && portion.batch &&
+  if (accumulator.settings().keeps_all_trees && portion.batch &&
       portion.batch->count() == portion.flat.trees.size() &&
       portion.events->bytes().size() >= least_bytes)
-    return worktop.shelve_batch(portion);
+    return accumulator.shelve_batch(portion);
   for (const Tree& tree : portion.flat.trees) {
-    bool keeps = worktop.settings().keeps_all_trees;
+    bool keeps = accumulator.settings().keeps_all_trees;
     for (const Message& message : keeps ? std::span<const Message>() : messages_of(portion, tree)) {
       const Report report = message.kind == Kind::transaction ? Report::transaction : Report::event;
-      keeps |= worktop.may_be_sample(portion, measure_of(report, tree, message)) ||
-               !message.success || worktop.settings().is_slow(message);
+      keeps |= accumulator.may_be_sample(portion, measure_of(report, tree, message)) ||
+               !message.success || accumulator.settings().is_slow(message);
     }
     if (keeps)
-      worktop.shelve(portion, Shelf::trees, tree.source, {tree.source.time, tree.service},
-                     {tree.id, tree.trace_id});
+      accumulator.shelve(portion, Shelf::trees, tree.source, {tree.source.time, tree.service},
+                         {tree.id, tree.trace_id});
   }
 }
 
-void shelve_logs(const Portion& portion, Worktop& worktop) {
+void shelve_logs(const Portion& portion, Accumulator& accumulator) {
   for (const Log& log : portion.flat.logs) {
-    worktop.shelve(portion, Shelf::logs, log.source, {log.time, log.service, log.level},
-                   {log.trace_id});
-    worktop.count_or_set_aside(
+    accumulator.shelve(portion, Shelf::logs, log.source, {log.time, log.service, log.level},
+                       {log.trace_id});
+    accumulator.count_or_set_aside(
         portion, {{Report::log, 0, log.service, log.host, name_of(log.level)}, {log.time}});
   }
 }
 
 }  // namespace
 
-std::span<const Craft> crafts() {
-  static constexpr auto all = std::to_array<Craft>({
+std::span<const ProcessorKind> processor_kinds() {
+  static constexpr auto all = std::to_array<ProcessorKind>({
       {"transactions", count_all<Kind::transaction, Report::transaction>},
       {"events", count_all<Kind::event, Report::event>},
       {"problems", find_problems},

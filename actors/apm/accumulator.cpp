@@ -1,11 +1,11 @@
-#include "actors/apm/worktop.hpp"
+#include "actors/apm/accumulator.hpp"
 
 #include "messages/batch.hpp"
 
 namespace weir::apm {
 namespace {
 
-void describe(Bundle& bundle, const Worktop::Facts& facts,
+void describe(Bundle& bundle, const Accumulator::Facts& facts,
               std::initializer_list<std::string_view> ids) {
   Label& label = bundle.label;
   label.earliest = std::min(label.earliest, facts.time);
@@ -19,18 +19,18 @@ void describe(Bundle& bundle, const Worktop::Facts& facts,
 
 }  // namespace
 
-bool Worktop::is_absurd(const Portion& portion, Timestamp time) const {
+bool Accumulator::is_absurd(const Portion& portion, Timestamp time) const {
   return time > portion.arrival + most_skew ||
          time < std::max(portion.arrival - settings_->limits.reports[0], Timestamp(24h));
 }
 
-void Worktop::count(const Portion& portion, Measure measure) {
+void Accumulator::count(const Portion& portion, Measure measure) {
   if (is_absurd(portion, measure.candidate.time)) return;
   measure.key.period = minute_of(measure.candidate.time);
   table_->add(portion.tenant, measure);
 }
 
-void Worktop::count_or_set_aside(const Portion& portion, Measure measure) {
+void Accumulator::count_or_set_aside(const Portion& portion, Measure measure) {
   if (!is_absurd(portion, measure.candidate.time)) {
     measure.key.period = minute_of(measure.candidate.time);
     waiting_.push_back(measure);
@@ -46,12 +46,12 @@ void Worktop::count_or_set_aside(const Portion& portion, Measure measure) {
          .detail = claimed});
 }
 
-void Worktop::finish(const Portion& portion) {
+void Accumulator::finish(const Portion& portion) {
   table_->add_all(portion.tenant, waiting_);
   waiting_.clear();
 }
 
-bool Worktop::may_be_sample(const Portion& portion, Measure measure) {
+bool Accumulator::may_be_sample(const Portion& portion, Measure measure) {
   // Whatever is among the best of all is among the best of any part, so it may forget at any time.
   constexpr size_t most_bytes = 32 * mib;
   if (!contenders_ || contenders_->bytes() > most_bytes) contenders_ = std::make_unique<Table>();
@@ -61,8 +61,8 @@ bool Worktop::may_be_sample(const Portion& portion, Measure measure) {
   return taken || is_absurd(portion, measure.candidate.time);
 }
 
-void Worktop::shelve(const Portion& portion, Shelf shelf, const Event& event, const Facts& facts,
-                     std::initializer_list<std::string_view> ids) {
+void Accumulator::shelve(const Portion& portion, Shelf shelf, const Event& event,
+                         const Facts& facts, std::initializer_list<std::string_view> ids) {
   if (events_.full() || bundle_.label.tenant != portion.tenant || bundle_.shelf != shelf ||
       event.size() > Payload::target_bytes) {
     close_bundle();
@@ -72,14 +72,14 @@ void Worktop::shelve(const Portion& portion, Shelf shelf, const Event& event, co
   describe(bundle_, facts, ids);
 }
 
-void Worktop::shelve_batch(const Portion& portion) {
+void Accumulator::shelve_batch(const Portion& portion) {
   Bundle bundle{Shelf::trees, {portion.tenant}, portion.batch};
   for (const Tree& tree : portion.flat.trees)
     describe(bundle, {tree.source.time, tree.service}, {tree.id, tree.trace_id});
   keep(std::move(bundle));
 }
 
-void Worktop::close_bundle() {
+void Accumulator::close_bundle() {
   if (events_.empty()) return;
   const PayloadPtr events = events_.finish();
   const std::array run{Run{{}, 0, events->count(), events->count()}};
@@ -87,13 +87,13 @@ void Worktop::close_bundle() {
   keep(std::exchange(bundle_, {}));
 }
 
-void Worktop::keep(Bundle bundle) {
+void Accumulator::keep(Bundle bundle) {
   std::ranges::sort(bundle.ids);
   bundle.ids.erase(std::unique(bundle.ids.begin(), bundle.ids.end()), bundle.ids.end());
   bundles_.push_back(std::move(bundle));
 }
 
-Harvest Worktop::harvest(bool folds) {
+Harvest Accumulator::harvest(bool folds) {
   close_bundle();
   Harvest harvest{.bundles = std::exchange(bundles_, {})};
   if (folds) {

@@ -18,9 +18,9 @@ struct Portion {
 using PortionPtr = std::shared_ptr<const Portion>;
 
 /// What one processor has made of its portions, until it is harvested.
-class Worktop {
+class Accumulator {
  public:
-  explicit Worktop(SettingsPtr settings) : settings_(std::move(settings)) {}
+  explicit Accumulator(SettingsPtr settings) : settings_(std::move(settings)) {}
 
   [[nodiscard]] const Settings& settings() const { return *settings_; }
 

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+
+#include "actors/apm/accumulator.hpp"
+
+namespace weir::apm {
+
+/// What one processor does with a portion.
+struct ProcessorKind {
+  const char* name;
+  void (*work)(const Portion& portion, Accumulator& accumulator);
+};
+
+std::span<const ProcessorKind> processor_kinds();
+
+}  // namespace weir::apm
