@@ -88,7 +88,7 @@ void WholeMesh::start_clients() {
     add_client(tree_clients_, *node, trees);
   }
   for (const char* group : {"", "g", "g", "g"})
-    subscribers_.emplace_back(world_, fleet_, sightings_, group);
+    consumers_.emplace_back(world_, fleet_, sightings_, group);
 }
 
 Fleet::Faults WholeMesh::faults() {

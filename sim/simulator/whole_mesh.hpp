@@ -2,9 +2,9 @@
 
 #include "sim/simulator/client.hpp"
 #include "sim/simulator/layout.hpp"
+#include "sim/simulator/merged_consumer.hpp"
 #include "sim/simulator/observer.hpp"
 #include "sim/simulator/simulation.hpp"
-#include "sim/simulator/subscriber.hpp"
 #include "sim/simulator/witness.hpp"
 
 namespace weir::sim {
@@ -21,7 +21,7 @@ class WholeMesh {
   /// A log's events by offset, each with its epoch.
   using Contents = std::map<uint64_t, std::pair<uint64_t, std::string>>;
 
-  static constexpr const char* events = Subscriber::stream;
+  static constexpr const char* events = MergedConsumer::stream;
   static constexpr const char* trees = "trees";
 
   SeededRandom& random() { return world_.random(); }
@@ -64,13 +64,13 @@ class WholeMesh {
   bool renumbered_ = false;    ///< A primary has been replaced, so events may have two offsets.
   bool letters_lost_ = false;  ///< Dead letters have one copy, and one may have been destroyed.
   Fleet fleet_{world_, layout_.config(random()), [this](const MeshMachine& node) {
-                 for (Subscriber& subscriber : subscribers_) subscriber.leave(node);
+                 for (MergedConsumer& consumer : consumers_) consumer.leave(node);
                }};
   std::vector<MeshMachine*> copies_;
   std::deque<Client> clients_;
   std::deque<Client> tree_clients_;
   Sightings sightings_;
-  std::deque<Subscriber> subscribers_;
+  std::deque<MergedConsumer> consumers_;
   Observer observer_{world_, [this] { return fleet_.any_running(); }, false};
 };
 

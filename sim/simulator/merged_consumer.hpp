@@ -20,14 +20,14 @@ struct Sightings {
 
 /// A consumer of the merged stream, alone or as a member of a group. It keeps moving from node to
 /// node, and a member forgets at each move what it had not committed.
-class Subscriber {
+class MergedConsumer {
  public:
   static constexpr const char* stream = "events";
 
-  Subscriber(World& world, Fleet& fleet, Sightings& sightings, std::string group);
-  Subscriber(const Subscriber&) = delete;
-  Subscriber& operator=(const Subscriber&) = delete;
-  ~Subscriber() { life_.abandon(); }
+  MergedConsumer(World& world, Fleet& fleet, Sightings& sightings, std::string group);
+  MergedConsumer(const MergedConsumer&) = delete;
+  MergedConsumer& operator=(const MergedConsumer&) = delete;
+  ~MergedConsumer() { life_.abandon(); }
 
   /// To be called before a node stops.
   void leave(const MeshMachine& node);

@@ -1,19 +1,19 @@
-#include "sim/simulator/subscriber.hpp"
+#include "sim/simulator/merged_consumer.hpp"
 
 #include <fmt/core.h>
 
 namespace weir::sim {
 
-Subscriber::Subscriber(World& world, Fleet& fleet, Sightings& sightings, std::string group)
+MergedConsumer::MergedConsumer(World& world, Fleet& fleet, Sightings& sightings, std::string group)
     : world_(world), fleet_(fleet), sightings_(sightings), group_(std::move(group)) {
   tick();
 }
 
-void Subscriber::leave(const MeshMachine& node) {
+void MergedConsumer::leave(const MeshMachine& node) {
   if (&node == node_) reader_ = nullptr;
 }
 
-void Subscriber::connect() {
+void MergedConsumer::connect() {
   reader_ = nullptr;
   node_ = fleet_.any_running();
   // A node is not ready, and takes no consumer, before it has its config.
@@ -37,7 +37,7 @@ void Subscriber::connect() {
                                        const auto& starts) { *opened = starts.has_value(); }));
 }
 
-void Subscriber::tick() {
+void MergedConsumer::tick() {
   world_.after(100ms + world_.random().up_to(200ms), [this, life = life_] {
     if (!life.abandoned()) tick();
   });
@@ -51,7 +51,7 @@ void Subscriber::tick() {
                 }));
 }
 
-void Subscriber::on_chunk(const Chunk& chunk) {
+void MergedConsumer::on_chunk(const Chunk& chunk) {
   world_.note(fmt::format("a reader '{}' at {} gets {} to {} of {} in epoch {:x}", group_,
                           node_->name(), chunk.from.offset, chunk.end(),
                           chunk.from.log.hex().substr(0, 4), chunk.from.epoch));
@@ -81,7 +81,7 @@ void Subscriber::on_chunk(const Chunk& chunk) {
   if (!group_.empty()) stretches_.push_back({positions_.at(chunk.from.log), chunk.from.offset});
 }
 
-void Subscriber::commit() {
+void MergedConsumer::commit() {
   for (const Sightings::Place& place : uncommitted_)
     sightings_.processed.insert(sightings_.bodies.at(place));
   world_.note(fmt::format("a member at {} commits {} to {}", node_->name(),
