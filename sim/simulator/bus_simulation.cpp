@@ -8,15 +8,6 @@
 namespace weir::sim {
 namespace {
 
-constexpr const char* base_config = R"(
-pipes:
-  read:
-    place: {role: consumer}
-    gatherer: {type: stream, name: events}
-    senders:
-      all: {forwarders: [{type: destination, name: all}]}
-)";
-
 class BusSimulation {
  public:
   BusSimulation(uint64_t seed, const World::TraceSink& trace) : world_(seed, 16 * mib, trace) {
@@ -92,7 +83,7 @@ class BusSimulation {
   void roll_out() {
     MeshMachine& victim = fleet_.any_member();
     const Member* listed = observer_.topology().find(victim.name());
-    const std::string config = fmt::format("{}# {}\n", base_config, next_number_++);
+    const std::string config = fmt::format("{}# {}\n", consumer_pipe_config, next_number_++);
     if (random().one_in(2) || !fleet_.unrest().empty() || listed == nullptr)
       return fleet_.order({"rollout", config});
     // Only a node that is up is asked, so only then is a bad config sure to be caught.
@@ -159,7 +150,7 @@ class BusSimulation {
   std::map<uint64_t, Timestamp> numbers_;  ///< Acknowledged, with when they were published.
   std::set<std::string> tenants_;
   std::set<std::string> removed_tenants_;
-  Fleet fleet_{world_, base_config, [this](MeshMachine&) { observer_.disconnect(); }};
+  Fleet fleet_{world_, consumer_pipe_config, [this](MeshMachine&) { observer_.disconnect(); }};
   std::deque<Client> clients_;
   Observer observer_{world_, [this] { return fleet_.any_running(); }};
 };

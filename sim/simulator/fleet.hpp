@@ -7,6 +7,16 @@
 
 namespace weir::sim {
 
+/// A pipe on each consumer, from the stream `events` to the destination `all`.
+inline constexpr const char* consumer_pipe_config = R"(
+pipes:
+  read:
+    place: {role: consumer}
+    gatherer: {type: stream, name: events}
+    senders:
+      all: {forwarders: [{type: destination, name: all}]}
+)";
+
 /// The nodes of a simulated mesh, the faults that strike any mesh, and what must hold of any.
 class Fleet {
  public:

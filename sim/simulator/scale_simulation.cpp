@@ -7,16 +7,9 @@
 namespace weir::sim {
 namespace {
 
-constexpr const char* scale_config = R"(
+constexpr const char* merged_stream_config = R"(
 streams:
-  events: {merge: {at: east}, mirror: {at: [west]}}
-pipes:
-  read:
-    place: {role: consumer}
-    gatherer: {type: stream, name: events}
-    senders:
-      all: {forwarders: [{type: destination, name: all}]}
-)";
+  events: {merge: {at: east}, mirror: {at: [west]}})";
 
 class ScaleSimulation {
  public:
@@ -97,7 +90,8 @@ class ScaleSimulation {
   }
 
   World world_;
-  Fleet fleet_{world_, scale_config, [](MeshMachine&) {}};
+  Fleet fleet_{world_, std::string(merged_stream_config) + consumer_pipe_config,
+               [](MeshMachine&) {}};
   std::deque<Client> clients_;
 };
 
