@@ -31,7 +31,10 @@ void Wire::send(std::string message) {
       toll_(message.size()) + world_.random().up_to(world_.random().one_in(50) ? 100ms : 2ms);
   unsent_bytes_ += message.size();
   unsent_.emplace_back(world_.now() + delay, std::move(message));
-  if (unsent_.size() > 1) return;
+  if (unsent_.size() == 1) deliver_after(delay);
+}
+
+void Wire::deliver_after(Duration delay) {
   world_.after(delay, [self = self_] {
     if (const auto end = self.lock()) end->deliver();
   });
@@ -49,11 +52,7 @@ void Wire::deliver() {
       other->unread_.push_back(std::move(message));
     }
   }
-  if (!unsent_.empty()) {
-    world_.after(passable_() ? unsent_.front().first - world_.now() : 200ms, [self = self_] {
-      if (const auto end = self.lock()) end->deliver();
-    });
-  }
+  if (!unsent_.empty()) deliver_after(passable_() ? unsent_.front().first - world_.now() : 200ms);
   if (other) other->hand_on();
 }
 

@@ -39,6 +39,7 @@ class Wire final : public Link {
   void cut();
 
  private:
+  void deliver_after(Duration delay);
   void deliver();
   void hand_on();
 
