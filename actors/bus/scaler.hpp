@@ -51,7 +51,9 @@ class Scaler {
   HealthStats stats_;
   Timestamp stats_at_;
   Timestamp acted_at_;
-  std::map<std::string, double> loads_;  ///< Members' figures come first, then the cluster's.
+  /// By member. They gather here until the cluster's figures end the round and make them the
+  /// latest.
+  std::map<std::string, double> loads_;
   std::map<std::string, double> latest_loads_;
   std::set<std::string> replaced_;  ///< Incarnations, so that one is not replaced again and again.
 };

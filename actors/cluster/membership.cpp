@@ -136,11 +136,11 @@ void Membership::tick() {
   if (joined_ && unanswered_pings_ >= most_unanswered_pings) {
     lose_broker({Code::unavailable, "it has not answered a ping for 2s"});
   }
-  // A broker that replaces another learns the old keys as members come back.
+  // A new broker learns the old keys as members come back, and joining again fetches them.
   const Artifact* wanted =
       mesh_->profile.get()->refusal.empty() ? nullptr : board_.artifact_for(*mesh_->profile.get());
   if (joined_ && wanted != nullptr && !mesh_->open(*wanted)) lose_broker({Code::interrupted, ""});
-  // Its pings would keep the other one listed for ever.
+  // Pings go by name, so this node's would keep its namesake listed for ever.
   const auto topology = mesh_->topology.get();
   const Member* listed = topology->find(mesh_->name());
   if (mesh_->broker_live && is_at_work(listed) && listed->id != mesh_->setup().self.id)

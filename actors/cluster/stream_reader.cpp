@@ -131,7 +131,8 @@ void StreamReader::fetch(const std::string& node, const std::string& from, Chunk
 
 void StreamReader::accept(const std::string& node, Chunk chunk) {
   const Id log = chunk.from.log;
-  // Every copy with these events has their epoch, but not an empty one that this copy has begun.
+  // The events' own epoch is known to every copy that has them. The log's may be a later one that
+  // only this copy has begun.
   if (merged_.value() && !shares() && chunk.entries.back().batch)
     chunk.from.epoch = chunk.entries.back().epoch;
   (positions_[log] = chunk.from).offset = chunk.end();

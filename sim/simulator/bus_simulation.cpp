@@ -94,7 +94,7 @@ class BusSimulation {
     world_.expect(!outcome, "a config that a node cannot run is not rolled out");
   }
 
-  /// It is made only when the members know what the broker does, since nothing else can be kept.
+  /// Only when the mesh is at rest, since the new broker can learn only what the members know.
   void replace_broker() {
     world_.run_for(2s);
     if (!fleet_.unrest().empty()) return;

@@ -63,7 +63,8 @@ class Fleet {
   std::string unrest();
   void check_at_rest();
 
-  /// A full disk purges what has been passed on. These say whether one may strike, and has.
+  /// A full disk purges what has been passed on, which excuses some checks. These say whether that
+  /// fault is allowed, and whether it has happened.
   bool may_fill_disks = true;
   bool has_filled_disks = false;
 
