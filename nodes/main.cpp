@@ -53,9 +53,7 @@ int node(const Flags& flags) {
   options.advertised = parse_advertised(flags.advertise).value_or(Address());
   options.cluster_tls = flags.cluster_tls;
   const Result<> ran = run_node(options);
-  if (ran) return exit_done;
-  complain(ran.error().message);
-  return ran.error().code == Code::invalid ? exit_usage : exit_failed;
+  return ran ? exit_done : report_failure(ran.error());
 }
 
 client::ConnectionOptions connection_of(const Flags& flags, Duration default_timeout) {
@@ -85,9 +83,7 @@ int run_instance(const Flags& flags) {
 
 int certs(const Flags& flags) {
   const auto report = issue_certificates(flags.certificates).and_then(print);
-  if (report) return exit_done;
-  complain(report.error().message);
-  return report.error().code == Code::invalid ? exit_usage : exit_failed;
+  return report ? exit_done : report_failure(report.error());
 }
 
 /// CLI11's own reading of variables would let one subcommand's overwrite another's flag.

@@ -11,10 +11,6 @@
 /// The subcommands of `weir`, once their flags are parsed. Each returns the exit code.
 namespace weir::cli {
 
-inline constexpr int exit_done = 0;
-inline constexpr int exit_failed = 1;
-inline constexpr int exit_usage = 2;
-
 int produce(const std::string& stream, client::ConnectionOptions connection);
 int consume(client::ConsumerOptions options, bool json, size_t limit);
 

@@ -13,7 +13,6 @@
 #include "config/substitute.hpp"
 #include "messages/common/text.hpp"
 #include "messages/common/time.hpp"
-#include "nodes/cli/commands.hpp"
 #include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
@@ -65,6 +64,11 @@ void complain(std::string_view message) {
   for (const std::string& line : split(message, '\n')) {
     fmt::print(stderr, "weir: {}\n", printable(line));
   }
+}
+
+int report_failure(const Error& error) {
+  complain(error.message);
+  return error.code == Code::invalid ? exit_usage : exit_failed;
 }
 
 bool is_terminal(int descriptor) {

@@ -8,6 +8,10 @@
 
 namespace weir::cli {
 
+inline constexpr int exit_done = 0;
+inline constexpr int exit_failed = 1;
+inline constexpr int exit_usage = 2;
+
 /// Writes to standard output, unbuffered. If its reader has gone, the process ends quietly.
 Result<> print(std::string_view text);
 
@@ -20,6 +24,9 @@ Result<> write_out(std::string_view text);
 
 /// Writes a message to standard error, with nothing in it that could drive a terminal.
 void complain(std::string_view message);
+
+/// Complains of an error, and returns the exit code that it deserves.
+int report_failure(const Error& error);
 
 /// Whether it is one that can move its cursor.
 bool is_terminal(int descriptor);

@@ -11,7 +11,6 @@
 #include "messages/common/crypto.hpp"
 #include "messages/control/board.hpp"
 #include "messages/control/conduct.hpp"
-#include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/client/bus_client.hpp"
 #include "nodes/vitals.hpp"
@@ -240,9 +239,7 @@ int instance(InstanceOptions options) {
   options.connection.on_retry = retry_reporter();
   catch_interrupts();
   const auto code = Instance(std::move(options)).run();
-  if (code) return *code;
-  complain(code.error().message);
-  return code.error().code == Code::invalid ? exit_usage : exit_failed;
+  return code ? *code : report_failure(code.error());
 }
 
 }  // namespace weir::cli

@@ -19,9 +19,8 @@ int run_line(AdminSession& session, std::string_view line, bool json) {
   if (trim(line).empty() || trim(line).starts_with('#')) return exit_done;
   const auto healthy = split_words(line).and_then(
       [&](std::vector<std::string> words) { return session.run(std::move(words), json); });
-  if (healthy) return *healthy ? exit_done : exit_failed;
-  complain(healthy.error().message);
-  return healthy.error().code == Code::invalid ? exit_usage : exit_failed;
+  if (!healthy) return report_failure(healthy.error());
+  return *healthy ? exit_done : exit_failed;
 }
 
 void interact(AdminSession& session, bool json) {
@@ -41,9 +40,7 @@ void interact(AdminSession& session, bool json) {
 int ask_apm(const client::ConnectionOptions& connection, const std::string& report,
             const std::vector<std::pair<std::string, std::string>>& parameters, bool json) {
   const Result<> shown = AdminSession(connection).ask_apm(report, parameters, json);
-  if (shown) return exit_done;
-  complain(shown.error().message);
-  return shown.error().code == Code::invalid ? exit_usage : exit_failed;
+  return shown ? exit_done : report_failure(shown.error());
 }
 
 int shell(const client::ConnectionOptions& connection, const std::vector<std::string>& commands,

@@ -5,7 +5,6 @@
 #include "messages/common/log.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/admin/document.hpp"
-#include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
 #include "nodes/cli/progress.hpp"
@@ -199,8 +198,7 @@ int store(const StoreOrder& order, bool json) {
                         });
   if (code) return *code;
   if (code.error().code == Code::interrupted) return interrupted() ? exit_failed : exit_done;
-  complain(code.error().message);
-  return code.error().code == Code::invalid ? exit_usage : exit_failed;
+  return report_failure(code.error());
 }
 
 }  // namespace weir::cli
