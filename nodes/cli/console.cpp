@@ -13,11 +13,11 @@
 #include "config/substitute.hpp"
 #include "messages/common/text.hpp"
 #include "messages/common/time.hpp"
-#include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
 namespace {
 
+std::atomic<bool> transient_line_is_shown = false;
 std::atomic<bool> interrupt_seen = false;
 
 void set_interrupt_handler(void (*handler)(int)) {
@@ -60,7 +60,7 @@ Result<> write_out(std::string_view text) {
 }
 
 void complain(std::string_view message) {
-  ProgressLine::erase();
+  erase_transient_line();
   for (const std::string& line : split(message, '\n')) {
     fmt::print(stderr, "weir: {}\n", printable(line));
   }
@@ -69,6 +69,15 @@ void complain(std::string_view message) {
 int report_failure(const Error& error) {
   complain(error.message);
   return error.code == Code::invalid ? exit_usage : exit_failed;
+}
+
+void show_transient_line(std::string_view line) {
+  fmt::print(stderr, "\r{}\x1b[K", cropped(line, size_of_terminal(STDERR_FILENO).columns - 1));
+  transient_line_is_shown = true;
+}
+
+void erase_transient_line() {
+  if (transient_line_is_shown.exchange(false)) fmt::print(stderr, "\r\x1b[K");
 }
 
 bool is_terminal(int descriptor) {

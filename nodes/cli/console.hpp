@@ -28,7 +28,11 @@ void complain(std::string_view message);
 /// Complains of an error, and returns the exit code that it deserves.
 int report_failure(const Error& error);
 
-/// Whether it is one that can move its cursor.
+/// A line on standard error that the next one overwrites, and a complaint erases. Thread-safe.
+void show_transient_line(std::string_view line);
+void erase_transient_line();
+
+/// Whether it is a terminal that can move its cursor.
 bool is_terminal(int descriptor);
 
 struct TerminalSize {

@@ -3,21 +3,16 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <atomic>
-
 #include "messages/common/units.hpp"
 #include "nodes/cli/console.hpp"
 
 namespace weir::cli {
-namespace {
-
-std::atomic<bool> progress_is_shown = false;
-
-}  // namespace
 
 ProgressLine::ProgressLine(std::string counted, bool wanted)
     : counted_(std::move(counted)),
       due_(wanted && is_terminal(STDERR_FILENO) ? began_ + 1s : Instant::max()) {}
+
+ProgressLine::~ProgressLine() { erase_transient_line(); }
 
 void ProgressLine::update(uint64_t count, uint64_t total) {
   const Instant now = std::chrono::steady_clock::now();
@@ -38,12 +33,7 @@ void ProgressLine::update(uint64_t count, uint64_t total) {
       line += fmt::format(", {} left", format_duration((left + 1) * 1s));
     }
   }
-  fmt::print(stderr, "\r{}\x1b[K", cropped(line, size_of_terminal(STDERR_FILENO).columns - 1));
-  progress_is_shown = true;
-}
-
-void ProgressLine::erase() {
-  if (progress_is_shown.exchange(false)) fmt::print(stderr, "\r\x1b[K");
+  show_transient_line(line);
 }
 
 }  // namespace weir::cli

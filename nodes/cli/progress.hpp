@@ -15,13 +15,10 @@ class ProgressLine {
   explicit ProgressLine(std::string counted, bool wanted = true);
   ProgressLine(const ProgressLine&) = delete;
   ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() { erase(); }
+  ~ProgressLine();
 
   /// Without a `total`, the end is not known.
   void update(uint64_t count, uint64_t total = 0);
-
-  /// Makes room for other output. Thread-safe.
-  static void erase();
 
  private:
   std::string counted_;
