@@ -14,6 +14,7 @@
 #include "messages/common/file.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/interrupts.hpp"
 #include "nodes/cli/progress.hpp"
 #include "nodes/cli/streaming.hpp"
 #include "nodes/client/connection.hpp"

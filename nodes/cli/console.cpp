@@ -7,7 +7,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <cstdlib>
 
 #include "config/substitute.hpp"
@@ -18,15 +17,6 @@ namespace weir::cli {
 namespace {
 
 std::atomic<bool> transient_line_is_shown = false;
-std::atomic<bool> interrupt_seen = false;
-
-void set_interrupt_handler(void (*handler)(int)) {
-  struct sigaction action {};
-  action.sa_handler = handler;
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
-  interrupt_seen = false;
-  for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
-}
 
 }  // namespace
 
@@ -106,13 +96,5 @@ std::function<void(const std::string&)> retry_reporter() {
     complain(cause + "; retrying");
   };
 }
-
-void catch_interrupts() {
-  set_interrupt_handler([](int) { interrupt_seen = true; });
-}
-
-void release_interrupts() { set_interrupt_handler(SIG_DFL); }
-
-bool interrupted() { return interrupt_seen; }
 
 }  // namespace weir::cli

@@ -4,6 +4,7 @@
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
+#include "nodes/cli/interrupts.hpp"
 #include "nodes/cli/progress.hpp"
 
 namespace weir::cli {

@@ -12,6 +12,7 @@
 #include "messages/control/board.hpp"
 #include "messages/control/conduct.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/interrupts.hpp"
 #include "nodes/client/bus_client.hpp"
 #include "nodes/vitals.hpp"
 

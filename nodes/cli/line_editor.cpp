@@ -7,6 +7,7 @@
 #include "messages/common/file.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/interrupts.hpp"
 
 namespace weir::cli {
 namespace {

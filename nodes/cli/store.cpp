@@ -7,6 +7,7 @@
 #include "nodes/admin/document.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
+#include "nodes/cli/interrupts.hpp"
 #include "nodes/cli/progress.hpp"
 #include "persistence/stopped_store.hpp"
 

@@ -8,6 +8,7 @@
 #include "messages/codecs/json.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/interrupts.hpp"
 #include "nodes/client/bus_client.hpp"
 
 namespace weir::cli {
