@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "actors/plugin_table.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/commands.hpp"
+#include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/plugins.hpp"
 
 namespace weir::cli {
 namespace {
@@ -29,12 +28,8 @@ std::string describe(const PipeConfig& pipe, const Config& config) {
 }  // namespace
 
 int check(const std::string& path, const NodeIdentity& node, bool effective) {
-  const PluginCatalog catalog = catalog_of(all_plugins());
-  const auto config = load_config(path, {catalog, node});
-  if (!config) {
-    fmt::print(stderr, "{}\n", config.error().message);
-    return exit_usage;
-  }
+  const auto config = load_or_explain(path, node);
+  if (!config) return exit_usage;
   std::string out = fmt::format("{} is valid. This node would run {}\n", printable(path),
                                 config->pipes.empty() ? "no pipes." : "these pipes:");
   for (const PipeConfig& pipe : config->pipes) out += describe(pipe, *config);

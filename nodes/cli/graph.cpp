@@ -1,11 +1,10 @@
 #include <fmt/core.h>
 
-#include "actors/plugin_table.hpp"
 #include "config/pipe_streams.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/commands.hpp"
+#include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/plugins.hpp"
 
 namespace weir::cli {
 namespace {
@@ -202,12 +201,8 @@ std::string draw(const Diagram& diagram, const Notation& notation) {
 }  // namespace
 
 int graph(const std::string& path, const NodeIdentity& node, const std::string& format) {
-  const PluginCatalog catalog = catalog_of(all_plugins());
-  const auto config = load_config(path, {catalog, node});
-  if (!config) {
-    fmt::print(stderr, "{}\n", config.error().message);
-    return exit_usage;
-  }
+  const auto config = load_or_explain(path, node);
+  if (!config) return exit_usage;
   return print_or_complain(
       draw(DiagramBuilder(*config).diagram(), format == "dot" ? dot : mermaid));
 }

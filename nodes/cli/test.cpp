@@ -6,6 +6,7 @@
 #include "messages/common/file.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/commands.hpp"
+#include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/plugins.hpp"
 
@@ -135,9 +136,7 @@ Result<int> show(const Config& config, const TrialOrder& order) {
 }  // namespace
 
 int test(const std::string& path, const NodeIdentity& node, const TrialOrder& order) {
-  const PluginCatalog catalog = catalog_of(all_plugins());
-  const auto config = load_config(path, {catalog, node});
-  if (!config) fmt::print(stderr, "{}\n", config.error().message);
+  const auto config = load_or_explain(path, node);
   if (!config) return exit_usage;
   const auto code = order.input.empty() ? run_tests(*config) : show(*config, order);
   if (!code) complain(code.error().message);
