@@ -37,12 +37,6 @@ void interact(AdminSession& session, bool json) {
 
 }  // namespace
 
-int ask_apm(const client::ConnectionOptions& connection, const std::string& report,
-            const std::vector<std::pair<std::string, std::string>>& parameters, bool json) {
-  const Result<> shown = AdminSession(connection).ask_apm(report, parameters, json);
-  return shown ? exit_done : report_failure(shown.error());
-}
-
 int shell(const client::ConnectionOptions& connection, const std::vector<std::string>& commands,
           bool json) {
   AdminSession session(connection);
