@@ -64,10 +64,10 @@ Result<> read_parameter(const std::string& name, const std::string& value, Times
   if (texts.contains(name)) query.*texts.at(name) = value;
   if (name == "text") query.text = to_lower(value);
   if (name == "sort") {
-    const std::vector<std::string> known{"count", "failures", "mean", "p99", "max", "total"};
-    if (!contains(known, query.sort = value))
+    if (!contains(sort_orders(), value))
       return fail(Code::invalid,
-                  fmt::format("unknown order {}; {}", quote(value), suggest(value, known)));
+                  fmt::format("unknown order {}; {}", quote(value), suggest(value, sort_orders())));
+    query.sort = value;
   }
   if (name == "by") return read_grouping(value, query);
   if (name == "since" || name == "until")
@@ -199,6 +199,11 @@ const std::vector<Parameter>& parameters() {
       {"field", "NAME=VALUE", "Only with this field; may be repeated"},
       {"id", "ID", "The id of a trace, or of one of its trees"},
   };
+  return all;
+}
+
+const std::vector<std::string>& sort_orders() {
+  static const std::vector<std::string> all{"count", "failures", "mean", "p99", "max", "total"};
   return all;
 }
 

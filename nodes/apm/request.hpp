@@ -36,6 +36,8 @@ struct Parameter {
 
 const std::vector<View>& views();
 const std::vector<Parameter>& parameters();
+/// What the parameter "sort" takes.
+const std::vector<std::string>& sort_orders();
 
 /// `Code::not_found` for an unknown view, and `Code::invalid` for a wrong parameter.
 Result<Query> query_of(const Request& request, Timestamp now);

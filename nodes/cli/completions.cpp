@@ -4,6 +4,7 @@
 
 #include "config/schema.hpp"
 #include "messages/common/text.hpp"
+#include "nodes/apm/request.hpp"
 #include "nodes/cli/usage.hpp"
 
 namespace weir::cli {
@@ -71,7 +72,7 @@ Typed follow(const Usage& program, const Words& words) {
 
 Words values_of(const std::string& placeholder, const Typed& typed, const NodeCompleter& ask_node) {
   const std::map<std::string, Words> fixed{
-      {"FIGURE", {"count", "failures", "mean", "p99", "max", "total"}},
+      {"FIGURE", apm::sort_orders()},
       {"FORMAT", {"mermaid", "dot"}},
       {"LEVEL", {"trace", "debug", "info", "warn", "error", "fatal"}},
       {"ROLE,...", role_names()},
