@@ -65,6 +65,18 @@ client::ConnectionOptions connection_of(const Flags& flags, Duration default_tim
           flags.ca};
 }
 
+client::ConsumerOptions consumer_options_of(const Flags& flags) {
+  client::ConsumerOptions options{
+      flags.stream,     connection_of(flags, flags.no_follow ? 10s : forever),
+      flags.group,      flags.from,
+      !flags.no_follow, flags.tier,
+      flags.until};
+  options.batch_records = flags.batch;
+  options.lease = std::chrono::duration_cast<std::chrono::milliseconds>(
+      parse_duration(flags.lease).value_or(options.lease));
+  return options;
+}
+
 int run_instance(const Flags& flags) {
   InstanceOptions options = flags.instance;
   options.connection = connection_of(flags, forever);
@@ -117,6 +129,17 @@ int complete(const std::vector<std::string>& words) {
   return print_or_complain(out);
 }
 
+/// Fills in the default name and roles, and what follows from the roles.
+void settle_identity(Flags& flags) {
+  if (flags.identity.name.empty()) flags.identity.name = host_name();
+  std::vector<std::string>& roles = flags.identity.roles;
+  flags.standalone = flags.config.empty() && roles.empty() && flags.join.empty();
+  if (roles.empty())
+    roles = flags.join.empty() ? role_names() : std::vector<std::string>{"producer"};
+  flags.identity.spools =
+      !contains(roles, "collector") && (!flags.join.empty() || contains(roles, "broker"));
+}
+
 int dispatch(Flags flags) {
   const std::string command = flags.command;
   if (command == "plugins") return plugins();
@@ -128,13 +151,7 @@ int dispatch(Flags flags) {
     complain(read.error().message);
     return exit_usage;
   }
-  if (flags.identity.name.empty()) flags.identity.name = host_name();
-  std::vector<std::string>& roles = flags.identity.roles;
-  flags.standalone = flags.config.empty() && roles.empty() && flags.join.empty();
-  if (roles.empty())
-    roles = flags.join.empty() ? role_names() : std::vector<std::string>{"producer"};
-  flags.identity.spools =
-      !contains(roles, "collector") && (!flags.join.empty() || contains(roles, "broker"));
+  settle_identity(flags);
   if (command == "instance") return run_instance(flags);
   if (command == "node") return node(flags);
   if (command == "produce") return produce(flags.stream, connection_of(flags, 30s));
@@ -151,15 +168,7 @@ int dispatch(Flags flags) {
   if (command == "top")
     return top(connection_of(flags, forever), parse_duration(flags.interval).value_or(1s),
                flags.frames);
-  client::ConsumerOptions options{
-      flags.stream,     connection_of(flags, flags.no_follow ? 10s : forever),
-      flags.group,      flags.from,
-      !flags.no_follow, flags.tier,
-      flags.until};
-  options.batch_records = flags.batch;
-  options.lease = std::chrono::duration_cast<std::chrono::milliseconds>(
-      parse_duration(flags.lease).value_or(options.lease));
-  return consume(std::move(options), flags.json, flags.limit);
+  return consume(consumer_options_of(flags), flags.json, flags.limit);
 }
 
 int run(int argc, char** argv) {
