@@ -2,7 +2,7 @@
 
 #include "actors/edge/gate.hpp"
 #include "nodes/engine.hpp"
-#include "nodes/node.hpp"
+#include "nodes/node_options.hpp"
 
 namespace weir {
 
