@@ -15,9 +15,10 @@ namespace weir {
 namespace {
 
 /// A process's group and usage, its children that have ended included. See proc(5).
-std::pair<pid_t, Usage> read_stat(const std::string& directory) {
+std::pair<pid_t, ResourceUsage> read_stat(const std::string& directory) {
   const std::string stat = read_file(directory + "/stat", 4 * kib).value_or("");
   const std::vector<std::string> after_name = split(stat.substr(stat.rfind(')') + 1), ' ');
+  // Numbered as there: 5 is the group, 14 to 17 are processor times, and 24 is resident pages.
   const auto field = [&](size_t number) {
     return number - 2 < after_name.size() ? parse_count(after_name[number - 2]).value_or(0) : 0;
   };
@@ -33,7 +34,7 @@ int processors() {
 
 }  // namespace
 
-Usage own_usage() {
+ResourceUsage own_usage() {
   timespec time{};
   ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   const std::vector<std::string> pages =
@@ -42,8 +43,8 @@ Usage own_usage() {
           parse_count(pages.at(1)).value_or(0) * ::sysconf(_SC_PAGESIZE)};
 }
 
-Usage usage_of_group(pid_t group) {
-  Usage total;
+ResourceUsage usage_of_group(pid_t group) {
+  ResourceUsage total;
   std::error_code error;
   for (std::filesystem::directory_iterator at("/proc", error); !error && at != end(at);
        at.increment(error)) {
@@ -79,7 +80,7 @@ uint64_t machine_memory_bytes() {
   return static_cast<uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::sysconf(_SC_PAGESIZE);
 }
 
-Vitals VitalsMeter::read(const Usage& usage, uint64_t memory_bytes) {
+Vitals VitalsMeter::read(const ResourceUsage& usage, uint64_t memory_bytes) {
   const Instant now = std::chrono::steady_clock::now();
   // Over a moment, one clock tick would pass for a full load.
   if (!processor_time_ || now - read_at_ >= 500ms) {

@@ -6,14 +6,14 @@
 
 namespace weir {
 
-struct Usage {
+struct ResourceUsage {
   Duration processor_time{};
   uint64_t resident_bytes = 0;
 };
 
-Usage own_usage();
+ResourceUsage own_usage();
 /// Of all processes in a group.
-Usage usage_of_group(pid_t group);
+ResourceUsage usage_of_group(pid_t group);
 /// The open TCP connections to these ports of this machine.
 uint64_t connections_to(const std::vector<Port>& ports);
 uint64_t machine_memory_bytes();
@@ -21,7 +21,7 @@ uint64_t machine_memory_bytes();
 /// Turns readings of usage into percentages.
 class VitalsMeter {
  public:
-  Vitals read(const Usage& usage, uint64_t memory_bytes);
+  Vitals read(const ResourceUsage& usage, uint64_t memory_bytes);
 
  private:
   std::optional<Duration> processor_time_;

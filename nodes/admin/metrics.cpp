@@ -65,7 +65,7 @@ void write_node(std::string& out, const NodeAccess& node, const Health& health) 
             [&](const auto&) { return rpc.out.events; });
   all.write("weir_rpc_errors_total", "RPC input that was malformed, oversized or denied.",
             [&](const auto&) { return rpc.errors; });
-  const Usage usage = own_usage();
+  const ResourceUsage usage = own_usage();
   all.write("process_cpu_seconds_total", "CPU time used.",
             [&](const auto&) { return to_seconds(usage.processor_time); });
   all.write("process_resident_memory_bytes", "Resident memory.",
