@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "actors/cluster/mesh.hpp"
@@ -48,32 +49,36 @@ auto ask_actor(Cell& cell, Question question) {
   });
 }
 
+/// As `await`, and again for about a second while `is_starting` says so of the error.
+template <class T, class Sender, class Predicate>
+Result<T> await_with_retries(std::string_view whom, Duration timeout, const Sender& send,
+                             Predicate is_starting) {
+  constexpr int most_tries = 50;
+  for (int tries = 1;; ++tries) {
+    auto outcome = await<T>(whom, timeout, send);
+    if (outcome || !is_starting(outcome.error()) || tries == most_tries) return outcome;
+    std::this_thread::sleep_for(20ms);
+  }
+}
+
 /// Asks a store, again if it is just being restarted.
 template <class T, class Sender>
 Result<T> ask_store(const Sender& send) {
-  constexpr int most_tries = 50;
-  for (int tries = 1;; ++tries) {
-    auto outcome = await<T>("the store", 10s, send);
-    if (outcome || outcome.error().code != Code::interrupted || tries == most_tries) return outcome;
-    std::this_thread::sleep_for(20ms);
-  }
+  return await_with_retries<T>("the store", 10s, send,
+                               [](const Error& error) { return error.code == Code::interrupted; });
 }
 
 /// Asks the broker, again if it is just starting.
 template <class Answer, class... Parameters, class... Arguments>
 Result<Answer> ask_broker(const Mesh& mesh, Duration timeout, Call<Answer(Parameters...)> method,
                           const Arguments&... arguments) {
-  constexpr int most_tries = 50;
-  for (int tries = 1;; ++tries) {
-    auto outcome = await<Answer>("the broker", timeout, [&](Reply<Answer> done) {
-      mesh.call_broker(method, std::move(done), arguments...);
-    });
-    // Once it has started, an interrupted order may have been carried out.
-    const bool starting =
-        !outcome && outcome.error().remedy() == Remedy::retry && !mesh.standing.get()->informed;
-    if (!starting || tries == most_tries) return outcome;
-    std::this_thread::sleep_for(20ms);
-  }
+  const auto send = [&](Reply<Answer> done) {
+    mesh.call_broker(method, std::move(done), arguments...);
+  };
+  // Once it has started, an interrupted order may have been carried out.
+  return await_with_retries<Answer>("the broker", timeout, send, [&](const Error& error) {
+    return error.remedy() == Remedy::retry && !mesh.standing.get()->informed;
+  });
 }
 
 /// The pipe and the sender that a sender's cursor is named after.
