@@ -78,12 +78,10 @@ Result<Answer> merge_rows(const NodeAccess& node, std::vector<Part> parts);
 /// For changes that answer with one count: the sum.
 Result<Answer> merge_counts(const NodeAccess& node, std::vector<Part> parts);
 
-/// Has the broker carry out an order, and waits a moment for this node to hear of the effect.
-Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
-                                       Duration timeout = 10s);
-
 /// How long ago that was; null for no time.
-Fact age_of(const NodeAccess& node, std::optional<Timestamp> time);
+inline Fact age_of(const NodeAccess& node, std::optional<Timestamp> time) {
+  return Fact::seconds(time ? std::optional(node.runtime.wall() - *time) : std::nullopt);
+}
 
 /// A tenant's settings, without its tokens' digests.
 Row describe_tenant(const Tenants& tenants, const std::string& name);

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <thread>
-
 #include "messages/common/text.hpp"
 #include "nodes/admin/command.hpp"
 
@@ -120,18 +118,6 @@ Result<Answer> autoscaler(const NodeAccess& node, const Arguments& /*arguments*/
 }
 
 }  // namespace
-
-Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
-                                       Duration timeout) {
-  const auto before = node.mesh.board.get();
-  auto reports = ask_broker(node.mesh, timeout, calls::order, order);
-  if (!reports && reports.error().message.starts_with("no link"))
-    return fail(reports.error().within("this needs the broker"));
-  const Instant deadline = node.runtime.now() + 250ms;
-  while (reports && node.mesh.board.get() == before && node.runtime.now() < deadline)
-    std::this_thread::sleep_for(1ms);
-  return reports;
-}
 
 std::vector<Command> mesh_commands() {
   return {

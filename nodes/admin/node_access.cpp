@@ -47,6 +47,18 @@ Result<std::shared_ptr<Cell>> NodeAccess::actor(std::string path) const {
                                            hint.ends_with('?') ? hint : "'actors' lists them"));
 }
 
+Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
+                                       Duration timeout) {
+  const auto before = node.mesh.board.get();
+  auto reports = ask_broker(node.mesh, timeout, calls::order, order);
+  if (!reports && reports.error().message.starts_with("no link"))
+    return fail(reports.error().within("this needs the broker"));
+  const Instant deadline = node.runtime.now() + 250ms;
+  while (reports && node.mesh.board.get() == before && node.runtime.now() < deadline)
+    std::this_thread::sleep_for(1ms);
+  return reports;
+}
+
 std::pair<std::string, std::string> split_cursor(const std::string& cursor) {
   const size_t slash = cursor.find('/');
   return {cursor.substr(0, slash), cursor.substr(slash + 1)};

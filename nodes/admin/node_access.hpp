@@ -81,6 +81,10 @@ Result<Answer> ask_broker(const Mesh& mesh, Duration timeout, Call<Answer(Parame
   });
 }
 
+/// Has the broker carry out an order, and waits a moment for this node to hear of the effect.
+Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
+                                       Duration timeout = 10s);
+
 /// The pipe and the sender that a sender's cursor is named after.
 std::pair<std::string, std::string> split_cursor(const std::string& cursor);
 

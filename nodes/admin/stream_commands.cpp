@@ -215,10 +215,6 @@ Result<Answer> ledger(const NodeAccess& node, const Arguments& arguments) {
 
 }  // namespace
 
-Fact age_of(const NodeAccess& node, std::optional<Timestamp> time) {
-  return Fact::seconds(time ? std::optional(node.runtime.wall() - *time) : std::nullopt);
-}
-
 std::vector<Command> stream_commands() {
   return {
       {"streams",
