@@ -18,11 +18,12 @@ Fact Fact::of(std::string_view text) {
 
 Fact Fact::count(uint64_t number) { return {std::to_string(number), std::to_string(number), true}; }
 Fact Fact::size(uint64_t bytes) { return {std::to_string(bytes), format_size(bytes), true}; }
+Fact Fact::no_number() { return {"null", "-", true}; }
 Fact Fact::flag(bool value) { return {value ? "true" : "false", value ? "yes" : "no"}; }
 Fact Fact::optional(std::string_view text) { return text.empty() ? Fact{"null", "-"} : of(text); }
 
 Fact Fact::seconds(std::optional<Duration> span) {
-  if (!span) return {"null", "-", true};
+  if (!span) return no_number();
   const Duration shown = std::max(*span, Duration::zero());
   return {fmt::format("{:.3f}", to_seconds(shown)), format_duration(shown), true};
 }
@@ -45,7 +46,7 @@ Fact Fact::list(const std::vector<std::string>& texts) {
 }
 
 Fact Fact::percent(std::optional<double> value) {
-  if (!value) return {"null", "-", true};
+  if (!value) return no_number();
   return {fmt::format("{:.1f}", *value), fmt::format("{:.0f}%", *value), true};
 }
 

@@ -23,6 +23,8 @@ struct Fact {
   static Fact of(std::string_view text);
   static Fact count(uint64_t number);
   static Fact size(uint64_t bytes);
+  /// Null in JSON, and a dash in a column of numbers.
+  static Fact no_number();
   static Fact flag(bool value);
   static Fact seconds(std::optional<Duration> span);
 
@@ -51,7 +53,7 @@ class Row {
 
   [[nodiscard]] Fact fact() const;
 
-  /// One "key: value" a line.
+  /// A key and its value on each line.
   [[nodiscard]] Answer answer() const;
 
   /// The same JSON, with a sentence for people.

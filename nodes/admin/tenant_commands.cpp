@@ -8,7 +8,7 @@ namespace weir::admin {
 namespace {
 
 Fact unless_zero(uint64_t limit, Fact (*shown)(uint64_t)) {
-  return limit == 0 ? Fact{"null", "-", true} : shown(limit);
+  return limit == 0 ? Fact::no_number() : shown(limit);
 }
 
 Result<Answer> list_tenants(const NodeAccess& node, const Arguments& /*arguments*/) {

@@ -54,7 +54,7 @@ std::optional<uint64_t> tail_at(const Mesh& mesh, const std::string& node, const
 Row report(const std::string& subject, const std::string& from, const std::string& to,
            std::optional<uint64_t> events, std::optional<uint64_t> before, const char* outcome) {
   const auto count = [](std::optional<uint64_t> number) {
-    return number ? Fact::count(*number) : Fact{"null", "-", true};
+    return number ? Fact::count(*number) : Fact::no_number();
   };
   Row row;
   row.show("STREAM", "stream", Fact::of(subject))
