@@ -53,7 +53,7 @@ void Desk::tail(TailOrder order, Reply<Answer> done) {
 void Desk::tap(std::string path, Reply<Tapping> done) {
   for_operators_.run(std::move(done), [this, path = std::move(path)]() -> Result<Tapping> {
     WEIR_LET(place, interpreter_.locate(path));
-    Tapping tapping{nullptr, place.first, place.second, node_.runtime.random().id()};
+    Tapping tapping{nullptr, place.node, place.path, node_.runtime.random().id()};
     if (tapping.node == node_.identity.name)
       return attach(tapping.path).map([](auto own) { return Tapping{own}; });
     WEIR_TRY(await<TapCatch>(tapping.node, 10s, [&](Reply<TapCatch> attached) {
@@ -68,14 +68,14 @@ Result<TapCatch> Desk::empty_tap(const std::string& path, const Id& id) {
   const Instant now = node_.runtime.now();
   const std::lock_guard lock(taps_mutex_);
   std::erase_if(taps_, [&](const auto& entry) {
-    return entry.first != id && now - entry.second.second > abandoned_after;
+    return entry.first != id && now - entry.second.last_used > abandoned_after;
   });
   if (!taps_.contains(id)) {
     WEIR_LET(attached, attach(path));
-    taps_[id].first = attached;
+    taps_[id].tap = attached;
   }
-  taps_[id].second = now;
-  Tap::Catch caught = taps_[id].first->take();
+  taps_[id].last_used = now;
+  Tap::Catch caught = taps_[id].tap->take();
   const PayloadPtr events = caught.shown();
   return TapCatch{std::string(events->bytes()), caught.missed};
 }

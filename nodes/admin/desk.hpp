@@ -35,6 +35,12 @@ class Desk {
   void close();
 
  private:
+  /// A tap here that another node empties.
+  struct PeerTap {
+    std::shared_ptr<Tap> tap;
+    Instant last_used;
+  };
+
   /// A tap on a pipe sees its queue, and one on a sender its filter chain.
   [[nodiscard]] Result<std::shared_ptr<Tap>> attach(const std::string& path) const;
   Result<TapCatch> empty_tap(const std::string& path, const Id& id);
@@ -43,8 +49,7 @@ class Desk {
   Interpreter interpreter_{node_};
   apm::Inquiries apm_{node_.apm, node_.mesh, node_.runtime};
   std::mutex taps_mutex_;
-  std::map<Id, std::pair<std::shared_ptr<Tap>, Instant>>
-      taps_;  ///< Other nodes', with their last use.
+  std::map<Id, PeerTap> taps_;
   /// Apart, since an operator's command may wait for another node that is waiting for this one.
   Workers for_operators_{"admin", 8};
   Workers for_peers_{"admin-peers", 4};

@@ -7,6 +7,11 @@ namespace weir::admin {
 /// Runs a command's words on one node alone.
 inline constexpr Call<Answer(std::vector<std::string>)> run_call{"node.run"};
 
+struct ActorLocation {
+  std::string node;
+  std::string path;  ///< On that node.
+};
+
 /// Finds the command that some words name, checks its arguments, and runs it on the nodes that it
 /// concerns. It may block.
 class Interpreter {
@@ -22,12 +27,12 @@ class Interpreter {
   [[nodiscard]] std::vector<std::string> complete(const std::vector<std::string>& words) const;
 
   /// The node that has the actor at a path, which may be written NODE:PATH, and the path there.
-  [[nodiscard]] Result<std::pair<std::string, std::string>> locate(
-      const std::string& written) const;
+  [[nodiscard]] Result<ActorLocation> locate(const std::string& written) const;
 
  private:
   [[nodiscard]] Result<const Command*> find(const std::vector<std::string>& words) const;
-  [[nodiscard]] std::pair<std::string, std::string> split_node(const std::string& written) const;
+  /// Reads NODE:PATH, NODE or PATH. For the last, the node is empty.
+  [[nodiscard]] ActorLocation split_node(const std::string& written) const;
   [[nodiscard]] std::vector<Part> run_on(const std::vector<std::string>& nodes,
                                          const Command& command, const Arguments& arguments) const;
   [[nodiscard]] std::vector<std::string> all_nodes() const;

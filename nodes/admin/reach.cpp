@@ -59,7 +59,7 @@ std::vector<Part> Interpreter::run_on(const std::vector<std::string>& nodes, con
   return parts;
 }
 
-std::pair<std::string, std::string> Interpreter::split_node(const std::string& written) const {
+ActorLocation Interpreter::split_node(const std::string& written) const {
   const size_t colon = written.find(':');
   const std::string name = written.substr(0, colon);
   if (!contains(all_nodes(), name) || (colon == std::string::npos && node_.actor(written)))
@@ -67,15 +67,15 @@ std::pair<std::string, std::string> Interpreter::split_node(const std::string& w
   return {name, colon == std::string::npos ? "/" : written.substr(colon + 1)};
 }
 
-Result<std::pair<std::string, std::string>> Interpreter::locate(const std::string& written) const {
-  if (auto named = split_node(written); !named.first.empty()) return named;
+Result<ActorLocation> Interpreter::locate(const std::string& written) const {
+  if (auto named = split_node(written); !named.node.empty()) return named;
   const auto own = node_.actor(written);
-  if (own) return std::pair(node_.identity.name, written);
+  if (own) return ActorLocation{node_.identity.name, written};
   std::vector<std::string> having;
   for (const Part& part : run_on(all_nodes(), *find({"actors"}).value(), {{written}})) {
     if (part.answer) having.push_back(part.node);
   }
-  if (having.size() == 1) return std::pair(having.front(), written);
+  if (having.size() == 1) return ActorLocation{having.front(), written};
   if (having.empty()) return fail(own.error());
   return fail(Code::invalid, fmt::format("{} runs on {}; say which, as in {}:{}", quote(written),
                                          join(having, ", "), having.front(), printable(written)));
@@ -95,7 +95,8 @@ Result<Answer> Interpreter::run(const std::vector<std::string>& words,
       command->parameters.front().find("PATH") != std::string::npos) {
     WEIR_LET(place, command->reach == Reach::actor ? locate(arguments.words[0])
                                                    : split_node(arguments.words[0]));
-    std::tie(node, arguments.words[0]) = place;
+    node = place.node;
+    arguments.words[0] = place.path;
   }
   const std::vector<std::string> all = all_nodes();
   if (!node.empty() && !contains(all, node)) {
