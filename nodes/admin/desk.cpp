@@ -84,16 +84,13 @@ Result<std::shared_ptr<Tap>> Desk::attach(const std::string& path) const {
   WEIR_LET(cell, node_.actor(path));
   const auto config = node_.config.current();
   for (const PipeConfig& pipe : config->pipes) {
+    const std::string pipe_path = "/pipes/" + pipe.name;
+    const std::string queue_path = pipe_path + "/queue";
+    if (cell->path() != pipe_path && cell->path() != queue_path) continue;
     // What it reads from other nodes passes no store here.
     const bool reads_afar =
         pipe.in_place && !pipe.senders.empty() && node_.mesh.topology.get()->nodes().size() > 1;
-    if (reads_afar && (cell->path() == "/pipes/" + pipe.name ||
-                       cell->path() == "/pipes/" + pipe.name + "/queue")) {
-      return node_.runtime.directory().at("/pipes/" + pipe.name + "/queue")->probe().attach_tap();
-    }
-    if (cell->path() != "/pipes/" + pipe.name && cell->path() != "/pipes/" + pipe.name + "/queue") {
-      continue;
-    }
+    if (reads_afar) return node_.runtime.directory().at(queue_path)->probe().attach_tap();
     // At the store, which also sees what reaches the stream without passing the pipe's gatherer.
     const char* store =
         config->memory_streams.contains(pipe.queue.name) ? Stores::memory_name : Stores::disk_name;
