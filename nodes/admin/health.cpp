@@ -84,6 +84,16 @@ void assess_settings(const NodeAccess& node, Health& health) {
   }
 }
 
+/// Whether a cursor holds events that nothing here reads. Of Weir's own cursors, only that of a
+/// handover counts, and a mirror's once its stream has no home.
+bool holds_for_nobody(const Ledger& ledger, const Homes& homes) {
+  if (ledger.in_use || !ledger.holds || ledger.held == 0) return false;
+  if (!is_internal(ledger.cursor) || ledger.cursor.starts_with(heir_cursor_prefix)) return true;
+  if (!ledger.cursor.starts_with(mirror_cursor(""))) return false;
+  const StreamName stream = StreamName::parse(ledger.stream).value_or(StreamName());
+  return find_home(homes, stream.name) == nullptr;
+}
+
 void assess_streams(const StoreView& view, const Homes& homes, const Config& config,
                     Health& health) {
   for (const StreamView& stream : view.streams) {
@@ -109,13 +119,7 @@ void assess_streams(const StoreView& view, const Homes& homes, const Config& con
       health.notes.push_back(
           {subject, fmt::format("has dropped or skipped {} events in all", missed)});
     }
-    if (ledger.in_use ||
-        (is_internal(ledger.cursor) && !ledger.cursor.starts_with(heir_cursor_prefix) &&
-         (!ledger.cursor.starts_with(mirror_cursor("")) ||
-          find_home(homes, StreamName::parse(ledger.stream).value_or(StreamName()).name) !=
-              nullptr)) ||
-        !ledger.holds || ledger.held == 0)
-      continue;
+    if (!holds_for_nobody(ledger, homes)) continue;
     const auto [pipe, sender] = split_cursor(ledger.cursor);
     if (config.all_pipes[pipe]["senders"][sender]) {
       health.problems.push_back(
