@@ -8,6 +8,8 @@ namespace weir::admin {
 namespace {
 
 constexpr uint64_t default_minutes = 60;
+/// The minute of a point that only gives a group its column, even if it has committed nothing.
+constexpr int64_t no_minute = INT64_MIN;
 
 /// What one node knows of a stream.
 struct Testimony {
@@ -22,14 +24,23 @@ int64_t minute_of(Timestamp time) {
   return std::chrono::floor<std::chrono::minutes>(time.time_since_epoch()).count();
 }
 
+std::string group_hop(const std::string& group, bool reads_local) {
+  return fmt::format("group {}{}", group, reads_local ? " (local)" : "");
+}
+
+/// The hop that has got an event once `node` has it in this tier.
+std::string tier_hop(Tier tier, const std::string& node) {
+  if (tier == Tier::mirror) return "mirror " + node;
+  if (tier == Tier::merged) return "merger";
+  return tier == Tier::local ? "collector" : "producer";
+}
+
 std::string hop_after(const StreamView& stream, const std::string& cursor) {
   if (cursor == spool_cursor) return "collector";
   if (cursor == merge_cursor) return "merger";
   if (cursor.starts_with(mirror_cursor("")))
     return "mirror " + cursor.substr(mirror_cursor("").size());
-  return is_group(cursor)
-             ? fmt::format("group {}{}", cursor, stream.name.tier == Tier::local ? " (local)" : "")
-             : "";
+  return is_group(cursor) ? group_hop(cursor, stream.name.tier == Tier::local) : "";
 }
 
 /// Its answer is a `Testimony`, for `merge_testimonies` alone.
@@ -60,7 +71,7 @@ Result<Answer> testify(const NodeAccess& node, const Arguments& arguments) {
       for (const CursorView& cursor : log.cursors) {
         if (cursor.held > 0) testimony.awaited.push_back(hop_after(held, cursor.name));
         if (is_group(cursor.name))
-          testimony.points.push_back({held.name.tier, cursor.name, INT64_MIN});
+          testimony.points.push_back({held.name.tier, cursor.name, no_minute});
       }
     }
   }
@@ -80,12 +91,8 @@ struct Tallies {
     for (const AuditPoint& point : testimony.points) {
       const bool copy = point.tier == Tier::merged || point.tier == Tier::mirror;
       AuditMinutes& own =
-          hops[!point.group.empty() ? fmt::format("group {}{}", point.group, copy ? "" : " (local)")
-               : point.tier == Tier::mirror ? "mirror " + node
-               : point.tier == Tier::merged ? "merger"
-               : point.tier == Tier::local  ? "collector"
-                                            : "producer"];
-      if (point.minute == INT64_MIN) continue;
+          hops[point.group.empty() ? tier_hop(point.tier, node) : group_hop(point.group, !copy)];
+      if (point.minute == no_minute) continue;
       minutes.insert(point.minute);
       // Each copy of a merged stream counts a group's commits.
       if (!copy || point.group.empty()) {
