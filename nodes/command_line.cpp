@@ -27,7 +27,7 @@ CLI::Validator name_of_a(const char* what) {
 
 void add_identity(CLI::App& command, Flags& flags) {
   const auto check_role = [](const std::string& role) -> Result<> {
-    if (std::find(role_names().begin(), role_names().end(), role) != role_names().end()) return {};
+    if (contains(role_names(), role)) return {};
     return fail(Code::invalid,
                 fmt::format("unknown role {}; {}", quote(role), suggest(role, role_names())));
   };

@@ -91,10 +91,9 @@ Result<Answer> drain(const NodeAccess& node, const Arguments& arguments) {
 
 Result<Answer> rollout(const NodeAccess& node, const Arguments& arguments) {
   if (arguments.input.empty()) return fail(Code::invalid, quote(arguments.word(0)) + " is empty");
-  const auto reports = give_order(node, {"rollout", arguments.input, {}, arguments.options}, 24h);
-  if (!reports) return fail(reports.error());
+  WEIR_LET(reports, give_order(node, {"rollout", arguments.input, {}, arguments.options}, 24h));
   std::vector<Row> rows;
-  for (const Report& report : *reports) {
+  for (const Report& report : reports) {
     rows.emplace_back()
         .show("MEMBER", "member", Fact::of(report.subject))
         .show("OUTCOME", "outcome", Fact::of(report.outcome))

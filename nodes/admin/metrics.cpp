@@ -155,7 +155,7 @@ void write_ledgers(std::string& out, const StoreView& view, Timestamp now) {
   std::set<std::string> seen;
   for (const Ledger& ledger : ledgers) {
     const auto [pipe, sender] = split_cursor(ledger.cursor);
-    const bool group = ledger.cursor.find('/') == std::string::npos;
+    const bool group = is_group(ledger.cursor);
     const std::string labels = (group ? label("group", ledger.cursor)
                                       : label("pipe", pipe) + ',' + label("sender", sender)) +
                                ',' + label("stream", ledger.stream);

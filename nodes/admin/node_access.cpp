@@ -66,8 +66,7 @@ std::pair<std::string, std::string> split_cursor(const std::string& cursor) {
 
 std::vector<Ledger> sender_ledgers(const StoreView& streams) {
   std::vector<Ledger> ledgers = ledgers_of(streams);
-  std::erase_if(ledgers,
-                [](const Ledger& ledger) { return ledger.cursor.find('/') == std::string::npos; });
+  std::erase_if(ledgers, [](const Ledger& ledger) { return is_group(ledger.cursor); });
   return ledgers;
 }
 

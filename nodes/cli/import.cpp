@@ -2,7 +2,6 @@
 
 #include "config/satellite.hpp"
 #include "messages/common/file.hpp"
-#include "messages/common/text.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/plugins.hpp"
@@ -20,9 +19,7 @@ int import_satellite(const std::string& path) {
   for (const std::string& note : imported->notes) complain(note);
   if (!print(imported->yaml)) return exit_failed;
   const auto checked = parse_config(imported->yaml, "the result", {catalog_of(all_plugins())});
-  for (const std::string& line :
-       checked ? std::vector<std::string>() : split(checked.error().message, '\n'))
-    complain(line);
+  if (!checked) complain(checked.error().message);
   return checked ? exit_done : exit_failed;
 }
 
