@@ -102,6 +102,12 @@ Result<uint64_t> edit(const NodeAccess& node, const Arguments& arguments,
   });
 }
 
+Answer answer_moved(const std::string& cursor, uint64_t distance) {
+  return Row()
+      .add("moved", Fact::count(distance))
+      .answer(fmt::format("moved {} by {} events", cursor, distance));
+}
+
 Result<Answer> seek(const NodeAccess& node, const Arguments& arguments) {
   WEIR_LET(target, Start::parse(arguments.word(2), node.runtime.wall()));
   CursorEdit change{CursorEdit::Action::seek, target};
@@ -109,9 +115,7 @@ Result<Answer> seek(const NodeAccess& node, const Arguments& arguments) {
     change.partition = std::min<uint64_t>(*partition, UINT32_MAX);
   }
   WEIR_LET(distance, edit(node, arguments, change));
-  return Row()
-      .add("moved", Fact::count(distance))
-      .answer(fmt::format("moved {} by {} events", arguments.word(1), distance));
+  return answer_moved(arguments.word(1), distance);
 }
 
 Result<Answer> list_groups(const NodeAccess& node, const Arguments& arguments) {
@@ -165,9 +169,7 @@ Result<Answer> reset_group(const NodeAccess& node, const Arguments& arguments) {
                });
              });
            }));
-  return Row()
-      .add("moved", Fact::count(distance))
-      .answer(fmt::format("moved {} by {} events", name.name, distance));
+  return answer_moved(name.name, distance);
 }
 
 Result<Answer> remove(const NodeAccess& node, const Arguments& arguments) {
