@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "messages/common/text.hpp"
+#include "nodes/http/json_response.hpp"
 #include "nodes/version.hpp"
 
 namespace weir::http {
@@ -36,6 +37,10 @@ std::pair<std::string, std::string> head_and_rest(const std::string& path) {
   return {path.substr(0, slash), slash < path.size() ? unescaped(path.substr(slash + 1)) : ""};
 }
 
+Response response_of(const admin::Answer& answer) {
+  return json_response(answer.json + '\n', answer.warning);
+}
+
 Result<std::vector<std::string>> command_for(const ApiCall& call) {
   const auto [view, subject] = head_and_rest(call.path);
   if (!mesh_views.contains(view)) {
@@ -67,10 +72,7 @@ void serve_report(const ApiCall& call, Reply<Response> done) {
 void serve_mesh(const ApiCall& call, Reply<Response> done) {
   auto words = command_for(call);
   if (!words) return done(json_refusal(words.error()));
-  call.desk.run(std::move(*words), "",
-                responding<admin::Answer>(std::move(done), [](const admin::Answer& answer) {
-                  return json_response(answer.json + '\n', answer.warning);
-                }));
+  call.desk.run(std::move(*words), "", responding<admin::Answer>(std::move(done), response_of));
 }
 
 void serve_tail(const ApiCall& call, Reply<Response> done) {
@@ -78,10 +80,7 @@ void serve_tail(const ApiCall& call, Reply<Response> done) {
   auto order = stream.and_then(
       [&](const StreamName& name) { return admin::TailOrder::parse(name, call.parameters); });
   if (!order) return done(json_refusal(order.error()));
-  call.desk.tail(std::move(*order),
-                 responding<admin::Answer>(std::move(done), [](const admin::Answer& answer) {
-                   return json_response(answer.json + '\n', answer.warning);
-                 }));
+  call.desk.tail(std::move(*order), responding<admin::Answer>(std::move(done), response_of));
 }
 
 void serve_session(const ApiCall& call, Reply<Response> done) {

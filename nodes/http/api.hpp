@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/edge/gate.hpp"
+#include "actors/edge/http_server.hpp"
 #include "nodes/admin/desk.hpp"
 #include "nodes/http/query.hpp"
 

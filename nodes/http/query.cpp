@@ -1,8 +1,6 @@
 #include "nodes/http/query.hpp"
 
-#include "messages/apm/flat.hpp"
 #include "messages/codecs/binary_text.hpp"
-#include "messages/codecs/json.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir::http {
@@ -26,23 +24,6 @@ Parameters parameters_of(std::string_view query) {
                             unescaped(pair.substr(std::min(equals + 1, pair.size())), true));
   }
   return parameters;
-}
-
-Response json_response(std::string json, std::string_view warning) {
-  // Proxies refuse long headers.
-  constexpr size_t longest_warning = 2000;
-  const std::string line = printable(join(split(warning, '\n'), "; "));
-  return {.body = std::move(json),
-          .content_type = json_type,
-          .warning = std::string(apm::shortened(line, longest_warning))};
-}
-
-Response json_refusal(const Error& error) {
-  const std::map<Code, unsigned> statuses{
-      {Code::invalid, 400}, {Code::denied, 403}, {Code::not_found, 404}};
-  std::string body = "{\"error\":";
-  put_json_string(body, error.message);
-  return {statuses.contains(error.code) ? statuses.at(error.code) : 503, body + "}\n", json_type};
 }
 
 }  // namespace weir::http

@@ -1,26 +1,17 @@
 #pragma once
 
-#include "actors/edge/http_server.hpp"
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 
+/// Reads the path and the query of a URL.
 namespace weir::http {
-
-inline constexpr const char* json_type = "application/json";
 
 using Parameters = std::vector<std::pair<std::string, std::string>>;
 
 /// A percent sign that starts no escape stands for itself.
 std::string unescaped(std::string_view text, bool plus_is_space = false);
 Parameters parameters_of(std::string_view query);
-
-Response json_response(std::string json, std::string_view warning = "");
-Response json_refusal(const Error& error);
-
-/// Answers `done` with what `convert` makes of a value, or with the error in JSON.
-template <class T, class Converter>
-Reply<T> responding(Reply<Response> done, Converter convert) {
-  return Reply<T>([done = std::move(done), convert](Result<T> outcome) mutable {
-    done(outcome ? convert(std::move(*outcome)) : json_refusal(outcome.error()));
-  });
-}
 
 }  // namespace weir::http

@@ -5,6 +5,7 @@
 #include "messages/common/text.hpp"
 #include "nodes/http/api.hpp"
 #include "nodes/http/assets.hpp"
+#include "nodes/http/json_response.hpp"
 
 namespace weir::http {
 namespace {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "actors/edge/http_server.hpp"
+
+namespace weir::http {
+
+inline constexpr const char* json_type = "application/json";
+
+Response json_response(std::string json, std::string_view warning = "");
+Response json_refusal(const Error& error);
+
+/// Answers `done` with what `convert` makes of a value, or with the error in JSON.
+template <class T, class Converter>
+Reply<T> responding(Reply<Response> done, Converter convert) {
+  return Reply<T>([done = std::move(done), convert](Result<T> outcome) mutable {
+    done(outcome ? convert(std::move(*outcome)) : json_refusal(outcome.error()));
+  });
+}
+
+}  // namespace weir::http
