@@ -103,7 +103,11 @@ struct Sighting {
                         static_cast<uint32_t>(end - entry.first),
                         [&](uint32_t index, const Event& event) {
                           at.offset = entry.first + index;
-                          bytes < largest_tail_bytes ? add(at, event) : void(++skipped);
+                          if (bytes < largest_tail_bytes) {
+                            add(at, event);
+                          } else {
+                            ++skipped;
+                          }
                         });
     }
     at.offset = chunk.end();

@@ -54,8 +54,8 @@ void show_business(const Query& query, std::vector<OwnedEvent> events, Sheet& sh
     for (const char* key : {"host", "status", "tree_id"})
       sheet.hidden_text(key, text_at(attributes, key));
     const std::string own = object_of(attributes, business::field_prefix);
-    sheet.hidden_text("data", row.body).is_json() ? sheet.raw("fields", own)
-                                                  : sheet.text("fields", own);
+    sheet.hidden_text("data", row.body);
+    sheet.is_json() ? sheet.raw("fields", own) : sheet.text("fields", own);
   }
 }
 

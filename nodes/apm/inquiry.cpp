@@ -109,9 +109,14 @@ Result<Findings> Inquiries::merge_answers(const std::vector<std::string>& nodes,
     if (!found && found.error().code == Code::invalid) return fail(found.error());
     if (!found && found.error().code != Code::not_found)
       missing.push_back(fmt::format("analyzer {} is missing: {}", nodes[i], found.error().message));
+    if (!found) continue;
     // A node with a config of its own may not know that the analyzers share a store.
-    if (found && found->of_all_nodes) all.reset();
-    if (found) all ? all->merge(std::move(*found)) : void(all = std::move(*found));
+    if (found->of_all_nodes) all.reset();
+    if (all) {
+      all->merge(std::move(*found));
+    } else {
+      all = std::move(*found);
+    }
   }
   if (!all)
     return fail(

@@ -174,7 +174,10 @@ void show_services(const Groups& groups, Sheet& sheet) {
 }  // namespace
 
 size_t show_report(std::string_view view, const Query& query, const Groups& groups, Sheet& sheet) {
-  if (view == "services") return show_services(groups, sheet), 0;
+  if (view == "services") {
+    show_services(groups, sheet);
+    return 0;  // It takes no limit.
+  }
   const bool of_calls = view == "dependencies";
   const Groups named = of_calls ? with_callees_named(groups) : Groups();
   std::vector<Line> lines = lines_of(

@@ -33,7 +33,11 @@ void put_decimal(std::string& out, uint64_t millionths) {
 }  // namespace
 
 Sheet& Sheet::row() {
-  json_ ? void(out_ += out_.empty() ? "[{" : "},{") : void(rows_.emplace_back());
+  if (json_) {
+    out_ += out_.empty() ? "[{" : "},{";
+  } else {
+    rows_.emplace_back();
+  }
   return *this;
 }
 
@@ -49,7 +53,11 @@ std::string& Sheet::begin_cell(std::string_view key, bool numeric) {
 
 Sheet& Sheet::text(std::string_view key, std::string_view value) {
   std::string& out = begin_cell(key, false);
-  json_ ? put_json_string(out, value) : void(out = value.empty() ? "-" : printable(value));
+  if (json_) {
+    put_json_string(out, value);
+  } else {
+    out = value.empty() ? "-" : printable(value);
+  }
   return *this;
 }
 
@@ -60,8 +68,11 @@ Sheet& Sheet::count(std::string_view key, uint64_t value) {
 
 Sheet& Sheet::number(std::string_view key, double value) {
   std::string& out = begin_cell(key, true);
-  json_ ? put_json_value(out, value)
-        : void(out = fmt::format("{:.{}f}", value, std::abs(value) < 1000 ? 2 : 0));
+  if (json_) {
+    put_json_value(out, value);
+  } else {
+    out = fmt::format("{:.{}f}", value, std::abs(value) < 1000 ? 2 : 0);
+  }
   return *this;
 }
 

@@ -208,7 +208,10 @@ class AdminSession::Impl {
     std::vector<std::string> causes;
     for (const Address& address : addresses_) {
       auto dialled = client::Connection::dial(io_, address, credentials_);
-      if (dialled) return connection_ = std::move(*dialled), Result<>();
+      if (dialled) {
+        connection_ = std::move(*dialled);
+        return {};
+      }
       causes.push_back(dialled.error().message);
     }
     connection_.reset();
