@@ -46,6 +46,7 @@ class Configurator {
     GatePolicy cluster;
   };
 
+  /// Whether its config comes from the broker.
   [[nodiscard]] bool managed() const { return options_.config_path.empty(); }
   [[nodiscard]] std::string kept_path() const { return options_.data_directory + "/config.yaml"; }
   [[nodiscard]] Result<Config> parse(const std::string& text, const std::string& name) const;
@@ -65,11 +66,11 @@ class Configurator {
   Engine* engine_ = nullptr;
   std::string standalone_text_;  ///< What stands for an empty config.
 
-  std::mutex changing_;
+  std::mutex changing_;  ///< Held throughout a change, which can take long.
   bool stopped_ = false;
   bool gathering_ = true;
 
-  mutable std::mutex mutex_;
+  mutable std::mutex mutex_;  ///< Held briefly, so that readers never wait for a change.
   std::shared_ptr<const Config> config_;
   NodeLimits limits_;  ///< Those that the node started with.
   std::string reload_error_;

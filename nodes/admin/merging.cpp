@@ -6,7 +6,8 @@
 namespace weir::admin {
 namespace {
 
-/// Takes out the parts that failed. Those that merely lack what was named go unmentioned.
+/// Takes out the parts that failed, and returns a warning that names them, except those that merely
+/// lack what was named. If all failed, it returns the most helpful of their errors.
 Result<std::string> keep_answers(std::vector<Part>& parts) {
   std::vector<std::string> missing;
   std::optional<Error> best;
@@ -15,6 +16,7 @@ Result<std::string> keep_answers(std::vector<Part>& parts) {
     const Error& error = part.answer.error();
     if (error.code != Code::not_found)
       missing.push_back(fmt::format("without {}: {}", part.node, error.message));
+    // A message that ends in '?' has a suggestion: "did you mean ...?"
     if (!best || (best->code == Code::not_found &&
                   (error.code == Code::invalid || error.message.ends_with('?'))))
       best = error;
@@ -22,7 +24,7 @@ Result<std::string> keep_answers(std::vector<Part>& parts) {
   const size_t asked = parts.size();
   std::erase_if(parts, [](const Part& part) { return !part.answer; });
   if (!parts.empty()) return join(missing, "\n");
-  // One node's list of what it has says little of a mesh.
+  // The choices after the quoted name are cut off: they are one node's, and not the mesh's.
   if (asked > 1 && best->code == Code::not_found && !best->message.ends_with('?'))
     best->message.resize(std::min(best->message.rfind("'; "), best->message.size() - 1) + 1);
   if (asked > 1 && best->code == Code::not_found && !missing.empty())
@@ -53,6 +55,7 @@ Result<Answer> merge_counts(const NodeAccess& /*node*/, std::vector<Part> parts)
   const bool several = parts.size() > 1;
   WEIR_LET(warning, keep_answers(parts));
   if (!several) return parts.front().answer;
+  // Each answer is {"KEY":COUNT}.
   const std::string key = split(parts.front().answer->json, '"').at(1);
   uint64_t total = 0;
   std::string text;

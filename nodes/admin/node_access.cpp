@@ -36,10 +36,8 @@ Result<std::shared_ptr<Cell>> NodeAccess::actor(std::string path) const {
   if (auto cell = runtime.directory().find(path)) return cell;
   std::string full = "/pipes" + path;
   if (auto cell = runtime.directory().find(full)) return cell;
-  if (auto cell = runtime.directory().find(
-          full.insert(std::min(full.find('/', 7), full.size()), "/senders"))) {
-    return cell;
-  }
+  const size_t pipe_end = std::min(full.find('/', std::string_view("/pipes/").size()), full.size());
+  if (auto cell = runtime.directory().find(full.insert(pipe_end, "/senders"))) return cell;
   std::vector<std::string> known;
   for (const auto& cell : runtime.directory().below("/")) known.push_back(cell->path());
   const std::string hint = suggest(path, known);

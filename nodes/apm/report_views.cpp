@@ -113,7 +113,8 @@ void show_samples(const Query& query, const Line& line, Sheet& sheet) {
   }
 }
 
-/// An address stands for a service if that one alone is called at it.
+/// Replaces the address of a call's target with a service's name, if no other service is called at
+/// that address.
 Groups with_callees_named(const Groups& groups) {
   std::map<std::string_view, std::set<std::string_view>> services;
   for (const Line& line : lines_of(groups, {Report::address}))

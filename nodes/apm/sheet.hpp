@@ -8,7 +8,8 @@
 
 namespace weir::apm {
 
-/// Rows as a JSON array or as a table. A report can have too many to make both, as the shell does.
+/// Rows as a JSON array or as a table. The shell's `admin::Row` makes both at once, for which a
+/// report can have too many rows.
 class Sheet {
  public:
   explicit Sheet(bool json) : json_(json) {}

@@ -58,7 +58,7 @@ Result<std::string> input_for(const std::vector<std::string>& words) {
   return "";
 }
 
-/// Of the answer to "deadletters list".
+/// How many dead letters are still being replayed, by the answer to "deadletters list".
 Result<uint64_t> replaying_in(const std::string& json) {
   WEIR_LET(rows, json_items(json));
   uint64_t sum = 0;

@@ -24,7 +24,7 @@ class AdminSession {
 
   Result<> connect();
 
-  /// Runs a command and prints its answer. Returns whether that reports all as well.
+  /// Runs a command and prints its answer. Returns whether the answer is healthy.
   Result<bool> run(std::vector<std::string> words, bool json);
 
   struct Said {

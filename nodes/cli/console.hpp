@@ -15,7 +15,7 @@ inline constexpr int exit_usage = 2;
 /// Writes to standard output, unbuffered. If its reader has gone, the process ends quietly.
 Result<> print(std::string_view text);
 
-/// For a command whose whole job that is. Returns its exit code.
+/// For a command that only prints. Returns its exit code.
 int print_or_complain(std::string_view text);
 
 /// The same as `print` for a command that must tidy up first: a reader that has gone is

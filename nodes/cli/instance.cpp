@@ -55,8 +55,9 @@ class Instance {
       }
       if (phase_ == Phase::done && (topology_.find(own_.name) == nullptr || now() > deadline_))
         return code_;
-      // Falling silent is what has it found faulty, and replaced.
       if (phase_ == Phase::done || code_ == exit_done) continue;
+      // The program has failed. Leaving without a word makes the broker find it faulty, and
+      // replace it.
       program_->stop(options_.grace);
       return code_;
     }
@@ -103,7 +104,7 @@ class Instance {
     return replace_file(options_.artifact_path, content, 0600);
   }
 
-  /// One round with the bus. What can pass is no error: the program runs on without a broker.
+  /// One round with the bus. A temporary failure is no error: the program runs on without a broker.
   Result<> converse(Duration wait = step) {
     Result<> outcome = bus_.poll(wait).and_then([&](const std::vector<News>& all) {
       for (const News& news : all) board_.apply(news);

@@ -66,7 +66,8 @@ bool tells_of_trouble(const std::string& line) {
       words, [&](const char* word) { return line.find(word) != std::string::npos; });
 }
 
-/// Of a table whose cells up to there are names, and so have a byte for each column.
+/// Removes the columns from heading `first` up to heading `next`. It cuts by bytes, which is safe
+/// since the cells up to there are ASCII names.
 void drop_columns(Section& lines, std::string_view first, std::string_view next) {
   const size_t from = lines.front().find(first);
   const size_t to = lines.front().find(next);
