@@ -1,8 +1,6 @@
 #include "nodes/configurator.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include "actors/runtime/socket.hpp"
 #include "config/apm_settings.hpp"

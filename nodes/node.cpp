@@ -13,7 +13,6 @@
 
 #include "actors/bus/actuator.hpp"
 #include "actors/edge/http_server.hpp"
-#include "actors/plugin_table.hpp"
 #include "actors/runtime/network.hpp"
 #include "actors/runtime/reactor.hpp"
 #include "actors/runtime/socket.hpp"

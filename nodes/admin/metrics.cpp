@@ -1,10 +1,7 @@
 #include "nodes/admin/metrics.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include "messages/common/file.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/admin/health.hpp"
 #include "nodes/version.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "messages/common/text.hpp"
 #include "nodes/admin/command.hpp"
 #include "nodes/admin/health.hpp"
 #include "nodes/version.hpp"

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "config/satellite.hpp"
 #include "messages/common/file.hpp"
 #include "nodes/cli/commands.hpp"
