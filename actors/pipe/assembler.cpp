@@ -105,10 +105,7 @@ Append Assembler::seal(const StreamName& stream, const FilterChain::Filtered& fi
 void Assembler::store_elsewhere(const Append& request, Reply<> done) {
   const auto [known, fresh] = guest_filters_.try_emplace(request.stream.tenant);
   FilterChain& filters = fresh ? known->second = settings_.filters() : known->second;
-  const Gather<> all(
-      converting<Gather<>::Outcomes>(std::move(done), [](const Gather<>::Outcomes& each) {
-        return each.front().and_then([&] { return each.back(); });
-      }));
+  const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
   // Straight to the queue, so that a full stream of one tenant's holds up no other's.
   const auto send = [&](const FilterChain::Filtered& filtered) {
     settings_.queue.tell(&protocol::Queue::append, seal(request.stream, filtered), Attempt(),

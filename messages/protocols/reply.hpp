@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -44,13 +45,19 @@ class Reply {
 };
 
 /// Makes several replies. Once all are answered and it is destroyed itself, it answers `done` with
-/// their outcomes, in the order in which they were made. Thread-safe.
+/// their outcomes, in the order in which they were made. If an exception destroys it, some may
+/// never have been made, and `done` is interrupted instead. Thread-safe.
 template <class T = void>
 class Gather {
  public:
   using Outcomes = std::vector<Result<T>>;
 
   explicit Gather(Reply<Outcomes> done) { state_->done = std::move(done); }
+  Gather(const Gather&) = delete;
+  Gather& operator=(const Gather&) = delete;
+  ~Gather() {
+    if (std::uncaught_exceptions() > exceptions_) state_->done = {};
+  }
 
   [[nodiscard]] Reply<T> reply() const {
     const std::lock_guard lock(state_->mutex);
@@ -71,6 +78,7 @@ class Gather {
   };
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
+  int exceptions_ = std::uncaught_exceptions();
 };
 
 inline Result<> first_failure(const Gather<>::Outcomes& each) {
@@ -110,6 +118,7 @@ class Attempt {
 
   /// An attempt that ends with this one, and whose own end does not affect this one.
   [[nodiscard]] Attempt branch() const {
+    require(!trunk_, "a branch has no branches");
     Attempt made;
     made.trunk_ = abandoned_;
     return made;
