@@ -128,6 +128,17 @@ Controller::Change Controller::admission(const Application& application, bool pr
   };
 }
 
+void Controller::admit(const Application& application, bool predates, Reply<> done) {
+  auto before = std::pair(inherited_at_, inherited_);
+  Change admitted = admission(application, predates);
+  change(std::move(admitted), reply([this, before = std::move(before), taken_at = inherited_at_,
+                                     done = std::move(done)](const Result<>& stored) mutable {
+           // Its copy was not taken over, so another that is no newer must still count.
+           if (!stored && inherited_at_ == taken_at) std::tie(inherited_at_, inherited_) = before;
+           done(stored);
+         }));
+}
+
 void Controller::join(Application application, Reply<Charter> done) {
   const bool kin = shares_mesh(application);
   const BrokerContact own = *mesh_->broker.get();
@@ -145,7 +156,7 @@ void Controller::join(Application application, Reply<Charter> done) {
         WEIR_TRY(first_failure(each));
         return charter;
       }));
-  change(admission(application, predates), all.reply());
+  admit(application, predates, all.reply());
   if (!kin) return;
   mesh_->learn_homes(application.heritage);
   std::erase_if(application.heritage, std::not_fn(outlives_its_broker));

@@ -37,6 +37,7 @@ class Controller final : public Actor, public protocol::Controller {
   void assign_homes();
   /// Admits a node, and takes in its topology if that is of an earlier broker.
   Change admission(const Application& application, bool predates);
+  void admit(const Application& application, bool predates, Reply<> done);
   void inherit_topics(std::map<std::string, BusEvents> copies, Reply<> done);
 
   MeshPtr mesh_;

@@ -476,3 +476,22 @@ def test_an_event_too_large_for_another_mesh_costs_only_itself(mesh, node):
     node.produce("s", [Random(1).randbytes(1_500_000).hex().encode(), b"after"])
     assert node.settled("f/out", 2)["dead_lettered"] == 1
     assert far.consume("s") == [b"after"]
+
+
+def test_a_new_broker_takes_the_topology_from_a_member_that_it_first_refused(mesh, tmp_path):
+    broker, member, absent = mesh.add("broker"), mesh.add("member"), mesh.add("absent")
+    mesh.start()
+    for node in broker, member, absent:
+        node.kill()
+    shutil.rmtree(broker.data)
+    namesake = Node(tmp_path / "namesake", "member", ["--join", broker.address], managed=True)
+    mesh.nodes.append(namesake)
+    mesh.start(broker, namesake)
+    member.start()
+    until(
+        lambda: "name" in member.log().rpartition("cannot join")[2]
+        and "cannot join" in member.log()
+    )
+    assert "absent" not in broker.members()
+    namesake.stop()
+    until(lambda: "absent" in broker.members())
