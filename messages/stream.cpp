@@ -66,11 +66,7 @@ Result<Start> Start::parse(std::string_view text, Timestamp now) {
   if (text == "earliest") return Start{};
   if (text == "latest") return Start{.at = At::latest};
   if (const auto offset = parse_count(text)) return Start{.at = At::offset, .offset = *offset};
-  if (text.starts_with('-')) {
-    WEIR_LET(ago, parse_duration(text.substr(1)));
-    return Start{.at = At::time, .time = now - ago};
-  }
-  if (const auto time = parse_timestamp(text)) return Start{.at = At::time, .time = *time};
+  if (const auto time = parse_moment(text, now)) return Start{.at = At::time, .time = *time};
   return fail(Code::invalid,
               fmt::format("{} is not a place to start: write earliest, latest, an offset, a time "
                           "like 2026-01-31T12:00:00Z, or a time ago like -10m",

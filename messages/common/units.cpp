@@ -136,6 +136,10 @@ Result<Timestamp> parse_timestamp(std::string_view text) {
                                          std::chrono::day(field(8, 2))};
   const size_t zone_at = std::min(text.find_first_of("Zz+-", shape.size()), text.size());
   const auto zone = parse_zone(text.substr(zone_at));
+  const std::string_view fraction = text.substr(shape.size(), zone_at - shape.size());
+  if (!fraction.empty() &&
+      (fraction[0] != '.' || fraction.find_first_not_of("0123456789", 1) != std::string_view::npos))
+    return refuse();
   const auto seconds = parse_number(text.substr(17, zone_at - 17));
   if (!date.ok() || !zone || !seconds || *seconds >= 61 || field(11, 2) > 23 || field(14, 2) > 59) {
     return refuse();
@@ -148,6 +152,17 @@ Result<Timestamp> parse_timestamp(std::string_view text) {
       Wide{minutes / 1s} * 1'000'000'000 + std::llround(*seconds * 1e9) - Duration(*zone).count();
   if (time < INT64_MIN || time > INT64_MAX) return refuse();
   return from_nanoseconds(static_cast<int64_t>(time));
+}
+
+Result<Timestamp> parse_moment(std::string_view text, Timestamp now) {
+  if (text == "now") return now;
+  for (const char* rest : {"", "T00:00:00Z", ":00Z", "Z"}) {
+    if (auto time = parse_timestamp(std::string(text) + rest)) return time;
+  }
+  if (const auto ago = parse_duration(text.substr(text.starts_with('-') ? 1 : 0)))
+    return now - *ago;
+  return fail(Code::invalid,
+              quote(text) + " is not a time like 2026-01-31T12:00:00Z, or a time ago like 10m");
 }
 
 std::string format_size(uint64_t bytes) {

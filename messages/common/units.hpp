@@ -28,6 +28,10 @@ Result<Duration> parse_duration(std::string_view text);
 /// Reads an RFC 3339 time such as "2026-01-31T12:00:00Z". The zone is required.
 Result<Timestamp> parse_timestamp(std::string_view text);
 
+/// Reads a time as people give it to a command: "now", a time ago such as "10m" or "-10m", or an
+/// RFC 3339 time, of which the zone, the seconds or the whole time of day may be left out for UTC.
+Result<Timestamp> parse_moment(std::string_view text, Timestamp now);
+
 /// Rounded for people: "1.5MiB".
 std::string format_size(uint64_t bytes);
 

@@ -14,20 +14,6 @@ constexpr uint64_t most_events = 10'000;
 const std::vector<std::string> of_series{"service", "host",  "type", "name", "status",
                                          "since",   "until", "by",   "sort", "limit"};
 
-Result<Timestamp> time_of(std::string_view text, Timestamp now) {
-  if (text == "now") return now;
-  // What is left out is 0, in UTC.
-  for (const char* rest : {"T00:00:00Z", ":00Z", "Z"}) {
-    if (auto time = parse_timestamp(std::string(text) + rest)) return time;
-  }
-  if (const auto ago = parse_duration(text.substr(text.starts_with('-') ? 1 : 0)))
-    return now - *ago;
-  return parse_timestamp(text).map_error([&](const Error&) {
-    return Error{Code::invalid,
-                 quote(text) + " is not a time like 2026-01-31T12:00:00Z, or a time ago like 10m"};
-  });
-}
-
 Result<> read_grouping(std::string_view text, Query& query) {
   const std::vector<std::string> labels{"host", "type", "name", "status"};
   const std::vector<std::string> periods{"minute", "ten_minutes", "hour", "day"};
@@ -71,7 +57,7 @@ Result<> read_parameter(const std::string& name, const std::string& value, Times
   }
   if (name == "by") return read_grouping(value, query);
   if (name == "since" || name == "until")
-    return time_of(value, now).map([&](Timestamp time) {
+    return parse_moment(value, now).map([&](Timestamp time) {
       (name == "since" ? query.since : query.until) = time;
     });
   if (name == "level" && (query.level = level_named(value)) == Level::unknown)

@@ -48,11 +48,9 @@ class Consumer::Impl {
     if (!options_.tier.empty() && !tier_named(options_.tier))
       raise({Code::invalid, "a tier is local, merged or mirror"});
     if (!options_.until.empty()) {
-      const auto stop = Start::parse(options_.until, std::chrono::system_clock::now());
-      if (!stop || stop->at != Start::At::time)
-        raise({Code::invalid,
-               "'until' is a time like 2026-01-31T12:00:00Z, or a time ago like -10m"});
-      stop_ = stop->time;
+      const auto stop = parse_moment(options_.until, std::chrono::system_clock::now());
+      if (!stop) raise(stop.error().within("until"));
+      stop_ = *stop;
     }
     if (options_.from.empty()) return;
     const auto start = Start::parse(options_.from, std::chrono::system_clock::now());
