@@ -184,7 +184,7 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
   if (lost > 0) {
     done = converting<void>(std::move(done), []() -> Result<> {
       return fail(
-          Code::invalid,
+          Code::lease_lost,
           "the commit is refused: the lease had ended, and those events were handed out again");
     });
   }

@@ -15,6 +15,7 @@ Cause cause_of(Code code) {
     case Code::full: return Cause::FULL;
     case Code::denied: return Cause::DENIED;
     case Code::not_found: return Cause::NOT_FOUND;
+    case Code::lease_lost: return Cause::LEASE_LOST;
     case Code::damaged:
     case Code::invalid: return Cause::INVALID;
     case Code::internal: break;
@@ -60,6 +61,8 @@ Error read(schema::Refusal::Reader in) {
     code = cause == Cause::FULL ? Code::full : Code::unavailable;
   } else if (cause == Cause::DENIED) {
     code = Code::denied;
+  } else if (cause == Cause::LEASE_LOST) {
+    code = Code::lease_lost;
   } else if (cause != Cause::INTERNAL) {
     code = cause == Cause::NOT_FOUND ? Code::not_found : Code::invalid;
   }

@@ -17,6 +17,7 @@ Remedy Error::remedy() const {
     case Code::stale: return Remedy::retry;
     case Code::damaged:
     case Code::not_found:
+    case Code::lease_lost:
     case Code::invalid: return Remedy::reject;
     case Code::internal: break;
   }

@@ -21,6 +21,7 @@ enum class Code : uint8_t {
   not_found,
   invalid,  ///< The input itself is bad.
   internal,
+  lease_lost,  ///< What a group's member commits has since been given to another.
 };
 
 /// What the caller should do next.

@@ -20,6 +20,7 @@ struct Refusal {
     notFound @3;
     invalid @4;
     denied @5;  # The token is missing, unknown or lacks the right.
+    leaseLost @6;  # See Subscription.commit.
   }
 }
 
@@ -117,7 +118,7 @@ interface Subscription {
   commit @1 (positions :List(Position), stretches :List(Stretch)) -> (refusal :Refusal);
   # Stores the group's position, and returns once that is on disk, also on a mirror's. A member that
   # shares gives either the end of what it has dealt with, in the order that next returned it, or
-  # the stretches themselves, which also works after a reconnect. It is refused as invalid if they
+  # the stretches themselves, which also works after a reconnect. It is refused as leaseLost if they
   # have since been leased to another.
 
   struct Entry {

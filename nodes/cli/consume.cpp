@@ -21,8 +21,7 @@ bool writes_to_file() {
 void commit(client::Consumer& consumer) {
   try {
     consumer.commit();
-  } catch (const client::Error& error) {
-    if (!error.retryable() || std::string_view(error.what()).starts_with("gave up")) throw;
+  } catch (const client::LeaseLost& error) {
     complain(error.what());
   }
 }

@@ -86,7 +86,7 @@ int produce(const std::string& stream, client::ConnectionOptions connection) {
   try {
     const Result<> read = send_lines(producer, progress);
     if (!read) complain(read.error().message);
-    while (!producer.flush_for(200ms)) progress.show(producer);
+    while (!producer.flush(200ms)) progress.show(producer);
     if (read && progress.refused == 0) return exit_done;
   } catch (const client::Error& error) {
     complain(error.what());

@@ -63,8 +63,8 @@ class Consumer::Impl {
     loop_.run([&](kj::AsyncIoContext&) { session_.reset(); });
   }
 
-  const Polled& poll(Duration wait, size_t most_records) {
-    most_records_ = most_records;
+  const Polled& poll(Duration wait, size_t max_records) {
+    max_records_ = max_records;
     polled_.records.clear();
     polled_.gaps.clear();
     payloads_.clear();
@@ -86,7 +86,7 @@ class Consumer::Impl {
       commit({uncommitted_.begin(), end}, refusal);
       uncommitted_.erase(uncommitted_.begin(), end);
     } while (!uncommitted_.empty());
-    if (refusal) throw Error(refusal->message, refusal->message.find("lease") != std::string::npos);
+    if (refusal) throw LeaseLost(refusal->message);
   }
 
  private:
@@ -100,8 +100,7 @@ class Consumer::Impl {
                    wire::write(to.initEnd(), stretch.end);
                  });
       const auto stored = session_->connection->call(request, plan_.patience());
-      if (!stored && (!shares() || stored.error().code != Code::invalid))
-        return fail(stored.error());
+      if (!stored && stored.error().code != Code::lease_lost) return fail(stored.error());
       if (!stored) refusal = stored.error();
       plan_.succeeded();
       return {};
@@ -226,7 +225,7 @@ class Consumer::Impl {
     for (const auto entry : response.getEntries()) {
       const uint64_t offered = std::min(entry.getEnd(), response.getEnd());
       if (offered <= at.offset) continue;
-      const uint64_t room = most_records_ - polled_.records.size();
+      const uint64_t room = max_records_ - polled_.records.size();
       const uint64_t end =
           entry.isBatch() && room < offered - at.offset ? at.offset + room : offered;
       whole = end == offered;
@@ -288,7 +287,7 @@ class Consumer::Impl {
   std::vector<Stretch> uncommitted_;
   std::map<Id, Position> positions_;  ///< By log, since each node has its own.
   Instant resume_at_;
-  size_t most_records_ = 0;
+  size_t max_records_ = 0;
   Polled polled_;
   std::vector<PayloadPtr> payloads_;
   std::unique_ptr<Session> session_;
@@ -300,9 +299,9 @@ Consumer::Consumer(Consumer&& other) noexcept = default;
 Consumer& Consumer::operator=(Consumer&& other) noexcept = default;
 Consumer::~Consumer() = default;
 
-const Polled& Consumer::poll(std::chrono::milliseconds wait, size_t most_records) {
+const Polled& Consumer::poll(std::chrono::milliseconds wait, size_t max_records) {
   return impl_->poll(std::min(wait, std::chrono::duration_cast<std::chrono::milliseconds>(forever)),
-                     std::max<size_t>(most_records, 1));
+                     std::max<size_t>(max_records, 1));
 }
 
 void Consumer::commit() { impl_->commit(); }

@@ -238,7 +238,7 @@ Producer::~Producer() = default;
 void Producer::send(const Event& event) { impl_->send(event, true); }
 bool Producer::try_send(const Event& event) { return impl_->send(event, false); }
 void Producer::flush() { impl_->flush(std::nullopt); }
-bool Producer::flush_for(std::chrono::milliseconds patience) { return impl_->flush(patience); }
+bool Producer::flush(std::chrono::milliseconds patience) { return impl_->flush(patience); }
 uint64_t Producer::left_out() const { return impl_->left_out(); }
 uint64_t Producer::acknowledged() const { return impl_->acknowledged(); }
 size_t Producer::max_event_size() const { return impl_->max_event_size(); }

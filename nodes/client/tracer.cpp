@@ -155,7 +155,7 @@ class Tracer::Impl {
 
   bool flush(std::chrono::milliseconds patience) {
     try {
-      return producer_.flush_for(patience);
+      return producer_.flush(patience);
     } catch (const Error&) {
       return producer_.acknowledged() + producer_.left_out() >= accepted_;
     }

@@ -29,6 +29,12 @@ class Error : public std::runtime_error {
   bool retryable_;
 };
 
+/// The events have gone to another member of the group. The consumer can go on.
+class LeaseLost : public Error {
+ public:
+  explicit LeaseLost(const std::string& message) : Error(message, true) {}
+};
+
 enum class Kind : uint8_t { log, metric, span, tree, record };
 
 using Time = std::chrono::time_point<std::chrono::system_clock, std::chrono::nanoseconds>;
@@ -90,7 +96,7 @@ class Producer {
   void flush();
 
   /// As `flush`, but returns false once this much time has passed.
-  bool flush_for(std::chrono::milliseconds patience);
+  bool flush(std::chrono::milliseconds patience);
 
   /// How many events are on the node's disk. They are the first that were sent.
   [[nodiscard]] uint64_t acknowledged() const;
@@ -169,13 +175,12 @@ class Consumer {
   Consumer& operator=(Consumer&& other) noexcept;
   ~Consumer();
 
-  /// The next events, but no more than `most_records`; none if `wait` passes first. A connection
+  /// The next events, but no more than `max_records`; none if `wait` passes first. A connection
   /// attempt may take it past `wait`.
-  const Polled& poll(std::chrono::milliseconds wait, size_t most_records = SIZE_MAX);
+  const Polled& poll(std::chrono::milliseconds wait, size_t max_records = SIZE_MAX);
 
-  /// Stores the group's position, just after all that `poll` has returned. If a lease has been lost
-  /// meanwhile it throws an error that is `retryable`: those events go to another member, and this
-  /// consumer can go on.
+  /// Stores the group's position, just after all that `poll` has returned. Throws `LeaseLost` if
+  /// some of that has since gone to another member.
   void commit();
 
  private:

@@ -109,7 +109,7 @@ class Subscription:
                 try:
                     await self.line.answer(call)
                 except Setback as setback:
-                    if not some or setback.cause != "invalid":
+                    if setback.cause != "leaseLost":
                         raise
                     lost = str(setback)
             self.line.succeeded()
