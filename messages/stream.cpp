@@ -58,6 +58,11 @@ Result<StreamName> StreamName::parse(std::string_view text) {
   return stream;
 }
 
+Result<> check_stream_name(std::string_view text) {
+  if (is_internal(text)) return check_name("stream", text);
+  return StreamName::parse(text).map([](const StreamName&) {});
+}
+
 std::string StreamName::text() const {
   return tenant == default_tenant ? name : fmt::format("{}/{}", tenant, name);
 }

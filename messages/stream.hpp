@@ -68,6 +68,9 @@ inline constexpr std::string_view heir_cursor_prefix = "_heir/";
 /// Whether a cursor is a consumer group's. Senders' cursors and Weir's own have a slash.
 inline bool is_group(std::string_view cursor) { return cursor.find('/') == std::string_view::npos; }
 
+/// Whether it is `NAME` or `TENANT/NAME`, and not one of Weir's own.
+Result<> check_stream_name(std::string_view text);
+
 /// What a tenant may use of one node. 0 is no limit.
 struct TenantQuota {
   uint64_t rate_bytes = 0;  ///< Uncompressed bytes a second.

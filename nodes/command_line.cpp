@@ -67,6 +67,7 @@ CLI::App& add_client(CLI::App& app, const char* name, const char* summary, const
                   "Use TLS, and trust the authorities in this PEM file (default: $WEIR_CA)")
       ->type_name("FILE")
       ->check(parsed_by(TlsContext::for_client));
+  command.add_flag("--tls", flags.tls, "Use TLS, and without --ca trust the system's authorities");
   return command;
 }
 
@@ -348,10 +349,7 @@ void add_commands(CLI::App& app, Flags& flags) {
                                  "weir produce app < app.log", flags);
   produce.add_option("STREAM", flags.stream, "The stream; its first event creates it")
       ->required()
-      ->check(parsed_by([](const std::string& text) {
-        return is_internal(text) ? check_name("stream", text)
-                                 : StreamName::parse(text).map([](const StreamName&) {});
-      }));
+      ->check(parsed_by(check_stream_name));
   produce
       .add_option("--timeout", flags.timeout,
                   "Give up after this long without an acknowledgement (default: 30s)")

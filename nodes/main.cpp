@@ -21,9 +21,7 @@ constexpr uint16_t http_port_distance = 2;
 
 /// The file is read only once, since it may be a pipe.
 std::string token_of(const Flags& flags) {
-  if (flags.token_file.empty()) {
-    return std::string(trim(process_variable("WEIR_TOKEN").value_or("")));
-  }
+  if (flags.token_file.empty()) return client::default_token();
   const auto content = read_file(flags.token_file, 64 * kib);
   if (!content) throw std::runtime_error(content.error().message);
   return std::string(trim(decode_text(*content)));
@@ -58,11 +56,9 @@ int node(const Flags& flags) {
 
 client::ConnectionOptions connection_of(const Flags& flags, Duration default_timeout) {
   const Duration timeout = parse_duration(flags.timeout).value_or(default_timeout);
-  return {flags.nodes,
-          std::chrono::duration_cast<std::chrono::milliseconds>(timeout),
-          {},
-          token_of(flags),
-          flags.ca};
+  return {flags.nodes, std::chrono::duration_cast<std::chrono::milliseconds>(timeout),
+          {},          token_of(flags),
+          flags.ca,    flags.tls};
 }
 
 client::ConsumerOptions consumer_options_of(const Flags& flags) {
@@ -100,18 +96,14 @@ int certs(const Flags& flags) {
 
 /// CLI11's own reading of variables would let one subcommand's overwrite another's flag.
 Result<> read_environment(Flags& flags) {
-  const auto variable = [](const char* name) {
-    return std::string(trim(process_variable(name).value_or("")));
-  };
-  if (flags.nodes.empty())
-    flags.nodes =
-        split(variable("WEIR_NODE").empty() ? default_address : variable("WEIR_NODE"), ',');
+  if (flags.nodes.empty()) flags.nodes = client::default_nodes();
   for (const std::string& node : flags.nodes) {
     if (const auto address = Address::parse(node); !address)
       return fail(address.error().within("WEIR_NODE"));
   }
-  if (flags.ca.empty()) flags.ca = variable("WEIR_CA");
-  if (flags.instance.profile.name.empty()) flags.instance.profile.name = variable("WEIR_MEMBER");
+  if (flags.ca.empty()) flags.ca = client::default_ca();
+  if (flags.instance.profile.name.empty())
+    flags.instance.profile.name = trim(process_variable("WEIR_MEMBER").value_or(""));
   return {};
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/plugin_table.hpp"
-#include "nodes/rpc/weir_forwarder.hpp"
+#include "nodes/weir_forwarder.hpp"
 
 namespace weir {
 

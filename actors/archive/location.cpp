@@ -61,9 +61,7 @@ std::vector<Option> options_with(const std::vector<Option>& own) {
       {.name = "user", .summary = "HDFS: whom to act as. Kerberos is not supported."},
       {.name = "tls",
        .type = Option::Type::section,
-       .fields = {{.name = "ca",
-                   .summary = "The authorities to trust instead of the system's.",
-                   .required = true}}}};
+       .fields = {{.name = "ca", .summary = "Authorities to trust, if not the system's."}}}};
   options.insert(options.begin() + 2, own.begin(), own.end());
   return options;
 }

@@ -1,8 +1,8 @@
 #include "actors/fetchers/stream.hpp"
 
-#include "actors/cluster/source_readers.hpp"
 #include "actors/pipe/cursor_reader.hpp"
 #include "actors/pipe/intake.hpp"
+#include "actors/pipe/source_readers.hpp"
 
 namespace weir {
 namespace {
@@ -69,11 +69,6 @@ class StreamFetcher final : public Actor {
   SourceReaders readers_;
 };
 
-Result<> check_source(std::string_view name) {
-  if (is_internal(name)) return check_name("stream", name);
-  return StreamName::parse(name).map([](const StreamName&) {});
-}
-
 Result<ActorSpec> make_stream(const GathererPlan& plan, Wiring& wiring) {
   const StreamName source = StreamName::parse(plan.pipe.gatherer["name"].text).value();
   return ActorSpec{.name = "fetcher",
@@ -96,7 +91,7 @@ Plugin stream_gatherer() {
                {{.name = "name",
                  .summary = "The stream; a tenant's as `TENANT/NAME`.",
                  .required = true,
-                 .check = check_source},
+                 .check = check_stream_name},
                 {.name = "tier",
                  .type = Option::Type::choice,
                  .summary =

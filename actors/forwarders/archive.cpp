@@ -102,8 +102,7 @@ Result<ForwarderFactory> make_archive(const Setting& options, Wiring& wiring) {
   }
   const std::string endpoint = options["endpoint"].text;
   const ActorSpec spec{
-      .name =
-          "archive:" + location + (endpoint.empty() ? "" : ':' + digest_of(endpoint).substr(0, 6)),
+      .name = "archive:" + location + (endpoint.empty() ? "" : ':' + name_tag(endpoint)),
       .plugin = "archive",
       .fingerprint = fingerprint,
       .factory = factory_of<ArchiveClient>(location, archive::opener_of(options), settings),

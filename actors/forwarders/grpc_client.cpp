@@ -48,8 +48,7 @@ Result<Ref<GrpcClient>> GrpcClient::of(const Setting& options, GrpcDialler::Sett
                                 settings.refresh.count(), settings.timeout.count(), dialler.gzip);
   for (const auto& [key, value] : dialler.metadata) who += fmt::format("\n{}: {}", key, value);
   return wiring.client<GrpcClient>(
-      {.name = fmt::format("grpc:{}:{}", join(options["addresses"].texts(), ","),
-                           digest_of(who).substr(0, 6)),
+      {.name = fmt::format("grpc:{}:{}", join(options["addresses"].texts(), ","), name_tag(who)),
        .plugin = "grpc",
        .fingerprint = fingerprint_of(tls),
        .factory = factory_of<GrpcClient>(settings),

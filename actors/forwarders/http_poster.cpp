@@ -75,12 +75,11 @@ Result<HttpPoster> HttpPoster::of(const Setting& options, Wiring& wiring) {
 
   const std::string who =
       made.url_ + options["tls"].fingerprint() + options["timeout"].fingerprint();
-  made.client_ =
-      wiring.client<Client>({.name = fmt::format("http:{}:{}", origin, digest_of(who).substr(0, 6)),
-                             .plugin = "http",
-                             .fingerprint = fingerprint_of(tls),
-                             .factory = factory_of<Client>(origin, settings_of(options)),
-                             .blocking = true});
+  made.client_ = wiring.client<Client>({.name = fmt::format("http:{}:{}", origin, name_tag(who)),
+                                        .plugin = "http",
+                                        .fingerprint = fingerprint_of(tls),
+                                        .factory = factory_of<Client>(origin, settings_of(options)),
+                                        .blocking = true});
   return made;
 }
 

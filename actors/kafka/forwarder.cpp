@@ -117,8 +117,7 @@ Result<ForwarderFactory> make_forwarder(const Setting& options, Wiring& wiring) 
   std::string who;
   for (const auto& [name, value] : properties) who += fmt::format("{}={}\n", name, value);
   const auto producer = wiring.client<kafka::Producer>(
-      {.name = fmt::format("kafka:{}:{}", join(options["brokers"].texts(), ","),
-                           digest_of(who).substr(0, 6)),
+      {.name = fmt::format("kafka:{}:{}", join(options["brokers"].texts(), ","), name_tag(who)),
        .plugin = "kafka",
        .fingerprint = fingerprint_of(tls),
        .factory = factory_of<kafka::Producer>(properties),

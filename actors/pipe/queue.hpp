@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "actors/cluster/source_readers.hpp"
 #include "actors/pipe/cursor_reader.hpp"
+#include "actors/pipe/source_readers.hpp"
 
 namespace weir {
 

@@ -19,6 +19,11 @@ inline std::string short_hash(std::string_view text) {
   return text.empty() ? "" : digest_of(text).substr(0, 12);
 }
 
+/// Tells apart, in their names, clients whose credentials differ, without giving those away.
+inline std::string name_tag(std::string_view credentials) {
+  return digest_of(credentials).substr(0, 6);
+}
+
 /// 256 bits for `encrypt`.
 std::string make_key(Random& random);
 

@@ -49,7 +49,11 @@ Result<> TlsContext::trust(const std::string& ca) const {
 
 Result<TlsContext> TlsContext::for_client(const std::string& ca) {
   TlsContext made;
-  WEIR_TRY(made.trust(ca));
+  if (ca.empty()) {
+    SSL_CTX_set_default_verify_paths(made.get());
+  } else {
+    WEIR_TRY(made.trust(ca));
+  }
   SSL_CTX_set_verify(made.get(), SSL_VERIFY_PEER, nullptr);
   return made;
 }

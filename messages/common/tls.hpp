@@ -23,6 +23,7 @@ class TlsContext {
   /// With `files.ca`, a certificate that it does not vouch for is an error here and now, rather
   /// than at every client.
   static Result<TlsContext> for_server(const TlsFiles& files);
+  /// With an empty `ca`, it trusts the system's authorities.
   static Result<TlsContext> for_client(const std::string& ca);
   /// A client that checks nothing, for questions whose answer need not be trusted.
   static TlsContext trusting_anyone() { return {}; }

@@ -29,6 +29,7 @@ struct Flags {
   std::vector<std::string> nodes;
   std::string token_file;
   std::string ca;
+  bool tls = false;
   CertificateOrder certificates;
   std::string timeout;
   std::string stream;

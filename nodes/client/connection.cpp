@@ -64,7 +64,7 @@ kj::Promise<void> after(kj::AsyncIoContext& io, Duration span) {
 void raise(const weir::Error& error) { throw Error(error.message, is_retryable(error)); }
 
 Credentials::Credentials(const ConnectionOptions& options) : token(options.token) {
-  if (options.ca.empty()) return;
+  if (options.ca.empty() && !options.tls) return;
   const auto context = TlsContext::for_client(options.ca);
   if (!context) raise(context.error());
   tls = *context;

@@ -108,6 +108,8 @@ def test_tls_carries_events_and_refuses_strangers(node, tmp_path):
     other = issue(tmp_path / "theirs")
     node.start(rpc={"tls": tls}).produce("s", lines, "--ca", tls["ca"])
     assert node.consume("s", "--ca", tls["ca"]) == lines
+    assert node.run("status", "--tls", env={"SSL_CERT_FILE": str(tls["ca"])}).returncode == 0
+    assert b"certificate" in node.run("status", "--tls", check=False).stderr
     assert os.stat(tls["key"]).st_mode & 0o077 == 0
 
     assert "its certificate is not trusted" in refusal(

@@ -48,9 +48,14 @@ struct Event {
   Kind kind = Kind::log;
 };
 
+/// What `WEIR_NODE`, `WEIR_TOKEN` and `WEIR_CA` say. Without the first, 127.0.0.1:7400.
+std::vector<std::string> default_nodes();
+std::string default_token();
+std::string default_ca();
+
 struct ConnectionOptions {
   /// HOST:PORT of one or more nodes, tried in turn.
-  std::vector<std::string> nodes = {"127.0.0.1:7400"};
+  std::vector<std::string> nodes = default_nodes();
 
   /// How long to go on retrying without any success. For ever if not given.
   std::optional<std::chrono::milliseconds> give_up_after = {};
@@ -58,10 +63,13 @@ struct ConnectionOptions {
   /// Told the cause whenever something is to be retried. Called on the client's own thread.
   std::function<void(const std::string& cause)> on_retry = {};
 
-  std::string token = {};
+  std::string token = default_token();
 
   /// A PEM file of authorities. With it the client uses TLS, and checks the node's certificate.
-  std::string ca = {};
+  std::string ca = default_ca();
+
+  /// Use TLS also without `ca`, and then trust the system's authorities.
+  bool tls = false;
 };
 
 struct ProducerOptions {
@@ -147,7 +155,7 @@ struct Record {
   Time time;
   Kind kind = Kind::log;
   std::string_view body;
-  std::string_view encoded_attributes;
+  std::string_view encoded_attributes;  ///< Opaque; `attributes` reads it.
 
   [[nodiscard]] Attributes attributes() const;
 };

@@ -29,6 +29,9 @@ class Connection:
     """Told the cause whenever something is to be retried, on the client's own thread. By default a
     cause that lasts goes to standard error."""
 
+    tls: bool = False
+    """Use TLS also without `ca`, and then trust the system's authorities."""
+
 
 def addresses_of(connection: Connection) -> list[tuple[str, int]]:
     if not isinstance(connection, Connection):
@@ -46,9 +49,9 @@ def addresses_of(connection: Connection) -> list[tuple[str, int]]:
 
 
 def tls_of(connection: Connection) -> ssl.SSLContext | None:
+    if not connection.ca:
+        return ssl.create_default_context() if connection.tls else None
     try:
-        return (
-            ssl.create_default_context(cafile=os.fspath(connection.ca)) if connection.ca else None
-        )
+        return ssl.create_default_context(cafile=os.fspath(connection.ca))
     except OSError as error:
         raise Error(f"cannot read the authorities in {connection.ca}: {error}") from None

@@ -1,4 +1,4 @@
-#include "actors/cluster/source_readers.hpp"
+#include "actors/pipe/source_readers.hpp"
 
 #include "actors/cluster/placement.hpp"
 

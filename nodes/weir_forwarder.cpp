@@ -1,4 +1,6 @@
-#include "nodes/rpc/weir_forwarder.hpp"
+#include "nodes/weir_forwarder.hpp"
+
+#include <fmt/core.h>
 
 #include "actors/pipe/dispatch.hpp"
 #include "config/schema.hpp"
@@ -18,8 +20,7 @@ class UplinkClient final : public Actor {
       : Actor(context), uplink_(options) {}
 
   void publish(client::Uplink::Job job) {
-    const auto [events, bytes] = measure(job.delivery);
-    const Flow flow{events, bytes};
+    const Flow flow = measure(job.delivery);
     probe().took(flow);
     job.done =
         Reply<>([done = std::move(job.done), count = reply([this, flow](const Result<>& outcome) {
@@ -52,14 +53,16 @@ class WeirForwarder final : public Forwarder {
 Result<ForwarderFactory> make(const Setting& options, Wiring& wiring) {
   const client::ConnectionOptions connection{.nodes = options["nodes"].texts(),
                                              .token = options["token"].text,
-                                             .ca = options["tls"]["ca"].text};
+                                             .ca = options["tls"]["ca"].text,
+                                             .tls = static_cast<bool>(options["tls"])};
   std::string authorities;
   if (!connection.ca.empty()) {
     WEIR_TRY(TlsContext::for_client(connection.ca));
     authorities = read_file(connection.ca, 16 * mib).value_or("");
   }
   // Forwarders with other credentials get another client, whose name must not give them away.
-  const std::string who = digest_of(connection.token + '\n' + connection.ca).substr(0, 6);
+  const std::string who =
+      name_tag(fmt::format("{}\n{}\n{}", connection.token, connection.ca, connection.tls));
   const auto client =
       wiring.client<UplinkClient>({.name = "weir:" + join(connection.nodes, ",") + ':' + who,
                                    .plugin = "weir",
@@ -73,15 +76,10 @@ Result<ForwarderFactory> make(const Setting& options, Wiring& wiring) {
 }  // namespace
 
 Plugin weir_forwarder() {
-  const auto check_stream = [](std::string_view name) {
-    return is_internal(name) ? check_name("stream", name)
-                             : StreamName::parse(name).map([](const StreamName&) {});
-  };
   return {{.role = PluginRole::forwarder,
            .name = "weir",
            .summary = "Publishes to a stream of another Weir over RPC, as a producer would. It "
-                      "needs no cluster "
-                      "certificate, and what it sends again is stored once.",
+                      "needs no cluster certificate, and what it sends again is stored once.",
            .options = {{.name = "nodes",
                         .type = Option::Type::address,
                         .summary = "Their `--listen` addresses, tried in turn.",
@@ -90,7 +88,7 @@ Plugin weir_forwarder() {
                        {.name = "stream",
                         .summary = "The stream there.",
                         .required = true,
-                        .check = check_stream},
+                        .check = check_stream_name},
                        {.name = "token",
                         .summary = "One with the right to publish.",
                         .check = check_token,
@@ -98,8 +96,8 @@ Plugin weir_forwarder() {
                        {.name = "tls",
                         .type = Option::Type::section,
                         .fields = {{.name = "ca",
-                                    .summary = "Turns TLS on, and trusts these authorities.",
-                                    .required = true}}}}},
+                                    .summary =
+                                        "Authorities to trust; `tls: {}` trusts the system's."}}}}},
           ForwarderMaker(make)};
 }
 
