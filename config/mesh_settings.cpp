@@ -134,8 +134,9 @@ std::vector<Option> autoscaler_options() {
        .required = true,
        .least = 1,
        .most = 10'000},
-      target("load", "The target for a member, in percent of its processors; 0 for none.", "70"),
-      target("memory", "The target for a member, in percent of its memory.", std::nullopt),
+      target("load_percent", "The target for a member, in percent of its processors; 0 for none.",
+             "70"),
+      target("memory_percent", "The target for a member, in percent of its memory.", std::nullopt),
       target("in_flight", "The target for a member, in requests that await their answer.",
              std::nullopt),
       {.name = "cool_down",
@@ -179,9 +180,10 @@ void read_mesh_settings(const Setting& root, Config& config, Problems& problems)
   for (const Setting& cluster : root["autoscaler"]["clusters"].items) {
     const ScalingPolicy& policy = config.scaling.emplace_back(ScalingPolicy{
         cluster.key, cluster["service"].text, cluster["min"].number, cluster["max"].number,
-        cluster["load"].number, cluster["memory"].number, cluster["in_flight"].number,
-        cluster["cool_down"].duration(), cluster["start_timeout"].duration(),
-        cluster["dry_run"].text == "true", cluster["command"].texts(), cluster["webhook"].text});
+        cluster["load_percent"].number, cluster["memory_percent"].number,
+        cluster["in_flight"].number, cluster["cool_down"].duration(),
+        cluster["start_timeout"].duration(), cluster["dry_run"].text == "true",
+        cluster["command"].texts(), cluster["webhook"].text});
     const auto complain = [&](std::string_view what) {
       problems.add(cluster.line, fmt::format("autoscaler.clusters.{}: {}", cluster.key, what));
     };

@@ -73,7 +73,7 @@ Result<> check_stream_name(std::string_view text);
 
 /// What a tenant may use of one node. 0 is no limit.
 struct TenantQuota {
-  uint64_t rate_bytes = 0;  ///< Uncompressed bytes a second.
+  uint64_t bytes_per_second = 0;  ///< Uncompressed.
   uint64_t disk_bytes = 0;
   uint64_t streams = 0;
 

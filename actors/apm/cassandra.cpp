@@ -14,6 +14,9 @@ constexpr auto cql_tables = std::to_array<std::string_view>({
     R"(CREATE TABLE IF NOT EXISTS "{}".tree_ids (tenant text, tree_id blob, trace_id blob, PRIMARY KEY ((tenant, tree_id), trace_id)))",
 });
 
+/// The first byte of a `tree`.
+constexpr char tree_format = 1;
+
 /// Cassandra 4 refuses an expiry after 2038.
 constexpr Duration longest_ttl = 5 * 365 * 24h;
 
@@ -62,7 +65,7 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, P
   events->for_each([&](uint32_t /*index*/, const Event& event) { std::ignore = flat.add(event); });
   std::vector<std::pair<std::string, CqlSession::Values>> executions;
   for (const Tree& tree : flat.trees) {
-    std::string compressed;
+    std::string compressed(1, tree_format);
     put_compressed(compressed, Compression::zstd, pack(OwnedEvent(tree.source)));
     const std::string trace(tree.trace_id);
     // The tree's id, so that it can be told whose part it is; its checksum, since ids can repeat.
@@ -115,8 +118,11 @@ Result<Findings> ask_cassandra(const Settings& settings, const Query& query) {
     WEIR_LET(trees,
              session.select(*by_trace, {query.tenant, trace,
                                         CqlSession::integer(static_cast<int32_t>(query.limit))}));
-    for (std::string& compressed : trees) {
-      WEIR_LET(packed, inflate(Compression::zstd, std::move(compressed), 2 * largest_event_bytes));
+    for (const std::string& stored : trees) {
+      if (!stored.starts_with(tree_format))
+        return fail(Code::invalid,
+                    "Cassandra has a tree in a format that this release does not read");
+      WEIR_LET(packed, inflate(Compression::zstd, stored.substr(1), 2 * largest_event_bytes));
       WEIR_LET(event, unpack<OwnedEvent>(packed));
       if (bytes > most_found_bytes) {
         findings.warning = too_much_found;

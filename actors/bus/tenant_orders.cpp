@@ -18,7 +18,7 @@ Result<> set_quota(const Order& order, TenantQuota& quota) {
       WEIR_LET(bytes,
                parse_size(text.ends_with("/s") && name == "rate" ? text.substr(0, text.size() - 2)
                                                                  : text));
-      (name == "rate" ? quota.rate_bytes : quota.disk_bytes) = bytes;
+      (name == "rate" ? quota.bytes_per_second : quota.disk_bytes) = bytes;
     }
   }
   return {};

@@ -204,14 +204,14 @@ Result<> Gate::spend(const std::string& tenant, uint64_t bytes, Instant now) con
   if (tenant == default_tenant) return {};
   const std::lock_guard lock(mutex_);
   const auto found = tenants().find(tenant);
-  if (found == tenants_->end() || found->second.quota.rate_bytes == 0) return {};
-  const auto rate = static_cast<double>(found->second.quota.rate_bytes);
+  if (found == tenants_->end() || found->second.quota.bytes_per_second == 0) return {};
+  const auto rate = static_cast<double>(found->second.quota.bytes_per_second);
   Bucket& bucket = buckets_.try_emplace(tenant, Bucket{rate, now}).first->second;
   bucket.bytes =
       std::min(rate, bucket.bytes + rate * to_seconds(now - std::exchange(bucket.filled_at, now)));
   if (bucket.bytes <= 0) {
     return fail(Code::full, fmt::format("tenant {} is over its rate quota of {}/s", quote(tenant),
-                                        format_size(found->second.quota.rate_bytes)));
+                                        format_size(found->second.quota.bytes_per_second)));
   }
   // A call may be larger than a second's worth, so it may run into debt.
   bucket.bytes -= static_cast<double>(bytes);

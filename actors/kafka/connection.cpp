@@ -58,6 +58,13 @@ std::vector<Option> options_with(const std::vector<Option>& own) {
   return options;
 }
 
+const otlp::Signal* signal_in(std::string_view format) {
+  constexpr auto formats =
+      std::to_array<std::string_view>({"otlp_logs", "otlp_metrics", "otlp_traces"});
+  const auto* found = std::ranges::find(formats, format);
+  return found == formats.end() ? nullptr : &otlp::signals.at(found - formats.begin());
+}
+
 Result<> check_topic(std::string_view name) {
   if (is_plain_name(name) && name.size() < 250) return {};
   return fail(Code::invalid, "a topic's name is made of letters, digits, '_', '-' and '.'");

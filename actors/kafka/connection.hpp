@@ -8,6 +8,7 @@
 #include <string>
 
 #include "config/option.hpp"
+#include "messages/codecs/otlp.hpp"
 
 /// What the Kafka gatherer and forwarder have in common.
 namespace weir::kafka {
@@ -17,6 +18,9 @@ using Properties = std::map<std::string, std::string>;
 /// `brokers`, then `own`, then `tls`, `sasl` and `properties`.
 std::vector<Option> options_with(const std::vector<Option>& own);
 Result<> check_topic(std::string_view name);
+
+/// Null unless it is `otlp_logs`, `otlp_metrics` or `otlp_traces`. A record does not say which.
+const otlp::Signal* signal_in(std::string_view format);
 
 /// librdkafka's settings: `defaults`, then the user's, then `fixed`, on which Weir's promises rest.
 /// An error names one that it does not take.

@@ -49,11 +49,11 @@ class KafkaForwarder final : public Forwarder {
     }
     if (format_ == "raw") record.value = native::Plain(event).event().body;
     if (format_ == "json") put_exact_json(record.value, native::Plain(event).event());
-    if (format_ != "otlp") return record;
-    const otlp::Signal* signal = otlp::signal_of(event.kind);
-    if (signal == nullptr)
-      return fail(Code::invalid,
-                  fmt::format("OTLP cannot carry events of the kind '{}'", name_of(event.kind)));
+    const otlp::Signal* signal = kafka::signal_in(format_);
+    if (signal == nullptr) return record;
+    if (event.kind != signal->kind)
+      return fail(Code::invalid, fmt::format("{} cannot carry events of the kind '{}'", format_,
+                                             name_of(event.kind)));
     otlp::Request request(*signal);
     WEIR_TRY(request.add(event));
     record.value = request.finish();
@@ -106,7 +106,8 @@ Result<> check(const Setting& options) {
 }
 
 std::vector<std::string> kinds_produced(const Setting& options) {
-  if (options["format"].text == "otlp") return {"log", "metric", "span"};
+  if (const otlp::Signal* signal = kafka::signal_in(options["format"].text))
+    return {std::string(name_of(signal->kind))};
   if (options["format"].text == "skywalking") return {"log", "tree", "record"};
   return {};
 }
@@ -130,35 +131,36 @@ Result<ForwarderFactory> make_forwarder(const Setting& options, Wiring& wiring) 
 Plugin kafka_forwarder() {
   Option timeout = timeout_option("2m");
   timeout.summary = "How long the producer itself tries, without repeating a record.";
-  return {{.role = PluginRole::forwarder,
-           .name = "kafka",
-           .summary = "Produces a record for each event. It is idempotent, and waits for all "
-                      "in-sync replicas.",
-           .options = kafka::options_with(
-               {{.name = "topic",
-                 .summary = "With `format: skywalking`, the default is OAP's for each record.",
-                 .check = kafka::check_topic},
-                {.name = "format",
-                 .type = Option::Type::choice,
-                 .summary = "The body; the event as JSON; an OTLP request; or SkyWalking's "
-                            "message, with its agents' key.",
-                 .fallback = "raw",
-                 .choices = {"raw", "json", "otlp", "skywalking"}},
-                {.name = "key",
-                 .summary = "A field. Only records with the same key keep their order.",
-                 .check = Field::check},
-                {.name = "namespace",
-                 .summary = "OAP's, which goes before its topics' names.",
-                 .check = kafka::check_topic},
-                service_option(),
-                {.name = "compression",
-                 .type = Option::Type::choice,
-                 .fallback = "lz4",
-                 .choices = {"none", "gzip", "snappy", "lz4", "zstd"}},
-                timeout}),
-           .check = check,
-           .kinds_with = kinds_produced},
-          ForwarderMaker(make_forwarder)};
+  return {
+      {.role = PluginRole::forwarder,
+       .name = "kafka",
+       .summary = "Produces a record for each event. It is idempotent, and waits for all "
+                  "in-sync replicas.",
+       .options = kafka::options_with(
+           {{.name = "topic",
+             .summary = "With `format: skywalking`, the default is OAP's for each record.",
+             .check = kafka::check_topic},
+            {.name = "format",
+             .type = Option::Type::choice,
+             .summary = "The body; the event as JSON; an OTLP request; or SkyWalking's "
+                        "message, with its agents' key.",
+             .fallback = "raw",
+             .choices = {"raw", "json", "otlp_logs", "otlp_metrics", "otlp_traces", "skywalking"}},
+            {.name = "key",
+             .summary = "A field. Only records with the same key keep their order.",
+             .check = Field::check},
+            {.name = "namespace",
+             .summary = "OAP's, which goes before its topics' names.",
+             .check = kafka::check_topic},
+            service_option(),
+            {.name = "compression",
+             .type = Option::Type::choice,
+             .fallback = "lz4",
+             .choices = {"none", "gzip", "snappy", "lz4", "zstd"}},
+            timeout}),
+       .check = check,
+       .kinds_with = kinds_produced},
+      ForwarderMaker(make_forwarder)};
 }
 
 }  // namespace weir

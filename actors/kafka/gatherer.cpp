@@ -20,8 +20,6 @@ using Offsets = std::map<std::pair<std::string, int32_t>, int64_t>;
 constexpr Duration poll_interval = 20ms;
 /// The library repeats an error for as long as it lasts, and does not say when it ends.
 constexpr Duration error_lifetime = 35s;
-constexpr auto otlp_formats =
-    std::to_array<std::string_view>({"otlp_logs", "otlp_metrics", "otlp_traces"});
 
 Partitions no_partitions() {
   return {rd_kafka_topic_partition_list_new(0), rd_kafka_topic_partition_list_destroy};
@@ -29,12 +27,6 @@ Partitions no_partitions() {
 
 std::string_view text_of(const void* bytes, size_t size) {
   return {static_cast<const char*>(bytes), size};
-}
-
-/// Null unless the format is one of OTLP's.
-const otlp::Signal* signal_in(std::string_view format) {
-  const auto* found = std::ranges::find(otlp_formats, format);
-  return found == otlp_formats.end() ? nullptr : &otlp::signals.at(found - otlp_formats.begin());
 }
 
 AttributeList attributes_of(const rd_kafka_message_t& message) {
@@ -151,7 +143,8 @@ class KafkaSource final : public Source {
 
   Result<> decode(const rd_kafka_message_t& message, Haul& haul) const {
     const std::string_view value = text_of(message.payload, message.len);
-    if (const otlp::Signal* signal = signal_in(format_)) return otlp::split(*signal, value, haul);
+    if (const otlp::Signal* signal = kafka::signal_in(format_))
+      return otlp::split(*signal, value, haul);
     if (format_ == "tree") {
       const Event tree{EventKind::tree, haul.arrival(), {}, value};
       return apm::Flat().add(tree).map([&] { haul.add(tree); });
@@ -201,7 +194,8 @@ Result<kafka::Properties> consumer_properties(const Setting& options, const std:
 
 std::vector<std::string> kinds_consumed(const Setting& options) {
   const std::string& format = options["format"].text;
-  if (const otlp::Signal* signal = signal_in(format)) return {std::string(name_of(signal->kind))};
+  if (const otlp::Signal* signal = kafka::signal_in(format))
+    return {std::string(name_of(signal->kind))};
   if (format == "tree") return {"tree"};
   if (format == "skywalking") return {"log", "tree", "record"};
   return format == "raw" ? std::vector<std::string>{"log"} : std::vector<std::string>();

@@ -32,13 +32,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach the broker."
       - alert: WeirDeliveryLate
-        expr: weir_sender_oldest_undelivered_age_seconds > 600
+        expr: weir_sender_oldest_held_seconds > 600
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pipe }}/{{ $labels.sender }} is {{ $value | humanizeDuration }} behind."
       - alert: WeirEventsDiscarded
-        expr: increase(weir_sender_dropped_total[15m]) + increase(weir_sender_expired_total[15m]) > 0
+        expr: increase(weir_sender_dropped_events_total[15m]) + increase(weir_sender_expired_events_total[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.pipe }}/{{ $labels.sender }} has dropped events, or let them expire."

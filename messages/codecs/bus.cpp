@@ -79,8 +79,8 @@ void write_tenant(schema::Tenant::Builder out, const Tenant& tenant) {
   });
   write_texts(out.initStreams(size_of(tenant.streams)), tenant.streams);
   write_texts(out.initDomains(size_of(tenant.domains)), tenant.domains);
-  out.setRate(tenant.quota.rate_bytes);
-  out.setDisk(tenant.quota.disk_bytes);
+  out.setBytesPerSecond(tenant.quota.bytes_per_second);
+  out.setDiskBytes(tenant.quota.disk_bytes);
   out.setMaxStreams(tenant.quota.streams);
   write_texts(out.initRevoked(size_of(tenant.revoked)), tenant.revoked);
 }
@@ -94,7 +94,7 @@ Tenant read_tenant(schema::Tenant::Reader in) {
           std::move(tokens),
           read_texts(in.getStreams()),
           read_texts(in.getDomains()),
-          {in.getRate(), in.getDisk(), in.getMaxStreams()},
+          {in.getBytesPerSecond(), in.getDiskBytes(), in.getMaxStreams()},
           read_texts(in.getRevoked())};
 }
 

@@ -11,7 +11,7 @@ namespace weir {
 std::string_view name_of(MemberState state) {
   constexpr auto names =
       std::to_array<std::string_view>({"created", "starting", "active", "maintenance",
-                                       "readyToShutDown", "suspended", "terminated"});
+                                       "readyToShutdown", "suspended", "terminated"});
   return names.at(static_cast<size_t>(state));
 }
 

@@ -105,7 +105,7 @@ enum MemberState {
   starting @1;
   active @2;
   maintenance @3;
-  readyToShutDown @4;
+  readyToShutdown @4;
   suspended @5;
   terminated @6;
 }
@@ -181,8 +181,8 @@ struct Tenant {
   tokens @1 :List(Token);
   streams @2 :List(Text);
   domains @3 :List(Text);
-  rate @4 :UInt64;  # Quotas hold on each node, and 0 is none. Uncompressed bytes a second.
-  disk @5 :UInt64;
+  bytesPerSecond @4 :UInt64;  # Uncompressed. Quotas hold on each node, and 0 is none.
+  diskBytes @5 :UInt64;
   maxStreams @6 :UInt64;
   revoked @7 :List(Text);  # The digests of its former tokens.
 

@@ -150,7 +150,7 @@ std::vector<Command> actor_commands() {
        Reach::actor},
       {"tap",
        {"PATH"},
-       {"--count N", "--seconds N"},
+       {"--limit N", "--seconds N"},
        "Show events as they pass an actor, without slowing it",
        [](const NodeAccess&, const Arguments&) {
          return fail(Code::invalid, "a tap is a stream of answers: use Admin.tap");

@@ -118,43 +118,81 @@ std::vector<std::string> hops_in_order(const Tallies& tallies, const Home* home)
   return hops;
 }
 
-Row row_of(Tallies& tallies, const std::vector<std::string>& hops, int64_t minute, bool open,
-           bool doubtful) {
-  Row row;
-  row.show("MINUTE", "minute", Fact::of(format_timestamp(Timestamp(minute * 1min))));
-  std::string state = "complete";
-  std::string culprit;
+/// A hop's label is its role, and for a mirror or a group a space and its name.
+Fact hop_in_json(const std::string& label, const AuditCount& count) {
+  const std::vector<std::string> words = split(label, ' ');
+  return Row()
+      .add("label", Fact::of(label))
+      .add("role", Fact::of(words[0]))
+      .add("name", Fact::optional(words.size() > 1 ? words[1] : ""))
+      .add("events", Fact::count(count.events))
+      .add("p50_seconds", Fact::seconds(count.percentile(0.5)))
+      .add("p90_seconds", Fact::seconds(count.percentile(0.9)))
+      .add("p99_seconds", Fact::seconds(count.percentile(0.99)))
+      .fact();
+}
 
+void show_hop(Row& row, const std::string& label, const AuditCount& count) {
+  Fact cell = Fact::count(count.events);
+  if (!count.ages.empty()) cell.text += " (" + Fact::seconds(count.percentile(0.99)).text + ')';
+  std::string heading = label;
+  std::transform(heading.begin(), std::find(heading.begin(), heading.end(), ' '), heading.begin(),
+                 [](char c) { return static_cast<char>(c - 'a' + 'A'); });
+  row.show(heading, label, cell);
+}
+
+struct MinuteVerdict {
+  std::string state = "complete";
+  std::string hop;  ///< The one that lacks events.
+};
+
+MinuteVerdict judge(Tallies& tallies, const std::vector<std::string>& hops, int64_t minute,
+                    bool open, bool doubtful) {
+  MinuteVerdict verdict;
   const uint64_t entered = tallies.hops["producer"][minute].events;
   for (const std::string& hop : hops) {
-    const AuditCount& count = tallies.hops[hop][minute];
     const bool local = hop == "producer" || hop == "collector" || hop.ends_with("(local)");
     const uint64_t expected = entered - (local ? 0 : std::min(entered, tallies.unmerged[minute]));
     const bool awaited = doubtful || tallies.awaited.contains(hop);
     // Mirrors and groups stand side by side, so one that lags excuses no other.
-    const bool unexcused = !awaited && state != "short" && culprit.find(' ') != std::string::npos;
-    if (count.events < expected && (culprit.empty() || unexcused)) {
-      culprit = hop;
-      state = awaited ? "in flight" : "short";
-    }
-    const Fact p99 = Fact::seconds(count.percentile(0.99));
-    Fact both = Row()
-                    .add("events", Fact::count(count.events))
-                    .add("p50_seconds", Fact::seconds(count.percentile(0.5)))
-                    .add("p90_seconds", Fact::seconds(count.percentile(0.9)))
-                    .add("p99_seconds", p99)
-                    .fact();
-    both.text = count.ages.empty() ? std::to_string(count.events)
-                                   : fmt::format("{} ({})", count.events, p99.text);
-    both.numeric = true;
-    std::string heading = hop;
-    std::transform(heading.begin(), std::find(heading.begin(), heading.end(), ' '), heading.begin(),
-                   [](char c) { return static_cast<char>(c - 'a' + 'A'); });
-    row.show(heading, hop, both);
+    const bool unexcused =
+        !awaited && verdict.state != "short" && verdict.hop.find(' ') != std::string::npos;
+    if (tallies.hops[hop][minute].events < expected && (verdict.hop.empty() || unexcused))
+      verdict = {awaited ? "in_flight" : "short", hop};
   }
-  if (open && culprit.empty()) state = "in flight";
-  row.show("STATE", "state", Fact::of(state)).show("HOP", "hop", Fact::optional(culprit));
-  return row;
+  if (open && verdict.hop.empty()) verdict.state = "in_flight";
+  return verdict;
+}
+
+/// The table has a column for each hop, where JSON has a list.
+Answer answer_of(Tallies& tallies, const std::vector<std::string>& hops, int64_t open_minute,
+                 bool doubtful) {
+  std::vector<Row> rows;
+  std::vector<Fact> objects;
+  for (const int64_t minute : tallies.minutes) {
+    const MinuteVerdict verdict = judge(tallies, hops, minute, minute == open_minute, doubtful);
+    const Fact time = Fact::of(format_timestamp(Timestamp(minute * 1min)));
+    Row& row = rows.emplace_back().show("MINUTE", "minute", time);
+    std::vector<Fact> counts;
+    for (const std::string& hop : hops) {
+      show_hop(row, hop, tallies.hops[hop][minute]);
+      counts.push_back(hop_in_json(hop, tallies.hops[hop][minute]));
+    }
+    row.show("STATE", "state", Fact::of(verdict.state))
+        .show("HOP", "hop", Fact::optional(verdict.hop));
+    objects.push_back(Row()
+                          .add("minute", time)
+                          .add("state", row["state"])
+                          .add("hop", row["hop"])
+                          .add("hops", Fact::list(counts))
+                          .fact());
+  }
+  Answer answer = table(rows, "no events were created in those minutes");
+  answer.json = Fact::list(objects).json;
+  if (!rows.empty()) answer.text += "In brackets: the age by which 99% had got there.\n";
+  answer.healthy =
+      std::ranges::none_of(rows, [](const Row& row) { return row["state"].text == "short"; });
+  return answer;
 }
 
 Result<Answer> merge_testimonies(const NodeAccess& node, std::vector<Part> parts) {
@@ -172,14 +210,7 @@ Result<Answer> merge_testimonies(const NodeAccess& node, std::vector<Part> parts
   if (!stream) return parts.front().answer;
   const auto homes = node.mesh.homes.get();
   const std::vector<std::string> hops = hops_in_order(tallies, find_home(*homes, *stream));
-  std::vector<Row> rows;
-  for (const int64_t minute : tallies.minutes)
-    rows.push_back(
-        row_of(tallies, hops, minute, minute == minute_of(node.runtime.wall()), !silent.empty()));
-  Answer answer = table(rows, "no events were created in those minutes");
-  if (!rows.empty()) answer.text += "In brackets: the age by which 99% had got there.\n";
-  answer.healthy = std::none_of(rows.begin(), rows.end(),
-                                [](const Row& row) { return row["state"].text == "short"; });
+  Answer answer = answer_of(tallies, hops, minute_of(node.runtime.wall()), !silent.empty());
   answer.warning = join(silent, "\n");
   return answer;
 }

@@ -50,7 +50,7 @@ struct Command {
   std::string name;  ///< One word, or two as in "cursors seek".
   /// Such as "STREAM", "[PATH]" or "STREAM...". Completion goes by these names.
   std::vector<std::string> parameters;
-  std::vector<std::string> options;  ///< Such as "--count N", "--site SITE" or "--dry-run".
+  std::vector<std::string> options;  ///< Such as "--limit N", "--site SITE" or "--dry-run".
   std::string summary;
   std::function<Result<Answer>(const NodeAccess&, const Arguments&)> run;
   Reach reach = Reach::mesh;

@@ -101,7 +101,7 @@ Result<Answer> list_dead_letters(const NodeAccess& node, const Arguments& argume
 
 Result<Answer> show(const NodeAccess& node, const Arguments& arguments) {
   WEIR_LET(boxes, boxes_of(node, arguments));
-  const uint64_t limit = std::min(arguments.number("count").value_or(default_shown), most_shown);
+  const uint64_t limit = std::min(arguments.number("limit").value_or(default_shown), most_shown);
   std::vector<Row> rows;
   uint64_t total = 0;
   for (const Box& box : boxes) {
@@ -119,7 +119,7 @@ Result<Answer> show(const NodeAccess& node, const Arguments& arguments) {
   }
   Answer answer = table(rows, "no dead letters");
   if (total > rows.size()) {
-    answer.text += fmt::format("{} of {}; --count shows more\n", rows.size(), total);
+    answer.text += fmt::format("{} of {}; --limit shows more\n", rows.size(), total);
   }
   return answer;
 }
@@ -151,7 +151,7 @@ std::vector<Command> dead_letter_commands() {
        merge_rows},
       {"deadletters show",
        {"[SENDER]"},
-       {"--count N"},
+       {"--limit N"},
        "The oldest dead letters themselves",
        show,
        Reach::everywhere,

@@ -34,6 +34,7 @@ Result<Answer> list_nodes(const NodeAccess& node, const Arguments& /*arguments*/
                      : printable(join(member.roles, ","));
     rows.emplace_back()
         .show("NAME", "name", Fact::of(name))
+        .add("number", Fact::count(member.number))
         .add("service", Fact::of(member.service))
         .show("ROLES", "roles", member.roles.empty() ? Fact{"[]", "-"} : roles)
         .show("SITE", "site", Fact::of(member.site))
@@ -41,8 +42,8 @@ Result<Answer> list_nodes(const NodeAccess& node, const Arguments& /*arguments*/
         .show("STATE", "state", state)
         .add("draining", Fact::flag(member.draining))
         .add("since", Fact::of(format_timestamp(member.since)))
-        .show("LOAD", "load", average(&HealthStats::load))
-        .show("MEMORY", "memory", average(&HealthStats::memory))
+        .show("LOAD", "load_percent", average(&HealthStats::load))
+        .show("MEMORY", "memory_percent", average(&HealthStats::memory))
         .show("VERSION", "version", Fact::optional(member.version))
         .show("CONFIG", "config", Fact::optional(member.config))
         .add("managed", Fact::flag(member.managed))

@@ -103,13 +103,13 @@ void write_actors(std::string& out, const std::vector<ActorStatus>& actors) {
   all.write("weir_actor_restarts_total", "Crashes.", [](const auto& a) { return a.restarts; });
   all.write("weir_actor_errors_total", "Errors, retried ones included.",
             [](const auto& a) { return a.errors; });
-  all.write("weir_actor_events_in_total", "Events taken in.",
+  all.write("weir_actor_in_events_total", "Events taken in.",
             [](const auto& a) { return a.in.events; });
-  all.write("weir_actor_events_out_total", "Events passed on.",
+  all.write("weir_actor_out_events_total", "Events passed on.",
             [](const auto& a) { return a.out.events; });
-  all.write("weir_actor_events_discarded_total", "Events filtered, refused or given up on.",
+  all.write("weir_actor_discarded_events_total", "Events filtered, refused or given up on.",
             [](const auto& a) { return a.discarded; });
-  all.write("weir_actor_bytes_out_total", "Bytes passed on.",
+  all.write("weir_actor_out_bytes_total", "Bytes passed on.",
             [](const auto& a) { return a.out.bytes; });
   all.write("weir_actor_backlog_bytes", "Bytes taken in and not yet passed on.",
             [](const auto& a) { return a.backlog.bytes; });
@@ -159,32 +159,31 @@ void write_ledgers(std::string& out, const StoreView& view, Timestamp now) {
     // A queue that moved between disk and memory has a cursor in each.
     if (seen.insert(labels).second) (group ? groups : senders).include(ledger, labels);
   }
-  senders.write("weir_sender_received_total", "Events that entered its queue.",
+  senders.write("weir_sender_received_events_total", "Events that entered its queue.",
                 [](const auto& l) { return l.received; });
-  senders.write("weir_sender_derived_total", "Events that its filters made.",
+  senders.write("weir_sender_derived_events_total", "Events that its filters made.",
                 [](const auto& l) { return l.tally.derived; });
-  senders.write("weir_sender_replayed_total", "Events taken again by a seek or a replay.",
+  senders.write("weir_sender_replayed_events_total", "Events taken again by a seek or a replay.",
                 [](const auto& l) { return l.tally.replayed; });
-  senders.write("weir_sender_delivered_total", "Events delivered.",
+  senders.write("weir_sender_delivered_events_total", "Events delivered.",
                 [](const auto& l) { return l.tally.delivered; });
-  senders.write("weir_sender_filtered_total", "Events that its filters removed.",
+  senders.write("weir_sender_filtered_events_total", "Events that its filters removed.",
                 [](const auto& l) { return l.tally.filtered; });
-  senders.write("weir_sender_dropped_total", "Events given up on and not kept.",
+  senders.write("weir_sender_dropped_events_total", "Events given up on and not kept.",
                 [](const auto& l) { return l.tally.dropped; });
-  senders.write("weir_sender_dead_lettered_total", "Events given up on and kept.",
+  senders.write("weir_sender_dead_lettered_events_total", "Events given up on and kept.",
                 [](const auto& l) { return l.tally.dead_lettered; });
-  senders.write("weir_sender_expired_total", "Events purged before it got to them.",
+  senders.write("weir_sender_expired_events_total", "Events purged before it got to them.",
                 [](const auto& l) { return l.tally.expired; });
-  senders.write("weir_sender_damaged_total", "Events lost before it got to them.",
+  senders.write("weir_sender_damaged_events_total", "Events lost before it got to them.",
                 [](const auto& l) { return l.tally.damaged; });
   senders.write("weir_sender_held_events", "Events yet to be delivered.",
                 [](const auto& l) { return l.held; });
   senders.write("weir_sender_dead_letters", "Dead letters waiting for a replay or purge.",
                 [](const auto& l) { return l.dead_letters; });
-  senders.write("weir_sender_oldest_undelivered_age_seconds",
-                "How long its oldest undelivered event has been stored.", [&](const auto& l) {
-                  return std::max(0.0, to_seconds(now - l.oldest_held.value_or(now)));
-                });
+  senders.write(
+      "weir_sender_oldest_held_seconds", "How long its oldest undelivered event has been stored.",
+      [&](const auto& l) { return std::max(0.0, to_seconds(now - l.oldest_held.value_or(now))); });
   groups.write("weir_group_lag_events", "Events after a consumer group's position.",
                [](const auto& l) { return l.held; });
 }

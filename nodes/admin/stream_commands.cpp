@@ -40,7 +40,9 @@ Row row_of(const StreamView& stream, const LogView& log) {
       .show("EVENTS", "events", Fact::count(log.tail - log.head))
       .show("SIZE", "bytes", Fact::size(log.bytes))
       .show("MAX_SIZE", "max_bytes", Fact::size(stream.policy.max_bytes))
-      .show("RETENTION", "retention_seconds", Fact::seconds(stream.policy.retention))
+      .show("RETENTION", "retention_seconds",
+            stream.policy.retention >= forever ? Fact{"null", "never", true}
+                                               : Fact::seconds(stream.policy.retention))
       .show("FILTERED", "filtered", Fact::count(log.filtered))
       .show("DUPLICATES", "duplicates", Fact::count(log.duplicates))
       .show("LOST", "lost", Fact::count(log.lost))

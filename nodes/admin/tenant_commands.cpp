@@ -98,7 +98,7 @@ Row describe_tenant(const Tenants& tenants, const std::string& name) {
       .show("STREAMS", "streams", Fact::list(tenant.streams))
       .show("DOMAINS", "domains", Fact::list(tenant.domains))
       .show("TOKENS", "tokens", Fact::count(tenant.tokens.size()))
-      .show("RATE/S", "rate_bytes", unless_zero(tenant.quota.rate_bytes, Fact::size))
+      .show("RATE/S", "bytes_per_second", unless_zero(tenant.quota.bytes_per_second, Fact::size))
       .show("DISK", "disk_bytes", unless_zero(tenant.quota.disk_bytes, Fact::size))
       .show("MAX_STREAMS", "max_streams", unless_zero(tenant.quota.streams, Fact::count));
   return row;

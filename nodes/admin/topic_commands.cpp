@@ -53,7 +53,7 @@ std::vector<Command> topic_commands() {
       ordering("topics remove", "removed", "Remove one of those"),
       {"subscribe",
        {"PATTERN..."},
-       {"--count N", "--seconds N"},
+       {"--limit N", "--seconds N"},
        "Show a snapshot, then changes, for TOPIC or TOPIC/TYPE; * stands for anything",
        [](const NodeAccess&, const Arguments&) {
          return fail(Code::invalid, "a subscription is a stream of answers: use Node.bus");

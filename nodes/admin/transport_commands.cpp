@@ -51,13 +51,15 @@ std::optional<uint64_t> tail_at(const Mesh& mesh, const std::string& node, const
   return total;
 }
 
-Row report(const std::string& subject, const std::string& from, const std::string& to,
+/// An empty `stream` stands for the broker.
+Row report(const std::string& stream, const std::string& from, const std::string& to,
            std::optional<uint64_t> events, std::optional<uint64_t> before, const char* outcome) {
   const auto count = [](std::optional<uint64_t> number) {
     return number ? Fact::count(*number) : Fact::no_number();
   };
   Row row;
-  row.show("STREAM", "stream", Fact::of(subject))
+  row.show("STREAM", "stream",
+           stream.empty() ? Fact{"null", "the broker's topics"} : Fact::of(stream))
       .show("FROM", "from", Fact::of(from))
       .show("TO", "to", Fact::of(to))
       .show("TAIL", "tail", count(events))
@@ -76,7 +78,7 @@ Result<Row> promote_stream(Mesh& mesh, const std::string& stream, const std::str
   const auto chosen = std::find_if(home.mirrors.begin(), home.mirrors.end(), is_there);
   if (chosen == home.mirrors.end()) {
     if (is_there(home.primary))
-      return report(stream, home.primary, home.primary, {}, {}, "already there");
+      return report(stream, home.primary, home.primary, {}, {}, "already_there");
     return fail(Code::invalid, fmt::format("stream {} has no mirror at site {}; 'homes' lists them",
                                            quote(stream), quote(site)));
   }
@@ -85,7 +87,7 @@ Result<Row> promote_stream(Mesh& mesh, const std::string& stream, const std::str
     return fail(reached.error().within("the mirror " + heir.name + " does not answer"));
   home = mesh.homes.get()->at(stream);
   if (home.primary == heir.name)
-    return report(stream, heir.name, heir.name, {}, {}, "already there");
+    return report(stream, heir.name, heir.name, {}, {}, "already_there");
   const Member* old = topology->find(home.primary);
   const auto before = old != nullptr && old->is_up()
                           ? tail_at(mesh, home.primary, home, Tier::merged)
@@ -96,7 +98,7 @@ Result<Row> promote_stream(Mesh& mesh, const std::string& stream, const std::str
         mesh, heir.name,
         {{EventType::stream_assigned, home.moved_to(heir, std::chrono::system_clock::now())}}));
   return report(stream, home.primary, heir.name, events, before,
-                dry_run ? "would promote" : "promoted");
+                dry_run ? "would_promote" : "promoted");
 }
 
 Result<Row> promote_broker(Mesh& mesh, const std::string& site, bool dry_run) {
@@ -113,8 +115,7 @@ Result<Row> promote_broker(Mesh& mesh, const std::string& site, bool dry_run) {
       WEIR_TRY(await(node->name, node_timeout, [&](Reply<> done) {
         mesh.call(node->name, calls::become_broker, {}, std::move(done));
       }));
-    return report("the broker's topics", broker, node->name, {}, {},
-                  dry_run ? "would promote" : "promoted");
+    return report("", broker, node->name, {}, {}, dry_run ? "would_promote" : "promoted");
   }
   return fail(Code::unavailable,
               fmt::format("no node with the role mirror answers at site {}", quote(site)));

@@ -39,7 +39,7 @@ std::string line_of(const News& news, const BusEvent& event, bool json) {
 
 Result<Streaming> Streaming::parse(const std::vector<std::string>& words, std::string_view usage) {
   const auto misused =
-      fail(Code::invalid, fmt::format("usage: {} [--count N] [--seconds N]", usage));
+      fail(Code::invalid, fmt::format("usage: {} [--limit N] [--seconds N]", usage));
   Streaming request;
   for (size_t i = 1; i < words.size(); ++i) {
     if (!words[i].starts_with("--")) {
@@ -49,7 +49,7 @@ Result<Streaming> Streaming::parse(const std::vector<std::string>& words, std::s
     const std::string& option = words[i];
     const std::string value = ++i < words.size() ? words[i] : "";
     const auto number = parse_count(value);
-    if (option == "--count" && number) {
+    if (option == "--limit" && number) {
       request.count = *number;
     } else if (option == "--seconds" && number) {
       request.until =

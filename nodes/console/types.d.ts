@@ -84,7 +84,7 @@ type Status = { status: string } & Record<
   Texts<"node" | "subject" | "message">[]
 >;
 type Member = Texts<"name" | "service" | "site" | "state"> &
-  MaybeNumbers<"load" | "memory"> & { roles: string[]; draining: boolean };
+  MaybeNumbers<"load_percent" | "memory_percent"> & { roles: string[]; draining: boolean };
 type Activity = Texts<"node"> &
   Numbers<"stored_per_second" | "delivered_per_second" | "lag" | "bytes" | "restarts"> &
   MaybeNumbers<"lag_seconds">;
@@ -132,12 +132,11 @@ type Partition = Texts<"node" | "name" | "tier"> &
     | "lost"
   >;
 type Group = Texts<"node" | "stream" | "tier" | "name"> & Numbers<"lag" | "lag_seconds" | "missed">;
-/** It also has a `Hop` under each hop's name. */
-type Audit = Texts<"minute" | "state"> & { hop: string | null };
-type Hop = Numbers<"events"> & MaybeNumbers<"p99_seconds">;
+type Audit = Texts<"minute" | "state"> & { hop: string | null; hops: Hop[] };
+type Hop = Texts<"label"> & Numbers<"events"> & MaybeNumbers<"p99_seconds">;
 type Tenant = Texts<"name"> &
   Record<"streams" | "domains", string[]> &
-  MaybeNumbers<"rate_bytes" | "disk_bytes" | "max_streams">;
+  MaybeNumbers<"bytes_per_second" | "disk_bytes" | "max_streams">;
 type TailEvent = Texts<"time" | "kind" | "body"> &
   Numbers<"partition" | "offset" | "size"> & { body_base64?: string; attributes?: Fields };
 type Tail = { events: TailEvent[]; skipped: number; next: string };

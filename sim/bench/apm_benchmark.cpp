@@ -19,7 +19,7 @@ constexpr Duration live_span = 11s;
 
 uint64_t taken_by(const NodeProcess& node) {
   return sum_after(get(node, "/metrics"),
-                   R"(weir_actor_events_out_total{path="/apm/analyzer",kind="analyzer"} )");
+                   R"(weir_actor_out_events_total{path="/apm/analyzer",kind="analyzer"} )");
 }
 
 /// Returns once a query has seen them all.

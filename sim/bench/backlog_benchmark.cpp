@@ -32,7 +32,7 @@ void fill_backlog(const NodeProcess& node) {
 }
 
 void drain_backlog(const NodeProcess& node) {
-  await_metric(node, "weir_sender_delivered_total", backlog_events);
+  await_metric(node, "weir_sender_delivered_events_total", backlog_events);
 }
 
 void print_phase(std::string_view name, const NodeProcess& node,

@@ -137,7 +137,7 @@ Sample pass_spans(const std::vector<std::string>& load, bool into_apm) {
   return timed(scratch, node, [&] {
     export_all(load, address);
     if (!into_apm) return wait_until([&] { return sink.spans == spans; }, "the spans");
-    await_metric(node, "weir_sender_delivered_total", spans);
+    await_metric(node, "weir_sender_delivered_events_total", spans);
     if (sum_after(get(node, "/api/transactions?by=service"), "\"count\":") != spans)
       throw std::runtime_error("the report has another count than was sent");
   });

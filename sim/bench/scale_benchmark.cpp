@@ -33,7 +33,7 @@ double publish_cost(const Frames& frames, size_t rounds, size_t streams, size_t 
   Publishers publishers(targets);
   return cost_of(node, rounds * frames.events, [&] {
     for (size_t round = 0; round < rounds; ++round) publishers.publish(frames);
-    await_metric(node, "weir_sender_delivered_total", rounds * frames.events);
+    await_metric(node, "weir_sender_delivered_events_total", rounds * frames.events);
   });
 }
 
@@ -60,7 +60,7 @@ double apm_cost(const Frames& trees) {
   const NodeProcess node(scratch, apm_config);
   return cost_of(node, trees.events, [&] {
     Publishers({{node.address(), "apm"}}).publish(trees);
-    await_metric(node, "weir_sender_delivered_total", trees.events);
+    await_metric(node, "weir_sender_delivered_events_total", trees.events);
   });
 }
 

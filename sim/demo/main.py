@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 from random import Random
@@ -108,18 +109,17 @@ def audit(nodes: Nodes, shops: list[Shop]) -> None:
     command = "audit orders --minutes 100000"
 
     def is_whole() -> bool:
-        rows = nodes.rows(command)
-        hops = [key for key in rows[0] if isinstance(rows[0][key], dict)] if rows else []
-        return len(hops) == 5 and all(
-            sum(row[hop]["events"] for row in rows) == sent for hop in hops
-        )
+        totals: Counter[str] = Counter()
+        for row in nodes.rows(command):
+            totals.update({hop["label"]: hop["events"] for hop in row["hops"]})
+        return list(totals.values()) == [sent] * 5
 
     try:
         wait_until(is_whole, "every order to reach every hop")
     finally:
         say(f"\n$ weir shell -c 'audit orders'\n{nodes.shell(command)}")
     say(f"The audit is whole: each of the {sent} orders has passed every hop.")
-    say('(A minute is "in flight" until it has ended.)')
+    say("(A minute is in_flight until it has ended.)")
 
 
 def run(binary: Path, seconds: float, stopping: threading.Event) -> None:

@@ -29,4 +29,4 @@ apm:
 
 autoscaler:
   clusters:
-    collector.west: {min: 1, max: 3, load: 70, dry_run: true}
+    collector.west: {min: 1, max: 3, load_percent: 70, dry_run: true}

@@ -34,7 +34,7 @@ tokens: {ops: {token: "${env:TOKEN}", rights: [admin]}}
 apm: {retention: {minutes: 10m}}
 autoscaler:
   clusters:
-    collector.east: {min: 2, max: 8, load: 70, command: [./scale.sh]}
+    collector.east: {min: 2, max: 8, load_percent: 70, command: [./scale.sh]}
 )";
 
 PayloadPtr sample_payload() {

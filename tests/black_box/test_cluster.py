@@ -43,7 +43,7 @@ def test_five_nodes_started_in_any_order_converge(mesh, seed):
     assert members["merger"]["cluster"] == "merger-mirror.east"
     assert members["consumer"]["site"] == "west"
     assert {row["version"] for row in members.values()} == {"0.1.0"}
-    until(lambda: all(row["load"] is not None for row in broker.members().values()))
+    until(lambda: all(row["load_percent"] is not None for row in broker.members().values()))
     until(lambda: producer.status()["status"] == "healthy")
     assert producer.status()["nodes"] == 5
 
@@ -158,7 +158,7 @@ def test_the_shell_reaches_every_node(mesh, out):
     assert "did you mean 'far'" in near.refusal("inspect /store --node fra")
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    tap = near.spawn("shell", "-c", "tap p --count 1", **pipes)
+    tap = near.spawn("shell", "-c", "tap p --limit 1", **pipes)
     assert b"tapping" in tap.stderr.readline()
     send_tcp(port, b"seen from afar\n")
     assert tap.communicate(timeout=60)[0] == b"seen from afar\n"

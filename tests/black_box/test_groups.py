@@ -61,7 +61,8 @@ def test_a_group_fails_over_with_no_gap_and_no_repeat_of_what_it_committed(chain
     until(lambda: lag(merger) == 20_000)
     assert collector.consume("logs", "--group", "g") == numbered(30_000, 50_000)
     mirror.kill()
-    assert sum(row["group g"]["events"] for row in merger.shell("audit logs")) == 50_000
+    hops = [hop for row in merger.shell("audit logs") for hop in row["hops"]]
+    assert sum(hop["events"] for hop in hops if hop["label"] == "group g") == 50_000
 
 
 def test_a_running_member_carries_on_through_a_promotion(chain):

@@ -114,9 +114,9 @@ def test_pause_holds_events_and_seek_skips_or_replays_them(relay, out):
 def test_a_tap_shows_live_events_and_a_stalled_one_slows_nothing(relay):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     taps = [
-        relay.spawn("shell", "-c", "tap /pipes/p --count 2", **pipes),
+        relay.spawn("shell", "-c", "tap /pipes/p --limit 2", **pipes),
         relay.spawn(
-            "shell", "--json", "-c", "tap /pipes/p/senders/out/forwarder --count 1", **pipes
+            "shell", "--json", "-c", "tap /pipes/p/senders/out/forwarder --limit 1", **pipes
         ),
         relay.spawn("shell", "-c", "tap /pipes/p/receiver", **pipes),
     ]
@@ -169,8 +169,8 @@ def test_metrics_show_the_age_of_the_oldest_undelivered_event(node, tmp_path):
         return {sample.labels["sender"]: sample.value for sample in samples if sample.name == name}
 
     assert by_sender("weir_sender_held_events") == {"down": 10, "up": 0}
-    assert by_sender("weir_sender_delivered_total") == {"down": 0, "up": 10}
-    ages = by_sender("weir_sender_oldest_undelivered_age_seconds")
+    assert by_sender("weir_sender_delivered_events_total") == {"down": 0, "up": 10}
+    ages = by_sender("weir_sender_oldest_held_seconds")
     assert ages["up"] == 0 < ages["down"] < 240
     assert any(sample.labels.get("path") == f"/clients/file:{awkward}" for sample in samples)
     manual = (ROOT / "docs/operations.md").read_text()
@@ -277,7 +277,7 @@ def test_wrong_usage_exits_with_2(words, cause):
 
 def test_a_tap_on_a_pipe_sees_what_is_published_to_its_stream(relay):
     tap = relay.spawn(
-        "shell", "-c", "tap p --count 1", stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        "shell", "-c", "tap p --limit 1", stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     assert b"tapping" in tap.stderr.readline()
     relay.produce("other", [b"elsewhere"])

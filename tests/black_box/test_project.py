@@ -79,7 +79,7 @@ def test_the_demo_keeps_its_audit_whole_through_a_kill_and_leaves_nothing(tmp_pa
             os.kill(int(re.search(r"kill -9 (\d+)", invitation)[1]), signal.SIGKILL)
             assert "is down" in demo.stdout.readline()
             until(
-                lambda: b"in flight  collector" in weir("shell", "-c", "audit orders", *node).stdout
+                lambda: b"in_flight  collector" in weir("shell", "-c", "audit orders", *node).stdout
             )
         finally:
             demo.send_signal(signal.SIGINT)

@@ -77,7 +77,7 @@ def test_dead_letters_survive_a_crash_and_replay_to_their_sender_alone(node, out
     node.kill()
     (box,) = node.start().shell("deadletters list")
     assert (box["pipe"], box["sender"], box["count"]) == ("p", "b", 90)
-    shown = node.shell("deadletters show p/b --count 2")
+    shown = node.shell("deadletters show p/b --limit 2")
     assert [(letter["offset"], letter["body"]) for letter in shown] == [(10, "10"), (11, "11")]
     assert "Connection refused" in shown[0]["reason"]
 

@@ -259,7 +259,7 @@ def scaled(mesh):
     script = mesh.home / "scale"
     script.write_text(SCALE)
     script.chmod(0o755)
-    policy = {"max": 2, "load": 0, "in_flight": 1, "cool_down": "1s"}
+    policy = {"max": 2, "load_percent": 0, "in_flight": 1, "cool_down": "1s"}
     policy["command"] = [str(script), str(WEIR), str(free_port(3))]
     scaling = {"clusters": {"collector.east": policy}}
     broker = mesh.add("broker", "broker", health={"window": "2s"}, autoscaler=scaling)

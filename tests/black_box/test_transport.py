@@ -26,7 +26,7 @@ def audited(node, stream="logs"):
     rows = node.shell(f"audit {stream}")
     totals = Counter()
     for row in rows:
-        totals.update({hop: fact["events"] for hop, fact in row.items() if isinstance(fact, dict)})
+        totals.update({hop["label"]: hop["events"] for hop in row["hops"]})
     return dict(totals), {(row["state"], row["hop"]) for row in rows}
 
 
@@ -169,7 +169,7 @@ def test_promote_yields_every_event_once_when_the_mergers_disk_is_gone(sites):
     asked = sites["producer-south"]
     assert "no mirror at site 'south'" in asked.refusal("promote logs --to south")
     (planned,) = asked.shell("promote logs --to west --dry-run")
-    assert planned["outcome"] == "would promote"
+    assert planned["outcome"] == "would_promote"
     assert sites.home(mirror)["primary"] == merger.name
     assert [row["outcome"] for row in asked.shell("promote --all --to west")] == ["promoted"] * 2
     grows(mirror, "merged")
@@ -321,7 +321,7 @@ def test_each_tier_purges_by_its_own_retention_but_never_what_the_next_is_owed(s
     collector.produce("logs", numbered(100, 200))
     until(lambda: collector.consume("logs", "--tier", "local") == [])
     until(lambda: merger.consume("logs", "--tier", "merged") == numbered(100, 200))
-    assert ("in flight", "mirror mirror-west") in audited(merger)[1]
+    assert ("in_flight", "mirror mirror-west") in audited(merger)[1]
 
     mirror.start()
     until(lambda: merger.consume("logs", "--tier", "merged") == [])
@@ -340,8 +340,9 @@ def test_the_audit_names_the_hop_that_is_short(sites):
     merger.consume("logs", "--group", "g", "--limit", 30)
     totals, states = audited(producer)
     assert totals == {"producer": 100, "collector": 100, "merger": 100, "group g": 30}
-    assert ("in flight", "group g") in states
-    assert producer.shell("audit logs")[0]["merger"]["p99_seconds"] > 0
+    assert ("in_flight", "group g") in states
+    *_, merged, group = producer.shell("audit logs")[0]["hops"]
+    assert merged["p99_seconds"] > 0 and (group["role"], group["name"]) == ("group", "g")
     merger.consume("logs", "--group", "g")
 
     # The only copy of these is given up.

@@ -186,8 +186,8 @@ def test_skywalkings_records_have_oaps_topics_and_keys(node, ports, broker):
 
 def test_otlp_through_a_topic_and_a_record_that_is_not(node, ports, broker):
     broker.write("spans", [b"\n\5"])
-    sender = to("kafka", brokers=[broker.address], topic="spans", format="otlp")
-    pipes = {"p": pipe(ports.gatherer("otlp"), kafka=sender)}
+    sender = to("kafka", brokers=[broker.address], topic="spans", format="otlp_traces")
+    pipes = {"p": pipe(ports.gatherer("otlp") | {"kinds": ["span"]}, kafka=sender)}
     pipes["back"] = pipe(reading(broker, "spans", format="otlp_traces"))
     node.start(servers=ports.servers(), pipes=pipes)
     request = otlp.spans("a", "b")

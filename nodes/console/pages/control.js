@@ -23,7 +23,7 @@ export function tenantsPage() {
         ),
         figure(
           "Rate",
-          (row) => row.rate_bytes,
+          (row) => row.bytes_per_second,
           (value) => `${bytes(value)}/s`,
         ),
         figure("Disk", (row) => row.disk_bytes, bytes),

@@ -161,8 +161,8 @@ export function mapPage() {
             figure("Delivered/s", (row) => of(row)?.delivered_per_second ?? null),
             figure("Lag", (row) => of(row)?.lag ?? null),
             figure("Streams", (row) => of(row)?.bytes ?? null, bytes),
-            figure("Load", (row) => row.load, percent),
-            figure("Memory", (row) => row.memory, percent),
+            figure("Load", (row) => row.load_percent, percent),
+            figure("Memory", (row) => row.memory_percent, percent),
             figure(
               "Actor restarts",
               (row) => of(row)?.restarts ?? null,

@@ -96,9 +96,6 @@ export function streamsPage(_, session) {
 
 /** @param {Audit[]} rows */
 function auditTable(rows) {
-  const hops = Object.keys(rows[0]).filter((key) => !["minute", "state", "hop"].includes(key));
-  const at = (/** @type {Audit} */ row, /** @type {string} */ hop) =>
-    /** @type {Hop} */ (Reflect.get(row, hop));
   const cell = (/** @type {Hop} */ { events, p99_seconds }) => [
     count(events),
     p99_seconds !== null && h("small", {}, seconds(p99_seconds)),
@@ -111,17 +108,17 @@ function auditTable(rows) {
         (row) => row.minute,
         (row) => moment(row.minute, "minute"),
       ),
-      ...hops.map((hop) =>
+      ...rows[0].hops.map(({ label }, index) =>
         figure(
-          hop,
-          (/** @type {Audit} */ row) => at(row, hop).events,
-          (_, row) => cell(at(row, hop)),
+          label,
+          (/** @type {Audit} */ row) => row.hops[index].events,
+          (_, row) => cell(row.hops[index]),
         ),
       ),
       text(
         "State",
         (row) => row.state,
-        (row) => [badge(row.state), row.hop && h("small", {}, `at ${row.hop}`)],
+        (row) => [badge(row.state.replace("_", " ")), row.hop && h("small", {}, `at ${row.hop}`)],
       ),
     ],
     { id: "audit-" },
