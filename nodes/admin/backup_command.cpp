@@ -79,9 +79,12 @@ Result<Answer> backup(const NodeAccess& node, const Arguments& arguments) {
 }  // namespace
 
 Command backup_command() {
-  return {"backup", {"DIR"},
-          {},       "Copy a node's data, as of this moment, to a new directory on its machine",
-          backup,   Reach::here};
+  return {.name = "backup",
+          .parameters = {"DIR"},
+          .summary = "Copy a node's data, as of this moment, to a new directory on its machine",
+          .run = backup,
+          .reach = Reach::here,
+          .timeout = 24h};
 }
 
 }  // namespace weir::admin

@@ -55,6 +55,7 @@ struct Command {
   std::function<Result<Answer>(const NodeAccess&, const Arguments&)> run;
   Reach reach = Reach::mesh;
   Merger merge = nullptr;
+  Duration timeout = 40s;  ///< For another node's answer. A reload takes less.
 };
 
 std::string usage_of(const Command& command);

@@ -107,7 +107,7 @@ std::vector<std::string> Interpreter::values_of(std::string_view parameter,
     for (const auto& cell : node_.runtime.directory().below("/")) values.push_back(cell->path());
     return values;
   }
-  if (parameter != "STREAM" && parameter != "SENDER" && parameter != "CURSOR") return values;
+  if (!contains(std::array{"STREAM", "SENDER", "CURSOR", "GROUP"}, parameter)) return values;
   const StoreView view = node_.streams().value_or(StoreView());
   if (parameter == "STREAM") {
     for (const StreamView& stream : view.streams) values.push_back(stream.name.text());

@@ -8,8 +8,14 @@
 namespace weir::admin {
 namespace {
 
-/// Longer than a reload may take.
-constexpr Duration remote_timeout = 40s;
+/// Whether it moves cursors to an offset on logs of several nodes, which each count their own.
+bool seeks_local_offset(const Command& command, const Arguments& arguments, const Mesh& mesh) {
+  if (!parse_count(arguments.word(2))) return false;
+  if (command.name != "groups reset") return command.name == "cursors seek";
+  const auto stream = StreamName::parse(arguments.word(0));
+  return arguments.text("tier") == "local" ||
+         (stream && find_home(*mesh.homes.get(), stream->name) == nullptr);
+}
 
 std::vector<std::string> words_of(const Command& command, const Arguments& arguments) {
   std::vector<std::string> words = split(command.name, ' ');
@@ -35,7 +41,7 @@ std::vector<std::string> Interpreter::all_nodes() const {
 std::vector<Part> Interpreter::run_on(const std::vector<std::string>& nodes, const Command& command,
                                       const Arguments& arguments) const {
   const auto topology = node_.mesh.topology.get();
-  const auto outcomes = await<Gather<Answer>::Outcomes>("a node", remote_timeout, [&](auto done) {
+  const auto outcomes = await<Gather<Answer>::Outcomes>("a node", command.timeout, [&](auto done) {
     const Gather<Answer> all(std::move(done));
     Reply<Answer> own;
     for (const std::string& name : nodes) {
@@ -104,8 +110,7 @@ Result<Answer> Interpreter::run(const std::vector<std::string>& words,
                 fmt::format("there is no node {}; {}", quote(node), suggest(node, all)));
   }
   if (node.empty() && command->reach != Reach::everywhere) node = node_.identity.name;
-  if (node.empty() && all.size() > 1 && command->name == "cursors seek" &&
-      parse_count(arguments.word(2))) {
+  if (node.empty() && all.size() > 1 && seeks_local_offset(*command, arguments, node_.mesh)) {
     return fail(Code::invalid, "an offset belongs to one node's log; say which with --node");
   }
   std::vector<Part> parts = run_on(node.empty() ? all : std::vector{node}, *command, arguments);

@@ -257,7 +257,7 @@ std::vector<Command> stream_commands() {
        Reach::everywhere,
        merge_rows},
       {"groups reset",
-       {"STREAM", "CURSOR", "TARGET"},
+       {"STREAM", "GROUP", "TARGET"},
        {"--tier TIER"},
        "Start a group at earliest, latest, an offset, a time or -10m; its members follow",
        reset_group,

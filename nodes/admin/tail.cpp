@@ -98,6 +98,7 @@ struct Sighting {
       const uint64_t first = std::max(entry.first, chunk.from.offset);
       const uint64_t end = std::min(entry.end, chunk.end());
       const PayloadPtr payload = entry.batch ? entry.inflate().value_or(nullptr) : nullptr;
+      if (entry.batch && !payload) skipped += end - first;
       if (!payload) continue;
       payload->for_each(static_cast<uint32_t>(first - entry.first),
                         static_cast<uint32_t>(end - entry.first),

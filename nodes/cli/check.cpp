@@ -39,7 +39,7 @@ int check(const std::string& path, const NodeIdentity& node, bool effective) {
       out += fmt::format("Stream {} is no pipe's queue here.\n", stream.key);
     }
   }
-  return print(effective ? config->effective.to_yaml() : out) ? exit_done : exit_failed;
+  return print_or_complain(effective ? config->effective.to_yaml() : out);
 }
 
 }  // namespace weir::cli

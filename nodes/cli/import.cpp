@@ -15,7 +15,7 @@ int import_satellite(const std::string& path) {
     return exit_usage;
   }
   for (const std::string& note : imported->notes) complain(note);
-  if (!print(imported->yaml)) return exit_failed;
+  if (print_or_complain(imported->yaml) != exit_done) return exit_failed;
   const auto checked = parse_config(imported->yaml, "the result", {catalog_of(all_plugins())});
   if (!checked) complain(checked.error().message);
   return checked ? exit_done : exit_failed;

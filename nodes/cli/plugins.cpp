@@ -60,7 +60,7 @@ int plugins() {
       out.append("\n").append(table_head).append(rows_of(plugin.options, ""));
     }
   }
-  return print(out) ? exit_done : exit_failed;
+  return print_or_complain(out);
 }
 
 }  // namespace weir::cli

@@ -51,7 +51,10 @@ Result<std::vector<std::string>> command_for(const ApiCall& call) {
   }
   std::vector<std::string> words = split(mesh_views.at(view), ' ');
   if (!subject.empty()) words.push_back(subject);
-  for (const auto& [name, value] : call.parameters) words.insert(words.end(), {"--" + name, value});
+  for (const auto& [name, value] : call.parameters) {
+    words.push_back("--" + name);
+    if (!value.empty()) words.push_back(value);
+  }
   return words;
 }
 

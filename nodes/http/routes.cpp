@@ -90,6 +90,13 @@ constexpr std::array api_routes{ApiRoute{"/api/mesh/", Right::admin, serve_mesh}
                                 ApiRoute{"/api/session", std::nullopt, serve_session},
                                 ApiRoute{"/api/", Right::consume, serve_report}};
 
+Response refusal_of(const Request& request, unsigned status, const std::string& cause) {
+  if (!request.path.starts_with("/api/")) return {status, cause + '\n'};
+  Response response = json_refusal({Code::denied, cause});
+  response.status = status;
+  return response;
+}
+
 Reply<Response> kept_private(Reply<Response> done) {
   return converting<Response>(std::move(done), [](Response response) {
     response.headers = "Cache-Control: no-store\r\nCross-Origin-Resource-Policy: same-origin\r\n";
@@ -104,22 +111,22 @@ void Routes::operator()(const Request& request, Reply<Response> done) const {
   auto asset = asset_at(request.path);
   if (!asset && !request.path.starts_with("/api/") && !contains(paths, request.path))
     return done(Response{404, "not found; there are " + join(paths, ", ") + ", /api/REPORT\n"});
-  if (request.method != "GET") return done(Response{405, "only GET is allowed\n"});
+  if (request.method != "GET") return done(refusal_of(request, 405, "only GET is allowed"));
   if (asset) return done(std::move(*asset));
   if (request.path == "/live") return done(Response{200, "live\n"});
   if (request.path == "/ready") return done(readiness(desk.node(), stopping));
   if (is_from_other_origin(request))
-    return done(Response{403, "requests from other sites' pages are not taken\n"});
+    return done(refusal_of(request, 403, "requests from other sites' pages are not taken"));
   serve_known_caller(request, kept_private(std::move(done)));
 }
 
 void Routes::serve_known_caller(const Request& request, Reply<Response> done) const {
   const Credential credential = Credential::of(request.token);
   const auto refuse = [&](const Error& error) {
-    done(Response{error.code != Code::denied ? 503U
-                  : gate.check(credential)   ? 403U
-                                             : 401U,
-                  error.message + '\n'});
+    const unsigned status = error.code != Code::denied ? 503U
+                            : gate.check(credential)   ? 403U
+                                                       : 401U;
+    done(refusal_of(request, status, error.message));
   };
   const auto tenant = gate.tenant_for(credential, request.host);
   if (!tenant) return refuse(tenant.error());

@@ -188,3 +188,10 @@ def test_a_mesh_gives_no_advice_that_holds_for_one_node_only(mesh, tmp_path):
     hub.produce("s", [b"y"])
     until(lambda: "p/out: waits for a node that runs it" in hub.problems())
     assert "cursors delete" not in hub.problems()
+
+
+def test_a_flag_is_a_parameter_and_every_refusal_is_json(node):
+    assert node.start().get("/api/mesh/links?all")[0] == 200
+    for headers, status in [({"Authorization": "Bearer guess"}, 401), ({"Origin": "x://y"}, 403)]:
+        answer = node.get("/api/mesh/links", **headers)
+        assert answer[0] == status and json.loads(answer[1])["error"]

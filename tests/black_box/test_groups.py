@@ -151,6 +151,7 @@ def test_groups_show_their_lag_and_are_reset_everywhere(chain):
     rows = collector.shell("groups list logs")
     assert [(row["tier"], row["lag"]) for row in rows] == [("merged", 60), ("mirror", 60)]
     assert all(row["lag_seconds"] > 0 for row in rows)
+    assert "one node's log" in collector.refusal("groups reset logs g 10 --tier local")
     assert collector.shell("groups reset logs g 10") == {"moved": 30}
     until(lambda: lag(mirror, "mirror") == 90)
     merger.kill()

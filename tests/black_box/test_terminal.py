@@ -202,3 +202,10 @@ def test_a_closed_pipe_ends_every_command_quietly(node):
         run = subprocess.run([WEIR, *words], stdout=writer, stderr=subprocess.PIPE, timeout=60)
         os.close(writer)
         assert (run.returncode, run.stderr) == (0, b""), words
+
+
+def test_output_that_cannot_be_written_is_named(node):
+    for words in ["plugins"], ["check", node.config]:
+        with open("/dev/full", "w") as full:
+            run = subprocess.run([WEIR, *words], stdout=full, stderr=subprocess.PIPE)
+        assert run.returncode == 1 and b"No space left" in run.stderr
