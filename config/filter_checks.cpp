@@ -40,7 +40,7 @@ std::vector<std::string> kinds_after(std::vector<std::string> kinds, const Setti
                                      const PluginCatalog& plugins) {
   for (const Setting& filter : filters.items) {
     const PluginInfo& plugin = info_of(plugins, PluginRole::filter, filter.type());
-    if (filter["local"].text != "true")
+    if (!filter["local"].flag())
       kinds.insert(kinds.end(), plugin.kinds.begin(), plugin.kinds.end());
   }
   return kinds;

@@ -157,11 +157,7 @@ std::vector<Option> autoscaler_options() {
        .summary = "Or a URL that each is posted to.",
        .check = check_webhook,
        .secret = true},
-      {.name = "dry_run",
-       .type = Type::choice,
-       .summary = "Decides and explains, and does nothing.",
-       .fallback = "false",
-       .choices = {"true", "false"}},
+      flag_option("dry_run", "Decides and explains, and does nothing."),
   };
   return {{.name = "clusters",
            .type = Type::section,
@@ -182,8 +178,8 @@ void read_mesh_settings(const Setting& root, Config& config, Problems& problems)
         cluster.key, cluster["service"].text, cluster["min"].number, cluster["max"].number,
         cluster["load_percent"].number, cluster["memory_percent"].number,
         cluster["in_flight"].number, cluster["cool_down"].duration(),
-        cluster["start_timeout"].duration(), cluster["dry_run"].text == "true",
-        cluster["command"].texts(), cluster["webhook"].text});
+        cluster["start_timeout"].duration(), cluster["dry_run"].flag(), cluster["command"].texts(),
+        cluster["webhook"].text});
     const auto complain = [&](std::string_view what) {
       problems.add(cluster.line, fmt::format("autoscaler.clusters.{}: {}", cluster.key, what));
     };

@@ -69,6 +69,9 @@ struct PluginInfo {
   std::string parser;                ///< One that a gatherer runs first, with its own options.
 };
 
+/// `true` or `false`, and false unless given.
+Option flag_option(std::string name, std::string summary);
+
 using PluginCatalog = std::vector<PluginInfo>;
 
 /// The plugin of this role and name, which must be in the catalog.

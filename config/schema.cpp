@@ -118,11 +118,7 @@ Option tls_option(bool mutual) {
 
 std::vector<Option> listener_options() {
   return {
-      {.name = "open",
-       .type = Type::choice,
-       .summary = "Lets anyone in, without a token.",
-       .fallback = "false",
-       .choices = {"true", "false"}},
+      flag_option("open", "Lets anyone in, without a token."),
       tls_option(false),
   };
 }

@@ -31,6 +31,7 @@ struct Setting {
   const Setting& operator[](std::string_view name) const;
 
   [[nodiscard]] const std::string& type() const { return (*this)["type"].text; }
+  [[nodiscard]] bool flag() const { return text == "true"; }
   [[nodiscard]] Duration duration() const { return Duration(number); }
   [[nodiscard]] Address address() const { return Address::parse(text).value(); }
   [[nodiscard]] std::vector<std::string> texts() const;

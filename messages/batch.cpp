@@ -166,6 +166,10 @@ BatchPtr Batch::seal(std::string_view tenant, std::span<const Run> runs, const P
   return wrap(tenant, runs, events, compress(events));
 }
 
+BatchPtr Batch::empty(std::string_view tenant) {
+  return seal(tenant, {}, *PayloadBuilder().finish());
+}
+
 BatchPtr Batch::wrap(std::string_view tenant, std::span<const Run> runs, const Payload& events,
                      std::string_view frame) {
   auto batch = std::make_shared<Batch>();

@@ -55,6 +55,9 @@ class Batch {
   /// Compresses `events`. `runs` name their producers in order; their kinds are filled in here.
   static BatchPtr seal(std::string_view tenant, std::span<const Run> runs, const Payload& events);
 
+  /// For an append that only creates a stream, or stores checkpoints.
+  static BatchPtr empty(std::string_view tenant);
+
   /// Like `seal`, for events that a client has compressed into `frame` already.
   static BatchPtr wrap(std::string_view tenant, std::span<const Run> runs, const Payload& events,
                        std::string_view frame);

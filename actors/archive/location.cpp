@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "actors/plugin_options.hpp"
+#include "actors/option_checks.hpp"
 #include "messages/stream.hpp"
 
 namespace weir::archive {

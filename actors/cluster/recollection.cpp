@@ -25,7 +25,7 @@ Recollection Recollection::load(StreamStore& store, Random& random) {
 
 Append Recollection::to_append() const {
   return {.stream = kept_in(),
-          .batch = Batch::seal(default_tenant, {}, *PayloadBuilder().finish()),
+          .batch = Batch::empty(default_tenant),
           .checkpoints = {{checkpoint_key, pack(*this)}}};
 }
 

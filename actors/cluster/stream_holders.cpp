@@ -160,7 +160,7 @@ void StreamReader::on_located(const std::string& node, const Result<Located>& fo
   holder.located = true;
   if (!found) {
     // The error names only that node's streams, so in a mesh it is of use only as "did you mean?".
-    if (holders_.size() == 1 || found.error().message.ends_with('?')) absence_ = found.error();
+    if (holders_.size() == 1 || has_suggestion(found.error().message)) absence_ = found.error();
     // A primary that has lost its disk has nothing, and its mirror has it all.
     if (holder.stream.tier == Tier::merged && !failed_.contains(node)) {
       failed_[node] = wish_.now + 1s;

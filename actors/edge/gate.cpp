@@ -66,7 +66,7 @@ Result<GatePolicy> GatePolicy::load(const Setting& config, const std::string& li
   const Setting& options = config[listener];
   GatePolicy policy{.tokens = tokens_in(config), .hosts = {to_lower(address.host)}};
   for (const std::string& host : options["hosts"].texts()) policy.hosts.push_back(to_lower(host));
-  policy.open = options["open"].text == "true" || (loopback && policy.tokens.empty());
+  policy.open = options["open"].flag() || (loopback && policy.tokens.empty());
   if (!policy.open && policy.tokens.empty()) {
     if (awaits_config) return policy;
     return needs_token(address, fmt::format("'{}: {{open: true}}'", listener));
@@ -87,7 +87,7 @@ Result<GatePolicy> GatePolicy::for_server(const Setting& config, const Setting& 
   WEIR_LET(resolved, weir::resolve(address));
   const bool trusted = resolved.front().is_loopback() || options["tls"]["ca"];
   GatePolicy policy{.tokens = tokens_in(config)};
-  policy.open = options["open"].text == "true" || (trusted && policy.tokens.empty());
+  policy.open = options["open"].flag() || (trusted && policy.tokens.empty());
   policy.lenient = policy.open;
   if (!policy.open && policy.tokens.empty())
     return needs_token(address, "'open: true' on its server");

@@ -1,6 +1,6 @@
 #include "actors/edge/options.hpp"
 
-#include "actors/plugin_options.hpp"
+#include "actors/option_checks.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
 

@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "actors/fetchers/file_tracker.hpp"
+#include "actors/option_checks.hpp"
 #include "actors/pipe/fetcher.hpp"
-#include "actors/plugin_options.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {

@@ -2,7 +2,6 @@
 
 #include "actors/filters/condition.hpp"
 #include "actors/filters/field.hpp"
-#include "actors/plugin_options.hpp"
 #include "messages/common/text.hpp"
 #include "messages/metric.hpp"
 
@@ -15,7 +14,7 @@ class Metric final : public Filter {
       : when_(condition_of(options)),
         name_(options["name"].text),
         labels_(options["labels"].texts()),
-        local_(options["local"].text == "true") {
+        local_(options["local"].flag()) {
     if (options["value"]) value_ = Field::parse(options["value"].text).value();
   }
 

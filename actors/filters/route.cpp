@@ -1,7 +1,6 @@
 #include "actors/filters/route.hpp"
 
 #include "actors/filters/condition.hpp"
-#include "actors/plugin_options.hpp"
 
 namespace weir {
 namespace {
@@ -11,7 +10,7 @@ class Route final : public Filter {
   explicit Route(const Setting& options)
       : when_(condition_of(options)),
         stream_(options["stream"].text),
-        copies_(options["copy"].text == "true") {}
+        copies_(options["copy"].flag()) {}
 
   bool apply(EventDraft& draft) override {
     if (!when_(draft.event()) || is_local(draft.event().attributes)) return true;

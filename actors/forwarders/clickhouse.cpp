@@ -7,7 +7,7 @@
 #include "actors/edge/options.hpp"
 #include "actors/filters/field.hpp"
 #include "actors/forwarders/http_poster.hpp"
-#include "actors/plugin_options.hpp"
+#include "actors/option_checks.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {

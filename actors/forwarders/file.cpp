@@ -6,7 +6,7 @@
 
 #include "actors/forwarders/file_client.hpp"
 #include "actors/forwarders/lines.hpp"
-#include "actors/plugin_options.hpp"
+#include "actors/option_checks.hpp"
 
 namespace weir {
 namespace {

@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "actors/edge/options.hpp"
-#include "actors/plugin_options.hpp"
+#include "actors/option_checks.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir::kafka {

@@ -3,7 +3,7 @@
 #include "actors/parsers/fields.hpp"
 #include "actors/parsers/joiner.hpp"
 #include "messages/codecs/json_reader.hpp"
-#include "messages/codecs/lines.hpp"
+#include "messages/event.hpp"
 
 namespace weir {
 namespace {

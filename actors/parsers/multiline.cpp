@@ -2,7 +2,7 @@
 
 #include "actors/filters/pattern.hpp"
 #include "actors/parsers/joiner.hpp"
-#include "messages/codecs/lines.hpp"
+#include "messages/event.hpp"
 
 namespace weir {
 namespace {

@@ -46,7 +46,7 @@ class CursorReader {
   std::optional<std::pair<CursorMode, Start>> opened_as_;
   Attempt watch_;
   Attempt life_;
-  Backoff backoff_{5ms, 500ms};
+  Backoff backoff_ = Backoff::between_actors();
 };
 
 }  // namespace weir

@@ -73,7 +73,7 @@ class Fallback {
 
   FallbackPolicy policy_;
   Backoff backoff_;
-  Backoff restart_backoff_{5ms, 500ms};
+  Backoff restart_backoff_ = Backoff::between_actors();
   std::map<uint64_t, Job> jobs_;
   Pieces pieces_;
   std::map<uint64_t, Pieces::iterator> in_flight_;

@@ -91,7 +91,7 @@ class Feed {
   std::vector<Credit::Grant> settled_grants_;
   std::vector<Credit::Grant> advancing_grants_;
 
-  Backoff backoff_{5ms, 500ms};
+  Backoff backoff_ = Backoff::between_actors();
   bool stuck_ = false;
   Attempt life_;
 };

@@ -75,7 +75,7 @@ class Fetcher final : public Actor {
   uint64_t unstored_events_ = 0;
   Outbox<Sealed> outbox_;
   Alarm alarm_{*this, [this] { fetch(); }};
-  Backoff backoff_{5ms, 500ms};
+  Backoff backoff_ = Backoff::between_actors();
   bool waiting_for_credit_ = false;
   bool source_stuck_ = false;
   bool draining_ = false;

@@ -33,7 +33,7 @@ void QueueActor::boot(Reply<> done) {
       [kept_in, key = late->cursor + ' '](StreamStore& store, Timestamp now) -> Result<Timestamp> {
         WEIR_LET(kept, store.checkpoints(kept_in, key));
         if (!kept.empty()) return unpack<Timestamp>(kept.front().value.value_or(""));
-        const BatchPtr nothing = Batch::seal(default_tenant, {}, *PayloadBuilder().finish());
+        const BatchPtr nothing = Batch::empty(default_tenant);
         return store
             .append({.stream = kept_in, .batch = nothing, .checkpoints = {{key, pack(now)}}}, now)
             .map([&] { return now; });

@@ -8,8 +8,8 @@
 #include "actors/receivers/request_server.hpp"
 #include "actors/runtime/reactor.hpp"
 #include "actors/runtime/socket.hpp"
-#include "messages/codecs/lines.hpp"
 #include "messages/common/text.hpp"
+#include "messages/event.hpp"
 
 namespace weir {
 namespace {

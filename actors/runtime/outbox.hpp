@@ -89,7 +89,7 @@ class Outbox {
   std::function<void()> progress_;
   std::shared_ptr<Window> window_;
   Attempt attempt_;
-  Backoff backoff_{5ms, 500ms};
+  Backoff backoff_ = Backoff::between_actors();
   bool resting_ = false;
   std::optional<Error> trouble_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();

@@ -135,9 +135,7 @@ void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& aske
     end.offset = entry.end;
     read_[log] = end;
     Append request{.stream = merged_,
-                   .batch = entry.batch
-                                ? entry.batch
-                                : Batch::seal(merged_.tenant, {}, *PayloadBuilder().finish()),
+                   .batch = entry.batch ? entry.batch : Batch::empty(merged_.tenant),
                    .checkpoints = {{log.hex(), pack(end)}},
                    .relayed = true};
     outbox_.push({std::move(request), end, credit_.take(flow.bytes + 1 * kib)}, flow.bytes);

@@ -46,7 +46,7 @@ void Shipper::note_consignment(const StreamName& spool, const std::string& node,
 void Shipper::keep(const std::string& key, const std::optional<Consignment>& consignment) {
   const Append request{
       .stream = kept_in(),
-      .batch = Batch::seal(default_tenant, {}, *PayloadBuilder().finish()),
+      .batch = Batch::empty(default_tenant),
       .checkpoints = {{key, consignment ? std::optional(pack(*consignment)) : std::nullopt}}};
   mesh_->stores().disk().tell(
       &protocol::Store::append, request, Attempt(), reply([this, key](const Result<>& stored) {

@@ -7,6 +7,12 @@
 /// Weir's values to and from the RPC schema, for both ends of a connection.
 namespace weir::wire {
 
+/// Less than this is published uncompressed, and compressed together with other small calls.
+inline constexpr size_t least_frame_bytes = 16 * kib;
+
+/// Ends the reason with which a node aborts a connection too many.
+inline constexpr std::string_view connections_at_limit = "RPC connections, which is the limit";
+
 void write(schema::Refusal::Builder out, const Error& error);
 Error read(schema::Refusal::Reader in);
 

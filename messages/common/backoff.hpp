@@ -14,6 +14,9 @@ class Backoff {
  public:
   Backoff(Duration first, Duration longest) : first_(std::min(first, longest)), longest_(longest) {}
 
+  /// For asking another actor again, which is soon back if it has restarted.
+  static Backoff between_actors() { return {5ms, 500ms}; }
+
   Duration next(Random& random) {
     const Duration ceiling = ceiling_;
     ceiling_ = ceiling_ > longest_ / 2 ? longest_ : ceiling_ * 2;

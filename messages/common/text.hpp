@@ -34,4 +34,7 @@ std::string quote(std::string_view text);
 /// The end of a message about an unknown word: "did you mean 'x'?", or else the choices.
 std::string suggest(std::string_view typed, const std::vector<std::string>& known);
 
+/// Whether a message ends in the "did you mean" of `suggest`.
+inline bool has_suggestion(std::string_view message) { return message.ends_with('?'); }
+
 }  // namespace weir

@@ -16,16 +16,15 @@ Result<std::string> keep_answers(std::vector<Part>& parts) {
     const Error& error = part.answer.error();
     if (error.code != Code::not_found)
       missing.push_back(fmt::format("without {}: {}", part.node, error.message));
-    // A message that ends in '?' has a suggestion: "did you mean ...?"
     if (!best || (best->code == Code::not_found &&
-                  (error.code == Code::invalid || error.message.ends_with('?'))))
+                  (error.code == Code::invalid || has_suggestion(error.message))))
       best = error;
   }
   const size_t asked = parts.size();
   std::erase_if(parts, [](const Part& part) { return !part.answer; });
   if (!parts.empty()) return join(missing, "\n");
   // The choices after the quoted name are cut off: they are one node's, and not the mesh's.
-  if (asked > 1 && best->code == Code::not_found && !best->message.ends_with('?'))
+  if (asked > 1 && best->code == Code::not_found && !has_suggestion(best->message))
     best->message.resize(std::min(best->message.rfind("'; "), best->message.size() - 1) + 1);
   if (asked > 1 && best->code == Code::not_found && !missing.empty())
     best->message += '\n' + join(missing, "\n");

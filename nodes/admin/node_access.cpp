@@ -42,7 +42,7 @@ Result<std::shared_ptr<Cell>> NodeAccess::actor(std::string path) const {
   for (const auto& cell : runtime.directory().below("/")) known.push_back(cell->path());
   const std::string hint = suggest(path, known);
   return fail(Code::not_found, fmt::format("there is no actor {}; {}", quote(path),
-                                           hint.ends_with('?') ? hint : "'actors' lists them"));
+                                           has_suggestion(hint) ? hint : "'actors' lists them"));
 }
 
 Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,

@@ -97,7 +97,8 @@ Result<std::unique_ptr<Connection>> Connection::dial(kj::AsyncIoContext& io, con
   const auto outcome = await_within(io, greeted.exclusiveJoin(std::move(cancel)), dial_timeout);
   if (admitted && *admitted) return connection;
   if (admitted) return fail(admitted->error().within(address.text()));
-  const bool is_turned_away = !outcome && outcome.error().message.ends_with("which is the limit");
+  const bool is_turned_away =
+      !outcome && outcome.error().message.ends_with(wire::connections_at_limit);
   if (connection && !is_turned_away) {
     return fail(Code::unavailable,
                 fmt::format("{} does not answer as a Weir node's RPC port{}", address.text(),

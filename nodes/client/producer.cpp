@@ -11,9 +11,6 @@
 namespace weir::client {
 namespace {
 
-/// Less than this goes uncompressed, for the node to gather with other small requests.
-constexpr size_t least_frame_bytes = 16 * kib;
-
 AttributeList encode(const Attributes& attributes) {
   AttributeList encoded;
   for (const auto& [name, value] : attributes) {
@@ -89,7 +86,7 @@ class Producer::Impl {
 
   size_t max_event_size() {
     std::unique_lock lock(mutex_);
-    ++awaiting_limit_;
+    limit_is_awaited_ = true;
     wait(lock, [&] { return max_event_bytes_.has_value(); });
     return *max_event_bytes_;
   }
@@ -124,7 +121,7 @@ class Producer::Impl {
       publication_.rewind();
       // With nobody waiting for anything, a node that is away has cost nothing yet.
       const bool idle = publication_.settled() == publication_.added() &&
-                        (awaiting_limit_ == 0 || max_event_bytes_);
+                        (!limit_is_awaited_ || max_event_bytes_);
       if (idle) plan_.restart_patience();
       if (!pause && (!idle || !is_retryable(pause.error()))) {
         failure_ = pause.error();
@@ -185,7 +182,7 @@ class Producer::Impl {
   }
 
   static Call start(schema::Publisher::Client& publisher, const Publication::Numbered& batch) {
-    const bool small = batch.events->unpacked_bytes() < least_frame_bytes;
+    const bool small = batch.events->unpacked_bytes() < wire::least_frame_bytes;
     const std::string frame = small ? "" : compress(*batch.events);
     auto request =
         publisher.publishRequest(capnp::MessageSize{frame.size() / sizeof(capnp::word) + 256, 0});
@@ -222,7 +219,7 @@ class Producer::Impl {
   std::condition_variable changed_;
   Publication publication_;
   std::optional<uint64_t> max_event_bytes_;
-  size_t awaiting_limit_ = 0;
+  bool limit_is_awaited_ = false;
   std::optional<weir::Error> failure_;
 
   Doorbell work_;

@@ -2,11 +2,11 @@
 
 #include <array>
 
+#include "messages/codecs/rpc.hpp"
+
 namespace weir::rpc {
 namespace {
 
-/// A smaller frame is better compressed again, together with others.
-constexpr size_t least_frame_bytes = 16 * kib;
 constexpr size_t most_calls_gathered = 4096;
 constexpr uint64_t call_overhead_bytes = 1 * kib;
 
@@ -34,7 +34,7 @@ void Gatherer::publish(Call call) {
   const uint32_t count = call.events->count();
   Waiting waiting{.run = {publisher.producer, call.first_sequence, count, count}};
   uint64_t bytes = call.events->memory_bytes();
-  if (!call.frame.empty() && call.events->unpacked_bytes() >= least_frame_bytes) {
+  if (!call.frame.empty() && call.events->unpacked_bytes() >= wire::least_frame_bytes) {
     waiting.batch =
         Batch::wrap(publisher.stream.tenant, std::array{waiting.run}, *call.events, call.frame);
     // Under pressure the inflated form, which only saves readers some work, is let go.

@@ -103,8 +103,7 @@ class Acceptor final : private kj::TaskSet::ErrorHandler, private kj::ExceptionC
 
   /// A client that expects TLS sees only the connection close.
   kj::Promise<void> turn_away(kj::Own<kj::AsyncIoStream> socket) {
-    const std::string cause =
-        fmt::format("the node has {} RPC connections, which is the limit", open_);
+    const std::string cause = fmt::format("the node has {} {}", open_, wire::connections_at_limit);
     shared_.node.probe.error({Code::full, cause});
     if (shared_.node.gate.tls()) return kj::READY_NOW;
     auto message = kj::heap<capnp::MallocMessageBuilder>(64);

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "nodes/rpc/services.hpp"
@@ -19,7 +21,9 @@ class Subscription final : public schema::Subscription::Server {
  private:
   kj::Promise<void> next(NextContext context) override {
     if (calls_ == most_calls_pipelined) {
-      return refuse(context, {Code::invalid, "at most 8 calls of next may be pipelined"});
+      return refuse(context,
+                    {Code::invalid, fmt::format("at most {} calls of next may be pipelined",
+                                                most_calls_pipelined)});
     }
     ++calls_;
     // Each call starts where the one before it ended.
@@ -44,7 +48,7 @@ class Subscription final : public schema::Subscription::Server {
     if (const auto allowed = session_->may(Right::consume, plan_.stream); !allowed)
       return refuse(context, allowed.error());
     // An answer that came too late for the last call is for this one.
-    if (next_ && *next_ && **next_) unsent_ = std::move(***std::exchange(next_, std::nullopt));
+    take_chunk();
     if (!unsent_.entries.empty()) return send_unsent(context);
     const auto asked = context.getParams();
     const StreamReader::Wish wish{std::min(asked.getMaxBytes(), largest_read_bytes),
@@ -76,13 +80,18 @@ class Subscription final : public schema::Subscription::Server {
             return session_->node.runtime.now() < deadline ? serve(context, deadline)
                                                            : kj::READY_NOW;
           if (!*next_) return refuse(context, next_->error());
-          if (!**next_) {
-            context.getResults().setEnded(true);
-            return kj::READY_NOW;
-          }
-          unsent_ = std::move(***std::exchange(next_, std::nullopt));
-          return send_unsent(context);
+          if (take_chunk()) return send_unsent(context);
+          context.getResults().setEnded(true);
+          return kj::READY_NOW;
         });
+  }
+
+  /// If the reader has answered with a chunk, makes that the next to be sent.
+  bool take_chunk() {
+    if (!next_ || !next_->has_value() || !next_->value()) return false;
+    unsent_ = std::move(*next_->value());
+    next_.reset();
+    return true;
   }
 
   kj::Promise<void> send_unsent(NextContext context) {

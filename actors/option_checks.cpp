@@ -1,17 +1,9 @@
-#include "actors/plugin_options.hpp"
+#include "actors/option_checks.hpp"
 
 #include <algorithm>
 #include <cctype>
 
 namespace weir {
-
-Option flag_option(std::string name, std::string summary) {
-  return {.name = std::move(name),
-          .type = Option::Type::choice,
-          .summary = std::move(summary),
-          .fallback = "false",
-          .choices = {"true", "false"}};
-}
 
 bool is_plain_name(std::string_view name) {
   const auto is_plain = [](char c) {
