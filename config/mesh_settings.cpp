@@ -185,7 +185,7 @@ void read_mesh_settings(const Setting& root, Config& config, Problems& problems)
     };
     if (policy.min > policy.max) complain("min is above max");
     if (policy.load + policy.memory + policy.in_flight == 0)
-      complain("give a target: load, memory or in_flight");
+      complain("give a target: load_percent, memory_percent or in_flight");
     if (!policy.command.empty() && !policy.webhook.empty())
       complain("give a command or a webhook, not both");
     if (policy.command.empty() && policy.webhook.empty() && !policy.dry_run) {

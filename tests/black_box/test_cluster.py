@@ -11,6 +11,7 @@ from random import Random
 import pytest
 from harness import (
     Load,
+    Node,
     Sink,
     Subscription,
     free_port,
