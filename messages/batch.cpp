@@ -13,6 +13,9 @@ namespace {
 
 constexpr int compression_level = 1;
 
+/// A quarter of that level's own table of matches, which then stays in the processor's first cache.
+constexpr int compression_hash_bits = 12;
+
 /// What a payload may hold besides its largest event.
 constexpr uint64_t payload_allowance_bytes = 4 * mib;
 
@@ -96,6 +99,15 @@ Result<BatchHeader> decode_header(schema::BatchHeader::Reader in, std::string_vi
   return header;
 }
 
+using Compressor = std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)>;
+
+Compressor make_compressor() {
+  Compressor made(ZSTD_createCCtx(), &ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(made.get(), ZSTD_c_compressionLevel, compression_level);
+  ZSTD_CCtx_setParameter(made.get(), ZSTD_c_hashLog, compression_hash_bits);
+  return made;
+}
+
 Result<std::string> inflate_frame(std::string_view frame, uint64_t max_bytes) {
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
                                                                                   &ZSTD_freeDCtx);
@@ -140,13 +152,12 @@ std::vector<MinuteCount> count_by_minute(const Payload& events, uint32_t begin, 
 }
 
 std::string compress(const Payload& events) {
-  thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
-                                                                                  &ZSTD_freeCCtx);
+  thread_local const Compressor context = make_compressor();
   const std::string_view bytes = events.bytes();
   const size_t bound = ZSTD_compressBound(bytes.size());
   const auto scratch = std::make_unique_for_overwrite<char[]>(bound);  // NOLINT(*-c-arrays)
-  const size_t size = ZSTD_compressCCtx(context.get(), scratch.get(), bound, bytes.data(),
-                                        bytes.size(), compression_level);
+  const size_t size =
+      ZSTD_compress2(context.get(), scratch.get(), bound, bytes.data(), bytes.size());
   require(ZSTD_isError(size) == 0, "zstd compresses into its own bound");
   return {scratch.get(), size};
 }

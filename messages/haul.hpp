@@ -17,6 +17,9 @@ class Haul {
   [[nodiscard]] Timestamp arrival() const { return arrival_; }
   [[nodiscard]] uint64_t max_event_bytes() const { return max_event_bytes_; }
 
+  /// A hint, from the size of the request.
+  void expect(size_t bytes) { builder_.make_room(std::min(bytes, Payload::target_bytes * 9 / 8)); }
+
   /// One over the size limit is rejected.
   void add(const Event& event);
   /// For a source that cannot be refused: a body over the limit becomes several, marked as cut.

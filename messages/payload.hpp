@@ -124,6 +124,9 @@ class PayloadBuilder {
   /// Adds `count` events at once. `lines.body` holds their bodies, each followed by a newline.
   void add_lines(const Event& lines, uint32_t count);
 
+  /// For about this much more of bodies, which then need not be moved as they grow.
+  void make_room(size_t bytes);
+
   [[nodiscard]] uint32_t count() const { return count_; }
   [[nodiscard]] bool empty() const { return count_ == 0; }
   [[nodiscard]] size_t size() const { return bodies_.size() + attributes_.size() + sizes_.size(); }
@@ -143,7 +146,6 @@ class PayloadBuilder {
 
   [[nodiscard]] bool continues_group(const Event& event, bool sized) const;
   void count_in_group(const Event& event, bool sized, uint32_t count);
-  void make_room(size_t bytes);
 
   std::string bodies_;
   std::string attributes_;

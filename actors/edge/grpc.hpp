@@ -66,6 +66,8 @@ class GrpcServerCall : public GrpcStream {
  public:
   /// After what has been written. Only the first counts.
   virtual void finish(GrpcStatus status) = 0;
+  /// A last message and success, in one packet.
+  virtual void answer(std::string message) = 0;
 
   std::string method;
   std::string token;  ///< From "authorization: Bearer", or SkyWalking's "authentication".

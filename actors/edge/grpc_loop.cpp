@@ -22,6 +22,8 @@ std::string text_of(const grpc::ByteBuffer& buffer) {
   return text;
 }
 
+}  // namespace
+
 grpc::ByteBuffer buffer_of(std::string text) {
   auto* owner = new std::string(std::move(text));
   const grpc::Slice slice(
@@ -34,8 +36,6 @@ grpc::ByteBuffer buffer_of(std::string text) {
   ordering::hand_over(owner);
   return {&slice, 1};
 }
-
-}  // namespace
 
 void GrpcLoop::prepare_library() {
   static std::once_flag once;

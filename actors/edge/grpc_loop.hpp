@@ -40,6 +40,9 @@ class GrpcLoop {
   std::thread thread_;
 };
 
+/// Takes the text over without a copy.
+grpc::ByteBuffer buffer_of(std::string text);
+
 /// Reads and queued writes on one call. Its user holds the loop's lock.
 class GrpcDuplex : public std::enable_shared_from_this<GrpcDuplex> {
  public:

@@ -70,6 +70,14 @@ class ServedCall final : public GrpcServerCall {
     exchange->enqueue([&stream = exchange->stream, sent](void* tag) { stream.Finish(sent, tag); });
   }
 
+  void answer(std::string message) override {
+    const auto held = loop_->lock();
+    const auto exchange = std::exchange(exchange_, {}).lock();
+    if (!exchange) return;
+    exchange->enqueue([&stream = exchange->stream, buffer = buffer_of(std::move(message))](
+                          void* tag) { stream.WriteAndFinish(buffer, {}, grpc::Status::OK, tag); });
+  }
+
  private:
   std::shared_ptr<GrpcLoop> loop_;
   std::weak_ptr<ServedExchange> exchange_;

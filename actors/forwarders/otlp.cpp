@@ -24,7 +24,7 @@ Result<Export> export_of(const Delivery& delivery) {
     return fail({Code::invalid,
                  fmt::format("OTLP cannot carry events of the kind '{}'", name_of(kind)),
                  {.final = true}});
-  otlp::Request request(*signal);
+  otlp::Request request(*signal, measure(delivery).bytes * 9 / 8);
   Result<> added;
   for_each_event(delivery, [&](const Event& event) {
     if (added) added = request.add(event);

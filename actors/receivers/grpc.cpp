@@ -203,10 +203,7 @@ void GrpcVisit::store(Haul& haul, UniqueFunction<void(bool)> then) {
   room ? server_.store(caller_, guests_, haul, std::move(done)) : done(room);
 }
 
-void GrpcVisit::answer(std::string message) {
-  call_->write(std::move(message), {});
-  call_->finish({});
-}
+void GrpcVisit::answer(std::string message) { call_->answer(std::move(message)); }
 
 void GrpcVisit::refuse(const Error& cause) {
   if (cause.code == Code::denied)

@@ -1,6 +1,7 @@
 #include "messages/codecs/lines.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace weir {
 namespace {
@@ -64,6 +65,19 @@ std::string utf16_to_utf8(std::string_view text, TextEncoding encoding) {
   return out;
 }
 
+/// In blocks of a fixed size, which the compiler turns into vector instructions.
+uint32_t count_newlines(std::string_view text) {
+  constexpr size_t block = 128;
+  uint32_t count = 0;
+  for (; text.size() >= block; text.remove_prefix(block)) {
+    uint8_t in_block = 0;
+    for (const char c : std::span<const char, block>(text.data(), block))
+      in_block += static_cast<uint8_t>(c == '\n');
+    count += in_block;
+  }
+  return count + static_cast<uint32_t>(std::ranges::count(text, '\n'));
+}
+
 /// At most `limit` bytes, and not ending inside a UTF-8 character.
 size_t cut_point(std::string_view line, size_t limit) {
   if (line.size() <= limit) return line.size();
@@ -119,8 +133,15 @@ void LineSplitter::split_bytes(std::string_view& input, Rest rest, Output& out) 
     out.builder.add_lines({out.like.kind, out.like.time, out.like.attributes, lines}, block_count);
     block_count = 0;
   };
-  for (size_t end = input.find('\n', std::min(searched_bytes_, input.size())); end != npos;
-       end = input.find('\n')) {
+  size_t end = input.find('\n', std::min(searched_bytes_, input.size()));
+  if (end != npos && input.size() <= out.max_body_bytes && !state_.mid_line &&
+      input.find('\r') == npos) {
+    // None can need a change, so they are only counted.
+    block_count = count_newlines(input);
+    input.remove_prefix(input.rfind('\n') + 1);
+    end = npos;
+  }
+  for (; end != npos; end = input.find('\n')) {
     const bool plain =
         end <= out.max_body_bytes && !state_.mid_line && (end == 0 || input[end - 1] != '\r');
     if (plain) {

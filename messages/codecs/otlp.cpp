@@ -128,6 +128,7 @@ Result<> split(const Signal& signal, std::string_view request, Haul& haul) {
   if (!proto::is_valid(request, signal.request()))
     return fail(Code::invalid,
                 fmt::format("it is not the protobuf of an OTLP request for {}", signal.path));
+  haul.expect(request.size());
   proto::for_each_item(request, outer_list, [&](std::string_view whole) {
     const std::string envelope =
         proto::wrap(Level::resource + 1, proto::without(whole, inner_list));

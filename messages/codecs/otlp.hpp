@@ -47,7 +47,9 @@ std::string response_to(const Haul& haul);
 /// Puts events of one kind into a request. Neighbours share their resource and scope.
 class Request {
  public:
-  explicit Request(const Signal& signal) : signal_(signal) {}
+  explicit Request(const Signal& signal, size_t expected_bytes = 0) : signal_(signal) {
+    request_.reserve(expected_bytes);
+  }
 
   /// One that is not OTLP's is converted.
   Result<> add(const Event& event);

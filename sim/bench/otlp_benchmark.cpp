@@ -73,8 +73,7 @@ class Sink {
   void take(const std::shared_ptr<GrpcServerCall>& call) {
     call->read(Reply<GrpcMessage>([this, call](const Result<GrpcMessage>& request) {
       if (request && *request) spans += count_spans(**request);
-      call->write("", {});
-      call->finish({});
+      call->answer("");
     }));
   }
 

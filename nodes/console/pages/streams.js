@@ -217,8 +217,8 @@ const operatorsPanels = (subject) => [
           ),
           figure(
             "Retention",
-            (row) => row.retention_seconds,
-            (value) => (value > 3e9 ? "for ever" : seconds(value)),
+            (row) => row.retention_seconds ?? Infinity,
+            (value) => (value === Infinity ? "for ever" : seconds(value)),
           ),
           figure("Duplicates", (row) => row.duplicates),
           figure(
