@@ -1,6 +1,7 @@
 #include "actors/pipe/source_readers.hpp"
 
 #include "actors/cluster/placement.hpp"
+#include "messages/common/text.hpp"
 
 namespace weir {
 namespace {
@@ -83,7 +84,8 @@ void SourceReaders::review(const Gather<>& opened) {
   }
   for (const Place& place : wanted) {
     if (readers_.contains(place)) continue;
-    opener_(readers_[place], place, place.first == source_.mesh->name() ? opened : Gather<>({}));
+    const Gather<> unawaited({});
+    opener_(readers_[place], place, place.first == source_.mesh->name() ? opened : unawaited);
     if (place.second.tier == Tier::merged || place.second.tier == Tier::mirror)
       leave_local_tier(readers_[place]);
   }

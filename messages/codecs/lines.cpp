@@ -72,7 +72,7 @@ uint32_t count_newlines(std::string_view text) {
   for (; text.size() >= block; text.remove_prefix(block)) {
     uint8_t in_block = 0;
     for (const char c : std::span<const char, block>(text.data(), block))
-      in_block += static_cast<uint8_t>(c == '\n');
+      in_block = static_cast<uint8_t>(in_block + (c == '\n' ? 1 : 0));
     count += in_block;
   }
   return count + static_cast<uint32_t>(std::ranges::count(text, '\n'));

@@ -127,10 +127,10 @@ type Partition = Texts<"node" | "name" | "tier"> &
     | "events"
     | "bytes"
     | "max_bytes"
-    | "retention_seconds"
     | "duplicates"
     | "lost"
-  >;
+  > &
+  MaybeNumbers<"retention_seconds">;
 type Group = Texts<"node" | "stream" | "tier" | "name"> & Numbers<"lag" | "lag_seconds" | "missed">;
 type Audit = Texts<"minute" | "state"> & { hop: string | null; hops: Hop[] };
 type Hop = Texts<"label"> & Numbers<"events"> & MaybeNumbers<"p99_seconds">;
