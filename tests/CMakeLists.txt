@@ -2,13 +2,19 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(weir-tests)
-weir_sources(weir-tests *.cpp)
+weir_sources(weir-tests actors/*.cpp config/*.cpp messages/*.cpp nodes/*.cpp persistence/*.cpp)
 target_include_directories(weir-tests PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(weir-tests SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
 # The code under test is optimized; optimizing the tests would only slow the build.
 target_compile_options(weir-tests PRIVATE -O0)
 target_link_libraries(weir-tests PRIVATE weir_simulator weir_benchmarks weir_trials GTest::gmock_main "${WEIR_ROCKSDB}")
 gtest_discover_tests(weir-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# A test builds each against the installed client. This target shows them to the linter.
+file(GLOB released_clients CONFIGURE_DEPENDS compatibility/*/client.cpp)
+add_library(weir_released_clients OBJECT ${released_clients})
+set_target_properties(weir_released_clients PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(weir_released_clients PRIVATE weir_client)
 
 foreach(first 1 51 101 151)
   add_test(NAME Simulation.MeshSeedsFrom${first} COMMAND weir-sim ${first} 50)

@@ -122,24 +122,22 @@ def test_two_processes_give_one_seed_the_same_trace(flags):
     assert trace("7").count(b"\n") > 100
 
 
-def build_example(page, tmp_path):
-    (tmp_path / "main.cpp").write_text(blocks("cpp", [ROOT / "docs" / page])[0])
-    (tmp_path / "CMakeLists.txt").write_text(blocks("cmake")[0])
+def build_against_installed_client(source, home, standard=17):
+    home.mkdir(exist_ok=True)
+    (home / "main.cpp").write_text(source)
+    (home / "CMakeLists.txt").write_text(blocks("cmake")[0])
+    settings = [f"-DCMAKE_PREFIX_PATH={home}/prefix", f"-DCMAKE_CXX_STANDARD={standard}"]
     for command in [
-        ["--install", ROOT / "build", "--prefix", tmp_path / "prefix"],
-        [
-            "-S",
-            tmp_path,
-            "-B",
-            tmp_path / "build",
-            "-G",
-            "Ninja",
-            f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix",
-        ],
-        ["--build", tmp_path / "build"],
+        ["--install", ROOT / "build", "--prefix", home / "prefix"],
+        ["-S", home, "-B", home / "build", "-G", "Ninja", *settings],
+        ["--build", home / "build"],
     ]:
         subprocess.run(["cmake", *command], check=True)
-    return tmp_path / "build/example"
+    return home / "build/example"
+
+
+def build_example(page, tmp_path):
+    return build_against_installed_client(blocks("cpp", [ROOT / "docs" / page])[0], tmp_path)
 
 
 def test_the_manuals_traced_program_shows_in_the_reports(node, tmp_path):

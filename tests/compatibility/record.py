@@ -1,0 +1,135 @@
+"""Writes a release's data, answers and surface into its folder, which has its `mesh.yaml`."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import otlp
+from harness import Mesh, numbered, until
+from sites import tail
+from stored_mesh import (
+    BULK,
+    ORDERS,
+    TENANT_TOKEN,
+    answer_to,
+    assemble,
+    fields_of,
+    post,
+    publish_orders,
+)
+from surface import surface
+from test_rpc import talk
+from trees import business, call, event, heartbeat, publish, tree
+
+WEB = "127.0.0.1:19410"
+SINCE = ["--since", "2020-01-01"]
+REPORTS = "services transactions events problems samples heartbeats dependencies business logs"
+STREAMS = ["orders", "lines", "spans", "apm", "acme/clicks", "_dead/orders/lost"]
+COMMANDS = ["streams", "cursors", "groups", "ledger", "pipes", "homes", "topics", "tenants"]
+QUESTIONS = [
+    *(["consume", stream, "--no-follow"] for stream in STREAMS),
+    *(["consume", "logs", "--no-follow", "--tier", it] for it in ["local", "merged", "mirror"]),
+    *(["shell", "-c", command] for command in COMMANDS),
+    ["shell", "-c", "tokens list"],
+    ["shell", "-c", "deadletters show orders/lost"],
+    ["shell", "-c", "subscribe deploys --limit 1"],
+    ["shell", "-c", "audit logs --minutes 60000000"],
+    *(["apm", report, *SINCE] for report in REPORTS.split()),
+    ["apm", "trace", "checkout"],
+    "/api/transactions?since=2020-01-01&by=type,day",
+    "/api/mesh/ledger",
+]
+# Only their fields count, since the values are those of the moment.
+SHAPES = [
+    *(["shell", "-c", command] for command in ["nodes", "status", "activity", "actors"]),
+    *["/topology", "/tenant", "/api/session", "/api/tail/orders"],
+]
+
+
+async def publish_every_type(remote):
+    values = [{"text": "é".encode()}, {"integer": -1}, {"number": 0.5}, {"flag": True}]
+    attributes = [{"name": next(iter(value)), **value} for value in values]
+    events = [
+        {"body": body, "kind": kind, "attributes": attributes}
+        for body, kind in [(b"two\nlines", "log"), (b"\0\xff", "record"), (b"", "metric")]
+    ]
+    await (await remote.publisher("logs")).publisher.publish(events=events)
+
+
+def settle(node, sender, count):
+    def is_settled():
+        rows = node.own(f"ledger {sender}")
+        return [(row["received"], row["held"]) for row in rows] == [(count, 0)]
+
+    until(is_settled)
+
+
+def fill_streams(east, west):
+    west.produce("logs", numbered(0, 20))
+    talk(west, publish_every_type)
+    until(lambda: tail(west, "mirror") == 23)
+    west.consume("logs", "--group", "readers", "--limit", 5)
+    for line in BULK:
+        east.produce("bulk", [line])
+    publish_orders(east)
+    post(WEB, "/lines", b"level=debug msg=noise\nlevel=error msg=failed password=secret\n")
+    for sender in "lost", "archive":
+        settle(east, f"orders/{sender}", len(ORDERS))
+
+
+def fill_control_plane(east):
+    token = east.home / "token"
+    token.write_text(TENANT_TOKEN)
+    east.shell("tenants add acme clicks --rate 10MiB --disk 1GiB --max-streams 5")
+    east.shell(f"tokens add acme web {token}")
+    east.shell("tenants add-domain acme acme.example")
+    east.produce("clicks", [b"a tenant's"], "--token-file", token)
+    east.shell("topics add deploys")
+    east.shell("publish deploys v1 --key shop")
+
+
+def fill_reports(east):
+    query = call("SQL", "insert", 200, peer="db:5432", status="deadlock", success=False)
+    order = business("placed", "ada", "order-1", coupon="SPRING")
+    checkout = call("URL", "POST /checkout", 700, query, event("Cache", "miss"), order)
+    publish(east, [tree(checkout, id="checkout"), tree(heartbeat(cpu=0.5))])
+    post(WEB, "/v1/traces", otlp.spans("it").SerializeToString(), "application/x-protobuf")
+    for sender, count in [("trees/reports", 2), ("spans/reports", 1), ("lines/reports", 1)]:
+        settle(east, sender, count)
+
+
+def record(folder, mesh):
+    east, west = assemble(mesh, folder / "mesh.yaml")
+    # The stored topology has these ports, so they are none that a test is ever given.
+    for node, port in (east, 19400), (west, 19403):
+        node.port, node.http_port, node.address = port, port + 2, f"127.0.0.1:{port}"
+    west.flags[west.flags.index("--join") + 1] = east.address
+    mesh.start()
+    fill_streams(east, west)
+    # What came before a start is in tables, and what comes after only in the write-ahead log.
+    east.stop()
+    mesh.start()
+    fill_control_plane(east)
+    fill_reports(east)
+    exact = [[question, answer_to(east, question)] for question in QUESTIONS]
+    shapes = [[question, sorted(fields_of(answer_to(east, question)))] for question in SHAPES]
+    lines = [",\n".join(map(json.dumps, pairs)) for pairs in (exact, shapes)]
+    text = '{{"exact": [\n{}\n], "shapes": [\n{}\n]}}\n'.format(*lines)
+    (folder / "answers.json").write_text(text)
+    (folder / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(surface(east))))
+    east.kill()
+    west.stop()
+    kept = ["east/data", "east/archive", "west/data"]
+    pack = ["tar", "--zstd", "--owner=0", "--group=0", "-cf", folder / "data.tar.zst"]
+    subprocess.run([*pack, "-C", mesh.home, *kept], check=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        nodes = Mesh(Path(home))
+        try:
+            record(Path(sys.argv[1]).resolve(), nodes)
+        finally:
+            nodes.close()

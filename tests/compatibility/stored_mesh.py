@@ -1,0 +1,56 @@
+"""The mesh of two nodes whose data directories each release leaves behind."""
+
+import hashlib
+import json
+import urllib.request
+
+from test_rpc import refusal, talk
+
+ROLES = {"east": "broker,collector,merger,analyzer,consumer", "west": "producer,mirror"}
+TENANT_TOKEN = "the-token-of-a-tenant-in-a-test"
+PRODUCER = {"high": 7, "low": 7}
+ORDERS = [f"order {n}".encode() for n in range(20)]
+# Enough to give their log a column family of its own, and yet small in a compressed copy.
+BULK = [hashlib.shake_128(b"bulk").hexdigest(16_000).encode()] * 80
+
+
+def assemble(mesh, config):
+    """The nodes, not yet started. The second takes its config from the first."""
+    east, west = (mesh.add(name, roles, site=name) for name, roles in ROLES.items())
+    east.managed = False
+    east.config.write_text(config.read_text())
+    return east, west
+
+
+def publish_orders(node):
+    async def publish(remote):
+        publisher = (await remote.publisher("orders", PRODUCER)).publisher
+        events = [{"body": body} for body in ORDERS]
+        assert refusal(await publisher.publish(firstSequence=0, events=events)) is None
+
+    talk(node, publish)
+
+
+def post(address, path, body, content_type="text/plain"):
+    request = urllib.request.Request(f"http://{address}{path}", body)
+    request.add_header("Content-Type", content_type)
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60).close()
+
+
+def answer_to(node, question):
+    """A question is a route, or the words of a command."""
+    if isinstance(question, str):
+        status, body = node.get(question)
+        assert status == 200, body
+        return json.loads(body)
+    printed = node.run(*question, "--json", check=False).stdout
+    if question[0] == "consume":
+        return [json.loads(line) for line in printed.split(b"\n")[:-1]]
+    return json.loads(printed)
+
+
+def fields_of(value, path=""):
+    if isinstance(value, list):
+        return {field for item in value for field in fields_of(item, path)}
+    members = value.items() if isinstance(value, dict) else []
+    return {path, *(field for key, item in members for field in fields_of(item, f"{path}/{key}"))}
