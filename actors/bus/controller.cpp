@@ -73,7 +73,8 @@ void Controller::assign_homes() {
         return decide_homes(board.topology(), *known, *plan, now);
       },
       reply([this](const Result<>& stored) {
-        if (!stored) reassign_.ring_by(now() + 200ms);
+        if (!stored) return reassign_.ring_by(now() + backoff_.next(runtime().random()));
+        backoff_.reset();
       }));
 }
 

@@ -2,6 +2,7 @@
 
 #include "actors/bus/lifecycle.hpp"
 #include "actors/bus/subscriber.hpp"
+#include "messages/common/backoff.hpp"
 
 namespace weir {
 
@@ -50,6 +51,7 @@ class Controller final : public Actor, public protocol::Controller {
                          bus_,
                          {topics::status, std::string(topics::health) + "/memberFault"},
                          std::bind_front(&Controller::on_event, this)};
+  Backoff backoff_ = Backoff::between_actors();
 };
 
 }  // namespace weir

@@ -40,7 +40,8 @@ void Manager::keep_house() {
         return events;
       },
       reply([this](const Result<>& stored) {
-        if (!stored) return alarm_.ring_by(now() + 500ms);
+        if (!stored) return alarm_.ring_by(now() + backoff_.next(runtime().random()));
+        backoff_.reset();
         stale_trials_withdrawn_ = true;
       }));
 }

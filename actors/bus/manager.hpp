@@ -2,6 +2,7 @@
 
 #include "actors/bus/controller.hpp"
 #include "actors/bus/rollout.hpp"
+#include "messages/common/backoff.hpp"
 
 namespace weir {
 
@@ -40,6 +41,7 @@ class Manager final : public Actor, public protocol::Manager {
   std::unique_ptr<Rollout> rollout_;
   bool stale_trials_withdrawn_ = false;
   Alarm alarm_{*this, [this] { keep_house(); }};
+  Backoff backoff_ = Backoff::between_actors();
 };
 
 }  // namespace weir

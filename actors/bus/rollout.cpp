@@ -201,7 +201,7 @@ void Rollout::withdraw() {
 }
 
 void Rollout::retry(void (Rollout::*step)()) {
-  after(500ms, [this, step] { (this->*step)(); });
+  after(backoff_.next(actor_.runtime().random()), [this, step] { (this->*step)(); });
 }
 
 }  // namespace weir

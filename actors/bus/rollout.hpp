@@ -2,6 +2,7 @@
 
 #include "actors/bus/bus.hpp"
 #include "actors/runtime/part.hpp"
+#include "messages/common/backoff.hpp"
 
 namespace weir {
 
@@ -53,6 +54,7 @@ class Rollout final : public Part {
   Instant deadline_;
   Error failure_;
   std::map<std::string, Report> reports_;
+  Backoff backoff_ = Backoff::between_actors();
 };
 
 }  // namespace weir

@@ -20,9 +20,8 @@ void CursorReader::open(CursorMode mode, Start start, Reply<> done) {
         if (opened.error().code != Code::interrupted && opened.error().code != Code::stale) {
           actor_.probe().stuck(opened.error().within(cursor().name));
         }
-        actor_.after(backoff_.next(actor_.runtime().random()), [this, life, mode, start] {
-          if (!life.abandoned()) open(mode, start, {});
-        });
+        after(backoff_.next(actor_.runtime().random()),
+              [this, mode, start] { open(mode, start, {}); });
       }));
 }
 

@@ -8,17 +8,14 @@
 namespace weir {
 
 /// Keeps a feed running on each partition that a cursor has, and starts it afresh when an operator
-/// moves the cursor. Part of the actor that owns it.
-class CursorReader {
+/// moves the cursor.
+class CursorReader : Part {
  public:
   CursorReader(const Actor& actor, Feed::Settings settings)
-      : actor_(actor), settings_(std::move(settings)) {}
+      : Part(actor), settings_(std::move(settings)) {}
   CursorReader(const CursorReader&) = delete;
   CursorReader& operator=(const CursorReader&) = delete;
-  ~CursorReader() {
-    watch_.abandon();
-    life_.abandon();
-  }
+  ~CursorReader() { watch_.abandon(); }
 
   /// Creates the cursor if need be, and then follows it. Answers after the first try.
   void open(CursorMode mode, Start start, Reply<> done);
@@ -39,13 +36,11 @@ class CursorReader {
   void watch(uint64_t seen);
   void on_cursors(const CursorSet& set);
 
-  const Actor& actor_;
   Feed::Settings settings_;
   std::map<uint32_t, std::unique_ptr<Feed>> feeds_;
   std::optional<std::map<uint32_t, uint64_t>> stops_;
   std::optional<std::pair<CursorMode, Start>> opened_as_;
   Attempt watch_;
-  Attempt life_;
   Backoff backoff_ = Backoff::between_actors();
 };
 

@@ -13,7 +13,7 @@ constexpr uint64_t largest_read_bytes = 2 * mib;
 
 Feed::Feed(const Actor& actor, Settings settings, const CursorSet::Member& start,
            std::function<void()> on_stale)
-    : actor_(actor),
+    : Part(actor),
       settings_(std::move(settings)),
       on_stale_(std::move(on_stale)),
       replays_(start.cursor.mode == CursorMode::replay),
@@ -150,9 +150,7 @@ void Feed::retry(const Error& error, void (Feed::*step)()) {
     actor_.probe().stuck(error.within(settings_.cursor.name));
     stuck_ = true;
   }
-  actor_.after(backoff_.next(actor_.runtime().random()), [this, life = life_, step] {
-    if (!life.abandoned()) (this->*step)();
-  });
+  after(backoff_.next(actor_.runtime().random()), [this, step] { (this->*step)(); });
 }
 
 }  // namespace weir

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "actors/runtime/outbox.hpp"
+#include "actors/runtime/part.hpp"
 #include "messages/protocols/pipe.hpp"
 #include "messages/protocols/ref.hpp"
 #include "messages/protocols/store.hpp"
@@ -13,8 +14,8 @@
 namespace weir {
 
 /// Reads one partition from a cursor against credit, hands out its batches as parcels until each is
-/// answered, and moves the cursor over those that are, in order. Part of the actor that owns it.
-class Feed {
+/// answered, and moves the cursor over those that are, in order.
+class Feed : Part {
  public:
   struct Settings {
     Ref<protocol::Streams> store;
@@ -33,7 +34,6 @@ class Feed {
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
   ~Feed() {
-    life_.abandon();
     if (stuck_) actor_.probe().unstuck();
   }
 
@@ -64,15 +64,6 @@ class Feed {
   void on_advanced(const Result<>& outcome);
   void retry(const Error& error, void (Feed::*step)());
 
-  /// A reply that reaches `handler` only while this feed exists.
-  template <class T, class Handler>
-  Reply<T> reply(Handler handler) {
-    return actor_.reply<T>([life = life_, handler = std::move(handler)](Result<T> outcome) mutable {
-      if (!life.abandoned()) handler(std::move(outcome));
-    });
-  }
-
-  const Actor& actor_;
   Settings settings_;
   std::function<void()> on_stale_;
   bool replays_;
@@ -93,7 +84,6 @@ class Feed {
 
   Backoff backoff_ = Backoff::between_actors();
   bool stuck_ = false;
-  Attempt life_;
 };
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 
 #include "actors/cluster/mesh.hpp"
 #include "actors/pipe/cursor_reader.hpp"
+#include "messages/common/backoff.hpp"
 
 namespace weir {
 
@@ -86,6 +87,7 @@ class Shipper final : public Actor, public protocol::Shipper {
   std::map<std::string, Consignment> consignments_;
   Alarm alarm_{*this, [this] { settle_confirmations(); }};
   std::map<std::string, Outage> failing_;
+  Backoff backoff_ = Backoff::between_actors();
 };
 
 }  // namespace weir

@@ -18,7 +18,8 @@ void Shipper::load_consignments(Reply<> done) {
       &protocol::Store::checkpoints, kept_in(), "",
       reply<std::vector<Checkpoint>>([this, done = std::move(done)](const auto& kept) mutable {
         done({});
-        if (!kept) return after(100ms, [this] { load_consignments({}); });
+        if (!kept)
+          return after(backoff_.next(runtime().random()), [this] { load_consignments({}); });
         for (const Checkpoint& one : *kept) {
           if (auto read = unpack<Consignment>(one.value.value_or("")))
             consignments_[one.key] = *read;
@@ -50,8 +51,8 @@ void Shipper::keep(const std::string& key, const std::optional<Consignment>& con
       .checkpoints = {{key, consignment ? std::optional(pack(*consignment)) : std::nullopt}}};
   mesh_->stores().disk().tell(
       &protocol::Store::append, request, Attempt(), reply([this, key](const Result<>& stored) {
-        if (stored) return;
-        after(100ms, [this, key] {
+        if (stored) return backoff_.reset();
+        after(backoff_.next(runtime().random()), [this, key] {
           keep(key,
                consignments_.contains(key) ? std::optional(consignments_.at(key)) : std::nullopt);
         });
@@ -72,7 +73,7 @@ void Shipper::review_consignments() {
         reply<uint64_t>([this, has_left, name = key, lost = sent](const Result<uint64_t>& count) {
           if (!count) {
             consignments_[name] = lost;
-            return after(100ms, [this] { review_consignments(); });
+            return after(backoff_.next(runtime().random()), [this] { review_consignments(); });
           }
           if (!has_left)
             log::warning("{} has lost its data: sending {} events of stream {} again", lost.node,
