@@ -16,8 +16,7 @@ std::string key_of(const Id& log, const std::string& group, int64_t minute) {
   put_fixed(key, log.high);
   put_fixed(key, log.low);
   put_sized(key, group);
-  put_fixed(key, __builtin_bswap32(static_cast<uint32_t>(minute + minute_bias)));
-  return key;
+  return key + big_endian(static_cast<uint32_t>(minute + minute_bias));
 }
 
 }  // namespace
@@ -47,15 +46,14 @@ Result<> AuditBook::count(const Id& log, const std::string& group,
 
 Result<> AuditBook::read(const Id& log, const std::string& group, int64_t first_minute,
                          const std::function<void(int64_t, AuditCount)>& visit) {
-  return disk_.scan(records_space, key_of(log, group, first_minute),
-                    key_of(log, group, minute_bias - 1),
-                    [&](std::string_view key, std::string_view value) {
-                      const auto biased = __builtin_bswap32(
-                          ByteReader(key.substr(key.size() - sizeof(uint32_t))).fixed<uint32_t>());
-                      if (auto count = unpack<AuditCount>(value))
-                        visit(int64_t{biased} - minute_bias, std::move(*count));
-                      return true;
-                    });
+  return disk_.scan(
+      records_space, key_of(log, group, first_minute), key_of(log, group, minute_bias - 1),
+      [&](std::string_view key, std::string_view value) {
+        const auto biased = read_big_endian<uint32_t>(key.substr(key.size() - sizeof(uint32_t)));
+        if (auto count = unpack<AuditCount>(value))
+          visit(int64_t{biased} - minute_bias, std::move(*count));
+        return true;
+      });
 }
 
 Result<> AuditBook::forget(const Id& log, std::vector<Change>& changes) {

@@ -19,6 +19,15 @@ Result<ProducerRecord*> Deduplicator::load(const std::string& key) {
                stored ? decode_producer(*stored).value_or(ProducerRecord()) : ProducerRecord());
 }
 
+Result<ProducerRecord*> Deduplicator::heard_from(uint32_t stream, const Id& producer,
+                                                 Timestamp now) {
+  std::string key = keys::producer(stream, producer);
+  WEIR_LET(record, load(key));
+  record->last_seen = now;
+  changed_.insert(std::move(key));
+  return record;
+}
+
 Result<Deduplicator::Fresh> Deduplicator::admit(uint32_t stream, BatchPtr batch, PayloadPtr events,
                                                 Timestamp now) {
   Fresh fresh;
@@ -26,10 +35,7 @@ Result<Deduplicator::Fresh> Deduplicator::admit(uint32_t stream, BatchPtr batch,
   std::vector<uint32_t> kept_at;  // The index in the batch of each kept run's first event.
   uint32_t run_at = 0;
   for (const Run& run : batch->header().runs) {
-    std::string key = keys::producer(stream, run.producer);
-    WEIR_LET(record, load(key));
-    record->last_seen = now;
-    changed_.insert(std::move(key));
+    WEIR_LET(record, heard_from(stream, run.producer, now));
     fresh.duplicates += run.count;
     for (const auto part :
          record->sequences.insert({run.first_sequence, run.first_sequence + run.span})) {
@@ -64,11 +70,8 @@ Result<Deduplicator::Fresh> Deduplicator::admit(uint32_t stream, BatchPtr batch,
 
 Result<> Deduplicator::note(uint32_t stream, const Batch& batch, Timestamp now) {
   for (const Run& run : batch.header().runs) {
-    std::string key = keys::producer(stream, run.producer);
-    WEIR_LET(record, load(key));
-    record->last_seen = now;
+    WEIR_LET(record, heard_from(stream, run.producer, now));
     record->sequences.insert({run.first_sequence, run.first_sequence + run.span});
-    changed_.insert(std::move(key));
   }
   return {};
 }

@@ -50,6 +50,8 @@ class Deduplicator {
 
  private:
   Result<ProducerRecord*> load(const std::string& key);
+  /// Its record, which the next commit stores.
+  Result<ProducerRecord*> heard_from(uint32_t stream, const Id& producer, Timestamp now);
 
   KeyValueStore& disk_;
   std::map<std::string, ProducerRecord> recent_;

@@ -17,20 +17,16 @@ inline constexpr size_t record_prefix_bytes = 1 + sizeof(uint32_t);
 
 /// A batch is keyed by its last offset, so that seeking to any offset lands on the batch with it.
 inline std::string batch(uint32_t log, uint64_t last_offset) {
-  std::string key;
-  put_fixed(key, __builtin_bswap32(log));
-  put_fixed(key, __builtin_bswap64(last_offset));
-  return key;
+  return big_endian(log) + big_endian(last_offset);
 }
 
 inline uint64_t last_offset_in(std::string_view batch_key) {
-  return __builtin_bswap64(ByteReader(batch_key.substr(sizeof(uint32_t))).fixed<uint64_t>());
+  return read_big_endian<uint64_t>(batch_key.substr(sizeof(uint32_t)));
 }
 
 inline std::string record(Record type, uint32_t log, std::string_view name = {}) {
   std::string key(1, static_cast<char>(type));
-  put_fixed(key, __builtin_bswap32(log));
-  return key.append(name);
+  return key.append(big_endian(log)).append(name);
 }
 
 inline std::string producer(uint32_t log, const Id& id) {
@@ -41,7 +37,7 @@ inline std::string producer(uint32_t log, const Id& id) {
 }
 
 inline uint32_t log_in(std::string_view record_key) {
-  return __builtin_bswap32(ByteReader(record_key.substr(1)).fixed<uint32_t>());
+  return read_big_endian<uint32_t>(record_key.substr(1));
 }
 
 inline std::string first(Record type) { return record(type, 0); }

@@ -159,12 +159,7 @@ Result<> StreamStore::append(const Append& request, Timestamp now) {
   WEIR_TRY(
       store_batch(*logs[request.partition_key % std::min<size_t>(policy.partitions, logs.size())],
                   request.batch, request.events, now, request.relayed));
-  for (const Checkpoint& checkpoint : request.checkpoints) {
-    const uint32_t stream = logs.front()->record().number;
-    journal_.changes().push_back({records_space,
-                                  keys::record(keys::Record::checkpoint, stream, checkpoint.key),
-                                  checkpoint.value});
-  }
+  journal_.put_checkpoints(*logs.front(), request.checkpoints);
   if (policy.sync) journal_.require_sync();
   return {};
 }

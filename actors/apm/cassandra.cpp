@@ -69,7 +69,7 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, P
     put_compressed(compressed, Compression::zstd, pack(OwnedEvent(tree.source)));
     const std::string trace(tree.trace_id);
     // The tree's id, so that it can be told whose part it is; its checksum, since ids can repeat.
-    const std::string part = std::string(tree.id) + sortable(checksum(tree.source.body));
+    const std::string part = std::string(tree.id) + big_endian(checksum(tree.source.body));
     executions.push_back({insert_tree_, {bundle.tenant, trace, part, std::move(compressed), ttl}});
     if (tree.id != tree.trace_id)
       executions.push_back({insert_id_, {bundle.tenant, std::string(tree.id), trace, ttl}});

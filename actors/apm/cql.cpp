@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "actors/runtime/socket.hpp"
+#include "messages/common/bytes.hpp"
 #include "messages/common/text.hpp"
 #include "messages/common/units.hpp"
-#include "persistence/apm/draft.hpp"
 
 namespace weir::apm {
 namespace {
@@ -39,33 +39,33 @@ constexpr size_t most_in_flight = 128;
 constexpr int patience_ms = 20'000;
 
 std::string short_text(std::string_view text) {
-  return sortable(static_cast<uint16_t>(text.size())).append(text);
+  return big_endian(static_cast<uint16_t>(text.size())).append(text);
 }
 std::string long_text(std::string_view text) {
-  return sortable(static_cast<uint32_t>(text.size())).append(text);
+  return big_endian(static_cast<uint32_t>(text.size())).append(text);
 }
 
 template <class Number>
 Number read_number(ByteReader& in) {
-  return read_sortable<Number>(in.take(sizeof(Number)));
+  return read_big_endian<Number>(in.take(sizeof(Number)));
 }
 
 std::string frame_of(uint8_t opcode, size_t stream, std::string_view body) {
-  return sortable(request_version) + '\0' + sortable(static_cast<uint16_t>(stream)) +
-         sortable(opcode) + long_text(body);
+  return big_endian(request_version) + '\0' + big_endian(static_cast<uint16_t>(stream)) +
+         big_endian(opcode) + long_text(body);
 }
 
 std::string execution_of(const std::string& prepared, const CqlSession::Values& values) {
-  std::string body = short_text(prepared) + sortable(local_quorum) +
-                     sortable(with_values_and_no_metadata) +
-                     sortable(static_cast<uint16_t>(values.size()));
+  std::string body = short_text(prepared) + big_endian(local_quorum) +
+                     big_endian(with_values_and_no_metadata) +
+                     big_endian(static_cast<uint16_t>(values.size()));
   for (const std::string& value : values) body += long_text(value);
   return body;
 }
 
 }  // namespace
 
-std::string CqlSession::integer(int32_t number) { return sortable(number); }
+std::string CqlSession::integer(int32_t number) { return big_endian(number); }
 
 Failure CqlSession::trouble(std::string_view what, Code code) const {
   return fail(code, fmt::format("{}: {}", who_, what));
@@ -88,8 +88,8 @@ Result<CqlSession> CqlSession::open(const Setting& options) {
 }
 
 Result<> CqlSession::log_in(const Setting& options) {
-  WEIR_LET(greeting, call(startup_frame,
-                          sortable(uint16_t{1}) + short_text("CQL_VERSION") + short_text("3.0.0")));
+  WEIR_LET(greeting, call(startup_frame, big_endian(uint16_t{1}) + short_text("CQL_VERSION") +
+                                             short_text("3.0.0")));
   if (greeting.opcode == ready_frame) return {};
   if (greeting.opcode != authenticate_frame) return trouble("it does not answer as Cassandra does");
   if (!options["user"]) return trouble("it asks for a login; give 'user' and 'password'");
@@ -100,7 +100,7 @@ Result<> CqlSession::log_in(const Setting& options) {
 }
 
 Result<> CqlSession::run(std::string_view statement) {
-  return call(query_frame, long_text(statement) + sortable(local_quorum) + '\0')
+  return call(query_frame, long_text(statement) + big_endian(local_quorum) + '\0')
       .map([](const Frame&) {});
 }
 
@@ -171,7 +171,7 @@ Result<CqlSession::Frame> CqlSession::receive() {
   size_t wanted = header_bytes;
   while (true) {
     if (received_.size() >= header_bytes)
-      wanted = header_bytes + read_sortable<uint32_t>(std::string_view(received_).substr(5));
+      wanted = header_bytes + read_big_endian<uint32_t>(std::string_view(received_).substr(5));
     if ((!received_.empty() && static_cast<uint8_t>(received_[0]) != response_version) ||
         wanted > 256 * mib)
       return trouble("it does not speak version 4 of the native protocol");

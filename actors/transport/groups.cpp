@@ -214,7 +214,7 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
       if (node == mesh_->name()) continue;
       const StreamName theirs{name.stream.name, name.stream.tenant,
                               node == home->primary ? Tier::merged : Tier::mirror};
-      const bool is_up = topology->find(node) != nullptr && topology->find(node)->is_up();
+      const bool is_up = topology->is_up(node);
       const bool awaited = is_up && !excused_.contains({theirs, node});
       if (!awaited) ++mesh_->unmirrored_commits;
       if (is_up)

@@ -181,8 +181,7 @@ void Merge::check_mirrors() {
   std::vector<std::string> awaited;
   const auto topology = mesh_->topology.get();
   for (const std::string& node : home_.mirrors) {
-    if (topology->find(node) != nullptr && topology->find(node)->is_up())
-      awaited.push_back(mirror_cursor(node));
+    if (topology->is_up(node)) awaited.push_back(mirror_cursor(node));
   }
   mesh_->stores().run(
       merged_,

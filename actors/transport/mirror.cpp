@@ -218,10 +218,8 @@ std::string Mirror::origin_of(const Home& home) const {
     return contains(home.mirrors, mesh_->name()) ? home.primary : "";
   if (home.primary_id == mesh_->setup().self.id || home.mirrors.empty()) return "";
   const auto topology = mesh_->topology.get();
-  const auto up =
-      std::find_if(home.mirrors.begin(), home.mirrors.end(), [&](const std::string& node) {
-        return topology->find(node) != nullptr && topology->find(node)->is_up();
-      });
+  const auto up = std::find_if(home.mirrors.begin(), home.mirrors.end(),
+                               [&](const std::string& node) { return topology->is_up(node); });
   return up == home.mirrors.end() ? home.mirrors.front() : *up;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -84,5 +85,21 @@ class ByteReader {
   std::string_view rest_;
   bool ok_ = true;
 };
+
+/// As protocols have numbers, and as keys must for them to sort.
+template <class Number>
+std::string big_endian(Number number) {
+  std::string bytes;
+  put_fixed(bytes, number);
+  std::ranges::reverse(bytes);
+  return bytes;
+}
+
+/// From the start of `bytes`; 0 if they are too few.
+template <class Number>
+Number read_big_endian(std::string_view bytes) {
+  bytes = bytes.substr(0, sizeof(Number));
+  return ByteReader(std::string(bytes.rbegin(), bytes.rend())).fixed<Number>();
+}
 
 }  // namespace weir

@@ -123,6 +123,10 @@ struct Topology {
   bool operator==(const Topology&) const = default;
 
   [[nodiscard]] const Member* find(std::string_view name) const;
+  [[nodiscard]] bool is_up(std::string_view name) const {
+    const Member* member = find(name);
+    return member != nullptr && member->is_up();
+  }
   /// Weir's own nodes, in order of name.
   [[nodiscard]] std::vector<const Member*> nodes() const;
   [[nodiscard]] Error no_such_member(std::string_view name) const;

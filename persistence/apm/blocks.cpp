@@ -6,8 +6,8 @@ namespace weir::apm {
 namespace {
 
 std::string period_key(size_t grain, size_t report, Minute period) {
-  return key_of(Record::figures, sortable(static_cast<uint8_t>(grain)) +
-                                     sortable(static_cast<uint8_t>(report)) + sortable(period));
+  return key_of(Record::figures, big_endian(static_cast<uint8_t>(grain)) +
+                                     big_endian(static_cast<uint8_t>(report)) + big_endian(period));
 }
 
 /// Visits the blocks of all reports.
@@ -107,14 +107,14 @@ class Merger {
 }  // namespace
 
 std::string BlockName::encoded() const {
-  std::string bytes = sortable(grain) + sortable(report) + sortable(period);
+  std::string bytes = big_endian(grain) + big_endian(report) + big_endian(period);
   put_sized(bytes, tenant);
   return bytes + service;
 }
 
 BlockName BlockName::read(std::string_view encoded) {
   ByteReader in(encoded);
-  return {in.fixed<uint8_t>(), in.fixed<Report>(), __builtin_bswap32(in.fixed<Minute>()),
+  return {in.fixed<uint8_t>(), in.fixed<Report>(), read_big_endian<Minute>(in.take(sizeof(Minute))),
           std::string(in.sized()), std::string(in.rest())};
 }
 
@@ -213,7 +213,7 @@ void BlockWriter::put(const std::string& name, const Rows& rows, uint64_t versio
   compressed.shrink_to_fit();
   draft_.put(key_of(Record::figures, name), std::move(block.figures));
   draft_.put(key_of(Record::samples, name), std::move(compressed));
-  if (marks_unsent_) draft_.put(key_of(Record::unsent, name), sortable(version));
+  if (marks_unsent_) draft_.put(key_of(Record::unsent, name), big_endian(version));
 }
 
 Result<std::vector<std::vector<std::string>>> parts_of(const Draft& draft, size_t grain,

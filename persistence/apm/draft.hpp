@@ -22,20 +22,6 @@ inline std::string key_of(Record record, std::string_view rest = {}) {
   return static_cast<char>(record) + std::string(rest);
 }
 
-/// Big-endian, so that keys sort as the numbers do.
-template <class Number>
-std::string sortable(Number number) {
-  std::string bytes;
-  put_fixed(bytes, number);
-  return {bytes.rbegin(), bytes.rend()};
-}
-
-template <class Number>
-Number read_sortable(std::string_view key) {
-  const std::string_view bytes = key.substr(0, sizeof(Number));
-  return ByteReader(std::string(bytes.rbegin(), bytes.rend())).fixed<Number>();
-}
-
 /// The first key after all that start with `prefix`.
 inline std::string end_of(std::string prefix) {
   while (prefix.ends_with('\xFF')) prefix.pop_back();

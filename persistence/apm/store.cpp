@@ -67,7 +67,7 @@ Result<> Store::redirect(Draft& draft) {
     WEIR_TRY(draft.scan(key_of(Record::figures), [&](std::string_view key, std::string_view value) {
       const std::string mark = key_of(Record::unsent, key.substr(1));
       head_.reports_go_to.empty() ? draft.remove(mark)
-                                  : draft.put(mark, sortable(ByteReader(value).varint()));
+                                  : draft.put(mark, big_endian(ByteReader(value).varint()));
       return true;
     }));
   }
@@ -77,7 +77,7 @@ Result<> Store::redirect(Draft& draft) {
 Result<Progresses> Store::recover(Timestamp now) {
   return transact(now, [&](Draft& draft) -> Result<Progresses> {
     std::map<char, Table> journalled;
-    WEIR_TRY(disk_->scan(journal_space, sortable(head_.folded_until), sortable(UINT64_MAX),
+    WEIR_TRY(disk_->scan(journal_space, big_endian(head_.folded_until), big_endian(UINT64_MAX),
                          [&](std::string_view key, std::string_view value) {
                            journalled[key.back()].replay(value);
                            return true;
@@ -156,7 +156,7 @@ Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
     std::array<std::vector<const Bundle*>, shelf_count> bundles;
     uint8_t processor = 0;
     for (const Harvest& harvest : commit.harvests) {
-      const std::string key = sortable(head_.version) + sortable(processor++);
+      const std::string key = big_endian(head_.version) + big_endian(processor++);
       if (!harvest.journal.empty()) draft.put(key, harvest.journal, journal_space);
       if (harvest.table) tables.push_back(harvest.table.get());
       for (const Bundle& bundle : harvest.bundles)
@@ -172,7 +172,7 @@ Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
 
 Result<> Store::maintain(Timestamp now) {
   return transact(now, [&](Draft& draft) -> Result<> {
-    disk_->discard(journal_space, sortable(uint64_t{0}), sortable(head_.folded_until));
+    disk_->discard(journal_space, big_endian(uint64_t{0}), big_endian(head_.folded_until));
     WEIR_TRY(purge_volumes(now));
     if (head_.rolled_until >= due_for_roll_up(now)) return {};
     WEIR_TRY(roll_up(now));

@@ -131,7 +131,7 @@ Result<> Store::mark_sent(const std::vector<Block>& blocks, Timestamp now) {
     for (const Block& block : blocks) {
       const std::string key = key_of(Record::unsent, block.name.encoded());
       WEIR_LET(latest, draft.get(key));
-      if (block.figures.empty() || latest == sortable(block.version())) draft.remove(key);
+      if (block.figures.empty() || latest == big_endian(block.version())) draft.remove(key);
     }
     return {};
   });

@@ -14,7 +14,7 @@ constexpr char ids_part = 'i';
 using Stored = std::tuple<uint64_t, uint64_t, std::vector<Volume>>;
 
 uint32_t print_of(uint64_t hash) { return static_cast<uint32_t>(hash >> 32U); }
-std::string shard_of(uint64_t hash) { return sortable(static_cast<uint8_t>(hash % shard_count)); }
+std::string shard_of(uint64_t hash) { return big_endian(static_cast<uint8_t>(hash % shard_count)); }
 
 bool may_have(const Label& label, const Query& query) {
   return label.tenant == query.tenant && label.latest >= query.since &&
@@ -25,19 +25,19 @@ bool may_have(const Label& label, const Query& query) {
 }  // namespace
 
 std::string Volumes::index_key(uint64_t volume, char part) const {
-  return sortable(shelf_) + sortable(volume) + part;
+  return big_endian(shelf_) + big_endian(volume) + part;
 }
 
 Result<> Volumes::load(const Draft& draft, Shelf shelf) {
   shelf_ = shelf;
-  WEIR_LET(bytes, draft.get(key_of(Record::volumes, sortable(shelf))));
+  WEIR_LET(bytes, draft.get(key_of(Record::volumes, big_endian(shelf))));
   WEIR_LET(stored, unpack<Stored>(bytes));
   std::tie(next_, sent, list_) = std::move(stored);
   return {};
 }
 
 void Volumes::save(Draft& draft) const {
-  draft.put(key_of(Record::volumes, sortable(shelf_)), pack(Stored(next_, sent, list_)));
+  draft.put(key_of(Record::volumes, big_endian(shelf_)), pack(Stored(next_, sent, list_)));
 }
 
 uint64_t Volumes::bytes() const {
@@ -59,8 +59,8 @@ void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const
     std::string stored;
     put_sized(stored, bundle->label.tenant);
     put_fixed(stored, to_nanoseconds(now));
-    draft.put(sortable(next_), std::move(stored.append(bundle->batch->bytes())), space());
-    draft.put(index_key(volume.first, labels_part) + sortable(next_), pack(bundle->label),
+    draft.put(big_endian(next_), std::move(stored.append(bundle->batch->bytes())), space());
+    draft.put(index_key(volume.first, labels_part) + big_endian(next_), pack(bundle->label),
               shared_shelf);
     for (const uint64_t hash : bundle->ids) {
       put_fixed(shards[hash % shard_count], print_of(hash));
@@ -72,7 +72,7 @@ void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const
   }
   for (uint64_t shard = 0; shard < shard_count; ++shard) {
     if (shards[shard].empty()) continue;
-    draft.put(index_key(volume.first, ids_part) + shard_of(shard) + sortable(volume.end),
+    draft.put(index_key(volume.first, ids_part) + shard_of(shard) + big_endian(volume.end),
               std::move(shards[shard]), shared_shelf);
   }
   constexpr size_t overhead_a_key = 64;
@@ -85,8 +85,8 @@ void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const
 
 void Volumes::discard(KeyValueStore& disk) const {
   const uint64_t kept = list_.empty() ? next_ : list_.front().first;
-  disk.discard(space(), sortable(uint64_t{0}), sortable(kept));
-  disk.discard(shared_shelf, sortable(shelf_), sortable(shelf_) + sortable(kept));
+  disk.discard(space(), big_endian(uint64_t{0}), big_endian(kept));
+  disk.discard(shared_shelf, big_endian(shelf_), big_endian(shelf_) + big_endian(kept));
 }
 
 Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, const Volume& volume,
@@ -95,7 +95,8 @@ Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, con
   const auto consider = [&](std::string_view key, std::string_view value) {
     const auto label = unpack<Label>(value);
     if (label && may_have(*label, query))
-      found.push_back({read_sortable<uint64_t>(key.substr(key.size() - sizeof(uint64_t))), *label});
+      found.push_back(
+          {read_big_endian<uint64_t>(key.substr(key.size() - sizeof(uint64_t))), *label});
     return true;
   };
   const std::string labels = index_key(volume.first, labels_part);
@@ -115,14 +116,14 @@ Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, con
         for (ByteReader in(value); !in.empty();) {
           const std::pair entry{in.fixed<uint32_t>(), in.varint()};
           if (entry.first == print_of(hash))
-            numbers.insert(read_sortable<uint64_t>(key.substr(shard.size())) + entry.second);
+            numbers.insert(read_big_endian<uint64_t>(key.substr(shard.size())) + entry.second);
         }
         return true;
       },
       shared_shelf));
   for (const uint64_t number : numbers) {
-    WEIR_LET(label, draft.get(labels + sortable(number), shared_shelf));
-    consider(sortable(number), label);
+    WEIR_LET(label, draft.get(labels + big_endian(number), shared_shelf));
+    consider(big_endian(number), label);
   }
   return found;
 }
@@ -131,10 +132,10 @@ Result<std::optional<Volumes::Opened>> Volumes::read_from(const Draft& draft,
                                                           uint64_t number) const {
   std::optional<Opened> opened;
   if (list_.empty()) return opened;
-  WEIR_TRY(draft.disk.scan(space(), sortable(std::max(number, list_.front().first)),
-                           sortable(next_), [&](std::string_view key, std::string_view value) {
+  WEIR_TRY(draft.disk.scan(space(), big_endian(std::max(number, list_.front().first)),
+                           big_endian(next_), [&](std::string_view key, std::string_view value) {
                              ByteReader in(value);
-                             opened = {read_sortable<uint64_t>(key), std::string(in.sized()),
+                             opened = {read_big_endian<uint64_t>(key), std::string(in.sized()),
                                        from_nanoseconds(in.fixed<int64_t>()),
                                        std::string(in.rest())};
                              return false;
