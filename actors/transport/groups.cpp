@@ -196,32 +196,7 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
       if (leases != groups_[name].logs.end())
         leases->second.settle(member, {stretch.first, stretch.end.offset});
     }
-    const auto homes = mesh_->homes.get();
-    const Home* home =
-        name.stream.tier == Tier::local ? nullptr : find_home(*homes, name.stream.name);
-    if (home == nullptr) return done({});
-    const Gather<> all(
-        converting<Gather<>::Outcomes>(std::move(done), [](const auto&) { return Result<>(); }));
-    const auto topology = mesh_->topology.get();
-    // A mirror that has left may come back, and not know of this.
-    const auto plan = mesh_->transport.get();
-    if (const auto merge = plan->merges.find(home->stream);
-        merge != plan->merges.end() && merge->second.mirrors.size() > home->mirrors.size())
-      ++mesh_->unmirrored_commits;
-    std::vector<std::string> copies = home->mirrors;
-    copies.push_back(home->primary);
-    for (const std::string& node : copies) {
-      if (node == mesh_->name()) continue;
-      const StreamName theirs{name.stream.name, name.stream.tenant,
-                              node == home->primary ? Tier::merged : Tier::mirror};
-      const bool is_up = topology->is_up(node);
-      const bool awaited = is_up && !excused_.contains({theirs, node});
-      if (!awaited) ++mesh_->unmirrored_commits;
-      if (is_up)
-        copy_commit({theirs, name.name}, node, stretches, *stored,
-                    now() + (awaited ? mirror_patience : look_interval),
-                    awaited ? all.reply() : Reply<>());
-    }
+    spread_commit(name, stretches, *stored, std::move(done));
   };
   mesh_->stores().run(name.stream, reply<Cursor>(std::move(on_stored)),
                       [name, stretches](StreamStore& store, Timestamp time) {
@@ -230,6 +205,39 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
                           return set.partitions.empty() ? Cursor() : set.partitions.front().cursor;
                         });
                       });
+}
+
+void Groups::spread_commit(const CursorName& name, const std::vector<Stretch>& stretches,
+                           const Cursor& cursor, Reply<> done) {
+  const auto homes = mesh_->homes.get();
+  const Home* home =
+      name.stream.tier == Tier::local ? nullptr : find_home(*homes, name.stream.name);
+  if (home == nullptr) return done({});
+  const auto count_if_left_out = [mesh = mesh_](const Gather<>::Outcomes& copies) {
+    if (!first_failure(copies)) ++mesh->unmirrored_commits;
+    return Result<>();
+  };
+  const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), count_if_left_out));
+  const auto leave_one_out = [&] { all.reply()(fail(Code::unavailable, "it is left out")); };
+  const auto topology = mesh_->topology.get();
+  // A mirror that has left may come back, and not know of this.
+  const auto plan = mesh_->transport.get();
+  if (const auto merge = plan->merges.find(home->stream);
+      merge != plan->merges.end() && merge->second.mirrors.size() > home->mirrors.size())
+    leave_one_out();
+  std::vector<std::string> copies = home->mirrors;
+  copies.push_back(home->primary);
+  for (const std::string& node : copies) {
+    if (node == mesh_->name()) continue;
+    const StreamName theirs{name.stream.name, name.stream.tenant,
+                            node == home->primary ? Tier::merged : Tier::mirror};
+    const bool awaited = topology->is_up(node) && !excused_.contains({theirs, node});
+    if (!awaited) leave_one_out();
+    if (topology->is_up(node))
+      copy_commit({theirs, name.name}, node, stretches, cursor,
+                  now() + (awaited ? mirror_patience : look_interval),
+                  awaited ? all.reply() : Reply<>());
+  }
 }
 
 void Groups::copy_commit(const CursorName& name, const std::string& node,
@@ -247,13 +255,12 @@ void Groups::copy_commit(const CursorName& name, const std::string& node,
                 }
                 if (stored) excused_.erase(copy);
                 if (!stored && done) {
-                  ++mesh_->unmirrored_commits;
                   excused_.insert(copy);
                   probe().error(stored.error().within(
                       fmt::format("group {}'s commits on stream {} go on without {}", name.name,
                                   name.stream.text(), node)));
                 }
-                done({});
+                done(stored);
               }),
               name, stretches, cursor);
 }

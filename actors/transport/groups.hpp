@@ -58,6 +58,9 @@ class Groups final : public Actor, public protocol::Groups {
   void expire(Group& group);
   static void release(Group& group, const Id& member);
   void tidy();
+  /// Answers once the other copies of the stream have it, or have been left out.
+  void spread_commit(const CursorName& name, const std::vector<Stretch>& stretches,
+                     const Cursor& cursor, Reply<> done);
   void copy_commit(const CursorName& name, const std::string& node,
                    const std::vector<Stretch>& stretches, const Cursor& cursor, Instant deadline,
                    Reply<> done);
