@@ -31,7 +31,7 @@ struct Id {
 
 struct Position {
   # The next event to read in one partition.
-  partition @0 :UInt32;
+  partition @0 :UInt32;  # In a local tier, plus 1000 times its node's Member.number.
   log @1 :Id;
   epoch @2 :UInt64;
   offset @3 :UInt64;

@@ -24,7 +24,15 @@ from test_project import build_against_installed_client
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 # In the shell's answers these change with the time, or with a start.
-PASSING = {"epoch", "in_use", "lag_seconds", "oldest_held_seconds", "state", "delivered_per_second"}
+PASSING = {
+    "epoch",
+    "in_use",
+    "lag_seconds",
+    "oldest_held_seconds",
+    "state",
+    "problem",
+    "delivered_per_second",
+}
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
