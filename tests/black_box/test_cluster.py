@@ -482,17 +482,15 @@ def test_an_event_too_large_for_another_mesh_costs_only_itself(mesh, node):
 def test_a_new_broker_takes_the_topology_from_a_member_that_it_first_refused(mesh, tmp_path):
     broker, member, absent = mesh.add("broker"), mesh.add("member"), mesh.add("absent")
     mesh.start()
-    for node in broker, member, absent:
-        node.kill()
+    member.stop()
+    broker.kill()
+    absent.kill()
     shutil.rmtree(broker.data)
     namesake = Node(tmp_path / "namesake", "member", ["--join", broker.address], managed=True)
     mesh.nodes.append(namesake)
     mesh.start(broker, namesake)
     member.start()
-    until(
-        lambda: "name" in member.log().rpartition("cannot join")[2]
-        and "cannot join" in member.log()
-    )
+    until(lambda: "give each its own --name" in member.log())
     assert "absent" not in broker.members()
-    namesake.stop()
+    namesake.kill()
     until(lambda: "absent" in broker.members())

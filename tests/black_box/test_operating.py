@@ -61,6 +61,7 @@ def test_every_command_answers_in_text_and_in_json(relay):
         "PATH": "/pipes/p/receiver",
         "STREAM": "p",
         "CURSOR": "g",
+        "GROUP": "g",
         "TARGET": "earliest",
         "SENDER": "p/out",
     }

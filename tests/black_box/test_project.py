@@ -118,8 +118,9 @@ def test_two_processes_give_one_seed_the_same_trace(flags):
             [WEIR.with_name("weir-sim"), seed, "--trace", *flags], capture_output=True, check=True
         ).stdout
 
-    assert trace("7") == trace("7") != trace("8")
-    assert trace("7").count(b"\n") > 100
+    traces = [trace(seed) for seed in "456789"]
+    assert traces == [trace(seed) for seed in "456789"] and len(set(traces)) == 6
+    assert b"".join(traces).count(b"\n") > 300
 
 
 def build_against_installed_client(source, home, standard=17):
