@@ -121,14 +121,7 @@ type Ledger = Texts<"node" | "pipe" | "sender"> &
   > & { balanced: boolean };
 type Partition = Texts<"node" | "name" | "tier"> &
   Numbers<
-    | "partition"
-    | "head"
-    | "tail"
-    | "events"
-    | "bytes"
-    | "max_bytes"
-    | "duplicates"
-    | "lost"
+    "partition" | "head" | "tail" | "events" | "bytes" | "max_bytes" | "duplicates" | "lost"
   > &
   MaybeNumbers<"retention_seconds">;
 type Group = Texts<"node" | "stream" | "tier" | "name"> & Numbers<"lag" | "lag_seconds" | "missed">;

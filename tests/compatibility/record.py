@@ -35,7 +35,6 @@ QUESTIONS = [
     ["shell", "-c", "tokens list"],
     ["shell", "-c", "deadletters show orders/lost"],
     ["shell", "-c", "subscribe deploys --limit 1"],
-    ["shell", "-c", "audit logs --minutes 60000000"],
     *(["apm", report, *SINCE] for report in REPORTS.split()),
     ["apm", "trace", "checkout"],
     "/api/transactions?since=2020-01-01&by=type,day",
@@ -44,6 +43,7 @@ QUESTIONS = [
 # Only their fields count, since the values are those of the moment.
 SHAPES = [
     *(["shell", "-c", command] for command in ["nodes", "status", "activity", "actors"]),
+    ["shell", "-c", "audit logs"],
     *["/topology", "/tenant", "/api/session", "/api/tail/orders"],
 ]
 

@@ -78,6 +78,7 @@ def test_stored_data_gives_the_same_answers(release, stored):
         passing = () if question[0] in ("consume", "apm") else PASSING
         assert old and part_like(old, answer_to(east, question), passing) == old, question
     assert east.consume("bulk") == BULK
+    east.produce("logs", [b"for the audit, whose counts last a week"])
     for question, old in answers["shapes"]:
         assert set(old) <= fields_of(answer_to(east, question)), question
 
