@@ -109,33 +109,32 @@ bool Controller::shares_mesh(const Application& application) {
   return true;
 }
 
-Controller::Change Controller::admission(const Application& application, bool predates) {
-  const Board copy = predates ? Recollection{.events = application.heritage}.board() : Board();
+void Controller::Heritage::take(const Board& copy, const std::string& own_name,
+                                Lifecycle& lifecycle) {
   const BusEvents events = copy.snapshot(topics::topology);
   // An older copy would bring back members that have left since.
-  const bool latest = !events.empty() && events.back().time > inherited_at_;
-  const Topology outdated = latest ? inherited_ : Topology();
-  if (latest) {
-    inherited_at_ = events.back().time;
-    inherited_ = copy.topology();
-    inherited_.members.erase(mesh_->name());
-  }
-  return [is_self = application.name == mesh_->name(), name = application.name, id = application.id,
-          outdated, earlier = latest ? inherited_ : Topology()](Lifecycle& lifecycle) -> Result<> {
-    if (!is_self) WEIR_TRY(lifecycle.check_admission(name, id));
-    lifecycle.inherit(earlier, outdated);
-    if (is_self) lifecycle.drop_aliases(name, id);
-    return {};
-  };
+  if (events.empty() || events.back().time <= time) return;
+  time = events.back().time;
+  const Topology outdated = std::exchange(topology, copy.topology());
+  topology.members.erase(own_name);
+  lifecycle.inherit(topology, outdated);
 }
 
 void Controller::admit(const Application& application, bool predates, Reply<> done) {
-  auto before = std::pair(inherited_at_, inherited_);
-  Change admitted = admission(application, predates);
-  change(std::move(admitted), reply([this, before = std::move(before), taken_at = inherited_at_,
-                                     done = std::move(done)](const Result<>& stored) mutable {
-           // Its copy was not taken over, so another that is no newer must still count.
-           if (!stored && inherited_at_ == taken_at) std::tie(inherited_at_, inherited_) = before;
+  auto admission = [heritage = heritage_, own_name = mesh_->name(), name = application.name,
+                    id = application.id,
+                    copy = predates ? Recollection{.events = application.heritage}.board()
+                                    : Board()](Lifecycle& lifecycle) -> Result<> {
+    if (name != own_name) WEIR_TRY(lifecycle.check_admission(name, id));
+    heritage->take(copy, own_name, lifecycle);
+    if (name == own_name) lifecycle.drop_aliases(name, id);
+    return {};
+  };
+  change(std::move(admission),
+         reply([this, done = std::move(done)](const Result<>& stored) mutable {
+           // The copy was taken and not stored, so it must count when it is offered again.
+           if (!stored && stored.error().code != Code::denied)
+             heritage_ = std::make_shared<Heritage>();
            done(stored);
          }));
 }

@@ -31,21 +31,27 @@ class Controller final : public Actor, public protocol::Controller {
   void change(Change change, Reply<> done) override;
 
  private:
+  /// The latest copy of an earlier broker's topology that an admitted member has brought. Only
+  /// changes touch it, which the bus runs one at a time.
+  struct Heritage {
+    Timestamp time;
+    Topology topology;
+
+    void take(const Board& copy, const std::string& own_name, Lifecycle& lifecycle);
+  };
+
   void on_event(const BusEvent& event);
   /// Whether the applicant's state is that of this broker's mesh, which it may thereby become.
   bool shares_mesh(const Application& application);
   void expire_instances();
   void assign_homes();
   /// Admits a node, and takes in its topology if that is of an earlier broker.
-  Change admission(const Application& application, bool predates);
   void admit(const Application& application, bool predates, Reply<> done);
   void inherit_topics(std::map<std::string, BusEvents> copies, Reply<> done);
 
   MeshPtr mesh_;
   Ref<protocol::Bus> bus_;
-  /// The latest copy of an earlier broker's topology that a member has brought, and its time.
-  Topology inherited_;
-  Timestamp inherited_at_;
+  std::shared_ptr<Heritage> heritage_ = std::make_shared<Heritage>();
   Alarm reassign_{*this, [this] { assign_homes(); }};
   Subscriber subscriber_{*this,
                          bus_,

@@ -159,8 +159,8 @@ Result<Timestamp> parse_moment(std::string_view text, Timestamp now) {
   for (const char* rest : {"", "T00:00:00Z", ":00Z", "Z"}) {
     if (auto time = parse_timestamp(std::string(text) + rest)) return time;
   }
-  if (const auto ago = parse_duration(text.substr(text.starts_with('-') ? 1 : 0)))
-    return now - *ago;
+  const std::string_view ago = trim(text.substr(text.starts_with('-') ? 1 : 0));
+  if (const auto span = parse_duration(ago); span && to_lower(ago) != "never") return now - *span;
   return fail(Code::invalid,
               quote(text) + " is not a time like 2026-01-31T12:00:00Z, or a time ago like 10m");
 }

@@ -24,6 +24,7 @@ from test_rpc import talk
 from trees import business, call, event, heartbeat, publish, tree
 
 WEB = "127.0.0.1:19410"
+LONG_AGO = 1_700_000_000 * 10**9
 SINCE = ["--since", "2020-01-01"]
 REPORTS = "services transactions events problems samples heartbeats dependencies business logs"
 STREAMS = ["orders", "lines", "spans", "apm", "acme/clicks", "_dead/orders/lost"]
@@ -43,7 +44,8 @@ QUESTIONS = [
 # Only their fields count, since the values are those of the moment.
 SHAPES = [
     *(["shell", "-c", command] for command in ["nodes", "status", "activity", "actors"]),
-    ["shell", "-c", "audit logs"],
+    ["shell", "-c", "promote logs --to west --dry-run"],
+    *(f"/api/mesh/{view}" for view in ["audit/logs", "autoscaler", "deadletters", "links?all"]),
     *["/topology", "/tenant", "/api/session", "/api/tail/orders"],
 ]
 
@@ -94,8 +96,12 @@ def fill_reports(east):
     query = call("SQL", "insert", 200, peer="db:5432", status="deadlock", success=False)
     order = business("placed", "ada", "order-1", coupon="SPRING")
     checkout = call("URL", "POST /checkout", 700, query, event("Cache", "miss"), order)
-    publish(east, [tree(checkout, id="checkout"), tree(heartbeat(cpu=0.5))])
-    post(WEB, "/v1/traces", otlp.spans("it").SerializeToString(), "application/x-protobuf")
+    publish(
+        east, [tree(checkout, at=LONG_AGO, id="checkout"), tree(heartbeat(cpu=0.5), at=LONG_AGO)]
+    )
+    spans = otlp.spans("it")
+    spans.resource_spans[0].scope_spans[0].spans[0].start_time_unix_nano = LONG_AGO
+    post(WEB, "/v1/traces", spans.SerializeToString(), "application/x-protobuf")
     for sender, count in [("trees/reports", 2), ("spans/reports", 1), ("lines/reports", 1)]:
         settle(east, sender, count)
 

@@ -1,20 +1,23 @@
 """The names that users depend on, one fact a line. A later release has all these lines."""
 
+import json
 import re
 import subprocess
 
-from harness import ROOT, weir
+from harness import ROOT, from_stream, pipe, weir
 from test_terminal import commands
 
+from weir import __all__ as python_exports
+
 SCHEMAS = ["apm", "batch", "bus", "event", "weir"]
+OWN = re.compile(r"schema (Node.clusterPort|Admin.complete|Artifact.sealed|Artifact.brokersOwn) ")
 
 
 def command_line():
     for path, text in commands():
         yield f"command weir {' '.join(path)}".strip()
-        for flag in re.findall(r"^  (?:-\w,)?(--[a-z-]+)", text, re.M):
-            if flag != "--help":
-                yield f"flag {' '.join(['weir', *path, flag])}"
+        for names in re.findall(r"^  (-[\w,-]+)", text, re.M):
+            yield from (f"flag {' '.join(['weir', *path, it])}" for it in names.split(","))
 
 
 def shell(node):
@@ -35,6 +38,19 @@ def config():
             yield from (f"{key}: {it}" for it in re.findall(r"`(.*?)`", row[2]) or [row[2]])
             if row[3] != "required":
                 yield f"{key} = {row[3].strip('`') or 'nothing'}"
+
+
+def batch_defaults():
+    """Those of the forwarders that have their own."""
+    for options in [
+        {"type": "apm"},
+        {"type": "archive", "root": "a", "stream": "s"},
+        {"type": "clickhouse", "url": "http://127.0.0.1"},
+    ]:
+        text = json.dumps({"pipes": {"p": pipe(from_stream("s"), out={"forwarders": [options]})}})
+        effective = weir("check", "/dev/stdin", "--effective", stdin=text.encode()).stdout.decode()
+        (batch,) = re.findall(r"batch:\W+max_size: (\w+)\W+max_wait: (\w+)", effective)
+        yield f"forwarder {options['type']} batch = {', '.join(batch)}"
 
 
 def schemas():
@@ -66,4 +82,6 @@ def metrics(node):
 
 
 def surface(node):
-    return {*command_line(), *shell(node), *config(), *schemas(), *metrics(node)}
+    exported = (f"python {name}" for name in python_exports)
+    lines = {*command_line(), *shell(node), *config(), *batch_defaults(), *metrics(node), *exported}
+    return lines | {line for line in schemas() if not OWN.match(line)}

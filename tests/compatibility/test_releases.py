@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,9 @@ def release(request):
 def stored(release, tmp_path, monkeypatch):
     """The release's mesh on its data, not yet started."""
     subprocess.run(["tar", "--zstd", "-xf", release / "data.tar.zst", "-C", tmp_path], check=True)
+    # Or the archive's writer would make a directory for every minute since the release.
+    minute = time.strftime("east/archive/orders/%Y/%m/%d/%H/%M", time.gmtime())
+    (tmp_path / minute).mkdir(parents=True, exist_ok=True)
     for name in "WEB", "OWED", "LOST":
         monkeypatch.setenv(name, f"127.0.0.1:{free_port()}")
     mesh = Mesh(tmp_path)
@@ -86,6 +90,7 @@ def test_stored_data_gives_the_same_answers(release, stored):
 def test_work_goes_on_where_it_stood(stored, tmp_path):
     stored.start()
     east, west = stored.nodes
+    until(lambda: east.get("/ready")[0] == west.get("/ready")[0] == 200)
     publish_orders(east)
     assert east.stored("orders") == len(ORDERS)
     with sink_at("OWED") as owed, sink_at("LOST") as lost:

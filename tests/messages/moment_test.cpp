@@ -13,8 +13,8 @@ TEST(Moment, IsATimeAgoOrTheStartOfWhatIsNamed) {
     EXPECT_EQ(parse_moment(text, noon).value(), noon - 12h) << text;
 }
 
-TEST(Moment, HasNothingButAFractionAfterItsSeconds) {
-  for (const char* text : {"2026-01-01T00:00:01e1Z", "2026-01-01T00:00:001Z", "yesterday"})
+TEST(Moment, RefusesWhatOnlyLooksLikeOne) {
+  for (const char* text : {"2026-01-01T00:00:01e1Z", "2026-01-01T00:00:001Z", "yesterday", "never"})
     EXPECT_FALSE(parse_moment(text, Timestamp())) << text;
 }
 
