@@ -190,7 +190,12 @@ void WholeMesh::check_copies() {
     std::set<uint64_t>& earlier = numbers[event.source];
     world_.expect(may_reorder_ || earlier.upper_bound(event.number) == earlier.end(),
                   "each producer's order is kept");
-    world_.expect(earlier.insert(event.number).second && stored.second == event.body(),
+    // A copy that got a gap in place of a damaged batch may merge its events again once promoted.
+    const bool was_damaged = std::ranges::any_of(clients_, [&](const Client& client) {
+      return client.source() == event.source && witness_.is_forfeited(client.id(), event.number);
+    });
+    const bool is_new = earlier.insert(event.number).second;
+    world_.expect((is_new || was_damaged) && stored.second == event.body(),
                   fmt::format("{} {} is merged once, unchanged", event.source, event.number));
   }
 }
