@@ -51,12 +51,16 @@ void Leases::grant(const Id& member, Range range) {
 }
 
 bool Leases::check(const Id& member, Range range) {
-  const auto own = lost_.find(member);
-  if (own != lost_.end() && remove_range(own->second, range)) return false;
-  return std::none_of(held_.begin(), held_.end(), [&](const auto& entry) {
+  const auto lost = lost_.find(member);
+  const auto is_anothers = [&](const auto& entry) {
     Ranges theirs = entry.second;
     return entry.first != member && remove_range(theirs, range);
-  });
+  };
+  const bool has_lost = lost != lost_.end() && remove_range(lost->second, range);
+  if (!has_lost && std::ranges::none_of(held_, is_anothers)) return true;
+  // It will not commit them again, so what it still holds of them would be held for ever.
+  if (const auto own = held_.find(member); own != held_.end()) remove_range(own->second, range);
+  return false;
 }
 
 void Leases::settle(const Id& member, Range range) {

@@ -20,7 +20,8 @@ class Leases {
   /// Frees a member's events. It may still commit them, until another member has had them.
   void release(const Id& member);
 
-  /// Whether the events are the member's to commit. It is told no only once for each loss.
+  /// Whether the events are the member's to commit. It is told no only once for each loss, and
+  /// then loses all of them.
   bool check(const Id& member, Range range);
   /// Notes a commit of what was leased here. Of anything else, the store's word is awaited: after a
   /// promotion the same offsets may be other events.
