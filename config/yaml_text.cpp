@@ -1,6 +1,9 @@
 #include "config/yaml_text.hpp"
 
 #include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+
+#include <sstream>
 
 #include "messages/codecs/lines.hpp"
 #include "messages/common/text.hpp"
@@ -52,6 +55,41 @@ std::string normalized(std::string_view bytes) {
   return text;
 }
 
+/// At a token that can start nothing, such as a comma after the last brace, the parser yields empty
+/// documents for ever. This throws instead.
+class ProgressCheck final : public YAML::EventHandler {
+ public:
+  static void run(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    ProgressCheck check;
+    while (parser.HandleNextDocument(check)) {
+    }
+  }
+
+ private:
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+  using Style = YAML::EmitterStyle::value;
+
+  void OnDocumentStart(Mark mark) override {
+    if (std::exchange(last_start_, mark.pos) == mark.pos)
+      throw YAML::Exception(mark, "a stray character, such as a comma after the end");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnAlias(Mark /*mark*/, YAML::anchor_t /*anchor*/) override {}
+  void OnScalar(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/, Text /*value*/) override {}
+  void OnSequenceStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/,
+                       Style /*style*/) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark /*mark*/, Text /*tag*/, YAML::anchor_t /*anchor*/,
+                  Style /*style*/) override {}
+  void OnMapEnd() override {}
+
+  int last_start_ = -1;
+};
+
 }  // namespace
 
 std::optional<YAML::Node> load_yaml(std::string_view bytes, Problems& problems) {
@@ -60,6 +98,7 @@ std::optional<YAML::Node> load_yaml(std::string_view bytes, Problems& problems) 
   check_characters(lines, problems);
   if (problems.count() > 0) return std::nullopt;
   try {
+    ProgressCheck::run(text);
     std::vector<YAML::Node> documents;
     for (const YAML::Node& document : YAML::LoadAll(text)) {
       if (!document.IsNull()) documents.push_back(document);

@@ -49,6 +49,8 @@ TEST(Config, NamesFileLineAndCause) {
       {"streams:\n  _s: {}\n", "f:2: streams: '_s' cannot name a stream"},
       {"streams:\n\ts: {}\n", "f:2: the line is indented with a tab"},
       {"streams: [a\n", "invalid YAML"},
+      {"{streams: {}},\n", "f:1: invalid YAML: a stray character"},
+      {"streams: {}\n---\n,", "f:3: invalid YAML: a stray character"},
       {"streams: {s: {max_size: ${X}}}\n", "needs quotes"},
       {"streams: {}\n---\npipes: {}\n", "f:3: a second YAML document"},
       {"pipes:\n  p: {gatherer: {type: tcp}}\n",
