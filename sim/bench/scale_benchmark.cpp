@@ -8,7 +8,7 @@
 namespace weir::bench {
 namespace {
 
-constexpr size_t scale_trees = 300'000;
+constexpr size_t scale_trees = 1'000'000;
 
 /// The node's CPU time for each event of some work, in nanoseconds.
 double cost_of(const NodeProcess& node, uint64_t events, const std::function<void()>& work) {
@@ -55,12 +55,14 @@ double tcp_cost(std::string_view corpus, size_t connections) {
   });
 }
 
+/// It ends with a query, so that each run has the cost of storing every row.
 double apm_cost(const Frames& trees) {
   const Scratch scratch;
   const NodeProcess node(scratch, apm_config);
   return cost_of(node, trees.events, [&] {
     Publishers({{node.address(), "apm"}}).publish(trees);
     await_metric(node, "weir_sender_delivered_events_total", trees.events);
+    get(node, "/api/transactions?by=service");
   });
 }
 

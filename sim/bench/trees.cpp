@@ -65,7 +65,9 @@ class Traffic {
 Frames make_trees(size_t count, uint64_t keys, Duration span) {
   Traffic traffic(keys);
   Frames trees;
-  Timestamp time = std::chrono::system_clock::now() - span;
+  // So that the number of minutes, and with it of rows, is the same in every run.
+  Timestamp time =
+      std::chrono::floor<std::chrono::minutes>(std::chrono::system_clock::now()) - 1ms - span;
   for (size_t made = 0; made < count; ++made) {
     const std::string tree = traffic.next(time += span / static_cast<int64_t>(count));
     trees.add({EventKind::tree, std::chrono::floor<std::chrono::milliseconds>(time), {}, tree});
