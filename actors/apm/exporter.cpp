@@ -40,7 +40,7 @@ void Exporter::step() {
   }
   busy_ = !served_.empty();
   // Through the mailbox, so that a stop need not wait for a long backlog.
-  if (busy_) later([this] { step(); })();
+  if (busy_) defer([this] { step(); });
 }
 
 }  // namespace weir::apm

@@ -22,7 +22,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
       if (is_copy && log.head > ends_[{disk, log.number}]) gapped_.insert(log.id);
       continue;
     }
-    const uint32_t number = __builtin_bswap32(ByteReader(change.key).fixed<uint32_t>());
+    const auto number = read_big_endian<uint32_t>(change.key);
     const auto record =
         std::ranges::find(changes, keys::record(keys::Record::log, number), &Change::key);
     const LogRecord log = decode_log(record->value.value()).value();
