@@ -139,7 +139,8 @@ def test_a_stale_members_commit_is_refused(node):
         return refusal(await slow.commit([first])), refusal(await quick.commit([again]))
 
     stale, current = talk(node, conversation)
-    assert stale["cause"] == "leaseLost" and not stale["retryable"] and current is None
+    assert "the lease had ended" in stale["message"] and current is None
+    assert stale["cause"] == "leaseLost" and not stale["retryable"]
     assert lag(node, "local") == 0
 
 
