@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from harness import Load, from_stream, numbered, pipe, until
-from test_rpc import refusal, talk
+from rpc import refusal, talk
 
 TOOLS = {"zst": "zstd", "gz": "gzip"}
 AWKWARD = [b"two\nlines", b"\x00\xff\xfe binary", b"", "naïve €".encode(), b'"quoted" \\']

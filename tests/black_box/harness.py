@@ -212,6 +212,7 @@ class Node:
         return " ".join(f"{p['subject']}: {p['message']}" for p in self.status()["problems"])
 
     def produce(self, stream, lines, *flags, check=True):
+        """Where its batches end is a matter of timing."""
         return self.run("produce", stream, *flags, stdin=text_of(lines), check=check)
 
     def consume(self, stream, *flags):

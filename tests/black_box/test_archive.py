@@ -8,8 +8,8 @@ import os
 import pytest
 from archives import ArchiveContract, archived, archiving, replaying
 from harness import from_stream, numbered, pipe, until, weir
+from rpc import talk
 from sites import tail
-from test_rpc import talk
 
 
 class Directory:

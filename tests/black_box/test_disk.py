@@ -200,7 +200,8 @@ def test_case_5_a_large_backlog_starts_and_drains_within_the_budget(node):
 
 
 def test_case_6_a_stop_with_a_full_quota_and_a_silent_sink(node):
-    port, lines = free_port(), noisy(0, 200_000)
+    # What the sink's kernel takes whole can count as delivered, so the first line is too long.
+    port, lines = free_port(), [b"x" * (1 << 20), *noisy(0, 200_000)]
     config = {
         "streams": {"s": {"max_size": "2MiB"}},
         "pipes": {"p": pipe(from_stream("s"), out=to_tcp(port))},

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 import pytest
 from harness import numbered, until, without_repeats
+from rpc import refusal, talk
 from sites import Application, grows, tail
-from test_rpc import refusal, talk
 
 
 class Member:

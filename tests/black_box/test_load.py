@@ -25,7 +25,7 @@ from harness import (
     until,
 )
 from protocols import to
-from test_rpc import events, refusal, talk
+from rpc import events, refusal, talk
 from test_shared_servers import both
 
 ESTABLISHED = "01"

@@ -1,15 +1,12 @@
 """The RPC schema as another language's client sees it: pycapnp."""
 
-import asyncio
 import contextlib
 import socket
 import struct
 import subprocess
 import threading
 
-import capnp
 from harness import (
-    ROOT,
     WEIR,
     free_port,
     from_stream,
@@ -21,27 +18,7 @@ from harness import (
     to_tcp,
     until,
 )
-
-SCHEMA = capnp.load(str(ROOT / "messages/schemas/weir.capnp"), imports=["/usr/include"])
-PRODUCER = {"high": 1, "low": 2}
-
-
-def talk(node, conversation):
-    async def run():
-        async with capnp.kj_loop():
-            stream = await capnp.AsyncIoStream.create_connection(host="127.0.0.1", port=node.port)
-            client = capnp.TwoPartyClient(stream)
-            return await conversation(client.bootstrap().cast_as(SCHEMA.Node))
-
-    return asyncio.run(run())
-
-
-def events(first, end):
-    return [{"body": body} for body in numbered(first, end)]
-
-
-def refusal(results):
-    return results.to_dict().get("refusal")
+from rpc import PRODUCER, events, refusal, talk
 
 
 def test_resends_and_late_batches_are_stored_once(node):

@@ -9,6 +9,7 @@ from collections import Counter
 
 import pytest
 from harness import CORPUS, ROOT, WEIR, free_port, noisy, numbered, until
+from rpc import publish_batches
 from sites import Application, grows, tail
 
 MERGED = {"merge": {"at": "east"}, "mirror": {"at": ["west"]}}
@@ -135,8 +136,8 @@ def test_case_21_a_groups_position_means_the_same_at_the_mirror(sites):
     small = {"logs": {"merge": {"at": "east", "max_size": "48KiB"}, "mirror": {"at": ["west"]}}}
     merger, collector = sites.start("merger-east", "collector-east", streams=small)
     lines = noisy(0, 1000)
-    for first in range(0, 1000, 200):
-        collector.produce("logs", lines[first : first + 200])
+    # A quota purges whole batches.
+    publish_batches(collector, "logs", [lines[at : at + 200] for at in range(0, 1000, 200)])
     until(lambda: tail(merger, "merged") == 1000)
     assert merger.events("logs")[0]["offset"] == 200
 

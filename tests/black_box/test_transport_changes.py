@@ -124,8 +124,11 @@ def test_a_tenants_full_quota_does_not_stop_its_merge(mesh, tmp_path):
     broker.shell("tenants add acme logs --disk 64KiB")
     broker.shell(f"tokens add acme app {tmp_path}/token")
     token = ["--token-file", tmp_path / "token"]
-    until(lambda: both.produce("logs", noisy(0, 1000), *token, check=False).returncode == 0)
-    until(lambda: tail(both, "merged", "acme/logs") == 1000)
+    # The quota has room for it once, and not twice.
+    large = noisy(0, 1, size=100_000)
+    until(lambda: both.produce("logs", large, *token, check=False).returncode == 0)
+    until(lambda: tail(both, "merged", "acme/logs") == 1)
+    assert sum(row["bytes"] for row in both.own("streams") if row["name"] == "acme/logs") > 64 << 10
 
 
 def test_a_pipe_lets_go_of_the_local_tier_when_its_stream_is_merged(sites, out):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import otlp
 from harness import Mesh, numbered, until
+from rpc import talk
 from sites import tail
 from stored_mesh import (
     BULK,
@@ -20,7 +21,6 @@ from stored_mesh import (
     publish_orders,
 )
 from surface import surface
-from test_rpc import talk
 from trees import business, call, event, heartbeat, publish, tree
 
 WEB = "127.0.0.1:19410"

@@ -4,7 +4,7 @@ import hashlib
 import json
 import urllib.request
 
-from test_rpc import refusal, talk
+from rpc import refusal, talk
 
 ROLES = {"east": "broker,collector,merger,analyzer,consumer", "west": "producer,mirror"}
 TENANT_TOKEN = "the-token-of-a-tenant-in-a-test"
