@@ -12,19 +12,48 @@ constexpr size_t records_per_expiry_step = 5000;
 
 }  // namespace
 
-Result<ProducerRecord*> Deduplicator::load(const std::string& key) {
-  if (const auto found = recent_.find(key); found != recent_.end()) return &found->second;
-  WEIR_LET(stored, disk_.get(records_space, key));
-  return &(recent_[key] =
-               stored ? decode_producer(*stored).value_or(ProducerRecord()) : ProducerRecord());
+Result<std::set<uint32_t>*> Deduplicator::inheritance_of(uint32_t stream) {
+  if (const auto found = inheritances_.find(stream); found != inheritances_.end())
+    return &found->second;
+  std::set<uint32_t> logs;
+  WEIR_TRY(disk_.scan(records_space, keys::record(keys::Record::inheritance, stream),
+                      keys::record(keys::Record::inheritance, stream + 1),
+                      [&](std::string_view key, std::string_view /*value*/) {
+                        logs.insert(keys::inherited_log_in(key));
+                        return true;
+                      }));
+  return &(inheritances_[stream] = std::move(logs));
+}
+
+Result<> Deduplicator::add_record(uint32_t log, const Id& producer, ProducerRecord& into) {
+  const auto add = [&](const ProducerRecord& known) {
+    into.last_seen = std::max(into.last_seen, known.last_seen);
+    for (const Range& range : known.sequences.ranges()) into.sequences.insert(range);
+  };
+  if (const auto found = recent_.find({log, producer}); found != recent_.end()) {
+    add(found->second);
+    return {};
+  }
+  WEIR_LET(stored, disk_.get(records_space, keys::producer(log, producer)));
+  if (stored) add(decode_producer(*stored).value_or(ProducerRecord()));
+  return {};
+}
+
+Result<ProducerRecord*> Deduplicator::load(uint32_t stream, const Id& producer) {
+  if (const auto found = recent_.find({stream, producer}); found != recent_.end())
+    return &found->second;
+  ProducerRecord record;
+  WEIR_TRY(add_record(stream, producer, record));
+  WEIR_LET(inherited, inheritance_of(stream));
+  for (const uint32_t log : *inherited) WEIR_TRY(add_record(log, producer, record));
+  return &(recent_[{stream, producer}] = std::move(record));
 }
 
 Result<ProducerRecord*> Deduplicator::heard_from(uint32_t stream, const Id& producer,
                                                  Timestamp now) {
-  std::string key = keys::producer(stream, producer);
-  WEIR_LET(record, load(key));
+  WEIR_LET(record, load(stream, producer));
   record->last_seen = now;
-  changed_.insert(std::move(key));
+  changed_.emplace(stream, producer);
   return record;
 }
 
@@ -76,21 +105,18 @@ Result<> Deduplicator::note(uint32_t stream, const Batch& batch, Timestamp now) 
   return {};
 }
 
-Result<> Deduplicator::absorb(uint32_t stream, uint32_t other) {
-  std::map<std::string, ProducerRecord> theirs;
-  WEIR_TRY(disk_.scan(records_space, keys::record(keys::Record::producer, other),
-                      keys::record(keys::Record::producer, other + 1),
-                      [&](std::string_view key, std::string_view value) {
-                        theirs[keys::record(keys::Record::producer, stream,
-                                            key.substr(keys::record_prefix_bytes))] =
-                            decode_producer(value).value_or(ProducerRecord());
-                        return true;
-                      }));
-  for (const auto& [key, known] : theirs) {
-    WEIR_LET(record, load(key));
-    record->last_seen = std::max(record->last_seen, known.last_seen);
-    for (const Range& range : known.sequences.ranges()) record->sequences.insert(range);
-    changed_.insert(key);
+Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
+  WEIR_LET(theirs, inheritance_of(other));
+  WEIR_LET(ours, inheritance_of(stream));
+  std::set<uint32_t> logs = *theirs;
+  logs.insert(other);
+  logs.erase(stream);
+  for (const uint32_t log : logs) {
+    ours->insert(log);
+    new_inheritances_.push_back({records_space, keys::inheritance(stream, log), ""});
+    for (auto& [key, record] : recent_) {
+      if (key.first == stream) WEIR_TRY(add_record(log, key.second, record));
+    }
   }
   return {};
 }
@@ -98,7 +124,7 @@ Result<> Deduplicator::absorb(uint32_t stream, uint32_t other) {
 Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
   if (changed_.empty() && recent_.size() > max_recent_producers) recent_.clear();
   for (const Run& run : batch.header().runs) {
-    WEIR_LET(record, load(keys::producer(stream, run.producer)));
+    WEIR_LET(record, load(stream, run.producer));
     if (!record->sequences.contains({run.first_sequence, run.first_sequence + run.span})) {
       return false;
     }
@@ -107,9 +133,11 @@ Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
 }
 
 void Deduplicator::stage(std::vector<Change>& changes) {
-  for (const std::string& key : changed_) {
-    changes.push_back({records_space, key, encode(recent_.at(key))});
+  for (const Key& key : changed_) {
+    std::string record = encode(recent_.at(key));
+    changes.push_back({records_space, keys::producer(key.first, key.second), std::move(record)});
   }
+  for (Change& change : std::exchange(new_inheritances_, {})) changes.push_back(std::move(change));
   changed_.clear();
   if (recent_.size() > max_recent_producers) recent_.clear();
 }
@@ -128,8 +156,9 @@ Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t st
                         }
                         const auto record = decode_producer(value);
                         if (record && record->last_seen >= horizon(keys::log_in(key))) return true;
-                        if (changed_.contains(key)) return true;
-                        recent_.erase(key);
+                        const Key known{keys::log_in(key), keys::producer_in(key)};
+                        if (changed_.contains(known)) return true;
+                        recent_.erase(known);
                         changes.push_back({records_space, std::move(key), std::nullopt});
                         return true;
                       }));
@@ -139,6 +168,8 @@ Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t st
 void Deduplicator::reset() {
   recent_.clear();
   changed_.clear();
+  inheritances_.clear();
+  new_inheritances_.clear();
 }
 
 }  // namespace weir

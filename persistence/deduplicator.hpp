@@ -31,8 +31,9 @@ class Deduplicator {
   /// Records a batch that is stored whatever has been seen, as a mirror's are.
   Result<> note(uint32_t stream, const Batch& batch, Timestamp now);
 
-  /// Adds the committed records of the log `other` to the stream's.
-  Result<> absorb(uint32_t stream, uint32_t other);
+  /// Makes the records of the log `other` count as the stream's. There may be millions, so they
+  /// stay where they are, and are looked up with the stream's own.
+  Result<> inherit(uint32_t stream, uint32_t other);
 
   /// Whether `admit` would leave nothing of the batch.
   Result<bool> has_all(uint32_t stream, const Batch& batch);
@@ -49,13 +50,21 @@ class Deduplicator {
   void reset();
 
  private:
-  Result<ProducerRecord*> load(const std::string& key);
+  using Key = std::pair<uint32_t, Id>;
+
+  /// The logs whose records the stream has inherited.
+  Result<std::set<uint32_t>*> inheritance_of(uint32_t stream);
+  /// Adds what the log has of the producer, staged or stored.
+  Result<> add_record(uint32_t log, const Id& producer, ProducerRecord& into);
+  Result<ProducerRecord*> load(uint32_t stream, const Id& producer);
   /// Its record, which the next commit stores.
   Result<ProducerRecord*> heard_from(uint32_t stream, const Id& producer, Timestamp now);
 
   KeyValueStore& disk_;
-  std::map<std::string, ProducerRecord> recent_;
-  std::set<std::string> changed_;
+  std::map<Key, ProducerRecord> recent_;
+  std::set<Key> changed_;
+  std::map<uint32_t, std::set<uint32_t>> inheritances_;
+  std::vector<Change> new_inheritances_;
   std::string expire_from_;
 };
 

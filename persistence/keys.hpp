@@ -11,7 +11,14 @@
 namespace weir::keys {
 
 /// The first byte of a key in the records space.
-enum class Record : char { audit = 'a', checkpoint = 'k', cursor = 'c', log = 'l', producer = 'p' };
+enum class Record : char {
+  audit = 'a',
+  checkpoint = 'k',
+  cursor = 'c',
+  inheritance = 'i',
+  log = 'l',
+  producer = 'p',
+};
 
 inline constexpr size_t record_prefix_bytes = 1 + sizeof(uint32_t);
 
@@ -34,6 +41,19 @@ inline std::string producer(uint32_t log, const Id& id) {
   put_fixed(key, id.high);
   put_fixed(key, id.low);
   return key;
+}
+
+inline Id producer_in(std::string_view producer_key) {
+  ByteReader in(producer_key.substr(record_prefix_bytes));
+  return {in.fixed<uint64_t>(), in.fixed<uint64_t>()};
+}
+
+inline std::string inheritance(uint32_t log, uint32_t inherited) {
+  return record(Record::inheritance, log, big_endian(inherited));
+}
+
+inline uint32_t inherited_log_in(std::string_view inheritance_key) {
+  return read_big_endian<uint32_t>(inheritance_key.substr(record_prefix_bytes));
 }
 
 inline uint32_t log_in(std::string_view record_key) {

@@ -212,6 +212,30 @@ TEST_F(Streams, AnHeirKnowsAResendOnceItHasTheWholeLog) {
   EXPECT_THAT(read(), ElementsAre("0", "1", "10", "11"));
 }
 
+TEST_F(Streams, AnHeirKnowsManyProducersWithoutWritingThemAgain) {
+  constexpr uint64_t producers = 6000;
+  for (uint64_t n = 0; n < producers; ++n) must(store_->append(append_of("s", 0, 1, n + 1), now_));
+  must(store_->commit());
+  const Chunk theirs = must(store_->read({{"s"}, {}, 100 * mib, UINT64_MAX, true}));
+  ASSERT_EQ(theirs.end(), producers);
+  disk_ = simulated_ = std::make_shared<sim::Disk>(random_);
+  open();
+  must(commit(store_->take_over({{"s"}, theirs.from, theirs.entries}, now_).map([](auto) {})));
+  Position end = theirs.from;
+  end.offset = producers;
+  must(commit(
+      store_->take_over({{"s"}, end, {}, std::map<std::string, Cursor>()}, now_).map([](auto) {})));
+  uint64_t records = 0;
+  must(disk_->scan(records_space, keys::first(keys::Record::producer),
+                   keys::end(keys::Record::producer), [&](auto, auto) { return ++records > 0; }));
+  EXPECT_EQ(records, producers);
+
+  cut_power();
+  for (uint64_t n = 0; n < producers; ++n) must(store_->append(append_of("s", 0, 1, n + 1), now_));
+  must(append(0, 2, producers));
+  EXPECT_THAT(read(), ElementsAre("1"));
+}
+
 TEST_F(Streams, ASpoolThatHasLostItsCursorGetsAnother) {
   const CursorName shipper{{"s", std::string(default_tenant), Tier::spool}, spool_cursor};
   Append request = append_of("s", 0, 3);
