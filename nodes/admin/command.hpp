@@ -55,6 +55,8 @@ struct Command {
   std::function<Result<Answer>(const NodeAccess&, const Arguments&)> run;
   Reach reach = Reach::mesh;
   Merger merge = nullptr;
+  /// Whether these arguments have an offset in a log that each node has one of.
+  bool (*has_local_offset)(const NodeAccess&, const Arguments&) = nullptr;
   Duration timeout = 40s;  ///< For another node's answer. A reload takes less.
 };
 

@@ -8,15 +8,6 @@
 namespace weir::admin {
 namespace {
 
-/// Whether it moves cursors to an offset on logs of several nodes, which each count their own.
-bool seeks_local_offset(const Command& command, const Arguments& arguments, const Mesh& mesh) {
-  if (!parse_count(arguments.word(2))) return false;
-  if (command.name != "groups reset") return command.name == "cursors seek";
-  const auto stream = StreamName::parse(arguments.word(0));
-  return arguments.text("tier") == "local" ||
-         (stream && find_home(*mesh.homes.get(), stream->name) == nullptr);
-}
-
 std::vector<std::string> words_of(const Command& command, const Arguments& arguments) {
   std::vector<std::string> words = split(command.name, ' ');
   words.insert(words.end(), arguments.words.begin(), arguments.words.end());
@@ -110,7 +101,8 @@ Result<Answer> Interpreter::run(const std::vector<std::string>& words,
                 fmt::format("there is no node {}; {}", quote(node), suggest(node, all)));
   }
   if (node.empty() && command->reach != Reach::everywhere) node = node_.identity.name;
-  if (node.empty() && all.size() > 1 && seeks_local_offset(*command, arguments, node_.mesh)) {
+  if (node.empty() && all.size() > 1 && command->has_local_offset != nullptr &&
+      command->has_local_offset(node_, arguments)) {
     return fail(Code::invalid, "an offset belongs to one node's log; say which with --node");
   }
   std::vector<Part> parts = run_on(node.empty() ? all : std::vector{node}, *command, arguments);

@@ -217,6 +217,17 @@ Result<Answer> ledger(const NodeAccess& node, const Arguments& arguments) {
   return answer;
 }
 
+bool targets_offset(const NodeAccess& /*node*/, const Arguments& arguments) {
+  return parse_count(arguments.word(2)).has_value();
+}
+
+bool targets_unmerged_offset(const NodeAccess& node, const Arguments& arguments) {
+  const auto stream = StreamName::parse(arguments.word(0));
+  return targets_offset(node, arguments) &&
+         (arguments.text("tier") == "local" ||
+          (stream && find_home(*node.mesh.homes.get(), stream->name) == nullptr));
+}
+
 }  // namespace
 
 std::vector<Command> stream_commands() {
@@ -241,7 +252,8 @@ std::vector<Command> stream_commands() {
        "Move a cursor to earliest, latest, an offset, a time or -10m",
        seek,
        Reach::everywhere,
-       merge_counts},
+       merge_counts,
+       targets_offset},
       {"cursors delete",
        {"STREAM", "CURSOR"},
        {},
@@ -262,7 +274,8 @@ std::vector<Command> stream_commands() {
        "Start a group at earliest, latest, an offset, a time or -10m; its members follow",
        reset_group,
        Reach::everywhere,
-       merge_counts},
+       merge_counts,
+       targets_unmerged_offset},
       {"ledger",
        {"[SENDER]"},
        {},
