@@ -89,6 +89,19 @@ def test_a_mirror_that_is_down_is_counted_and_stalls_no_commit(chain):
     until(lambda: lag(mirror, "mirror") == 0)
 
 
+def test_a_commit_that_two_mirrors_miss_is_counted_once(sites):
+    streams = {"logs": {"merge": {"at": "east"}, "mirror": {"at": ["west", "south"]}}}
+    merger, collector, *mirrors = sites.start(
+        "merger-east", "collector-east", "mirror-west", "mirror-south", streams=streams
+    )
+    collector.produce("logs", [b"only"])
+    for mirror in mirrors:
+        until(lambda mirror=mirror: tail(mirror, "mirror") == 1)
+        mirror.kill()
+    assert merger.consume("logs", "--group", "g") == [b"only"]
+    assert "weir_group_unmirrored_commits_total 1\n" in merger.get("/metrics")[1]
+
+
 def test_three_members_get_fair_shares_of_one_log(chain):
     merger, _, collector = chain
     members = [Member(node, "--batch", 500) for node in chain]

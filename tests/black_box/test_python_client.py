@@ -114,7 +114,7 @@ def test_the_size_limit_is_the_nodes_to_the_byte(node):
     assert list(map(len, node.consume("s"))) == [1, room]
 
 
-def test_it_gives_up_when_told_to_and_at_once_when_refused(node, tmp_path):
+def test_it_gives_up_when_told_to_and_at_once_when_refused(node, tmp_path, monkeypatch):
     producer = weir.Producer("s", to(node, give_up_after=0.2))
     producer.try_send("x")
     with pytest.raises(weir.Error, match="gave up.*cannot connect") as failure:
@@ -131,6 +131,7 @@ def test_it_gives_up_when_told_to_and_at_once_when_refused(node, tmp_path):
     for options, cause in [
         ({"ca": ca}, "needs a token"),
         ({"ca": tmp_path / "theirs/ca.pem", "token": secret}, "cannot trust"),
+        ({"tls": True, "token": secret}, "cannot trust"),
         ({"ca": tmp_path / "missing"}, "cannot read"),
         ({"give_up_after": 0}, "if it uses TLS"),
     ]:
@@ -140,6 +141,9 @@ def test_it_gives_up_when_told_to_and_at_once_when_refused(node, tmp_path):
     with weir.Producer("s", trusted) as producer:
         producer.send("x" * 300_000)
     assert read_all(weir.Consumer("s", trusted, follow=False)) == [b"x" * 300_000]
+    monkeypatch.setenv("SSL_CERT_FILE", str(ca))
+    by_system = to(node, tls=True, token=secret)
+    assert read_all(weir.Consumer("s", by_system, follow=False)) == [b"x" * 300_000]
     assert secret not in repr(trusted)
     with pytest.raises(weir.Error, match="not an address"):
         weir.Producer("s", weir.Connection("nowhere"))

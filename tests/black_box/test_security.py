@@ -8,7 +8,7 @@ import subprocess
 import time
 
 import pytest
-from harness import Load, noisy, text_of, until, weir
+from harness import Load, from_stream, noisy, pipe, text_of, until, weir
 
 SECRETS = {name: f"{name}-0123456789abcdef" for name in ["publish", "consume", "admin"]}
 TOKENS = {name: {"token": secret, "rights": [name]} for name, secret in SECRETS.items()}
@@ -119,6 +119,19 @@ def test_tls_carries_events_and_refuses_strangers(node, tmp_path):
     run = weir("status", "--node", f"localhost:{node.port}", "--ca", tls["ca"], check=False)
     assert b"hostname mismatch" in run.stderr
     until(lambda: "TLS handshake" in node.log())
+
+
+def test_the_weir_forwarder_can_trust_the_systems_authorities(mesh, node, tmp_path):
+    tls = issue(tmp_path / "ours", "--host", "127.0.0.1")
+    far = mesh.add("far", None, rpc={"tls": tls}).start()
+    forwarder = {"type": "weir", "nodes": [far.address], "stream": "s", "tls": {}}
+    node.start(pipes={"f": pipe(from_stream("s"), out={"forwarders": [forwarder]})})
+    node.produce("s", [b"x"])
+    until(lambda: "not trusted" in node.problems())
+    node.stop()
+    node.launcher = ["env", f"SSL_CERT_FILE={tls['ca']}"]
+    assert node.start().settled("f/out", 1)["delivered"] == 1
+    assert far.consume("s", "--ca", tls["ca"]) == [b"x"]
 
 
 def test_certificates_rotate_under_load_and_bad_ones_change_nothing(node, tmp_path):
