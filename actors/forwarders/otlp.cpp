@@ -15,6 +15,7 @@ namespace {
 struct Export {
   const otlp::Signal* signal = nullptr;
   std::string request;
+  Flow flow;
 };
 
 Result<Export> export_of(const Delivery& delivery) {
@@ -24,13 +25,14 @@ Result<Export> export_of(const Delivery& delivery) {
     return fail({Code::invalid,
                  fmt::format("OTLP cannot carry events of the kind '{}'", name_of(kind)),
                  {.final = true}});
-  otlp::Request request(*signal, measure(delivery).bytes * 9 / 8);
+  const Flow flow = measure(delivery);
+  otlp::Request request(*signal, flow.bytes * 9 / 8);
   Result<> added;
   for_each_event(delivery, [&](const Event& event) {
     if (added) added = request.add(event);
   });
   WEIR_TRY(added);
-  return Export{signal, request.finish()};
+  return Export{signal, request.finish(), flow};
 }
 
 Result<> check_partial_success(std::string_view response) {
@@ -136,8 +138,7 @@ void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
                       const Attempt& attempt, bool strict, Reply<> done) {
   auto made = export_of(delivery);
   if (!made) return done(fail(made.error()));
-  GrpcClient::Request request{.method = std::string(made->signal->method),
-                              .flow = measure(delivery)};
+  GrpcClient::Request request{.method = std::string(made->signal->method), .flow = made->flow};
   request.messages.push_back(std::move(made->request));
   client.tell(
       &GrpcClient::send, std::move(request), attempt,

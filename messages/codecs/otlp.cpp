@@ -15,6 +15,9 @@ constexpr uint32_t outer_list = 1;
 constexpr uint32_t inner_list = 2;
 enum Level : uint8_t { resource, scope, metric };
 
+/// What the length of a message of 16KiB to 2MiB takes. Others are moved once theirs is known.
+constexpr size_t length_room = 3;
+
 bool is_id(std::string_view id, size_t size) {
   return id.size() == size && id.find_first_not_of('\0') != std::string_view::npos;
 }
@@ -158,36 +161,52 @@ Result<> Request::add(const Event& event) {
     const std::string_view envelope = native::envelope_of(event.attributes);
     if (is_metric && data_of(proto::find(envelope, Level::metric + 1).bytes).number == 0)
       return fail(Code::invalid, "a data point's envelope has no metric");
-    for (uint32_t level = 0; level < levels_.size(); ++level) {
+    for (uint32_t level = 0; level < heads_.size(); ++level) {
       const std::string_view head = proto::find(envelope, level + 1).bytes;
-      if (head == levels_.at(level).head) continue;
+      if (head == heads_.at(level)) continue;
       close(level);
-      levels_.at(level).head = head;
+      heads_.at(level) = head;
     }
     marks_ = event.attributes.encoded();
   }
-  proto::put_bytes(levels_[is_metric ? Level::metric : Level::scope].content,
-                   is_metric ? outer_list : inner_list, event.body);
+  while (open_levels_ <= (is_metric ? Level::metric : Level::scope)) open(open_levels_++);
+  proto::put_bytes(request_, is_metric ? outer_list : inner_list, event.body);
   return {};
 }
 
-void Request::close(size_t level) {
-  if (level + 1 < levels_.size()) close(level + 1);
-  auto& [head, content] = levels_.at(level);
-  if (content.empty()) return;
-  std::string& parent = level == Level::resource ? request_ : levels_.at(level - 1).content;
-  if (level == Level::metric) {
-    const Field data = data_of(head);
-    proto::put_bytes(
-        parent, inner_list,
-        proto::without(head, data.number) + proto::wrap(data.number, content.append(data.bytes)));
-  } else {
-    proto::put_tag(parent, level == Level::resource ? outer_list : inner_list,
-                   proto::Wire::length_delimited);
-    put_varint(parent, head.size() + content.size());
-    parent.append(head).append(content);
+void Request::open(size_t level) {
+  const std::string& head = heads_.at(level);
+  begin_message(level == Level::resource ? outer_list : inner_list);
+  if (level != Level::metric) {
+    request_ += head;
+    return;
   }
-  content.clear();
+  const Field data = data_of(head);
+  request_ += proto::without(head, data.number);
+  begin_message(data.number);
+}
+
+void Request::close(size_t level) {
+  while (open_levels_ > level) {
+    if (--open_levels_ == Level::metric) {
+      request_ += data_of(heads_[Level::metric]).bytes;
+      end_message();
+    }
+    end_message();
+  }
+}
+
+void Request::begin_message(uint32_t number) {
+  proto::put_tag(request_, number, proto::Wire::length_delimited);
+  message_starts_.push_back(request_.append(length_room, '\0').size());
+}
+
+void Request::end_message() {
+  const size_t start = message_starts_.back();
+  message_starts_.pop_back();
+  std::string length;
+  put_varint(length, request_.size() - start);
+  request_.replace(start - length_room, length_room, length);
 }
 
 std::string Request::finish() {

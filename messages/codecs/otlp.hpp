@@ -56,17 +56,18 @@ class Request {
   std::string finish();
 
  private:
-  /// A resource, a scope or a metric, and what lies in it so far.
-  struct Container {
-    std::string head;
-    std::string content;
-  };
-
+  /// A level is a resource, a scope or a metric.
+  void open(size_t level);
+  /// Closes it and those inside it, if they are open.
   void close(size_t level);
+  void begin_message(uint32_t number);
+  void end_message();
 
   const Signal& signal_;
-  std::string marks_;  ///< The attributes of the last event.
-  std::array<Container, 3> levels_;
+  std::string marks_;                 ///< The attributes of the last event.
+  std::array<std::string, 3> heads_;  ///< Of each level: all its fields but its list.
+  size_t open_levels_ = 0;
+  std::vector<size_t> message_starts_;
   std::string request_;
 };
 
