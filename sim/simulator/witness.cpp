@@ -19,7 +19,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
       const LogRecord log = decode_log(change.value.value()).value();
       const bool is_copy = log.stream.tier == Tier::merged || log.stream.tier == Tier::mirror;
       if (is_copy && log.head > 0) purged_.insert(log.stream.name);
-      if (is_copy && log.head > ends_[{disk, log.number}]) gapped_.insert(log.id);
+      if (is_copy) note_skipped(disk, log);
       continue;
     }
     const auto number = read_big_endian<uint32_t>(change.key);
@@ -34,7 +34,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
                     stamp.first, stamp.end, log.stream.name, name_of(log.stream.tier),
                     log.id.hex().substr(0, 4), stamp.epoch);
     world_.note(what);
-    if (log.stream.tier == Tier::mirror && log.head > ends_[{disk, number}]) gapped_.insert(log.id);
+    if (log.stream.tier == Tier::mirror) note_skipped(disk, log);
     ends_[{disk, number}] = stamp.end;
     const auto [known, is_new] =
         batches_.emplace(std::tuple(log.id, stamp.epoch, stamp.first), checksum(batch->bytes()));
@@ -49,15 +49,30 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
       const Range sequences{run.first_sequence, run.first_sequence + run.count};
       Ranges& stored = stored_[{disk, number, log.id, run.producer}];
       // A copy that got a gap in their place does not know them, and may merge them again.
-      const bool is_excused =
-          is_forfeited(run.producer, sequences.first) || gapped_.contains(log.id);
-      world_.expect(!remove_range(stored, sequences) || is_excused,
+      world_.expect(!remove_range(stored, sequences) ||
+                        is_forfeited(run.producer, sequences.first) ||
+                        were_skipped(log.id, run.producer, sequences),
                     "no log has an event twice, but " + what);
+      if (is_new) places_[{log.id, run.producer}].push_back({sequences, {stamp.first, stamp.end}});
       add_range(stored, sequences);
       for (uint64_t sequence = sequences.first; sequence < sequences.end; ++sequence)
         fate_of(run.producer, sequence).disks.set(disk);
     }
   }
+}
+
+void Witness::note_skipped(size_t disk, const LogRecord& log) {
+  if (const uint64_t end = ends_[{disk, log.number}]; log.head > end)
+    add_range(skipped_[log.id], {end, log.head});
+}
+
+bool Witness::were_skipped(const Id& log, const Id& producer, Range sequences) {
+  Ranges unexcused{sequences};
+  for (const Place& place : places_[{log, producer}]) {
+    if (Ranges skipped = skipped_[log]; remove_range(skipped, place.offsets))
+      remove_range(unexcused, place.sequences);
+  }
+  return unexcused.empty();
 }
 
 Witness::Fate& Witness::fate_of(const Id& producer, uint64_t sequence) {

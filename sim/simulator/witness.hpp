@@ -5,6 +5,7 @@
 #include <set>
 
 #include "messages/stream.hpp"
+#include "persistence/records.hpp"
 #include "sim/simulator/disk.hpp"
 #include "sim/simulator/world.hpp"
 
@@ -43,7 +44,15 @@ class Witness {
     bool forfeited = false;
   };
 
+  struct Place {
+    Range sequences;
+    Range offsets;  ///< Of their batch.
+  };
+
   void on_durable(size_t disk, const std::vector<Change>& changes);
+  void note_skipped(size_t disk, const LogRecord& log);
+  /// Whether some copy of the log has a gap in place of these events.
+  [[nodiscard]] bool were_skipped(const Id& log, const Id& producer, Range sequences);
   Fate& fate_of(const Id& producer, uint64_t sequence);
   [[nodiscard]] Fate known_fate_of(const Id& producer, uint64_t sequence) const;
 
@@ -58,7 +67,9 @@ class Witness {
   std::map<std::tuple<size_t, uint32_t, Id, Id>, Ranges> stored_;
   std::map<std::pair<std::string, Tier>, uint64_t> offsets_given_;
   std::map<std::pair<size_t, uint32_t>, uint64_t> ends_;  ///< By disk and log number.
-  std::set<Id> gapped_;  ///< Logs with a copy that was begun after a purge.
+  /// By log: the offsets that some copy has skipped, because they were purged before it got them.
+  std::map<Id, Ranges> skipped_;
+  std::map<std::pair<Id, Id>, std::vector<Place>> places_;  ///< By log and producer.
   std::set<std::string> purged_;
   uint64_t heaviest_batch_bytes_ = 0;
   uint64_t largest_batch_bytes_ = 0;
