@@ -105,7 +105,7 @@ Result<> Deduplicator::note(uint32_t stream, const Batch& batch, Timestamp now) 
   return {};
 }
 
-Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
+Result<> Deduplicator::inherit(uint32_t stream, uint32_t other, std::vector<Change>& changes) {
   WEIR_LET(theirs, inheritance_of(other));
   WEIR_LET(ours, inheritance_of(stream));
   std::set<uint32_t> logs = *theirs;
@@ -113,7 +113,7 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
   logs.erase(stream);
   for (const uint32_t log : logs) {
     ours->insert(log);
-    new_inheritances_.push_back({records_space, keys::inheritance(stream, log), ""});
+    changes.push_back({records_space, keys::inheritance(stream, log), ""});
     for (auto& [key, record] : recent_) {
       if (key.first == stream) WEIR_TRY(add_record(log, key.second, record));
     }
@@ -137,7 +137,6 @@ void Deduplicator::stage(std::vector<Change>& changes) {
     std::string record = encode(recent_.at(key));
     changes.push_back({records_space, keys::producer(key.first, key.second), std::move(record)});
   }
-  for (Change& change : std::exchange(new_inheritances_, {})) changes.push_back(std::move(change));
   changed_.clear();
   if (recent_.size() > max_recent_producers) recent_.clear();
 }
@@ -169,7 +168,6 @@ void Deduplicator::reset() {
   recent_.clear();
   changed_.clear();
   inheritances_.clear();
-  new_inheritances_.clear();
 }
 
 }  // namespace weir

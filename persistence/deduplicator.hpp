@@ -33,7 +33,7 @@ class Deduplicator {
 
   /// Makes the records of the log `other` count as the stream's. There may be millions, so they
   /// stay where they are, and are looked up with the stream's own.
-  Result<> inherit(uint32_t stream, uint32_t other);
+  Result<> inherit(uint32_t stream, uint32_t other, std::vector<Change>& changes);
 
   /// Whether `admit` would leave nothing of the batch.
   Result<bool> has_all(uint32_t stream, const Batch& batch);
@@ -64,7 +64,6 @@ class Deduplicator {
   std::map<Key, ProducerRecord> recent_;
   std::set<Key> changed_;
   std::map<uint32_t, std::set<uint32_t>> inheritances_;
-  std::vector<Change> new_inheritances_;
   std::string expire_from_;
 };
 

@@ -40,8 +40,8 @@ Result<uint64_t> StreamStore::take_over(const Handover& piece, Timestamp now) {
   // The node's own partitions come first: they keep the dedup records, and take new events.
   WEIR_LET(own, find_or_create(piece.stream, true));
   // Only now: until it is complete, the copy must not make a resend look like a repeat.
-  WEIR_TRY(journal_.checked(
-      journal_.producers().inherit(own.front()->record().number, log->record().number)));
+  WEIR_TRY(journal_.checked(journal_.producers().inherit(
+      own.front()->record().number, log->record().number, journal_.changes())));
   for (const auto& [name, cursor] : own.front()->cursors()) {
     if (!is_group(name) && !is_internal(name))
       log->put_cursor(name, {cursor.mode, log->head(), log->head(), 0, cursor.generation});
@@ -119,8 +119,9 @@ Result<> StreamStore::move_queue(const std::string& name, Tier tier) {
   if (there.empty() || journal_.partitions(wanted).back()->bytes() == 0) return {};
   // New events must come after those that a sender is still owed.
   for (Log* own : there) journal_.move_log(*own, wanted);
-  return journal_.checked(journal_.producers().inherit(
-      journal_.partitions(wanted).front()->record().number, there.front()->record().number));
+  return journal_.checked(
+      journal_.producers().inherit(journal_.partitions(wanted).front()->record().number,
+                                   there.front()->record().number, journal_.changes()));
 }
 
 void StreamStore::hold_for_shipper(Log& log) {

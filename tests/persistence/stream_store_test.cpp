@@ -26,6 +26,11 @@ class Streams : public StoreFixture {
             cursor().offset, to, {.delivered = to - cursor().offset}};
   }
 
+  void hand_over(const Handover& piece) {
+    must(store_->take_over(piece, now_));
+    must(store_->commit());
+  }
+
   void cut_power() {
     simulated_->cut_power();
     simulated_->restore_power();
@@ -199,10 +204,6 @@ TEST_F(Streams, AnHeirKnowsAResendOnceItHasTheWholeLog) {
   const Chunk theirs = must(store_->read({{"s"}, {}, 1 * mib, UINT64_MAX, true}));
   disk_ = std::make_shared<MemoryStore>();
   open();
-  const auto hand_over = [&](const Handover& piece) {
-    must(store_->take_over(piece, now_));
-    must(store_->commit());
-  };
   hand_over({{"s"}, theirs.from, theirs.entries});
   must(append(0, 2));
   Position end = theirs.from;
@@ -220,11 +221,10 @@ TEST_F(Streams, AnHeirKnowsManyProducersWithoutWritingThemAgain) {
   ASSERT_EQ(theirs.end(), producers);
   disk_ = simulated_ = std::make_shared<sim::Disk>(random_);
   open();
-  must(commit(store_->take_over({{"s"}, theirs.from, theirs.entries}, now_).map([](auto) {})));
+  hand_over({{"s"}, theirs.from, theirs.entries});
   Position end = theirs.from;
   end.offset = producers;
-  must(commit(
-      store_->take_over({{"s"}, end, {}, std::map<std::string, Cursor>()}, now_).map([](auto) {})));
+  hand_over({{"s"}, end, {}, std::map<std::string, Cursor>()});
   uint64_t records = 0;
   must(disk_->scan(records_space, keys::first(keys::Record::producer),
                    keys::end(keys::Record::producer), [&](auto, auto) { return ++records > 0; }));
