@@ -346,13 +346,34 @@ logging.warning("after")
     assert node.consume("logs") == [b"before", b"after"]
 
 
-def test_what_is_closed_at_any_moment_leaves_nothing_behind(node):
-    source = """
-import gc, os, time, weakref, weir
-weir.Producer("s").__enter__().__exit__(None, None, None)
+# Without a collector, since that would free what is left on whichever thread it runs.
+CLOSING = """
+import asyncio, gc, os, re, time, weakref, weir
+from weir._loop import loop
+
 def descriptors():
     return len(os.listdir("/proc/self/fd"))
+
+async def leftovers():
+    kinds = {str(kind) for kind in set(map(type, gc.get_objects()))}
+    rpc = "capnp.*(Stream|Client|Promise|Response|Network)'"
+    owned = loop().owned - {asyncio.current_task()}
+    return owned, descriptors() - before, [kind for kind in kinds if re.search(rpc, kind)]
+
+def assert_nothing_is_left():
+    deadline = time.monotonic() + 30
+    while any(left := loop().start(leftovers).result()):
+        assert time.monotonic() < deadline, left
+        time.sleep(0.01)
+
+gc.disable()
+loop()
 before = descriptors()
+"""
+
+
+def test_what_is_closed_at_any_moment_leaves_nothing_behind(node):
+    source = """
 for n in range(300):
     producer, consumer = weir.Producer("s"), weir.Consumer("s", group="g")
     producer.send("x")
@@ -362,11 +383,55 @@ for n in range(300):
 with weir.Tracer("shop") as tracer:
     freed = weakref.ref(tracer)
 del tracer
-while descriptors() > before or freed():
-    gc.collect()
+assert not freed()
+assert_nothing_is_left()
 """
-    run = run_script(node.start(), source)
+    run = run_script(node.start(), CLOSING + source)
     assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_what_is_closed_at_each_turn_of_its_thread_leaves_nothing_behind(node):
+    source = """
+async def close_after(turns):
+    producer, consumer = weir.Producer("s"), weir.Consumer("s")
+    producer.send("x")
+    consumer.poll(0)
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    is_through = producer.acknowledged and consumer.poll(0)
+    producer.close()
+    consumer.close()
+    return is_through
+
+turns = 0
+while not loop().start(lambda: close_after(turns)).result():
+    assert_nothing_is_left()
+    turns += 1 + turns // 40
+assert_nothing_is_left()
+"""
+    run = run_script(node.start(), CLOSING + source)
+    assert (run.returncode, run.stderr) == (0, "")
+
+
+def test_what_fails_leaves_nothing_behind(node):
+    source = f"""
+errors = []
+def fail(action):
+    try:
+        action()
+    except weir.Error as error:
+        errors.append(error)
+
+not_rpc = weir.Connection("127.0.0.1:{node.http_port}", give_up_after=0)
+for stream, connection in [("no such name", None), ("s", not_rpc)]:
+    producer, consumer = weir.Producer(stream, connection), weir.Consumer(stream, connection)
+    fail(lambda: producer.send("x") or producer.flush())
+    fail(lambda: consumer.poll(60))
+assert len(errors) == 4, errors
+assert_nothing_is_left()
+"""
+    run = run_script(node.start(), CLOSING + source)
+    assert run.returncode == 0, run.stderr
 
 
 def test_an_idle_producer_loses_no_patience(node):

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import os
 import threading
+import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from typing import TypeVar
@@ -53,8 +54,19 @@ class Loop:
         self.owned.add(task := asyncio.current_task())
         try:
             return await work()
+        except BaseException as error:
+            _empty_frames(error)
+            raise
         finally:
             self.owned.remove(task)
+
+
+def _empty_frames(error: BaseException | None) -> None:
+    """An error, and a cancellation too, keeps the RPC objects in the frames that it went through.
+    They would end on whichever thread drops it, or collects garbage."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 async def within(timeout: float, work: Awaitable[T]) -> T:
@@ -78,10 +90,12 @@ _starting: dict[int, threading.Lock] = {}
 def loop() -> Loop:
     """This process's. A forked child has no thread of its parent's, and gets its own."""
     process = os.getpid()
-    with _starting.setdefault(process, threading.Lock()):
-        if process not in _by_process:
-            _by_process[process] = Loop()
-        return _by_process[process]
+    # A finalizer can call this within a call of it, so the usual way takes no lock.
+    if process not in _by_process:
+        with _starting.setdefault(process, threading.Lock()):
+            if process not in _by_process:
+                _by_process[process] = Loop()
+    return _by_process[process]
 
 
 class _LastAtExit:
