@@ -4,15 +4,18 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import otlp
-from harness import Mesh, numbered, until
+from harness import Mesh, numbered, text_of, until
 from rpc import talk
 from sites import tail
 from stored_mesh import (
+    AUDIT,
     BULK,
     ORDERS,
+    TAILED,
     TENANT_TOKEN,
     answer_to,
     assemble,
@@ -27,7 +30,7 @@ WEB = "127.0.0.1:19410"
 LONG_AGO = 1_700_000_000 * 10**9
 SINCE = ["--since", "2020-01-01"]
 REPORTS = "services transactions events problems samples heartbeats dependencies business logs"
-STREAMS = ["orders", "lines", "spans", "apm", "acme/clicks", "_dead/orders/lost"]
+STREAMS = ["orders", "lines", "spans", "apm", "inherited", "acme/clicks", "_dead/orders/lost"]
 COMMANDS = ["streams", "cursors", "groups", "ledger", "pipes", "homes", "topics", "tenants"]
 QUESTIONS = [
     *(["consume", stream, "--no-follow"] for stream in STREAMS),
@@ -68,7 +71,19 @@ def settle(node, sender, count):
     until(is_settled)
 
 
+def drain_a_collector(mesh, heir):
+    leaver = mesh.add("leaver", "collector")
+    mesh.start()
+    publish_orders(leaver, "inherited")
+    assert leaver.stored("inherited") == len(ORDERS)
+    heir.shell("drain leaver")
+    assert leaver.process.wait(60) == 0
+    mesh.nodes.remove(leaver)
+
+
 def fill_streams(east, west):
+    (east.home / "tailed.log").write_bytes(text_of(TAILED))
+    until(lambda: east.stored("tailed") == len(TAILED))
     west.produce("logs", numbered(0, 20))
     talk(west, publish_every_type)
     until(lambda: tail(west, "mirror") == 23)
@@ -113,6 +128,7 @@ def record(folder, mesh):
         node.port, node.http_port, node.address = port, port + 2, f"127.0.0.1:{port}"
     west.flags[west.flags.index("--join") + 1] = east.address
     mesh.start()
+    drain_a_collector(mesh, east)
     fill_streams(east, west)
     # What came before a start is in tables, and what comes after only in the write-ahead log.
     east.stop()
@@ -122,7 +138,8 @@ def record(folder, mesh):
     exact = [[question, answer_to(east, question)] for question in QUESTIONS]
     shapes = [[question, sorted(fields_of(answer_to(east, question)))] for question in SHAPES]
     lines = [",\n".join(map(json.dumps, pairs)) for pairs in (exact, shapes)]
-    text = '{{"exact": [\n{}\n], "shapes": [\n{}\n]}}\n'.format(*lines)
+    audit = json.dumps([int(time.time()), answer_to(east, AUDIT)])
+    text = '{{"exact": [\n{}\n], "shapes": [\n{}\n], "audit":\n{}\n}}\n'.format(*lines, audit)
     (folder / "answers.json").write_text(text)
     (folder / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(surface(east))))
     east.kill()

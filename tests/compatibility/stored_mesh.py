@@ -12,6 +12,8 @@ PRODUCER = {"high": 7, "low": 7}
 ORDERS = [f"order {n}".encode() for n in range(20)]
 # Enough to give their log a column family of its own, and yet small in a compressed copy.
 BULK = [hashlib.shake_128(b"bulk").hexdigest(16_000).encode()] * 80
+TAILED = [f"tailed {n}".encode() for n in range(200)]
+AUDIT = ["shell", "-c", "audit logs"]
 
 
 def assemble(mesh, config):
@@ -22,9 +24,9 @@ def assemble(mesh, config):
     return east, west
 
 
-def publish_orders(node):
+def publish_orders(node, stream="orders"):
     async def publish(remote):
-        publisher = (await remote.publisher("orders", PRODUCER)).publisher
+        publisher = (await remote.publisher(stream, PRODUCER)).publisher
         events = [{"body": body} for body in ORDERS]
         assert refusal(await publisher.publish(firstSequence=0, events=events)) is None
 

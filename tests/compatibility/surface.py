@@ -16,8 +16,12 @@ OWN = re.compile(r"schema (Node.clusterPort|Admin.complete|Artifact.sealed|Artif
 def command_line():
     for path, text in commands():
         yield f"command weir {' '.join(path)}".strip()
-        for names in re.findall(r"^  (-[\w,-]+)", text, re.M):
-            yield from (f"flag {' '.join(['weir', *path, it])}" for it in names.split(","))
+        for names, meaning in re.findall(r"^  (-[\w,-]+)(.*(?:\n {3}.*)*)", text, re.M):
+            flags = [f"flag {' '.join(['weir', *path, it])}" for it in names.split(",")]
+            yield from flags
+            # One that takes a sentence to tell may be told in other words.
+            for default in re.findall(r"\(default: ([^\s)]+)(?:, else ([^\s)]+))?\)", meaning):
+                yield f"{flags[-1]} = {', else '.join(filter(None, default))}"
 
 
 def shell(node):

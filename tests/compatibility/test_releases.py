@@ -8,11 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ROOT, Mesh, Sink, free_port, lines_of, numbered, until, weir
+from harness import ROOT, SANITIZED, Mesh, Sink, free_port, lines_of, numbered, text_of, until, weir
+from releases import RELEASES, part_like
 from sites import tail
 from stored_mesh import (
+    AUDIT,
     BULK,
     ORDERS,
+    TAILED,
     TENANT_TOKEN,
     answer_to,
     assemble,
@@ -23,7 +26,6 @@ from stored_mesh import (
 from surface import surface
 from test_project import build_against_installed_client
 
-RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 # In the shell's answers these change with the time, or with a start.
 PASSING = {
     "epoch",
@@ -60,19 +62,6 @@ def sink_at(variable):
     return Sink(int(os.environ[variable].split(":")[1]))
 
 
-def part_like(old, new, passing):
-    """`new`, less the fields that have been added since `old`, and with its passing values."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {
-            key: value if key in passing else part_like(value, new[key], passing)
-            for key, value in old.items()
-            if key in new
-        }
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        return [part_like(*pair, passing) for pair in zip(old, new, strict=True)]
-    return new
-
-
 def test_stored_data_gives_the_same_answers(release, stored):
     for node in stored.nodes:
         weir("store", "verify", node.data)
@@ -87,12 +76,36 @@ def test_stored_data_gives_the_same_answers(release, stored):
         assert set(old) <= fields_of(answer_to(east, question)), question
 
 
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer and libfaketime both replace the clock")
+def test_stored_audit_counts_are_read_within_their_week(release, stored):
+    recorded_at, old = json.loads((release / "answers.json").read_text())["audit"]
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    shift = f"FAKETIME={recorded_at + 600 - int(time.time()):+}"
+    for node in stored.nodes:
+        node.launcher = ["env", f"LD_PRELOAD={library}", shift, "FAKETIME_DONT_FAKE_MONOTONIC=1"]
+    stored.start()
+    hops = [row["hops"] for row in old]
+    new = [row["hops"] for row in answer_to(stored.nodes[0], AUDIT)]
+    assert hops and part_like(hops, new) == hops
+
+
+def test_a_tailed_file_goes_on_from_its_offset(stored):
+    east = stored.nodes[0]
+    # Its inode is gone, so it is found by its content, as after a copy and a truncation.
+    (east.home / "tailed.log.1").write_bytes(text_of([*TAILED, b"unread"]))
+    (east.home / "tailed.log").write_bytes(b"new\n")
+    stored.start()
+    until(lambda: east.stored("tailed") >= len(TAILED) + 2)
+    assert east.consume("tailed") == [*TAILED, b"unread", b"new"]
+
+
 def test_work_goes_on_where_it_stood(stored, tmp_path):
     stored.start()
     east, west = stored.nodes
     until(lambda: east.get("/ready")[0] == west.get("/ready")[0] == 200)
-    publish_orders(east)
-    assert east.stored("orders") == len(ORDERS)
+    for stream in "orders", "inherited":
+        publish_orders(east, stream)
+        assert east.stored(stream) == len(ORDERS)
     with sink_at("OWED") as owed, sink_at("LOST") as lost:
         east.shell("deadletters replay orders/lost")
         until(lambda: owed.lines == lost.lines == ORDERS)

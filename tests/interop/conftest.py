@@ -1,10 +1,8 @@
 """Real servers on loopback. `./dev interop` fetches them, and says where they are."""
 
-import contextlib
-import subprocess
-
 import pytest
-from harness import Mesh, Node, until
+from fetched import servers
+from harness import Mesh, Node
 from protocols import Ports
 
 
@@ -31,26 +29,5 @@ def ports():
 
 @pytest.fixture(scope="module")
 def serve(tmp_path_factory):
-    """Starts a server, and waits until `probe` no longer raises."""
-    started = []
-
-    def start(command, probe, **options):
-        log = tmp_path_factory.mktemp("server") / "log"
-        with log.open("wb") as output:
-            streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
-            started.append(subprocess.Popen(list(map(str, command)), **streams, **options))
-
-        def answers():
-            assert started[-1].poll() is None, log.read_text()[-5000:]
-            with contextlib.suppress(Exception):
-                probe()
-                return True
-            return False
-
-        until(answers, 180)
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.kill()
-        process.wait()
+    with servers(tmp_path_factory.mktemp("servers")) as start:
+        yield start

@@ -17,6 +17,7 @@ logging.getLogger("cassandra").setLevel(logging.CRITICAL)
 CLICKHOUSE_CONFIG = """<yandex>
 <logger><console>1</console><level>warning</level></logger>
 <listen_host>127.0.0.1</listen_host><http_port>{port}</http_port>
+<timezone>UTC</timezone>
 <path>{home}/data/</path><mark_cache_size>5368709120</mark_cache_size>
 <users_config>config.xml</users_config>
 <profiles><default/></profiles><quotas><default/></quotas>

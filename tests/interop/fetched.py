@@ -1,8 +1,11 @@
-"""Where `./dev interop` has put what it fetched."""
+"""Where `./dev interop` has put what it fetched, and how to run it."""
 
+import contextlib
 import os
 import subprocess
 from pathlib import Path
+
+from harness import until
 
 CACHE = Path(os.environ["WEIR_CACHE"])
 DEBIAN = CACHE / "debian/usr"
@@ -17,3 +20,32 @@ def run_node(script, *words):
     return subprocess.Popen(
         command, env=LOCAL | modules, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )
+
+
+@contextlib.contextmanager
+def servers(logs):
+    """Gives a function that starts a server, and waits until `probe` no longer raises."""
+    started = []
+
+    def start(command, probe, **options):
+        log = logs / f"{len(started)}.log"
+        with log.open("wb") as output:
+            streams = {"stdin": subprocess.PIPE, "stdout": output, "stderr": output}
+            started.append(subprocess.Popen(list(map(str, command)), **streams, **options))
+
+        def answers():
+            assert started[-1].poll() is None, log.read_text()[-5000:]
+            with contextlib.suppress(Exception):
+                probe()
+                return True
+            return False
+
+        until(answers, 180)
+        return started[-1]
+
+    try:
+        yield start
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()

@@ -1,10 +1,13 @@
 """APM with its reports in ClickHouse, old and current, and its trees in Cassandra."""
 
+import json
 import uuid
 
 import pytest
 from databases import Cassandra, Chdb, ClickHouse
 from harness import Node, until
+from releases import RELEASES, part_like
+from stored_outside import NAME, settings
 from trees import (
     MINUTE,
     PIPES,
@@ -39,6 +42,18 @@ def chdb(tmp_path_factory, serve):
 @pytest.fixture
 def name():
     return f"t{uuid.uuid4().hex}"
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+def test_what_a_release_stored_gives_the_same_answers(node, clickhouse, cassandra, release):
+    stored = json.loads((release / "outside.json").read_text())
+    for statement in [f"DROP DATABASE IF EXISTS {NAME}", *stored["clickhouse"]]:
+        clickhouse.run(statement)
+    for statement in [f"DROP KEYSPACE IF EXISTS {NAME}", *stored["cassandra"]]:
+        cassandra.run(statement)
+    node.start(pipes=PIPES, apm=settings(clickhouse, cassandra))
+    for question, old in stored["answers"]:
+        assert old and part_like(old, ask(node, *question)) == old, question
 
 
 class OutsideContract(StoreContract):

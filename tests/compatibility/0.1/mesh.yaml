@@ -6,6 +6,7 @@ streams:
   apm: {retention: never}
   bulk: {retention: never}
   clicks: {retention: never}
+  inherited: {retention: never}
 apm:
   slow: {URL: 500ms}
   retention: {minutes: never, trees: never, logs: never, business: never}
@@ -29,6 +30,11 @@ pipes:
         batch: {max_size: 1MiB, max_wait: 10ms}
         forwarders: [{type: file, path: lines.log}]
       reports: {forwarders: [apm]}
+  tailed:
+    place: {name: east}
+    # The one path that is the same wherever the node runs.
+    gatherer: {type: file, paths: [/proc/self/cwd/tailed.log]}
+    queue: {retention: never}
   spans:
     place: {name: east}
     gatherer: {type: otlp, server: web}
