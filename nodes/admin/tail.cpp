@@ -80,6 +80,7 @@ struct Sighting {
   std::vector<std::pair<Timestamp, std::string>> events;
   uint64_t bytes = 0;
   uint64_t skipped = 0;
+  bool resumed = false;  ///< Else what has expired was never the caller's to miss.
 
   void add(const Position& place, const Event& stored) {
     const native::Plain plain(stored);
@@ -98,8 +99,10 @@ struct Sighting {
       const uint64_t first = std::max(entry.first, chunk.from.offset);
       const uint64_t end = std::min(entry.end, chunk.end());
       const PayloadPtr payload = entry.batch ? entry.inflate().value_or(nullptr) : nullptr;
-      if (entry.batch && !payload) skipped += end - first;
-      if (!payload) continue;
+      if (!payload) {
+        if (resumed || entry.batch || entry.gap == GapCause::damaged) skipped += end - first;
+        continue;
+      }
       payload->for_each(static_cast<uint32_t>(first - entry.first),
                         static_cast<uint32_t>(end - entry.first),
                         [&](uint32_t index, const Event& event) {
@@ -155,7 +158,7 @@ Result<Answer> read_tail(const NodeAccess& node, const TailOrder& order) {
                           .now = node.runtime.wall(),
                           .tier = order.tier};
   WEIR_LET(tails, BlockingReader(node, plan).open());
-  Sighting seen;
+  Sighting seen{.resumed = order.after.has_value()};
   for (const Position& known : order.after.value_or(std::vector<Position>()))
     seen.next[known.log] = known;
   for (const Position& tail : tails) {

@@ -78,6 +78,16 @@ def test_a_tail_goes_on_without_gap_or_repeat_and_counts_what_it_skips(mesh):
         assert first.get(f"/api/tail/s?{query}")[0] == 400
 
 
+def test_a_tail_counts_what_has_expired_since_its_last_answer(node):
+    node.start(streams={"s": {"retention": "1s"}}).produce("s", [b"seen"])
+    after = answer(node, "/api/tail/s")["next"]
+    node.produce("s", numbered(0, 10))
+    until(lambda: node.consume("s") == [])
+    for query, skipped in [("", 0), (f"?after={after}", 10)]:
+        tail = answer(node, f"/api/tail/s{query}")
+        assert (bodies(tail), tail["skipped"]) == ([], skipped)
+
+
 def test_tokens_and_tenants_are_those_of_rpc(node, tmp_path):
     tokens = {"admin": {"token": ADMIN, "rights": "admin"}}
     (tmp_path / "admin").write_text(ADMIN)
