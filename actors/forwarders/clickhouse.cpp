@@ -8,6 +8,7 @@
 #include "actors/filters/field.hpp"
 #include "actors/forwarders/http_poster.hpp"
 #include "actors/option_checks.hpp"
+#include "actors/pipe/dispatch.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
@@ -121,8 +122,9 @@ class ClickHouseForwarder final : public Forwarder {
           answer, answer.body));
     };
     table_.poster.send(
-        delivery, {"/?query=" + url_encoded(table_.insert), table_.credentials, std::move(rows)},
-        attempt, judge, std::move(done));
+        measure(delivery),
+        {"/?query=" + url_encoded(table_.insert), table_.credentials, std::move(rows)}, attempt,
+        judge, std::move(done));
   }
 
  private:

@@ -3,6 +3,7 @@
 #include "actors/edge/options.hpp"
 #include "actors/forwarders/http_poster.hpp"
 #include "actors/forwarders/lines.hpp"
+#include "actors/pipe/dispatch.hpp"
 
 namespace weir {
 namespace {
@@ -30,8 +31,8 @@ class HttpForwarder final : public Forwarder {
     const char* type = listed              ? "application/json"
                        : format_ == "json" ? "application/x-ndjson"
                                            : "text/plain; charset=utf-8";
-    poster_.send(delivery, {"", {std::string("Content-Type: ") + type}, std::move(body)}, attempt,
-                 judge, std::move(done));
+    poster_.send(measure(delivery), {"", {std::string("Content-Type: ") + type}, std::move(body)},
+                 attempt, judge, std::move(done));
   }
 
  private:

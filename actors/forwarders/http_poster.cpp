@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "actors/edge/options.hpp"
-#include "actors/pipe/dispatch.hpp"
 #include "messages/codecs/compression.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
@@ -90,7 +89,7 @@ Error HttpPoster::refusal(Code code, const HttpClient::Answer& answer, std::stri
           {answer.retry_after}};
 }
 
-void HttpPoster::send(const Delivery& delivery, Post post, const Attempt& attempt, Judge judge,
+void HttpPoster::send(Flow flow, Post post, const Attempt& attempt, Judge judge,
                       Reply<> done) const {
   const bool doubled = url_.ends_with('/') && post.suffix.starts_with('/');
   std::string url = url_ + post.suffix.substr(doubled ? 1 : 0);
@@ -107,8 +106,8 @@ void HttpPoster::send(const Delivery& delivery, Post post, const Attempt& attemp
                    plain);
     post.headers.push_back("Content-Encoding: " + compression_);
   }
-  client_.tell(&Client::post, std::move(url), std::move(post), measure(delivery), attempt,
-               std::move(judge), std::move(done));
+  client_.tell(&Client::post, std::move(url), std::move(post), flow, attempt, std::move(judge),
+               std::move(done));
 }
 
 }  // namespace weir

@@ -31,8 +31,7 @@ class HttpPoster {
   /// An error of this code that gives the answer's status and `reason`, and heeds its Retry-After.
   static Error refusal(Code code, const HttpClient::Answer& answer, std::string_view reason);
 
-  void send(const Delivery& delivery, Post post, const Attempt& attempt, Judge judge,
-            Reply<> done) const;
+  void send(Flow flow, Post post, const Attempt& attempt, Judge judge, Reply<> done) const;
 
  private:
   Ref<Client> client_;

@@ -79,7 +79,7 @@ class OverHttp final : public Forwarder {
     if (!made) return done(fail(made.error()));
     const otlp::Signal& signal = *made->signal;
     poster_.send(
-        delivery,
+        made->flow,
         {std::string(signal.path),
          {json_ ? "Content-Type: application/json" : "Content-Type: application/x-protobuf"},
          json_ ? proto::to_json(made->request, signal.request()) : std::move(made->request)},
