@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "messages/codecs/binary_text.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/skywalking.hpp"
 
@@ -38,6 +39,17 @@ Result<> Flat::read(const Event& event) {
     add_skywalking_vitals(*this, event, encoding);
   }
   return {};
+}
+
+std::string_view Flat::keep(std::string_view text) {
+  auto* kept = static_cast<char*>(texts_.allocate(text.size(), 1));
+  return {kept, text.copy(kept, text.size())};
+}
+
+std::string_view Flat::keep_in_hex(std::string_view bytes) {
+  auto* kept = static_cast<char*>(texts_.allocate(2 * bytes.size(), 1));
+  write_hex(bytes, kept);
+  return {kept, 2 * bytes.size()};
 }
 
 void Flat::finish(Tree tree) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <memory_resource>
 #include <string>
 #include <vector>
 
@@ -92,7 +92,8 @@ class Flat {
   Result<> add(const Event& event);
 
   /// A view that lasts as long as this.
-  std::string_view keep(std::string text) { return texts_.emplace_back(std::move(text)); }
+  std::string_view keep(std::string_view text);
+  std::string_view keep_in_hex(std::string_view bytes);
   /// Fills in what its sender may leave out, once the tree's messages have been added.
   void finish(Tree tree);
 
@@ -117,7 +118,7 @@ class Flat {
  private:
   Result<> read(const Event& event);
 
-  std::deque<std::string> texts_;
+  std::pmr::monotonic_buffer_resource texts_;
   size_t room_ = 0;
 };
 

@@ -1,7 +1,8 @@
+#include <fmt/format.h>
+
 #include <array>
 
 #include "messages/apm/flat.hpp"
-#include "messages/codecs/binary_text.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/protobuf.hpp"
 
@@ -52,19 +53,54 @@ std::string_view text_of_any(Flat& flat, std::string_view any) {
   std::string_view text;
   proto::for_each(any, [&](const Field& field) {
     if (field.number == 1) text = field.bytes;
-    if (field.number == 3) text = flat.keep(std::to_string(static_cast<int64_t>(field.bits)));
+    if (field.number != 3) return;
+    const fmt::format_int digits(static_cast<int64_t>(field.bits));
+    text = flat.keep({digits.data(), digits.size()});
   });
   return text;
 }
 
 void note(Flat& flat, std::string_view pair, Known& known) {
-  std::array<std::string_view, 3> parts;
+  std::string_view key;
+  std::string_view value;
   proto::for_each(pair, [&](const Field& field) {
-    if (field.number < parts.size()) parts.at(field.number) = field.bytes;
+    if (field.number == 1) key = field.bytes;
+    if (field.number == 2) value = field.bytes;
   });
+  std::string_view Known::*place = nullptr;
+  // Unrolled, each comparison is with a constant.
+#pragma GCC unroll 32
   for (const auto& [name, member] : known_names) {
-    if (name == parts[1]) known.*member = text_of_any(flat, parts[2]);
+    if (name == key) place = member;
   }
+  if (place != nullptr) known.*place = text_of_any(flat, value);
+}
+
+struct Span {
+  std::string_view trace_id, id, parent_id, name, status;
+  uint64_t kind = 0, start = 0, end = 0;
+  bool has_events = false;
+  Known known;
+};
+
+[[gnu::flatten]] Span read_span(Flat& flat, std::string_view body) {
+  Span span;
+  proto::for_each(body, [&](const Field& field) {
+    switch (field.number) {
+      case 1: span.trace_id = field.bytes; break;
+      case 2: span.id = field.bytes; break;
+      case 4: span.parent_id = field.bytes; break;
+      case 5: span.name = field.bytes; break;
+      case 6: span.kind = field.bits; break;
+      case 7: span.start = field.bits; break;
+      case 8: span.end = field.bits; break;
+      case 9: note(flat, field.bytes, span.known); break;
+      case 11: span.has_events = true; break;
+      case 15: span.status = field.bytes; break;
+      default: break;
+    }
+  });
+  return span;
 }
 
 std::string_view type_of(uint64_t kind, const Known& known) {
@@ -126,40 +162,29 @@ const Flat::Resource& resource_of(Flat& flat, const Event& otlp_record) {
 }
 
 void add_otlp_span(Flat& flat, const Event& event) {
-  std::array<Field, 16> fields;
-  Known known;
-  proto::for_each(event.body, [&](const Field& field) {
-    if (field.number == 9) note(flat, field.bytes, known);
-    if (field.number < fields.size()) fields.at(field.number) = field;
-  });
-  const uint64_t kind = fields[6].bits;
-  const uint64_t start = fields[7].bits;
-  const bool success = find(fields[15].bytes, 3).bits != error_status;
+  const Span span = read_span(flat, event.body);
+  const Known& known = span.known;
+  const bool success = find(span.status, 3).bits != error_status;
   const auto index = static_cast<uint32_t>(flat.messages.size());
   flat.messages.push_back(
       {.kind = Message::Kind::transaction,
        .success = success,
-       .time = from_nanoseconds(static_cast<int64_t>(start)),
-       .duration = Duration(static_cast<int64_t>(fields[8].bits - start)),
-       .type = type_of(kind, known),
-       .name = fields[5].bytes,
+       .time = from_nanoseconds(static_cast<int64_t>(span.start)),
+       .duration = Duration(static_cast<int64_t>(span.end - span.start)),
+       .type = type_of(span.kind, known),
+       .name = span.name,
        .status = !known.http_status.empty() || success ? known.http_status : known.error_type,
-       .data = known.statement.empty() ? find(fields[15].bytes, 2).bytes : known.statement,
-       .peer = peer_of(flat, kind, known)});
-  if (fields[11].number != 0) {
-    proto::for_each(event.body, [&](const Field& field) {
-      if (field.number == 11 && field.is_sized() && !flat.is_overfull())
-        add_span_event(flat, field.bytes, index);
+       .data = known.statement.empty() ? find(span.status, 2).bytes : known.statement,
+       .peer = peer_of(flat, span.kind, known)});
+  if (span.has_events) {
+    proto::for_each_item(event.body, 11, [&](std::string_view item) {
+      if (!flat.is_overfull()) add_span_event(flat, item, index);
     });
   }
   const Flat::Resource& resource = resource_of(flat, event);
-  const std::string_view ids =
-      flat.keep(to_hex(fields[2].bytes) + to_hex(fields[4].bytes) + to_hex(fields[1].bytes));
-  const size_t parent_at = 2 * fields[2].bytes.size();
-  const size_t parent_size = 2 * fields[4].bytes.size();
   flat.finish({event, resource.service, resource.host, resource.ip, known.thread,
-               ids.substr(0, parent_at), ids.substr(parent_at, parent_size),
-               ids.substr(parent_at + parent_size), index});
+               flat.keep_in_hex(span.id), flat.keep_in_hex(span.parent_id),
+               flat.keep_in_hex(span.trace_id), index});
 }
 
 }  // namespace weir::apm

@@ -17,12 +17,17 @@ std::optional<std::string> text_of(const kj::EncodingResult<kj::Array<kj::byte>>
 }  // namespace
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string text;
-  text.reserve(2 * bytes.size());
-  for (const char c : bytes)
-    text.append({digits[static_cast<uint8_t>(c) / 16], digits[static_cast<uint8_t>(c) % 16]});
+  std::string text(2 * bytes.size(), '\0');
+  write_hex(bytes, text.data());
   return text;
+}
+
+void write_hex(std::string_view bytes, char* out) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  for (const char c : bytes) {
+    *out++ = digits[static_cast<uint8_t>(c) / 16];
+    *out++ = digits[static_cast<uint8_t>(c) % 16];
+  }
 }
 
 std::optional<std::string> from_hex(std::string_view text) {

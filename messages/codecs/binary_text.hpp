@@ -8,6 +8,8 @@
 namespace weir {
 
 std::string to_hex(std::string_view bytes);
+/// `out` has room for two digits a byte.
+void write_hex(std::string_view bytes, char* out);
 std::optional<std::string> from_hex(std::string_view text);
 
 std::string to_base64(std::string_view bytes);

@@ -144,7 +144,8 @@ Schema::Schema(const std::vector<std::string_view>& definitions) {
 namespace {
 
 /// Every byte that a receiver takes passes through here, so it keeps nothing of what it skips.
-bool walk(const char* at, const char* end, const Definition& definition, int depth) {
+[[gnu::flatten]] bool walk(const char* at, const char* end, const Definition& definition,
+                           int depth) {
   if (depth >= deepest) return false;
   for (protozero::pbf_reader reader(at, static_cast<size_t>(end - at)); reader.next();) {
     const Definition* nested =
