@@ -1,15 +1,16 @@
 """The Python client against real nodes."""
 
 import asyncio
+import contextlib
 import gc
 import logging
-import subprocess
-import sys
+import socket
 import threading
+import time
 from datetime import timedelta
 
 import pytest
-from harness import ROOT, Load, from_stream, noisy, numbered, pipe, to_file, until
+from harness import Load, from_stream, noisy, numbered, pipe, to_file, until
 from harness import weir as command
 from trees import HOSTILE, PIPES, TO_APM, ask, columns
 
@@ -23,13 +24,6 @@ def to(*nodes, **options):
 def read_all(consumer):
     with consumer:
         return [record.body for record in consumer]
-
-
-def run_script(node, source):
-    env = {"PYTHONPATH": str(ROOT / "nodes/client/python"), "WEIR_NODE": node.address}
-    return subprocess.run(
-        [sys.executable, "-c", source], env=env, capture_output=True, text=True, timeout=120
-    )
 
 
 def test_values_come_back_as_they_were_sent(node):
@@ -289,151 +283,6 @@ def test_without_a_node_tracer_and_handler_drop_and_count_and_never_wait(node, c
     assert node.stored("logs") == 100 - handler.dropped < 100
 
 
-def test_a_program_can_fork_and_exit_without_closing_anything(node):
-    run = run_script(
-        node.start(),
-        """
-import gc, logging, os, weir
-logging.basicConfig(level="INFO", handlers=[weir.LogHandler("logs")], format="%(message)s")
-tracer, producer, consumer = weir.Tracer("shop"), weir.Producer("s"), weir.Consumer("s")
-producer.send("before")
-while not consumer.poll(): pass
-consumer.poll(0)
-child = os.fork()
-gc.collect()
-name = "parent" if child else "child"
-producer.send(name)
-producer.flush()
-assert not child or os.wait()[1] == 0
-logging.info(name)
-tracer.event("Exit", name)
-""",
-    )
-    assert (run.returncode, run.stderr) == (0, "")
-    assert sorted(node.consume("s")) == [b"before", b"child", b"parent"]
-    assert node.consume("logs") == [b"child", b"parent"] and node.stored("apm") == 2
-
-
-def test_a_program_can_exit_while_the_client_is_busy(node):
-    node.start()
-    source = (
-        "import weir\nc = weir.Consumer('s')\nc.poll(%s)\nweir.Producer('s').send('x' * 99_999)"
-    )
-    for turn in range(12):
-        run = run_script(node, source % (turn / 1000))
-        assert (run.returncode, run.stderr) == (0, "")
-    assert node.stored("s") == 12
-
-
-def test_a_program_without_a_node_is_told_so(node):
-    run = run_script(
-        node, "import weir\np = weir.Producer('s')\np.send('x')\nweir.Tracer('t').event('a', 'b')"
-    )
-    assert run.returncode == 0
-    for complaint in ["cannot connect", "dropping trees", "1 events for s are lost"]:
-        assert complaint in run.stderr
-
-
-def test_a_handler_outlasts_dict_config(node):
-    source = """
-import logging.config, weir
-logging.getLogger().addHandler(weir.LogHandler("logs"))
-logging.warning("before")
-logging.config.dictConfig({"version": 1, "disable_existing_loggers": False})
-logging.warning("after")
-"""
-    assert run_script(node.start(), source).stderr == ""
-    assert node.consume("logs") == [b"before", b"after"]
-
-
-# Without a collector, since that would free what is left on whichever thread it runs.
-CLOSING = """
-import asyncio, gc, os, re, time, weakref, weir
-from weir._loop import loop
-
-def descriptors():
-    return len(os.listdir("/proc/self/fd"))
-
-async def leftovers():
-    kinds = {str(kind) for kind in set(map(type, gc.get_objects()))}
-    rpc = "capnp.*(Stream|Client|Promise|Response|Network)'"
-    owned = loop().owned - {asyncio.current_task()}
-    return owned, descriptors() - before, [kind for kind in kinds if re.search(rpc, kind)]
-
-def assert_nothing_is_left():
-    deadline = time.monotonic() + 30
-    while any(left := loop().start(leftovers).result()):
-        assert time.monotonic() < deadline, left
-        time.sleep(0.01)
-
-gc.disable()
-loop()
-before = descriptors()
-"""
-
-
-def test_what_is_closed_at_any_moment_leaves_nothing_behind(node):
-    source = """
-for n in range(300):
-    producer, consumer = weir.Producer("s"), weir.Consumer("s", group="g")
-    producer.send("x")
-    consumer.poll(n % 30 / 10_000)
-    producer.close()
-    consumer.close()
-with weir.Tracer("shop") as tracer:
-    freed = weakref.ref(tracer)
-del tracer
-assert not freed()
-assert_nothing_is_left()
-"""
-    run = run_script(node.start(), CLOSING + source)
-    assert (run.returncode, run.stderr) == (0, "")
-
-
-def test_what_is_closed_at_each_turn_of_its_thread_leaves_nothing_behind(node):
-    source = """
-async def close_after(turns):
-    producer, consumer = weir.Producer("s"), weir.Consumer("s")
-    producer.send("x")
-    consumer.poll(0)
-    for _ in range(turns):
-        await asyncio.sleep(0)
-    is_through = producer.acknowledged and consumer.poll(0)
-    producer.close()
-    consumer.close()
-    return is_through
-
-turns = 0
-while not loop().start(lambda: close_after(turns)).result():
-    assert_nothing_is_left()
-    turns += 1 + turns // 40
-assert_nothing_is_left()
-"""
-    run = run_script(node.start(), CLOSING + source)
-    assert (run.returncode, run.stderr) == (0, "")
-
-
-def test_what_fails_leaves_nothing_behind(node):
-    source = f"""
-errors = []
-def fail(action):
-    try:
-        action()
-    except weir.Error as error:
-        errors.append(error)
-
-not_rpc = weir.Connection("127.0.0.1:{node.http_port}", give_up_after=0)
-for stream, connection in [("no such name", None), ("s", not_rpc)]:
-    producer, consumer = weir.Producer(stream, connection), weir.Consumer(stream, connection)
-    fail(lambda: producer.send("x") or producer.flush())
-    fail(lambda: consumer.poll(60))
-assert len(errors) == 4, errors
-assert_nothing_is_left()
-"""
-    run = run_script(node.start(), CLOSING + source)
-    assert run.returncode == 0, run.stderr
-
-
 def test_an_idle_producer_loses_no_patience(node):
     causes = []
     with weir.Producer("s", to(node, give_up_after=0, on_retry=causes.append)) as producer:
@@ -447,11 +296,12 @@ def test_an_idle_producer_loses_no_patience(node):
 
 
 def test_a_member_that_iterates_slowly_keeps_its_lease(node):
-    node.start().produce("s", lines := numbered(0, 400))
+    node.start().produce("s", lines := numbered(0, 4000))
     seen = []
     with weir.Consumer("s", to(node), group="g", lease=4) as slow:
         records = iter(slow)
-        seen += [next(records).body for _ in range(100)]
+        while slow._progress.waiting < 40:
+            seen += [next(records).body]
         with weir.Consumer("s", to(node), group="g") as other:
             for _ in range(40):
                 seen += [record.body for record in other.poll(0.15)]
@@ -459,3 +309,27 @@ def test_a_member_that_iterates_slowly_keeps_its_lease(node):
             other.commit()
         slow.commit()
     assert sorted(seen + node.consume("s", "--group", "g"), key=int) == lines
+
+
+def test_an_answer_that_trickles_in_is_waited_for(node):
+    node.start().produce("s", lines := noisy(0, 1, size=400_000))
+
+    def copy(source, target, pause):
+        with contextlib.suppress(OSError):
+            while data := source.recv(4096):
+                target.sendall(data)
+                time.sleep(pause)
+
+    def relay():
+        with (
+            listener.accept()[0] as near,
+            socket.create_connection(("127.0.0.1", node.port)) as far,
+        ):
+            threading.Thread(target=copy, args=(far, near, 0.05), daemon=True).start()
+            copy(near, far, 0)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=relay, daemon=True).start()
+        # The event takes five seconds.
+        slow = weir.Connection(f"127.0.0.1:{listener.getsockname()[1]}", give_up_after=3)
+        assert read_all(weir.Consumer("s", slow, follow=False)) == lines

@@ -1,10 +1,10 @@
 import concurrent.futures
+import functools
 import os
 import sys
 import time
 import warnings
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import Literal
@@ -14,7 +14,8 @@ from weir._events import checked_text
 from weir._line import Line
 from weir._loop import loop
 from weir._options import Connection
-from weir._subscription import Gap, Item, Position, Record, Stretch, Subscription
+from weir._progress import Progress
+from weir._subscription import Gap, Item, Record, Subscription
 
 __all__ = ["Consumer", "Gap", "Record"]
 
@@ -54,6 +55,7 @@ class Consumer:
     stream: each event goes to one of them, and to another if that one neither commits it nor polls
     for `lease` seconds. Without `follow`, it ends at what is stored now; with `until`, at what was
     stored by then. `on_gap` is told of events that cannot be read; by default that is a warning.
+    It connects at its first read, and "latest" means then.
     """
 
     def __init__(
@@ -84,19 +86,16 @@ class Consumer:
         }
         self._subscription = Subscription(Line(connection or Connection()), parameters)
         self._group, self._shares, self._on_gap = group, bool(group) and start is None, on_gap
-        self._fetched: deque[Item] = deque()
-        self._fetched_all = False
+        self._progress = Progress()
+        self._fetching: concurrent.futures.Future[tuple[list[Item], bool]] | None = None
         self._lease, self._fetched_at = lease, 0.0
-        self._positions: dict[int, Position] = {}
-        self._uncommitted: list[Stretch] = []
         self._loop, self._process = loop(), os.getpid()
-        self._calls = _Calls(self._subscription.line)
-        self._finalizer = weakref.finalize(self, self._calls.end, self._process)
+        self._finalizer = weakref.finalize(self, _close, self._subscription, self._process)
 
     @property
     def ended(self) -> bool:
         """Without `follow`, or with `until`: there is nothing more."""
-        return self._fetched_all and not self._fetched
+        return self._progress.fetched_all and not self._progress.waiting
 
     def poll(self, timeout: float = 1.0, max_records: int | None = None) -> list[Record]:
         """The next events; none if `timeout` passes first."""
@@ -104,7 +103,8 @@ class Consumer:
         deadline, most = time.monotonic() + timeout, max(max_records or sys.maxsize, 1)
         while not (records := self._hand_out(most)) and not self.ended:
             left = max(deadline - time.monotonic(), 0)
-            if not self._fetch(left, max_records or 0) or (left == 0 and not self._fetched):
+            fetched = self._fetch(left, max_records or 0)
+            if not fetched or (left == 0 and not self._progress.waiting):
                 break
         return records
 
@@ -114,7 +114,7 @@ class Consumer:
         while not self.ended:
             self._check_usable()
             yield from self._hand_out(1)
-            if self._fetched or self._fetched_all:
+            if self._progress.waiting or self._progress.fetched_all:
                 continue
             # A member takes what it can deal with in a fraction of its lease.
             is_quick = time.monotonic() - self._fetched_at < self._lease / 8
@@ -123,47 +123,28 @@ class Consumer:
 
     def _fetch(self, patience: float, most: int) -> bool:
         """A call that outlasts `patience`, or an interrupt, is taken up by the next."""
-        calls = self._calls
-        calls.fetching = calls.fetching or self._loop.start(
-            lambda: self._subscription.fetch(min(patience, _NODE_WAIT), max(most, 0))
+        if patience > 0:
+            self._loop.check_can_be_awaited()
+        wish = (self._progress.fetches, min(patience, _NODE_WAIT), max(most, 0))
+        self._fetching = self._fetching or self._loop.start(
+            functools.partial(self._subscription.fetch, *wish)
         )
-        if not concurrent.futures.wait([calls.fetching], min(patience, 3600)).done:
+        if not concurrent.futures.wait([self._fetching], min(patience, 3600)).done:
             return False
-        answered, calls.fetching = calls.fetching, None
-        items, self._fetched_all = answered.result()
-        self._fetched += items
+        answered, self._fetching = self._fetching, None
+        self._progress = self._progress.after_fetching(*answered.result())
         self._fetched_at = time.monotonic()
         return True
 
     def _hand_out(self, most: int) -> list[Record]:
-        if self._shares and self._fetched and time.monotonic() - self._fetched_at > self._lease / 4:
+        is_overdue = time.monotonic() - self._fetched_at > self._lease / 4
+        if self._shares and self._progress.waiting and is_overdue:
             self._fetch(0, 1)  # Which renews the lease.
-        records: list[Record] = []
-        while self._fetched and len(records) < most:
-            stretch, content = self._fetched[0]
-            # If `on_gap` raises, no record is lost with it.
-            if isinstance(content, Gap) and records:
-                break
-            self._fetched.popleft()
-            self._positions[stretch.end.log] = stretch.end
-            if self._shares and not self._note_as_new(stretch, content):
-                continue
-            records.append(content) if isinstance(content, Record) else self._on_gap(content)
-        return records
-
-    def _note_as_new(self, stretch: Stretch, content: Record | Gap) -> bool:
-        """After a reconnect a member may be handed again what it has had and not yet committed."""
-        log, epoch = stretch.end.log, content.epoch if isinstance(content, Record) else 0
-        own = [(at, one) for at, one in enumerate(self._uncommitted) if one.end.log == log]
-        for _, (first, end) in own:
-            if epoch <= end.epoch and first <= stretch.first and stretch.end.offset <= end.offset:
-                return False
-        for at, (first, end) in own:
-            if (end.epoch, end.offset) == (stretch.end.epoch, stretch.first):
-                self._uncommitted[at] = Stretch(first, stretch.end)
-                return True
-        self._uncommitted.append(stretch)
-        return True
+        while True:
+            self._progress, records, gap = self._progress.after_handing_out(most, self._shares)
+            if gap is None:
+                return records
+            self._on_gap(gap)
 
     def commit(self) -> None:
         """Stores the group's position, just after all that has been returned.
@@ -173,21 +154,20 @@ class Consumer:
         self._check_usable()
         if not self._group:
             raise Error("only a consumer with a group can commit")
-        # Both calls would reconnect, so they take turns.
-        while self._calls.fetching:
+        # What it brings may be among what is committed, or lost with the lease.
+        while self._fetching:
             self._fetch(_NODE_WAIT, 0)
-        positions = {} if self._shares else self._subscription.starts | self._positions
-        if not positions and not self._uncommitted:
+        progress = self._progress
+        positions = {} if self._shares else {**self._subscription.starts, **progress.positions}
+        if not positions and not progress.uncommitted:
             return
-        both = ([*positions.values()], self._uncommitted.copy())
-        lost = self._calls.finish(self._loop.start(lambda: self._subscription.commit(*both)))
-        committed, self._uncommitted = self._uncommitted, []
-        self._fetched = deque(item for item in self._fetched if not _is_within(item[0], committed))
+        lost = self._loop.finish(
+            functools.partial(
+                self._subscription.commit, [*positions.values()], progress.uncommitted
+            )
+        )
+        self._progress = progress.after_committing(bool(lost))
         if lost:
-            # What has been fetched and not returned is released too, with the connection.
-            self._fetched.clear()
-            self._fetched_all = False
-            self._loop.asyncio.call_soon_threadsafe(self._subscription.line.hang_up)
             raise LeaseLost(lost, retryable=True)
 
     def _check_usable(self) -> None:
@@ -207,31 +187,6 @@ class Consumer:
         self.close()
 
 
-def _is_within(stretch: Stretch, others: list[Stretch]) -> bool:
-    return any(
-        (end.log, end.epoch) == (stretch.end.log, stretch.end.epoch)
-        and first <= stretch.first < end.offset
-        for first, end in others
-    )
-
-
-class _Calls:
-    """What is under way for a consumer, and must end with it."""
-
-    def __init__(self, line: Line) -> None:
-        self._line = line
-        self.fetching: concurrent.futures.Future[tuple[list[Item], bool]] | None = None
-
-    @staticmethod
-    def finish(call: concurrent.futures.Future[str]) -> str:
-        try:
-            return call.result()
-        finally:
-            call.cancel()
-
-    def end(self, process: int) -> None:
-        if os.getpid() != process:
-            return
-        if self.fetching:
-            self.fetching.cancel()
-        loop().asyncio.call_soon_threadsafe(self._line.hang_up)
+def _close(subscription: Subscription, process: int) -> None:
+    if os.getpid() == process:
+        loop().asyncio.call_soon_threadsafe(subscription.close)

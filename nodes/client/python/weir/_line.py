@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import socket
 import ssl
 import time
 from collections.abc import Awaitable, Callable
@@ -13,6 +14,7 @@ from weir._errors import Complaints, Error, Setback
 from weir._loop import loop, within
 from weir._options import Connection, addresses_of, tls_of
 from weir._schemas import RPC
+from weir._socket import connected_to, cut, traffic_of
 
 T = TypeVar("T")
 
@@ -30,6 +32,7 @@ def id_of(number: int) -> dict[str, int]:
 class Line:
     def __init__(self, options: Connection) -> None:
         self._options, self._addresses, self._tls = options, addresses_of(options), tls_of(options)
+        self._socket: socket.socket | None = None
         self._parts: list[Any] = []
         self._node: Any = None
         self._complain = Complaints()
@@ -51,26 +54,32 @@ class Line:
     async def _dial(self) -> None:
         host, port = self._addresses[0]
         try:
-            connecting = capnp.AsyncIoStream.create_connection(host=host, port=port, ssl=self._tls)
-            stream = await within(_DIAL_TIMEOUT, connecting)
+            await within(_DIAL_TIMEOUT, self._connect(host, port))
         except ssl.SSLCertVerificationError as error:
             raise Setback(f"cannot trust {host}:{port}: {error.verify_message}", "denied") from None
         except (OSError, UnicodeError) as error:
             cause = str(error) or "no answer"
             raise Setback(f"cannot connect to {host}:{port}: {cause}") from None
-        loop().owned.add(self)
-        self._parts = [capnp.TwoPartyClient(stream, _TRAVERSAL_WORDS), stream]
         self._node = self._parts[0].bootstrap().cast_as(RPC.Node)
         hint = "" if self._tls else "; if it uses TLS, give its authority (ca)"
         lost = f"{host}:{port} does not answer as a Weir node's RPC port{hint}"
         hello = await self.answer(self._node.hello(self._options.token), _DIAL_TIMEOUT, lost)
         self.max_event_size = hello.maxEventSize
 
+    async def _connect(self, host: str, port: int) -> None:
+        connected = await connected_to(host, port)
+        stream = await capnp.AsyncIoStream.create_connection(
+            sock=connected, ssl=self._tls, server_hostname=host if self._tls else None
+        )
+        loop().owned.add(self)
+        self._socket = connected
+        self._parts = [capnp.TwoPartyClient(stream, _TRAVERSAL_WORDS), stream]
+
     async def answer(self, call: Any, timeout: float = 0, lost: str = "") -> Any:
         """The results of a call that was not refused."""
         patience = min(max(self._options.give_up_after or _SILENCE_LIMIT, 2), _SILENCE_LIMIT)
         try:
-            results = await within(timeout or patience, call)
+            results = await within(timeout or patience, call, lambda: traffic_of(self._socket))
         except (capnp.KjException, TimeoutError):
             results = None
         if results is None:
@@ -125,5 +134,7 @@ class Line:
         self.capability = self._node = None
         for part in self._parts:
             part.close()
-        self._parts = []
+        if self._socket:
+            cut(self._socket)
+        self._parts, self._socket = [], None
         loop().owned.discard(self)

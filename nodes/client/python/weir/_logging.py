@@ -2,6 +2,7 @@ import logging
 import socket
 
 from weir._events import Value
+from weir._loop import is_starting_loop
 from weir._options import Connection
 from weir._outlet import Outlet
 from weir._producer import BUFFER_BYTES, Producer
@@ -45,7 +46,7 @@ class LogHandler(logging.Handler):
 
     def handle(self, record: logging.LogRecord) -> bool:
         passes = self.filter(record)
-        if passes:
+        if passes and not is_starting_loop():
             self.emit(passes if isinstance(passes, logging.LogRecord) else record)
         return bool(passes)
 

@@ -3,6 +3,7 @@
 import asyncio
 import atexit
 import os
+import signal
 import threading
 import traceback
 from collections.abc import Awaitable, Callable
@@ -11,13 +12,18 @@ from typing import TypeVar
 
 import capnp
 
+from weir._errors import Error
+
 T = TypeVar("T")
+
+_GLANCE = 0.5
 
 
 class Loop:
     def __init__(self) -> None:
         self.owned: set[object] = set()
         """What no other thread's garbage collection may destroy, not even a forked child's."""
+        self._parked = threading.Event()
         started: Future[asyncio.AbstractEventLoop] = Future()
         # Not asyncio.run, which would follow the program's choice of loop.
         serve = asyncio.SelectorEventLoop().run_until_complete
@@ -28,6 +34,8 @@ class Loop:
         self.asyncio = started.result()
 
     async def _serve(self, started: Future[asyncio.AbstractEventLoop]) -> None:
+        # Or a write to a lost connection would end a program that does not ignore it.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
         async with capnp.kj_loop():
             started.set_result(asyncio.get_running_loop())
             self._never = asyncio.Event()
@@ -35,17 +43,30 @@ class Loop:
 
     def park(self) -> None:
         """For good, and outside pycapnp's code."""
-        parked = threading.Event()
 
         def wait_for_ever() -> None:
-            parked.set()
+            self._parked.set()
             threading.Event().wait()
 
         self.asyncio.call_soon_threadsafe(wait_for_ever)
-        parked.wait(5)
+        self._parked.wait(5)
 
-    def is_current(self) -> bool:
-        return threading.current_thread() is self._thread
+    def can_be_awaited(self) -> bool:
+        """Not by what runs on its thread, as callbacks and finalizers may, or after its end."""
+        return threading.current_thread() is not self._thread and not self._parked.is_set()
+
+    def check_can_be_awaited(self) -> None:
+        if not self.can_be_awaited():
+            raise Error("this call would wait for ever: on the client's own thread, or after exit")
+
+    def finish(self, work: Callable[[], Awaitable[T]]) -> T:
+        """An interrupt ends the work too."""
+        self.check_can_be_awaited()
+        call = self.start(work)
+        try:
+            return call.result()
+        finally:
+            call.cancel()
 
     def start(self, work: Callable[[], Awaitable[T]]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(self._hold(work), self.asyncio)
@@ -69,12 +90,17 @@ def _empty_frames(error: BaseException | None) -> None:
         error = error.__context__
 
 
-async def within(timeout: float, work: Awaitable[T]) -> T:
-    """As `asyncio.wait_for`, which before Python 3.12 can swallow a cancellation."""
+async def within(timeout: float, work: Awaitable[T], traffic: Callable[[], bytes] = bytes) -> T:
+    """As `asyncio.wait_for`, which before Python 3.12 can swallow a cancellation. The time starts
+    anew whenever `traffic` changes, since a slow link is no lost one."""
     task = asyncio.ensure_future(work)
     try:
-        if not (await asyncio.wait([task], timeout=timeout))[0]:
-            raise TimeoutError
+        silence, before = 0.0, None
+        while not (await asyncio.wait([task], timeout=_GLANCE))[0]:
+            now = traffic()
+            silence, before = silence + _GLANCE if before in (None, now) else 0, now
+            if silence >= timeout:
+                raise TimeoutError
         return task.result()
     finally:
         if not task.cancel() and not task.cancelled():
@@ -85,6 +111,10 @@ async def within(timeout: float, work: Awaitable[T]) -> T:
 
 _by_process: dict[int, Loop] = {}
 _starting: dict[int, threading.Lock] = {}
+_this_thread = threading.local()
+
+last_exit_handlers: list[Callable[[], None]] = []
+"""They run after all of `atexit`'s, and while the thread still does."""
 
 
 def loop() -> Loop:
@@ -94,8 +124,17 @@ def loop() -> Loop:
     if process not in _by_process:
         with _starting.setdefault(process, threading.Lock()):
             if process not in _by_process:
-                _by_process[process] = Loop()
+                try:
+                    _this_thread.starts_loop = True
+                    _by_process[process] = Loop()
+                finally:
+                    _this_thread.starts_loop = False
     return _by_process[process]
+
+
+def is_starting_loop() -> bool:
+    """asyncio logs while it makes the loop, and a handler must not wait for the loop then."""
+    return getattr(_this_thread, "starts_loop", False)
 
 
 class _LastAtExit:
@@ -104,7 +143,11 @@ class _LastAtExit:
 
     def __del__(self) -> None:
         if running := _by_process.get(os.getpid()):
-            running.park()
+            try:
+                for handler in last_exit_handlers:
+                    handler()
+            finally:
+                running.park()
 
 
 atexit.register(id, _LastAtExit())

@@ -15,9 +15,9 @@ BUFFER_BYTES = 8 * 2**20
 class Producer:
     """Publishes events in order, each stored once however often it has to be sent. Thread-safe.
 
-    It connects in the background. Leaving a `with` block flushes and closes it. One that is
-    never closed gets 5 seconds for what is unsent. In a forked child it starts afresh, and the
-    parent still sends what it had.
+    It connects in the background. Leaving a `with` block flushes and closes it. After an
+    exception, or if it is never closed, it gets 5 seconds for what is unsent. In a forked child it
+    starts afresh, and the parent still sends what it had.
     """
 
     def __init__(
@@ -25,6 +25,7 @@ class Producer:
     ) -> None:
         self._stream, self._connection = checked_text("stream", stream), connection or Connection()
         self._buffer_bytes = buffer_bytes
+        self._closed = False
         self._by_process: dict[int, Publication] = {}
         self._publication()
 
@@ -32,7 +33,7 @@ class Producer:
         process = os.getpid()
         if process not in self._by_process:
             made = Publication(self._stream, self._connection)
-            if self._by_process.setdefault(process, made) is not made:
+            if self._by_process.setdefault(process, made) is not made or self._closed:
                 made.stop()
             weakref.finalize(self, made.abandon).atexit = False
         return self._by_process[process]
@@ -65,12 +66,11 @@ class Producer:
 
     def _add(self, event: Outgoing, waits: bool) -> bool:
         own = self._publication()
-        with own.changed:
-            while own.weight >= self._buffer_bytes and not own.failure:
-                # The client's own thread would wait for itself.
-                if not waits or own.loop.is_current():
+        with own.lock:
+            if own.weight >= self._buffer_bytes and not own.failure:
+                if not waits:
                     return False
-                own.changed.wait()
+                own.wait_for(lambda: own.weight < self._buffer_bytes)
             if own.failure:
                 raise Error(str(own.failure), own.failure.retryable)
             if 0 < own.max_event_size < event.size:
@@ -82,11 +82,12 @@ class Producer:
         """Waits until all sent so far is on the node's disk; False if `timeout` passes first.
 
         Raises if the producer has given up, and once after events were left out for their size.
+        On the client's own thread, as in `on_retry`, it does not wait.
         """
         own = self._publication()
-        with own.changed:
+        with own.lock:
             wanted = own.accepted
-            own.changed.wait_for(lambda: own.settled >= wanted or own.failure, timeout)
+            own.wait_for(lambda: own.settled >= wanted, timeout)
             if own.failure and own.settled < wanted:
                 raise Error(str(own.failure), own.failure.retryable)
             refusal, own.refusal = own.refusal, None
@@ -104,11 +105,12 @@ class Producer:
         """How many were accepted and will never be acknowledged: those that turned out to be over
         the node's size limit, and all that were waiting when the producer gave up."""
         own = self._publication()
-        with own.changed:
+        with own.lock:
             return (own.accepted if own.failure else own.settled) - own.acknowledged
 
     def close(self) -> None:
         """Does not wait: events that `flush` has not covered may or may not be stored."""
+        self._closed = True
         self._publication().stop()
 
     def __enter__(self) -> "Producer":
@@ -120,6 +122,7 @@ class Producer:
         try:
             if kind is None:
                 self.flush()
+            self._publication().await_end(time.monotonic())
         finally:
             self.close()
 

@@ -1,19 +1,19 @@
 """A producer's events on their way to a node: numbered once, and sent until acknowledged."""
 
 import asyncio
-import atexit
 import os
 import secrets
 import threading
 import time
 import weakref
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from weir._errors import Complaints, Error
 from weir._events import Outgoing
 from weir._line import Line, id_of
-from weir._loop import loop
+from weir._loop import last_exit_handlers, loop
 from weir._options import Connection
 
 _BATCH_WEIGHT = 512 * 1024
@@ -34,10 +34,11 @@ def too_large(size: int, limit: int) -> Error:
 
 
 class Publication:
-    """`changed` guards the public attributes, and tells of each change to them."""
+    """`lock` guards the public attributes."""
 
     def __init__(self, stream: str, connection: Connection) -> None:
-        self.changed = threading.Condition()
+        self.lock = threading.RLock()
+        self._changed = threading.Condition(self.lock)
         self.accepted = self.settled = self.acknowledged = self.weight = self.max_event_size = 0
         self.failure: Error | None = None
         self.refusal: Error | None = None
@@ -47,19 +48,24 @@ class Publication:
         self._next_sequence = 0
         self._idle = False
         self._work = asyncio.Event()
-        self.loop = loop()
-        self._running = self.loop.start(self._run)
+        self._loop = loop()
+        self._running = self._loop.start(self._run)
         self._process, self._complain = os.getpid(), Complaints()
         _publications.add(self)
 
     def add(self, event: Outgoing) -> None:
-        """With `changed` held."""
-        self._waiting.append(event)
+        """With `lock` held. In this order, an interrupt at any call leaves all or nothing."""
+        if self._idle:
+            self._loop.asyncio.call_soon_threadsafe(self._work.set)
+            self._idle = False
         self.accepted += 1
         self.weight += event.weight
-        if self._idle:
-            self._idle = False
-            self.loop.asyncio.call_soon_threadsafe(self._work.set)
+        self._waiting.append(event)
+
+    def wait_for(self, condition: Callable[[], bool], timeout: float | None = None) -> None:
+        """With `lock` held, until that holds or it has failed. Never where that would deadlock."""
+        if self._loop.can_be_awaited():
+            self._changed.wait_for(lambda: condition() or self.failure, timeout)
 
     def stop(self) -> None:
         self._end(Error("the producer is closed"))
@@ -76,12 +82,13 @@ class Publication:
             self.stop()
 
         if self._process == os.getpid() and not self.failure:
-            self.loop.start(linger)
+            self._loop.start(linger)
 
-    def await_end(self, deadline: float) -> None:
+    def await_end(self, since: float) -> None:
+        """A last chance for what is unsent, which began at that time."""
         if self._process == os.getpid():
-            with self.changed:
-                self.changed.wait_for(self._is_over, deadline - time.monotonic())
+            with self.lock:
+                self.wait_for(self._is_over, since + _LINGER - time.monotonic())
             self._report_losses()
 
     def _is_over(self) -> bool:
@@ -95,9 +102,9 @@ class Publication:
             )
 
     def _end(self, failure: Error) -> None:
-        with self.changed:
+        with self.lock:
             self.failure = self.failure or failure
-            self.changed.notify_all()
+            self._changed.notify_all()
 
     async def _run(self) -> None:
         try:
@@ -115,7 +122,7 @@ class Publication:
         line.capability = (
             await line.answer(node.publisher(self._stream, id_of(self._id)))
         ).publisher
-        with self.changed:
+        with self.lock:
             self.max_event_size = line.max_event_size
         calls = deque(self._send(batch) for batch in self._unacknowledged)
         while True:
@@ -137,7 +144,7 @@ class Publication:
         return self._line.capability.publish(batch.first_sequence, events)
 
     def _take(self, only_full: bool) -> _Batch | None:
-        with self.changed:
+        with self.lock:
             self._idle = not only_full and not self._waiting
             in_flight = sum(
                 event.weight for batch in self._unacknowledged for event in batch.events
@@ -159,18 +166,20 @@ class Publication:
             )
 
     def _settle(self, batch: _Batch) -> None:
-        with self.changed:
+        with self.lock:
             self.acknowledged += len(batch.events)
             self.weight -= sum(event.weight for event in batch.events)
             self.settled = batch.taken
-            self.changed.notify_all()
+            self._changed.notify_all()
 
 
 _publications: weakref.WeakSet[Publication] = weakref.WeakSet()
 
 
-@atexit.register
 def _finish_all() -> None:
-    deadline = time.monotonic() + _LINGER
+    since = time.monotonic()
     for publication in list(_publications):
-        publication.await_end(deadline)
+        publication.await_end(since)
+
+
+last_exit_handlers.append(_finish_all)

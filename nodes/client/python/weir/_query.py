@@ -39,7 +39,7 @@ def query(
         finally:
             line.hang_up()
 
-    answer, warning = loop().start(run).result()
+    answer, warning = loop().finish(run)
     if warning:
         warnings.warn(f"weir: {warning}", stacklevel=2)
     rows: list[dict[str, Any]] = json.loads(answer)

@@ -1,11 +1,14 @@
 """A consumer's calls, on the loop's thread. Only plain values leave it."""
 
+import asyncio
+import contextlib
 import secrets
 import time
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from weir._errors import Setback
+from weir._errors import Error, Setback
 from weir._events import Kind, Value, attributes_in, kind_of
 from weir._line import Line, id_of
 
@@ -59,17 +62,44 @@ Item = tuple[Stretch, Record | Gap]
 
 class Subscription:
     def __init__(self, line: Line, parameters: dict[str, Any]) -> None:
-        self.line = line
+        self._line = line
         self.starts: dict[int, Position] = {}
         self._parameters = parameters | {"unpack": True, "member": id_of(secrets.randbits(128))}
         self._known: dict[int, Position] = {}
+        self._fetches = 0
+        self._last_fetch: tuple[list[Item], bool] = [], False
+        self._one_at_a_time = asyncio.Lock()
+        self._calls: set[asyncio.Task[Any] | None] = set()
+        self._closed = False
+
+    def close(self) -> None:
+        self._closed = True
+        for call in filter(None, self._calls):
+            call.cancel()
+        self._line.hang_up()
+
+    @contextlib.asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Two calls at once would both reconnect."""
+        self._calls.add(asyncio.current_task())
+        try:
+            if not self._closed:
+                async with self._one_at_a_time:
+                    yield
+                    return
+        except asyncio.CancelledError:
+            if not self._closed:
+                raise
+        finally:
+            self._calls.remove(asyncio.current_task())
+        raise Error("the consumer is closed")
 
     async def _open(self) -> Any:
-        if self.line.capability is not None:
-            return self.line.capability
-        node, asked_at = await self.line.node(), time.time_ns()
+        if self._line.capability is not None:
+            return self._line.capability
+        node, asked_at = await self._line.node(), time.time_ns()
         known = [position.fields() for position in self._known.values()]
-        results = await self.line.answer(node.subscribe(**self._parameters, known=known))
+        results = await self._line.answer(node.subscribe(**self._parameters, known=known))
         for position in map(Position.of, results.positions):
             self._known.setdefault(position.log, position)
             self.starts.setdefault(position.log, position)
@@ -78,24 +108,29 @@ class Subscription:
             self._parameters["start"] = {"time": asked_at}
         if "offset" in self._parameters["start"]:
             self._parameters["start"] = {"earliest": None}
-        self.line.capability = results.subscription
-        return self.line.capability
+        self._line.capability = results.subscription
+        return self._line.capability
 
-    async def fetch(self, wait: float, most: int) -> tuple[list[Item], bool]:
-        """The next items, and whether they are the last."""
+    async def fetch(self, fetches: int, wait: float, most: int) -> tuple[list[Item], bool]:
+        """The items after so many fetches, and whether they are the last. A caller that has lost
+        an answer to an interrupt gets it again."""
 
         async def step() -> tuple[list[Item], bool]:
             call = (await self._open()).next(_BATCH_BYTES, round(wait * 1000), most)
-            results = await self.line.answer(call)
-            self.line.succeeded()
+            results = await self._line.answer(call)
+            self._line.succeeded()
             items = _items_in(results)
             if items:
                 self._known[items[-1][0].end.log] = items[-1][0].end
             return items, results.ended
 
-        return await self.line.persist(step)
+        async with self._turn():
+            if fetches == self._fetches:
+                self._last_fetch = await self._line.persist(step)
+                self._fetches += 1
+            return self._last_fetch
 
-    async def commit(self, positions: list[Position], stretches: list[Stretch]) -> str:
+    async def commit(self, positions: list[Position], stretches: Sequence[Stretch]) -> str:
         """Why some of the stretches are no longer this member's, if they are not."""
 
         async def step() -> str:
@@ -107,15 +142,18 @@ class Subscription:
                     [{"first": one.first, "end": one.end.fields()} for one in some],
                 )
                 try:
-                    await self.line.answer(call)
+                    await self._line.answer(call)
                 except Setback as setback:
                     if setback.cause != "leaseLost":
                         raise
                     lost = str(setback)
-            self.line.succeeded()
+            self._line.succeeded()
+            if lost:
+                self._line.hang_up()  # Which releases the member's other leases.
             return lost
 
-        return await self.line.persist(step)
+        async with self._turn():
+            return await self._line.persist(step)
 
 
 def _items_in(results: Any) -> list[Item]:

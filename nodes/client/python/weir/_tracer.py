@@ -24,6 +24,8 @@ from weir._schemas import APM
 _MOST_TREE_BYTES = 256 * 1024
 _DEEPEST = 90
 
+_CLOSING_PATIENCE = 1.0
+
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-(?!0{32})([0-9a-f]{32})-([0-9a-f]{16})-[0-9a-f]{2}")
 
 Message = dict[str, Any]
@@ -148,7 +150,7 @@ class Tracer:
         self._closed.set()
         if self._pulse:
             self._pulse.join()
-        self._outlet.close(1)
+        self._outlet.close(_CLOSING_PATIENCE)
 
     def __enter__(self) -> "Tracer":
         return self
