@@ -125,7 +125,7 @@ def test_forwarders_of_different_kinds_share_an_archive(node, place):
     ]
     sender = {"forwarders": forwarders, "batch": {"max_wait": "10ms"}}
     node.start(pipes={"a": pipe(from_stream("s"), out=sender)})
-    events = [{"body": json.dumps(n), "kind": ["log", "record"][n % 2]} for n in range(100)]
+    events = [{"body": b"%d" % n, "kind": ["log", "record"][n % 2]} for n in range(100)]
 
     async def conversation(service):
         await (await service.publisher("s")).publisher.publish(events=events)
