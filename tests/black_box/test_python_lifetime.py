@@ -145,7 +145,6 @@ with weir.Producer("s") as producer:
 
 def test_nothing_waits_where_it_would_wait_for_ever(node):
     source = """
-import threading
 producer, consumer = weir.Producer("s", buffer_bytes=1), weir.Consumer("s")
 def wait():
     producer.send("a")

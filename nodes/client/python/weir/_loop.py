@@ -16,6 +16,7 @@ from weir._errors import Error
 
 T = TypeVar("T")
 
+# Between looks at the traffic of a call that takes long.
 _GLANCE = 0.5
 
 

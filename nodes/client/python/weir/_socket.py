@@ -51,7 +51,8 @@ def traffic_of(connected: socket.socket | None) -> bytes:
     """What changes while bytes move either way. Only Linux tells."""
     with contextlib.suppress(OSError, AttributeError):
         if connected:
-            return connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 136)[_TRAFFIC]
+            info = connected.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _TRAFFIC.stop)
+            return info[_TRAFFIC]
     return b""
 
 
