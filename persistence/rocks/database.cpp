@@ -1,11 +1,14 @@
 #include "persistence/rocks/database.hpp"
 
 #include <fmt/core.h>
+#include <rocksdb/compaction_filter.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/env.h>
 #include <rocksdb/table.h>
 
-#include <filesystem>
+#include <algorithm>
+
+#include "persistence/rocks/seal.hpp"
 
 namespace weir::rocks {
 namespace {
@@ -27,20 +30,25 @@ std::string family_name(Space space) {
   return space == records_space ? "records" : fmt::format("{}{}", shelf_prefix, space);
 }
 
-/// Without this test a lost CURRENT would look like a new database, whose first act is to delete
-/// every file that it does not know.
-bool holds_data(const std::string& path) {
-  std::error_code ignored;
-  const std::filesystem::directory_iterator files(path, ignored);
-  return std::any_of(begin(files), end(files), [](const auto& file) {
-    return file.path().extension() == ".sst" || file.path().extension() == ".log";
-  });
-}
+/// A removal has done its job once a compaction has put it over the value that it removes.
+class RemovalFilter final : public rocksdb::CompactionFilter {
+ public:
+  [[nodiscard]] const char* Name() const override { return "weir-removals"; }
+  bool Filter(int /*level*/, const rocksdb::Slice& /*key*/, const rocksdb::Slice& value,
+              std::string* /*new_value*/, bool* /*changed*/) const override {
+    return is_removal(value.ToStringView());
+  }
+};
 
 Result<std::vector<std::string>> list_families(const rocksdb::DBOptions& options,
                                                const std::string& path) {
-  std::error_code ignored;
-  if (!std::filesystem::exists(path + "/CURRENT", ignored) && !holds_data(path)) {
+  WEIR_LET(files, files_in(path));
+  // A lost CURRENT must not look like a new database, whose first act is to delete every file
+  // that it does not know.
+  if (std::ranges::none_of(files, [](const std::filesystem::path& file) {
+        return file.filename() == "CURRENT" || file.extension() == ".sst" ||
+               file.extension() == ".log";
+      })) {
     return std::vector{family_name(shared_shelf), family_name(records_space)};
   }
   std::vector<std::string> names;
@@ -62,13 +70,23 @@ Error to_error(const rocksdb::Status& status) {
 
 std::string database_path(const RocksSettings& settings) { return settings.directory + "/store"; }
 
+Result<std::vector<std::filesystem::path>> files_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> files;
+  std::error_code error;
+  for (std::filesystem::directory_iterator at(folder, error), end; at != end; at.increment(error))
+    files.push_back(at->path());
+  if (!error || error == std::errc::no_such_file_or_directory) return files;
+  return fail(Code::unavailable,
+              fmt::format("cannot list {}: {}", folder.string(), error.message()));
+}
+
 rocksdb::DBOptions database_options(const RocksSettings& settings) {
   rocksdb::DBOptions options;
   if (settings.env != nullptr) options.env = settings.env;
   options.create_if_missing = true;
   options.create_missing_column_families = true;
-  // Keeps what follows a damaged record. The stream logic finds and reports the hole.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
+  // Anything worse than a commit that was cut short is for `repair`.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
   // Recovery writes the WAL out as new tables, so nothing rests on a sync that failed or never ran.
   options.avoid_flush_during_recovery = false;
   options.max_bgerror_resume_count = 0;
@@ -132,8 +150,7 @@ std::optional<Space> space_named(std::string_view family) {
 
 Result<std::unique_ptr<Database>> Database::open(const RocksSettings& settings, Mode mode) {
   const std::string path = database_path(settings);
-  rocksdb::DBOptions options = database_options(settings);
-  options.paranoid_checks = mode != Mode::lenient;
+  const rocksdb::DBOptions options = database_options(settings);
   WEIR_LET(names, list_families(options, path));
   std::vector<Space> spaces;
   std::vector<rocksdb::ColumnFamilyDescriptor> descriptors;
@@ -144,7 +161,8 @@ Result<std::unique_ptr<Database>> Database::open(const RocksSettings& settings, 
     }
     spaces.push_back(*space);
     descriptors.emplace_back(name, family_options(settings, *space));
-    if (mode == Mode::lenient) descriptors.back().options.disable_auto_compactions = true;
+    static const RemovalFilter removals;
+    if (mode == Mode::normal) descriptors.back().options.compaction_filter = &removals;
   }
   rocksdb::DB* db = nullptr;
   std::vector<rocksdb::ColumnFamilyHandle*> handles;

@@ -2,6 +2,7 @@
 
 #include <rocksdb/db.h>
 
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -19,6 +20,8 @@ inline Result<> to_result(const rocksdb::Status& status) {
 }
 
 std::string database_path(const RocksSettings& settings);
+/// None if there is no such folder.
+Result<std::vector<std::filesystem::path>> files_in(const std::filesystem::path& folder);
 rocksdb::DBOptions database_options(const RocksSettings& settings);
 rocksdb::ColumnFamilyOptions family_options(const RocksSettings& settings, Space space);
 std::optional<Space> space_named(std::string_view family);
@@ -29,7 +32,7 @@ class Database {
   enum class Mode : uint8_t {
     normal,
     read_only,  ///< Needs no free room.
-    lenient,    ///< Opens despite missing or damaged tables, and compacts nothing.
+    repairing,  ///< Keeps removals, against which salvaged entries are held.
   };
 
   static Result<std::unique_ptr<Database>> open(const RocksSettings& settings, Mode mode);

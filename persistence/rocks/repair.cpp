@@ -1,21 +1,43 @@
 #include "persistence/rocks/repair.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "messages/common/file.hpp"
 #include "messages/common/log.hpp"
 #include "persistence/rocks/database.hpp"
-#include "persistence/rocks/seal.hpp"
+#include "persistence/rocks/log_file.hpp"
 
 namespace weir::rocks {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// Where RocksDB's repair puts the files that it takes out of the database.
-std::string rejects_path(const RocksSettings& settings) {
-  return database_path(settings) + "/lost";
+constexpr size_t largest_file_bytes = 1 * gib;
+
+/// Where the files wait that are taken out of the database. RocksDB's repair chooses the name.
+fs::path rejects_path(const RocksSettings& settings) { return database_path(settings) + "/lost"; }
+
+Result<> move_file(const fs::path& from, const fs::path& to) {
+  WEIR_TRY(make_directories(to.parent_path()));
+  if (::rename(from.c_str(), to.c_str()) == 0) return sync_parent(to);
+  return fail(os_error("cannot move " + from.string()));
+}
+
+/// RocksDB's repair would drop whole column families from them. They get another extension, since
+/// it moves the empty ones to the same place.
+Result<> withdraw_logs(const RocksSettings& settings) {
+  WEIR_LET(files, files_in(database_path(settings)));
+  for (const fs::path& file : files) {
+    std::error_code error;
+    if (file.extension() != ".log" || fs::file_size(file, error) == 0) continue;
+    WEIR_TRY(move_file(file, rejects_path(settings) / file.filename().replace_extension(".wal")));
+  }
+  return {};
 }
 
 Result<> rebuild_manifest(const RocksSettings& settings) {
@@ -26,61 +48,84 @@ Result<> rebuild_manifest(const RocksSettings& settings) {
                                      family_options(settings, first_own_shelf)));
 }
 
-/// Copies back the entries that pass their own checksum, unless a newer version is there.
-Result<uint64_t> salvage(const std::string& table, Database& database) {
-  WEIR_LET(bytes, read_file(table, 1 * gib));
-  std::vector<Sealed> entries;
-  find_sealed(bytes, [&](const Sealed& entry) { entries.push_back(entry); });
-  std::set<rocksdb::ColumnFamilyHandle*> touched;
-  for (const Sealed& entry : entries) {
-    WEIR_LET(family, database.find_or_create(entry.space));
-    std::string stored;
-    const auto present =
-        database.db().Get({}, family, entry.key, &stored).ok() ? unseal(stored) : std::nullopt;
-    if (present && present->version >= entry.version) continue;
-    WEIR_TRY(to_result(database.db().Put({}, family, entry.key, seal(entry))));
-    touched.insert(family);
+/// Writes the entries back, except where a later version is there.
+Result<> restore(const std::vector<Sealed>& entries, Database& database) {
+  std::map<std::pair<Space, std::string_view>, const Sealed*> latest;
+  for (const Sealed& entry : entries) latest[{entry.space, entry.key}] = &entry;
+  rocksdb::WriteOptions unlogged;
+  unlogged.disableWAL = true;
+  // `Get` would stop at the first table with the key, and the tables are in no order now.
+  std::map<rocksdb::ColumnFamilyHandle*, std::unique_ptr<rocksdb::Iterator>> readers;
+  for (const auto& [place, entry] : latest) {
+    WEIR_LET(family, database.find_or_create(entry->space));
+    std::unique_ptr<rocksdb::Iterator>& stored = readers[family];
+    if (!stored) stored.reset(database.db().NewIterator({}, family));
+    stored->Seek(entry->key);
+    WEIR_TRY(to_result(stored->status()));
+    const auto present = stored->Valid() ? unseal(stored->value().ToStringView()) : std::nullopt;
+    if (present && present->key == entry->key && present->version >= entry->version) continue;
+    WEIR_TRY(to_result(database.db().Put(unlogged, family, entry->key, seal(*entry))));
   }
-  for (auto* family : touched) WEIR_TRY(to_result(database.db().Flush({}, family)));
-  return entries.size();
+  for (const auto& [family, reader] : readers) WEIR_TRY(to_result(database.db().Flush({}, family)));
+  return {};
 }
 
-Result<> set_aside(const fs::path& file, const RocksSettings& settings) {
-  const fs::path folder = fs::path(settings.directory) / "damaged";
-  WEIR_TRY(make_directories(folder));
-  if (::rename(file.c_str(), (folder / file.filename()).c_str()) == 0) return {};
-  return fail(os_error("cannot set aside " + file.string()));
+Result<> salvage(const fs::path& file, const RocksSettings& settings, Database& database) {
+  WEIR_LET(bytes, read_file(file, largest_file_bytes));
+  std::vector<Sealed> entries;
+  std::optional<WriteAheadLog> wal;
+  if (file.extension() == ".wal") {
+    entries = wal.emplace(bytes).entries();
+  } else {
+    find_sealed(bytes, [&](const Sealed& entry) { entries.push_back(entry); });
+  }
+  WEIR_TRY(restore(entries, database));
+  if (wal && !wal->lacks_entries()) return {};
+  log::error("the damaged file {} is set aside in {}/damaged; {} sound entries were kept",
+             file.filename().string(), settings.directory, entries.size());
+  return move_file(file, fs::path(settings.directory) / "damaged" / file.filename());
 }
 
 }  // namespace
 
-bool repair_unfinished(const RocksSettings& settings) {
-  std::error_code ignored;
-  return fs::exists(rejects_path(settings), ignored);
+Result<> check_frames(const RocksSettings& settings) {
+  WEIR_LET(files, files_in(database_path(settings)));
+  for (const fs::path& file : files) {
+    const bool is_manifest = file.filename().string().starts_with("MANIFEST-");
+    if (!is_manifest && file.extension() != ".log") continue;
+    WEIR_LET(bytes, read_file(file, largest_file_bytes));
+    // With a manifest that ends early, RocksDB would delete the tables that it does not list.
+    if (is_manifest ? bytes.empty() || first_broken_frame(bytes)
+                    : WriteAheadLog::hides_commits(bytes))
+      return fail(Code::damaged, fmt::format("{} has a broken record", file.string()));
+  }
+  return {};
+}
+
+Result<bool> repair_unfinished(const RocksSettings& settings) {
+  return files_in(database_path(settings)).map([&](const std::vector<fs::path>& files) {
+    return std::ranges::find(files, rejects_path(settings)) != files.end();
+  });
 }
 
 Result<> repair(const RocksSettings& settings) {
   WEIR_TRY(make_directories(rejects_path(settings)));
-  // RocksDB's repair skips WAL records of a family that has no table yet, so first let an ordinary
-  // recovery turn them into tables. With the manifest damaged that fails, and costs nothing.
-  std::ignore = Database::open(settings, Database::Mode::lenient);
+  WEIR_TRY(withdraw_logs(settings));
   WEIR_TRY(rebuild_manifest(settings));
-  WEIR_LET(database, Database::open(settings, Database::Mode::normal));
+  WEIR_LET(database, Database::open(settings, Database::Mode::repairing));
+  WEIR_LET(rejects, files_in(rejects_path(settings)));
+  for (const fs::path& file : rejects) {
+    if (file.extension() == ".sst" || file.extension() == ".wal")
+      WEIR_TRY(salvage(file, settings, *database));
+  }
   if (auto* records = database->find(records_space)) {
     // Puts the versions of each record back in order.
     WEIR_TRY(to_result(database->db().CompactRange({}, records, nullptr, nullptr)));
   }
   std::error_code error;
-  for (const auto& file : fs::directory_iterator(rejects_path(settings), error)) {
-    if (file.path().extension() != ".sst") continue;
-    WEIR_LET(kept, salvage(file.path(), *database));
-    WEIR_TRY(set_aside(file.path(), settings));
-    log::error("the damaged table {} was set aside in {}/damaged; {} sound entries were kept",
-               file.path().filename().string(), settings.directory, kept);
-  }
   fs::remove_all(rejects_path(settings), error);
   if (error) return fail(Code::unavailable, "cannot finish the repair: " + error.message());
-  return {};
+  return sync_parent(rejects_path(settings));
 }
 
 }  // namespace weir::rocks

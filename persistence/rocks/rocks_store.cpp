@@ -8,6 +8,7 @@
 #include "messages/common/time.hpp"
 #include "persistence/rocks/ballast.hpp"
 #include "persistence/rocks/database.hpp"
+#include "persistence/rocks/log_file.hpp"
 #include "persistence/rocks/mark_file.hpp"
 #include "persistence/rocks/reclaimer.hpp"
 #include "persistence/rocks/repair.hpp"
@@ -29,8 +30,9 @@ class RocksStore final : public KeyValueStore {
     if (free_bytes() < Ballast::bytes) ballast_.release();
     auto opened = open_mended();
     write_error_.reset();
-    if (!opened && opened.error().code == Code::full) {
-      // With no room to recover in, what is stored can still be read and delivered.
+    if (!opened && opened.error().code == Code::full && !damage_) {
+      // With no room to recover in, what is stored can still be read and delivered. Not in the
+      // middle of a repair, where sound events would be reported as lost.
       write_error_ = opened.error();
       opened = Database::open(settings_, Database::Mode::read_only);
       if (!opened) return fail(*write_error_);
@@ -58,23 +60,16 @@ class RocksStore final : public KeyValueStore {
                                        : database_->db().Get({}, family, key, &stored);
     if (status.IsNotFound()) return std::nullopt;
     WEIR_TRY(noting_damage(to_result(status)));
-    const auto entry = unseal(stored);
-    return entry ? std::optional<std::string>(entry->value) : std::nullopt;
+    return std::optional<std::string>(value_in(stored));
   }
 
   Result<> scan(Space space, std::string_view from, std::string_view to,
                 const Visitor& visit) override {
-    WEIR_LET(family, find(space));
-    if (family == nullptr || from >= to) return {};
-    const rocksdb::Slice bound(to);
+    // While it heeds deleted ranges, RocksDB 7.8 ends a scan without an error where it steps into
+    // a table whose first block is damaged.
     rocksdb::ReadOptions options;
-    options.iterate_upper_bound = &bound;
-    const std::unique_ptr<rocksdb::Iterator> at(database_->db().NewIterator(options, family));
-    for (at->Seek(from); at->Valid(); at->Next()) {
-      const auto entry = unseal(at->value().ToStringView());
-      if (entry && !visit(entry->key, entry->value)) break;
-    }
-    return noting_damage(to_result(at->status()));
+    options.ignore_range_deletions = true;
+    return iterate(options, space, from, to, visit);
   }
 
   void discard(Space space, std::string_view from, std::string_view to) override {
@@ -122,25 +117,27 @@ class RocksStore final : public KeyValueStore {
 
  private:
   Result<std::unique_ptr<Database>> open_mended() {
-    if (!damage_ && !repair_unfinished(settings_)) {
-      auto opened = Database::open(settings_, Database::Mode::normal);
+    WEIR_LET(unfinished, repair_unfinished(settings_));
+    if (unfinished && !damage_) damage_ = Error{Code::damaged, "a repair was cut short"};
+    if (!damage_) {
+      auto opened = check_frames(settings_).and_then(
+          [&] { return Database::open(settings_, Database::Mode::normal); });
       if (opened || opened.error().code != Code::damaged) return opened;
       damage_ = opened.error();
     }
-    log::error("repairing {}: {}", database_path(settings_),
-               damage_ ? damage_->message : "an earlier repair was cut short");
+    log::error("repairing {}: {}", database_path(settings_), damage_->message);
     WEIR_TRY(repair(settings_));
-    if (settings_.on_repair)
-      settings_.on_repair(damage_ ? damage_->message : "a repair was cut short");
+    if (settings_.on_repair) settings_.on_repair(damage_->message);
     damage_.reset();
     return Database::open(settings_, Database::Mode::normal);
   }
 
   Result<> apply(const std::vector<Change>& changes, bool sync) {
     WEIR_TRY(find(records_space));
-    size_t bytes = 0;
+    constexpr size_t sealing_bytes = 96;
+    size_t bytes = sealing_bytes;
     for (const Change& change : changes) {
-      bytes += change.key.size() + (change.value ? change.value->size() : 0) + 96;
+      bytes += change.key.size() + (change.value ? change.value->size() : 0) + sealing_bytes;
     }
     rocksdb::WriteBatch batch(bytes);
     // From the clock, so that it keeps growing across restarts without being stored.
@@ -148,13 +145,10 @@ class RocksStore final : public KeyValueStore {
     if ((unweighed_bytes_ += bytes) > Ballast::bytes) weigh();
     for (const Change& change : changes) {
       WEIR_LET(family, database_->find_or_create(change.space));
-      if (change.value) {
-        WEIR_TRY(to_result(batch.Put(family, change.key,
-                                     seal({change.space, version_, change.key, *change.value}))));
-      } else {
-        WEIR_TRY(to_result(batch.Delete(family, change.key)));
-      }
+      WEIR_TRY(to_result(
+          batch.Put(family, change.key, seal({change.space, version_, change.key, change.value}))));
     }
+    WEIR_TRY(to_result(batch.PutLogData(seal_commit_end(version_, changes.size()))));
     rocksdb::WriteOptions options;
     options.sync = sync;
     return to_result(database_->db().Write(options, &batch));
@@ -173,12 +167,35 @@ class RocksStore final : public KeyValueStore {
     return database_->find(space);
   }
 
+  Result<> iterate(rocksdb::ReadOptions options, Space space, std::string_view from,
+                   std::string_view to, const Visitor& visit) {
+    WEIR_LET(family, find(space));
+    if (family == nullptr || from >= to) return {};
+    const rocksdb::Slice bound(to);
+    options.iterate_upper_bound = &bound;
+    const std::unique_ptr<rocksdb::Iterator> at(database_->db().NewIterator(options, family));
+    for (at->Seek(from); at->Valid(); at->Next()) {
+      const auto value = value_in(at->value().ToStringView());
+      if (value && !visit(at->key().ToStringView(), *value)) break;
+    }
+    return noting_damage(to_result(at->status()));
+  }
+
+  std::optional<std::string_view> value_in(std::string_view stored) {
+    const auto entry = unseal(stored);
+    if (!entry) return std::nullopt;
+    // The clock may have been set back since.
+    version_ = std::max(version_, entry->version);
+    return entry->value;
+  }
+
   std::optional<std::string> first_key(Space space, std::string_view from, std::string_view to) {
     std::optional<std::string> first;
-    std::ignore = scan(space, from, to, [&](std::string_view key, std::string_view /*value*/) {
-      first = key;
-      return false;
-    });
+    std::ignore =
+        iterate({}, space, from, to, [&](std::string_view key, std::string_view /*value*/) {
+          first = key;
+          return false;
+        });
     return first;
   }
 
