@@ -13,9 +13,17 @@ class Forwarder {
   virtual ~Forwarder() = default;
 
   /// Tries once, and answers `done` when the destination has the events. Calls are pipelined, and
-  /// nothing may be sent for an abandoned attempt. The error's code says what happens next:
-  /// `unavailable` to try again, `invalid` if the destination rejects one of the events.
+  /// nothing may be sent for an abandoned attempt. The error says what happens next:
+  ///
+  /// - `Code::invalid`: the destination has said that an event is bad, or the request too large.
+  ///   The delivery is halved, and an event that fails alone becomes a dead letter.
+  /// - Any other code: it is tried again. Give `Advice::doubt` if the events may be the cause.
   virtual void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) = 0;
+
+  /// Sends a request without events, which shows that the way to the destination is open.
+  virtual void send_empty(const Attempt& /*attempt*/, Reply<> done) {
+    done(fail(Code::unavailable, "its protocol has no empty request"));
+  }
 };
 
 using ForwarderFactory = std::function<std::unique_ptr<Forwarder>()>;

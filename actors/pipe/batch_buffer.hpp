@@ -22,6 +22,7 @@ class BatchBuffer final : public Actor, public protocol::Stage {
 
  private:
   void flush_if_due();
+  void pass_on();
 
   Batcher<Parcel> batcher_;
   Ref<protocol::Stage> next_;

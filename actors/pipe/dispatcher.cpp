@@ -27,6 +27,10 @@ void Dispatcher::push(std::vector<Parcel> parcels) {
   on_delivered(number, {});
 }
 
+void Dispatcher::flush() {
+  for (const Route& route : routes_) route.fallbacker.tell(&protocol::Fallbacker::flush);
+}
+
 void Dispatcher::send(uint64_t number, const Route& route, Delivery delivery) {
   auto done =
       reply<std::vector<Undelivered>>(std::bind_front(&Dispatcher::on_delivered, this, number));

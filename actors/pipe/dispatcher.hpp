@@ -26,7 +26,7 @@ class Dispatcher final : public Actor, public protocol::Stage {
   }
 
   void push(std::vector<Parcel> parcels) override;
-  void flush() override {}
+  void flush() override;
 
  private:
   struct Open {

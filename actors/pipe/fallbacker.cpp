@@ -33,24 +33,29 @@ void Fallbacker::deliver(Delivery delivery, Reply<std::vector<Undelivered>> done
 void Fallbacker::send_due() {
   for (Fallback::Send& send : fallback_.take_due(now())) {
     const Attempt& attempt = fallback_.attempt();
-    forwarder_.tell(
-        &protocol::Forwarder::forward, std::move(send.delivery), attempt,
-        attempt.guard(reply(std::bind_front(&Fallbacker::on_outcome, this, send.ticket))));
+    auto done =
+        reply(std::bind_front(&Fallbacker::on_outcome, this, send.ticket, send.delivery.empty()));
+    forwarder_.tell(&protocol::Forwarder::forward, std::move(send.delivery), attempt,
+                    attempt.guard(std::move(done)));
   }
   if (fallback_.waiting() == 0) probe().gave_up({});
   if (const auto time = fallback_.resumes_at()) alarm_.ring_by(*time);
 }
 
-void Fallbacker::on_outcome(uint64_t ticket, const Result<>& outcome) {
+void Fallbacker::report(const Result<>& outcome) {
   if (outcome) {
     probe().unstuck();
   } else if (outcome.error().remedy() == Remedy::fatal) {
     throw std::runtime_error(outcome.error().message);
-  } else if (outcome.error().remedy() == Remedy::reject) {
+  } else if (outcome.error().code == Code::invalid) {
     probe().error(outcome.error());
   } else if (outcome.error().code != Code::interrupted) {
     probe().stuck(outcome.error());
   }
+}
+
+void Fallbacker::on_outcome(uint64_t ticket, bool empty, const Result<>& outcome) {
+  if (!empty) report(outcome);
   fallback_.on_outcome(ticket, outcome, now(), runtime().random());
   send_due();
 }

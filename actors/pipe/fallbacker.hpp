@@ -14,10 +14,12 @@ class Fallbacker final : public Actor, public protocol::Fallbacker {
   [[nodiscard]] Details inspect() const override;
 
   void deliver(Delivery delivery, Reply<std::vector<Undelivered>> done) override;
+  void flush() override { fallback_.expect_no_more(); }
 
  private:
   void send_due();
-  void on_outcome(uint64_t ticket, const Result<>& outcome);
+  void report(const Result<>& outcome);
+  void on_outcome(uint64_t ticket, bool empty, const Result<>& outcome);
 
   Flow backlog_;
   Fallback fallback_;

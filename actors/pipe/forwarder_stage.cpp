@@ -6,6 +6,7 @@ namespace weir {
 
 void ForwarderStage::forward(Delivery delivery, Attempt attempt, Reply<> done) {
   if (attempt.abandoned()) return;
+  if (delivery.empty()) return plugin_->send_empty(attempt, std::move(done));
   const Flow flow = measure(delivery);
   probe().took(flow);
   probe().set_backlog(backlog_ += flow);

@@ -148,13 +148,16 @@ class Fallbacker {
 
   /// Answers once every event has been delivered or given up on, with the latter.
   virtual void deliver(Delivery delivery, Reply<std::vector<Undelivered>> done) = 0;
+
+  /// Says that no more deliveries will come until one is answered.
+  virtual void flush() = 0;
 };
 
 class Forwarder {
  public:
   virtual ~Forwarder() = default;
 
-  /// Tries once. The error's remedy tells a failing destination from a bad record.
+  /// Tries once. An empty delivery asks whether the destination takes a request without events.
   virtual void forward(Delivery delivery, Attempt attempt, Reply<> done) = 0;
 };
 

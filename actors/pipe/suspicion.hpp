@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "messages/common/result.hpp"
+
+namespace weir {
+
+/// The evidence that events, and not their destination, are why they fail. The parts of a delivery
+/// inherit it.
+class Suspicion {
+ public:
+  /// `successes` counts all requests that the destination has taken so far.
+  void note_failure(uint64_t successes, bool alone) {
+    if (successes_ && successes > *successes_) {
+      others_passed_ = true;
+      if (failed_alone_) ++witnesses_;
+      witnessed_ = witnessed_ || failed_alone_;
+      tries_ = 0;
+    }
+    successes_ = successes;
+    failed_alone_ = alone;
+    if (alone) ++tries_;
+  }
+
+  /// At a destination that fails at random, witnesses seldom go through in a row.
+  void note_failed_witness() { witnesses_ = 0; }
+
+  [[nodiscard]] bool failed_alone() const { return failed_alone_; }
+  /// Whether anything has gone through since they first failed.
+  [[nodiscard]] bool others_passed() const { return others_passed_; }
+
+  /// Whether they have failed alone so often in a row that only a witness can tell more.
+  [[nodiscard]] bool needs_witness(Doubt doubt) const {
+    return tries_ >= (doubt == Doubt::content ? tries_when_refused : tries_in_a_row);
+  }
+
+  /// A server that is short of room may take a part and fail on the rest, so a failure without a
+  /// cause needs more proof than a refusal does.
+  [[nodiscard]] bool proven(Doubt doubt) const {
+    return needs_witness(doubt) && (doubt == Doubt::content ? others_passed_
+                                    : doubt == Doubt::kind  ? witnessed_
+                                                            : witnesses_ >= 2);
+  }
+
+  /// For when all that waits has failed alone. `last` says that nothing else does.
+  [[nodiscard]] bool proven_without_more_witnesses(bool last) const {
+    return tries_ >= 2 * tries_in_a_row && (last ? others_passed_ : witnessed_);
+  }
+
+ private:
+  static constexpr uint64_t tries_when_refused = 2;
+  static constexpr uint64_t tries_in_a_row = 5;
+
+  std::optional<uint64_t> successes_;  ///< At the last failure.
+  uint64_t tries_ = 0;                 ///< Alone, since anything went through.
+  uint64_t witnesses_ = 0;             ///< That went through in a row, between its tries alone.
+  bool failed_alone_ = false;
+  bool others_passed_ = false;
+  bool witnessed_ = false;  ///< By at least one.
+};
+
+}  // namespace weir
