@@ -13,6 +13,9 @@ std::vector<std::pair<Sort, Slice>> slices_of(const Parcel& parcel, uint32_t ind
   std::vector<std::pair<Sort, Slice>> slices;
   const auto origin = std::make_shared<Origin>(parcel.origin);
   origin->indices = parcel.indices;
+  const uint64_t first_number =
+      (parcel.entry.first + parcel.begin - parcel.earlier.stored) * parcel.fan_out +
+      parcel.earlier.passed;
   for (const Payload::Group& group : parcel.events->groups()) {
     const bool local =
         appetite.kinds != appetite.local_kinds && is_local(parcel.events->attributes_of(group));
@@ -22,9 +25,8 @@ std::vector<std::pair<Sort, Slice>> slices_of(const Parcel& parcel, uint32_t ind
         appetite.sorted ? Sort(group.kind, native::encoding_of(parcel.events->attributes_of(group)))
                         : Sort();
     if (slices.empty() || slices.back().second.end != group.first || slices.back().first != sort) {
-      slices.emplace_back(
-          sort, Slice{parcel.events, group.first, group.first, index, parcel.attempt, parcel.source,
-                      (parcel.entry.first + parcel.begin) * parcel.fan_out, origin});
+      slices.emplace_back(sort, Slice{parcel.events, group.first, group.first, index,
+                                      parcel.attempt, parcel.source, first_number, origin});
     }
     slices.back().second.end += group.count;
   }

@@ -41,34 +41,44 @@ void Feed::read_until(uint64_t offset) {
 void Feed::read() {
   if (reading_ || next_.offset >= until_) return;
   const uint64_t available = credit_.available();
-  if (available == 0) return settings_.flush(next_.partition);
+  if (available == 0 || (within_batch_ && !outbox_.empty()))
+    return settings_.flush(next_.partition);
   reading_ = true;
   // After a failure it asks without waiting, to learn that all is well even if nothing is new.
   settings_.store.tell(
       &protocol::Streams::read,
       {settings_.cursor.stream, {next_}, std::min(available, largest_read_bytes), until_},
       stuck_ && !advancing_ ? 0s : forever, life_,
-      reply<Chunk>(std::bind_front(&Feed::on_read, this)));
+      converting<Chunk>(reply<ChargedChunk>(std::bind_front(&Feed::on_read, this)),
+                        [window = credit_, pool = actor_.runtime().memory().delivery,
+                         may_cut = settings_.may_cut](Chunk chunk) {
+                          return charge(std::move(chunk), window, pool, may_cut);
+                        }));
 }
 
-void Feed::on_read(Result<Chunk> chunk) {
+void Feed::on_read(Result<ChargedChunk> charged) {
   reading_ = false;
-  if (!chunk) return retry(chunk.error(), &Feed::read);
+  if (!charged) return retry(charged.error(), &Feed::read);
+  Chunk& chunk = charged->chunk;
   backoff_.reset();
   if (!advancing_ && std::exchange(stuck_, false)) actor_.probe().unstuck();
-  if (chunk->entries.empty()) return read();
-  if (chunk->from.offset != next_.offset || chunk->from.log != next_.log) {
+  if (charged->refused && credit_.used() > 0) return settings_.flush(next_.partition);
+  if (chunk.entries.empty()) return read();
+  if (chunk.from.offset != next_.offset || chunk.from.log != next_.log) {
     // A copy is called, since the call may destroy this feed.
     return std::function(on_stale_)();
   }
-  next_.epoch = chunk->from.epoch;
-  for (Entry& entry : chunk->entries) {
-    if (next_.offset >= until_) break;
-    const uint64_t weight = entry.batch ? entry.batch->weight() : sizeof(Item);
+  next_.epoch = chunk.from.epoch;
+  for (size_t i = 0; i < chunk.entries.size() && next_.offset < until_; ++i) {
+    Entry& entry = chunk.entries[i];
+    const uint64_t weight = entry.batch ? entry.batch->weight() : 0;
     const uint64_t from = std::exchange(next_.offset, entry.end);
-    outbox_.push(std::make_shared<Item>(Item{std::move(entry), from, credit_.take(weight)}),
+    within_batch_ = charged->cut;
+    outbox_.push(std::make_shared<Item>(
+                     Item{std::move(entry), from, std::move(charged->grants[i]), charged->cut}),
                  weight);
   }
+  charged->grants.clear();
   if (next_.offset >= until_) settings_.flush(next_.partition);
   read();
   settings_.on_progress();
@@ -101,7 +111,8 @@ void Feed::send(const ItemPtr& item, const Attempt& attempt, Reply<> done) {
        .attempt = attempt,
        .done = attempt.guard(std::move(answer)),
        .origin = {next_.log.derive(fmt::format("{} {}", settings_.cursor.name, entry.epoch)), false,
-                  entry.first}});
+                  entry.first},
+       .earlier = item->from == settled_.to ? pieces_ : EarlierPieces()});
 }
 
 void Feed::settle(const ItemPtr& item) {
@@ -113,15 +124,19 @@ void Feed::settle(const ItemPtr& item) {
         make_dead_letters(item->entry, source_of(item->entry), outcome.dead_letters);
     require(batches.has_value(), "a batch that was inflated once inflates again");
     settled_.dead_letters.insert(settled_.dead_letters.end(), batches->begin(), batches->end());
-    settled_grants_.push_back(std::move(item->grant));
+    // The next piece must not wait for a cursor that waits for it.
+    if (!item->cut) settled_grants_.push_back(std::move(item->grant));
   }
   item->grant = {};
+  pieces_.stored += item->entry.end - item->from;
+  pieces_.passed += outcome.tally.settled() - outcome.tally.filtered;
+  if (!item->cut) pieces_ = {};
   settled_.tally += outcome.tally;
   settled_.to = item->entry.end;
 }
 
 void Feed::advance() {
-  if (advancing_ || settled_.from == settled_.to) return;
+  if (advancing_ || settled_.from == settled_.to || pieces_.stored > 0) return;
   advancing_ = std::exchange(
       settled_, {settings_.cursor, next_.partition, generation(), settled_.to, settled_.to});
   advancing_grants_ = std::exchange(settled_grants_, {});

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "actors/pipe/charged_chunk.hpp"
 #include "actors/runtime/outbox.hpp"
 #include "actors/runtime/part.hpp"
 #include "messages/protocols/pipe.hpp"
@@ -26,6 +27,8 @@ class Feed : Part {
     /// Called when no more will be pushed until something is answered.
     std::function<void(uint32_t partition)> flush;
     std::function<void()> on_progress;
+    /// Whether a parcel may be a piece of a batch, when memory is short.
+    bool may_cut = false;
   };
 
   /// `on_stale` is called if someone else has moved the cursor. It may destroy the feed.
@@ -50,13 +53,14 @@ class Feed : Part {
     Entry entry;
     uint64_t from = 0;
     Credit::Grant grant;
+    bool cut = false;  ///< More of its batch is to come.
     Outcome outcome;
   };
   using ItemPtr = std::shared_ptr<Item>;
 
   [[nodiscard]] Id source_of(const Entry& entry) const;
   void read();
-  void on_read(Result<Chunk> chunk);
+  void on_read(Result<ChargedChunk> charged);
   void send(const ItemPtr& item, const Attempt& attempt, Reply<> done);
   void settle(const ItemPtr& item);
   void advance();
@@ -73,6 +77,11 @@ class Feed : Part {
   uint64_t until_ = UINT64_MAX;
   bool reading_ = false;
   Outbox<ItemPtr> outbox_;
+
+  /// The pieces of a batch go one at a time, and the cursor waits for the last. So their events get
+  /// the numbers that they would in the whole batch, whatever filters remove.
+  bool within_batch_ = false;
+  EarlierPieces pieces_;
 
   /// Answered and not yet sent to the store; and what is with the store now.
   Advance settled_;

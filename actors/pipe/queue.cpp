@@ -10,6 +10,7 @@ namespace weir {
 namespace {
 
 constexpr Duration drain_patience = 500ms;
+constexpr Duration start_retry = 1s;
 
 /// Reading stops this long before the deadline, so that what is on its way can still be committed.
 constexpr Duration settling_time = 1s;
@@ -27,16 +28,24 @@ void QueueActor::boot(Reply<> done) {
       kept_in,
       reply<Timestamp>(
           [this, late, done = std::move(done)](const Result<Timestamp>& since) mutable {
-            late->start = {.at = Start::At::time, .time = since.value_or(runtime().wall())};
+            if (!since) {
+              probe().stuck(since.error().within("cannot keep where " + late->cursor + " starts"));
+              done({});
+              return after(start_retry, [this] { boot({}); });
+            }
+            probe().unstuck();
+            late->start = {.at = Start::At::time, .time = *since};
             boot(std::move(done));
           }),
-      [kept_in, key = late->cursor + ' '](StreamStore& store, Timestamp now) -> Result<Timestamp> {
+      [kept_in, key = late->cursor + ' ', first_ran = first_ran_](
+          StreamStore& store, Timestamp now) -> Result<Timestamp> {
         WEIR_LET(kept, store.checkpoints(kept_in, key));
         if (!kept.empty()) return unpack<Timestamp>(kept.front().value.value_or(""));
         const BatchPtr nothing = Batch::empty(default_tenant);
         return store
-            .append({.stream = kept_in, .batch = nothing, .checkpoints = {{key, pack(now)}}}, now)
-            .map([&] { return now; });
+            .append({.stream = kept_in, .batch = nothing, .checkpoints = {{key, pack(first_ran)}}},
+                    now)
+            .map([&] { return first_ran; });
       });
 }
 
@@ -61,7 +70,8 @@ void QueueActor::add_readers(SourceReaders::Readers& readers, const SourceReader
         [&sender](uint32_t partition) {
           sender.lanes[partition % sender.lanes.size()].tell(&protocol::Stage::flush);
         },
-        [this] { probe().set_backlog(readers_.in_flight()); }};
+        [this] { probe().set_backlog(readers_.in_flight()); },
+        true};
     if (!stream.name.empty())
       readers.emplace_back(*this, feed).open(sender.mode, sender.start, opened.reply());
     feed.cursor.stream = dead_letter_stream(sender.cursor);

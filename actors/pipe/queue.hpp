@@ -51,6 +51,7 @@ class QueueActor final : public Actor, public protocol::Queue {
   SourceReaders readers_{*this,
                          {settings_.mesh, settings_.stream, settings_.reading_pipe, settings_.tier},
                          std::bind_front(&QueueActor::add_readers, this)};
+  Timestamp first_ran_ = runtime().wall();
   bool draining_ = false;
 };
 

@@ -49,6 +49,12 @@ struct Origin {
   }
 };
 
+/// The events that have gone ahead, where a batch is sent in pieces.
+struct EarlierPieces {
+  uint64_t stored = 0;
+  uint64_t passed = 0;  ///< What the filters have made of those.
+};
+
 /// One stored batch on its way through a sender's lane. If it is destroyed unanswered, the queue
 /// reads it again from the cursor.
 struct Parcel {
@@ -61,6 +67,7 @@ struct Parcel {
   Attempt attempt;
   Reply<Outcome> done;
   Origin origin;  ///< Without `indices`.
+  EarlierPieces earlier;
 
   // Set by the filter chain.
   PayloadPtr events;
