@@ -151,7 +151,8 @@ class Host final : public caf::event_based_actor, public Context {
     try {
       work();
     } catch (const std::exception& exception) {
-      *setup_.reason = {Code::internal, exception.what()};
+      const auto* fault = dynamic_cast<const Fault*>(&exception);
+      *setup_.reason = {fault == nullptr ? Code::internal : fault->code, exception.what()};
       quit(caf::exit_reason::unhandled_exception);
     }
   }

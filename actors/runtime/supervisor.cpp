@@ -1,7 +1,6 @@
 #include "actors/runtime/supervisor.hpp"
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "messages/common/log.hpp"
 
@@ -10,9 +9,6 @@ namespace {
 
 /// How long a reload lets an actor finish what it has in hand.
 constexpr Duration reload_grace = 500ms;
-
-/// Thrown by a supervisor that gives up, and known to its parent by this beginning.
-constexpr std::string_view gave_up = "gave up on ";
 
 void post_drain(Process& process, Instant deadline, Reply<> done) {
   process.post_control([deadline, done = std::move(done)](Recipient& actor) mutable {
@@ -178,12 +174,11 @@ void Supervisor::on_down(const std::string& name, const Error& reason) {
   Child& child = children_.at(name);
   child.cell->vacate(*std::exchange(child.process, nullptr));
   child.cell->probe().count_crash(reason);
-  const auto delay = reason.message.starts_with(gave_up)
-                         ? std::nullopt
-                         : child.budget.on_crash(now(), runtime().random());
-  if (!delay && spec_.escalates && !reason.message.starts_with(gave_up)) {
-    throw std::runtime_error(
-        fmt::format("{}{}, which keeps crashing: {}", gave_up, child.cell->path(), reason.message));
+  const bool gave_up = reason.code == Code::gave_up;
+  const auto delay = gave_up ? std::nullopt : child.budget.on_crash(now(), runtime().random());
+  if (!delay && spec_.escalates && !gave_up) {
+    throw Fault({Code::gave_up, fmt::format("gave up on {}, which keeps crashing: {}",
+                                            child.cell->path(), reason.message)});
   }
   const Duration wait = delay.value_or(RestartBudget::rest);
   child.cell->probe().set_state(delay ? ActorState::restarting : ActorState::failed);

@@ -18,6 +18,7 @@ Cause cause_of(Code code) {
     case Code::lease_lost: return Cause::LEASE_LOST;
     case Code::damaged:
     case Code::invalid: return Cause::INVALID;
+    case Code::gave_up:
     case Code::internal: break;
   }
   return Cause::INTERNAL;

@@ -19,6 +19,7 @@ Remedy Error::remedy() const {
     case Code::not_found:
     case Code::lease_lost:
     case Code::invalid: return Remedy::reject;
+    case Code::gave_up:
     case Code::internal: break;
   }
   return Remedy::fatal;

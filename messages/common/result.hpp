@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -22,6 +23,7 @@ enum class Code : uint8_t {
   invalid,  ///< The input itself is bad.
   internal,
   lease_lost,  ///< What a group's member commits has since been given to another.
+  gave_up,     ///< A supervisor has ended, because one of its children keeps crashing.
 };
 
 /// What the caller should do next.
@@ -64,6 +66,13 @@ inline Failure fail(Code code, std::string message) { return fail({code, std::mo
 
 /// Describes `errno` as the outcome of `action`, such as "cannot open out.log".
 Error os_error(std::string_view action);
+
+/// Ends the actor that throws it, with this error for its supervisor.
+struct Fault : std::runtime_error {
+  explicit Fault(const Error& error) : std::runtime_error(error.message), code(error.code) {}
+
+  Code code;
+};
 
 /// Throws if an invariant is broken, in release builds too. That ends the actor it happens in.
 void require(bool invariant, const char* what);

@@ -98,6 +98,17 @@ TEST_F(Supervision, EscalatesAfterTheBudgetAndTriesAgainLater) {
   EXPECT_THAT(after([] {}, RestartBudget::rest), ElementsAre("boot b", "boot a"));
 }
 
+TEST_F(Supervision, TheWordsOfACrashDoNotDecideWhatFollows) {
+  after(
+      [&] {
+        cell("/pipe/a").process()->post_control(
+            [](Recipient&) { throw std::runtime_error("gave up on a file"); });
+      },
+      600ms);
+  EXPECT_EQ(cell("/pipe/a").status().restarts, 1);
+  EXPECT_EQ(cell("/pipe/a").status().state, ActorState::running);
+}
+
 TEST_F(Supervision, AReloadTouchesOnlyWhatChanged) {
   EXPECT_THAT(after([&] { tree_->reconcile(root({leaf("a"), leaf("b")}), {}); }), ElementsAre());
   EXPECT_THAT(after([&] {
