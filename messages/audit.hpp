@@ -15,6 +15,7 @@ struct AuditCount {
   /// Events by age. The buckets are a quarter of a doubling wide, from 1 ms on.
   std::vector<uint64_t> ages;
   Timestamp counted_at;
+  uint64_t first_offset = 0;  ///< Of the first of them in its log.
 
   void add(uint64_t count, Duration age);
   AuditCount& operator+=(const AuditCount& other);
@@ -25,17 +26,23 @@ struct AuditCount {
 /// By minute since 1970.
 using AuditMinutes = std::map<int64_t, AuditCount>;
 
+/// In place of a group: the events that another node has sent to a log which had them already.
+inline constexpr const char* audited_repeats = "_repeats";
+
 /// What one node knows of a stream's way through it.
 struct AuditPoint {
   Tier tier = Tier::local;
   std::string group;  ///< Empty for the events that the tier has stored.
   int64_t minute = 0;
   AuditCount count;
+  Id log;
 };
 
 inline auto fields(AuditCount& it) {
-  return std::tie(it.events, it.entered, it.ages, it.counted_at);
+  return std::tie(it.events, it.entered, it.ages, it.counted_at, it.first_offset);
 }
-inline auto fields(AuditPoint& it) { return std::tie(it.tier, it.group, it.minute, it.count); }
+inline auto fields(AuditPoint& it) {
+  return std::tie(it.tier, it.group, it.minute, it.count, it.log);
+}
 
 }  // namespace weir

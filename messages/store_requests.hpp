@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "messages/audit.hpp"
 #include "messages/stream.hpp"
 
 /// What can be asked of a store, as plain values.
@@ -85,6 +86,7 @@ struct StreamState {
     uint64_t tail = 0;
     std::vector<Epoch> epochs;
     std::map<std::string, Cursor> cursors;
+    std::vector<AuditPoint> repeats;  ///< The batches do not show these.
   };
 
   std::vector<LogState> logs;

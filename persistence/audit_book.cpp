@@ -19,41 +19,84 @@ std::string key_of(const Id& log, const std::string& group, int64_t minute) {
   return key + big_endian(static_cast<uint32_t>(minute + minute_bias));
 }
 
+Duration age_of(const MinuteCount& minute, Timestamp now) {
+  const auto age = std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()) -
+                   minute.minute * 1min - minute.mean_ms * 1ms;
+  return std::clamp<std::chrono::milliseconds>(age, 0ms, 10 * 365 * 24h);
+}
+
 }  // namespace
 
-Result<> AuditBook::count(const Id& log, const std::string& group,
-                          const std::vector<MinuteCount>& minutes, bool entered, Timestamp now) {
-  for (const MinuteCount& minute : minutes) {
-    std::string key = key_of(log, group, minute.minute);
-    auto found = recent_.find(key);
-    if (found == recent_.end()) {
-      WEIR_LET(stored, disk_.get(records_space, key));
-      found = recent_
-                  .emplace(key, stored ? unpack<AuditCount>(*stored).value_or(AuditCount())
-                                       : AuditCount())
-                  .first;
-    }
-    const auto age = std::chrono::floor<std::chrono::milliseconds>(now.time_since_epoch()) -
-                     minute.minute * 1min - minute.mean_ms * 1ms;
-    found->second.add(minute.count,
-                      std::clamp<std::chrono::milliseconds>(age, 0ms, 10 * 365 * 24h));
-    found->second.entered += entered ? minute.count : 0;
-    found->second.counted_at = now;
-    changed_.insert(std::move(key));
+Result<AuditCount*> AuditBook::load(const std::string& key) {
+  if (const auto found = recent_.find(key); found != recent_.end()) return &found->second;
+  WEIR_LET(stored, disk_.get(records_space, key));
+  WEIR_LET(count, stored ? unpack<AuditCount>(*stored) : AuditCount());
+  return &(recent_[key] = std::move(count));
+}
+
+Result<AuditCount*> AuditBook::change(const std::string& key, Timestamp now) {
+  WEIR_LET(count, load(key));
+  count->counted_at = now;
+  changed_.insert(key);
+  return count;
+}
+
+Result<> AuditBook::count_stored(const Id& log, const Batch& batch, uint64_t offset, bool entered,
+                                 Timestamp now) {
+  for (const MinuteCount& minute : batch.header().minutes) {
+    WEIR_LET(count, change(key_of(log, "", minute.minute), now));
+    if (count->events == 0) count->first_offset = offset;
+    count->add(minute.count, age_of(minute, now));
+    count->entered += entered ? minute.count : 0;
   }
   return {};
 }
 
-Result<> AuditBook::read(const Id& log, const std::string& group, int64_t first_minute,
-                         const std::function<void(int64_t, AuditCount)>& visit) {
-  return disk_.scan(
-      records_space, key_of(log, group, first_minute), key_of(log, group, minute_bias - 1),
-      [&](std::string_view key, std::string_view value) {
+Result<> AuditBook::count_consumed(const Id& log, const std::string& group,
+                                   const std::vector<MinuteCount>& minutes, Timestamp now) {
+  for (const MinuteCount& minute : minutes) {
+    WEIR_LET(count, change(key_of(log, group, minute.minute), now));
+    count->add(minute.count, age_of(minute, now));
+  }
+  return {};
+}
+
+Result<> AuditBook::count_repeats(const Id& log, const Batch& sent, const Batch& stored,
+                                  Timestamp now) {
+  std::map<int64_t, uint64_t> repeats;
+  for (const MinuteCount& minute : sent.header().minutes) repeats[minute.minute] += minute.count;
+  for (const MinuteCount& minute : stored.header().minutes) repeats[minute.minute] -= minute.count;
+  for (const auto& [minute, events] : repeats) {
+    WEIR_LET(count, change(key_of(log, audited_repeats, minute), now));
+    count->events += events;
+  }
+  return {};
+}
+
+Result<> AuditBook::merge_repeats(const Id& log, const std::vector<AuditPoint>& theirs) {
+  for (const AuditPoint& point : theirs) {
+    const std::string key = key_of(log, audited_repeats, point.minute);
+    WEIR_LET(own, load(key));
+    if (own->events >= point.count.events) continue;
+    *own = point.count;
+    changed_.insert(key);
+  }
+  return {};
+}
+
+Result<> AuditBook::read(const Id& log, Tier tier, const std::string& group, int64_t first_minute,
+                         std::vector<AuditPoint>& points) {
+  Result<> decoded;
+  WEIR_TRY(disk_.scan(
+      records_space, key_of(log, group, std::max(first_minute, -minute_bias)),
+      key_of(log, group, minute_bias - 1), [&](std::string_view key, std::string_view value) {
         const auto biased = read_big_endian<uint32_t>(key.substr(key.size() - sizeof(uint32_t)));
-        if (auto count = unpack<AuditCount>(value))
-          visit(int64_t{biased} - minute_bias, std::move(*count));
-        return true;
-      });
+        decoded = unpack<AuditCount>(value).map([&](AuditCount count) {
+          points.push_back({tier, group, int64_t{biased} - minute_bias, std::move(count), log});
+        });
+        return decoded.has_value();
+      }));
+  return decoded;
 }
 
 Result<> AuditBook::forget(const Id& log, std::vector<Change>& changes) {

@@ -13,15 +13,23 @@ class AuditBook {
  public:
   explicit AuditBook(KeyValueStore& disk) : disk_(disk) {}
 
-  Result<> count(const Id& log, const std::string& group, const std::vector<MinuteCount>& minutes,
-                 bool entered, Timestamp now);
+  /// Counts a batch that is stored at `offset`.
+  Result<> count_stored(const Id& log, const Batch& batch, uint64_t offset, bool entered,
+                        Timestamp now);
+  Result<> count_consumed(const Id& log, const std::string& group,
+                          const std::vector<MinuteCount>& minutes, Timestamp now);
+  /// Counts what is in `sent` and not in `stored`.
+  Result<> count_repeats(const Id& log, const Batch& sent, const Batch& stored, Timestamp now);
+  /// Takes another copy's counts of repeats, where they are higher.
+  Result<> merge_repeats(const Id& log, const std::vector<AuditPoint>& theirs);
 
-  /// The counts from `first_minute` on. Nothing may be staged.
-  Result<> read(const Id& log, const std::string& group, int64_t first_minute,
-                const std::function<void(int64_t, AuditCount)>& visit);
+  /// Adds the counts from `first_minute` on to `points`. Nothing may be staged.
+  Result<> read(const Id& log, Tier tier, const std::string& group, int64_t first_minute,
+                std::vector<AuditPoint>& points);
 
   /// Stages the removal of a log's counts.
   Result<> forget(const Id& log, std::vector<Change>& changes);
+  [[nodiscard]] bool has_staged() const { return !changed_.empty(); }
   void stage(std::vector<Change>& changes);
   /// Looks at a bounded number of counts, and stages the removal of those last changed before
   /// `horizon`.
@@ -29,6 +37,10 @@ class AuditBook {
   void reset();
 
  private:
+  Result<AuditCount*> load(const std::string& key);
+  /// The count is written with the next commit.
+  Result<AuditCount*> change(const std::string& key, Timestamp now);
+
   KeyValueStore& disk_;
   std::map<std::string, AuditCount> recent_;
   std::set<std::string> changed_;

@@ -70,7 +70,9 @@ class Journal {
   [[nodiscard]] std::vector<Change>& changes() { return changes_; }
   void require_sync() { sync_required_ = true; }
 
-  [[nodiscard]] bool has_staged() const { return !touched_.empty() || !changes_.empty(); }
+  [[nodiscard]] bool has_staged() const {
+    return !touched_.empty() || !changes_.empty() || audit_.has_staged();
+  }
   [[nodiscard]] uint64_t staged_bytes() const { return staged_bytes_; }
 
   /// One write for all that is staged. Returns the streams that have grown.

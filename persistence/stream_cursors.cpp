@@ -164,7 +164,7 @@ Result<> StreamStore::count_consumed(Log& log, const std::string& group, Range r
         minutes = count_by_minute(*events, begin, end);
       }
       WEIR_TRY(
-          journal_.checked(journal_.audit().count(log.record().id, group, minutes, false, now)));
+          journal_.checked(journal_.audit().count_consumed(log.record().id, group, minutes, now)));
     }
   }
   return {};
@@ -215,6 +215,25 @@ Result<> StreamStore::commit_group(const CursorName& name, const std::vector<Pos
     journal_.touch(*log);
   }
   journal_.require_sync();
+  return {};
+}
+
+Result<> StreamStore::start_group(const CursorName& name, const std::vector<Position>& positions) {
+  WEIR_TRY(journal_.writable());
+  for (const Position& position : positions) {
+    Log* log = find_log(name.stream, position.log);
+    if (log == nullptr) continue;
+    WEIR_TRY(check_group_count(*log, name.name));
+    const uint64_t offset = log->resolve(position);
+    Cursor cursor{CursorMode::follow, offset, offset};
+    if (const auto known = log->cursors().find(name.name); known != log->cursors().end()) {
+      if (known->second.offset >= offset) continue;
+      cursor_rules::seek(cursor = known->second, offset);
+    }
+    log->put_cursor(name.name, cursor);
+    journal_.touch(*log);
+    journal_.require_sync();
+  }
   return {};
 }
 

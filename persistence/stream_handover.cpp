@@ -17,7 +17,7 @@ Result<> StreamStore::copy_entry(Log& log, const Entry& entry, Timestamp now) {
   if (entry.batch) {
     WEIR_TRY(check_disk_room(entry.batch->bytes().size()));
     WEIR_TRY(journal_.checked(
-        journal_.audit().count(log.record().id, "", entry.batch->header().minutes, false, now)));
+        journal_.audit().count_stored(log.record().id, *entry.batch, entry.first, false, now)));
     // What the original has seen follows from its batches, and so is never ahead of them.
     WEIR_TRY(journal_.checked(journal_.producers().note(log.record().number, *entry.batch, now)));
   }

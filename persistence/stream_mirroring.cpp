@@ -182,6 +182,8 @@ Result<StreamState> StreamStore::state(const StreamName& stream) {
   for (const Log* log : journal_.partitions(stream)) {
     state.logs.push_back(
         {log->record().id, log->head(), log->tail(), log->record().epochs, log->cursors()});
+    WEIR_TRY(journal_.checked(journal_.audit().read(log->record().id, stream.tier, audited_repeats,
+                                                    INT64_MIN, state.logs.back().repeats)));
   }
   WEIR_LET(kept, checkpoints(stream, ""));
   state.checkpoints = std::move(kept);
@@ -194,6 +196,7 @@ Result<> StreamStore::merge_state(const StreamName& stream, const StreamState& t
   for (const StreamState::LogState& other : theirs.logs) {
     Log* log = find_log(stream, other.id);
     if (log == nullptr) continue;
+    WEIR_TRY(journal_.checked(journal_.audit().merge_repeats(other.id, other.repeats)));
     const std::map<std::string, Cursor> before = log->cursors();
     if (merge_cursors(*log, other.cursors, stream.tier == Tier::mirror)) journal_.touch(*log);
     for (const auto& [name, cursor] : log->cursors()) {

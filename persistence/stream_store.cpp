@@ -171,13 +171,16 @@ Result<> StreamStore::store_batch(Log& log, const BatchPtr& batch, const Payload
   WEIR_LET(fresh, journal_.checked(journal_.producers().admit(stream, batch, events, now)));
   log.count_unstored(fresh.filtered, fresh.duplicates);
   journal_.touch(log);
-  if (fresh.batch->count() > 0) {
-    if (!is_internal(log.record().stream.name)) {
-      WEIR_TRY(journal_.checked(journal_.audit().count(
-          log.record().id, "", fresh.batch->header().minutes, !relayed, now)));
-    }
-    journal_.append(log, std::move(fresh.batch), std::move(fresh.events), now, settings_.shelves);
+  if (!is_internal(log.record().stream.name)) {
+    AuditBook& audit = journal_.audit();
+    const Id& id = log.record().id;
+    WEIR_TRY(
+        journal_.checked(audit.count_stored(id, *fresh.batch, log.record().tail, !relayed, now)));
+    if (relayed && fresh.duplicates > 0)
+      WEIR_TRY(journal_.checked(audit.count_repeats(id, *batch, *fresh.batch, now)));
   }
+  if (fresh.batch->count() > 0)
+    journal_.append(log, std::move(fresh.batch), std::move(fresh.events), now, settings_.shelves);
   return {};
 }
 
@@ -290,15 +293,13 @@ Result<std::vector<AuditPoint>> StreamStore::audit(const StreamName& stream, int
   std::vector<AuditPoint> points;
   for (const Tier tier : {Tier::spool, Tier::local, Tier::merged, Tier::mirror}) {
     for (const Log* log : journal_.partitions({stream.name, stream.tenant, tier})) {
-      std::vector<std::string> groups{""};
+      std::vector<std::string> groups{"", audited_repeats};
       for (const auto& [name, cursor] : log->cursors()) {
         if (is_group(name)) groups.push_back(name);
       }
       for (const std::string& group : groups) {
-        WEIR_TRY(journal_.checked(journal_.audit().read(
-            log->record().id, group, first_minute, [&](int64_t minute, AuditCount count) {
-              points.push_back({tier, group, minute, std::move(count)});
-            })));
+        WEIR_TRY(journal_.checked(
+            journal_.audit().read(log->record().id, tier, group, first_minute, points)));
       }
     }
   }

@@ -52,6 +52,9 @@ class StreamStore {
   Result<> advance(const Advance& request, Timestamp now);
   Result<> commit_group(const CursorName& name, const std::vector<Position>& positions,
                         Timestamp now = {});
+  /// A reader of the group begins at these positions. A new group is owed nothing before them; an
+  /// older one drops what it has not read of that.
+  Result<> start_group(const CursorName& name, const std::vector<Position>& positions);
   Result<uint64_t> edit_cursor(const CursorName& name, const CursorEdit& edit);
 
   Result<uint64_t> take_over(const Handover& piece, Timestamp now);

@@ -45,7 +45,7 @@ class RemoteStreams final : public Mailbox, public Recipient, public protocol::S
   }
 
   void commit_group(CursorName name, std::vector<Position> positions, Reply<> done) override {
-    mesh_.call(node_, calls::commit_group, {}, std::move(done), name, positions);
+    mesh_.call(node_, calls::commit_group, {}, std::move(done), name, positions, false);
   }
 
  private:
@@ -162,7 +162,12 @@ void serve_streams(Mesh& mesh, const Credit& memory) {
     stores.of(request.cursor.stream).tell(&Store::advance, request, std::move(done));
   });
   mesh.serve(calls::commit_group, [&](const Caller&, Reply<> done, const CursorName& name,
-                                      const std::vector<Position>& positions) {
+                                      const std::vector<Position>& positions, bool starts) {
+    if (starts) {
+      return stores.run(name.stream, std::move(done), [=](StreamStore& store, Timestamp) {
+        return store.start_group(name, positions);
+      });
+    }
     stores.of(name.stream).tell(&Store::commit_group, name, positions, std::move(done));
   });
   mesh.route(calls::take_over, stores.disk(), &Store::take_over);

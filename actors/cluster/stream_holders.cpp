@@ -138,9 +138,14 @@ void StreamReader::locate(const std::string& node, Reply<> done) {
           found = answers->back().map([&](const Located& stops) {
             return Located{found->from, stops.from};
           });
-        on_located(node, found);
-        done({});
-        proceed();
+        const Holder& asked = holders_.at(node);
+        start_group(node, found,
+                    reply<void>(asked.stay, [this, node, found, done = std::move(done)](
+                                                const Result<>& started) mutable {
+                      on_located(node, started.and_then([&] { return found; }));
+                      done({});
+                      proceed();
+                    }));
       }));
   store.tell(&protocol::Streams::locate, holder.stream,
              holder.too_short ? Start{.at = Start::At::latest} : plan_.start, plan_.group,
@@ -148,6 +153,19 @@ void StreamReader::locate(const std::string& node, Reply<> done) {
   if (plan_.stop && !plan_.follow)
     store.tell(&protocol::Streams::locate, holder.stream,
                Start{.at = Start::At::time, .time = *plan_.stop}, "", both.reply());
+}
+
+/// Stored before anything is read, so that the group neither skips what comes after its start, nor
+/// is credited with what came before.
+void StreamReader::start_group(const std::string& node, const Result<Located>& found,
+                               Reply<> done) {
+  std::vector<Position> starts;
+  if (found && !plan_.group.empty() && plan_.start && plan_.start->at != Start::At::earliest)
+    std::ranges::copy_if(found->from, std::back_inserter(starts),
+                         [&](const Position& start) { return !positions_.contains(start.log); });
+  if (starts.empty()) return done({});
+  mesh_->call(node, calls::commit_group, {}, std::move(done),
+              CursorName{holders_.at(node).stream, plan_.group}, starts, true);
 }
 
 void StreamReader::on_located(const std::string& node, const Result<Located>& found) {

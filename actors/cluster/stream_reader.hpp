@@ -96,6 +96,7 @@ class StreamReader {
   void review_holders();
   void drop(const std::string& node, Holder& holder);
   void locate(const std::string& node, Reply<> done);
+  void start_group(const std::string& node, const Result<Located>& found, Reply<> done);
   void on_located(const std::string& node, const Result<Located>& found);
   void on_failure(const std::string& node, const Error& error);
   [[nodiscard]] Result<> check_start() const;

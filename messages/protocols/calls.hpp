@@ -91,7 +91,9 @@ inline constexpr Call<Located(StreamName, std::optional<Start>, std::string)> lo
 inline constexpr Call<void(CursorName, CursorMode, Start)> open_cursor{"store.open_cursor"};
 inline constexpr Call<CursorSet(CursorName, uint64_t)> watch_cursor{"store.watch_cursor"};
 inline constexpr Call<void(Advance)> advance{"store.advance"};
-inline constexpr Call<void(CursorName, std::vector<Position>)> commit_group{"store.commit_group"};
+/// With `true`, a reader of the group begins there, and has read nothing.
+inline constexpr Call<void(CursorName, std::vector<Position>, bool)> commit_group{
+    "store.commit_group"};
 inline constexpr Call<uint64_t(Handover)> take_over{"store.take_over"};
 
 /// Moves a cursor that holds, and creates it if need be.
@@ -140,7 +142,7 @@ inline auto fields(Range& it) { return std::tie(it.first, it.end); }
 inline auto fields(Stretch& it) { return std::tie(it.end, it.first); }
 inline auto fields(Epoch& it) { return std::tie(it.number, it.first); }
 inline auto fields(Checkpoint& it) { return std::tie(it.key, it.value); }
-inline auto fields(StreamState::LogState& it) { return std::tie(it.id, it.head, it.tail, it.epochs, it.cursors); }
+inline auto fields(StreamState::LogState& it) { return std::tie(it.id, it.head, it.tail, it.epochs, it.cursors, it.repeats); }
 inline auto fields(StreamState& it) { return std::tie(it.logs, it.checkpoints); }
 inline auto fields(LeaseRequest& it) { return std::tie(it.group, it.member, it.max_bytes, it.max_events, it.lease, it.wait, it.end, it.offsets_only, it.anew); }
 inline auto fields(Tally& it) { return std::tie(it.derived, it.replayed, it.delivered, it.filtered, it.dropped, it.dead_lettered, it.expired, it.damaged); }

@@ -11,13 +11,27 @@ constexpr uint64_t default_minutes = 60;
 /// The minute of a point that only gives a group its column, even if it has committed nothing.
 constexpr int64_t no_minute = INT64_MIN;
 
+/// Events of one minute that a hop is rightly without.
+struct Allowance {
+  std::string hop;
+  int64_t minute = 0;
+  uint64_t events = 0;
+
+  friend auto fields(Allowance& it) { return std::tie(it.hop, it.minute, it.events); }
+};
+
 /// What one node knows of a stream.
 struct Testimony {
   std::vector<AuditPoint> points;
   std::vector<std::string> awaited;  ///< The hops that it still has events for.
   bool merged = false;               ///< Whether its site's events are merged.
+  std::vector<Allowance> earlier;    ///< From before the place where a hop began to read.
+  std::vector<Allowance> repeats;  ///< Sent to a hop that had them, as after a client failed over.
+  std::vector<std::string> deprived;  ///< The hops for which it has lost or dropped events.
 
-  friend auto fields(Testimony& it) { return std::tie(it.points, it.awaited, it.merged); }
+  friend auto fields(Testimony& it) {
+    return std::tie(it.points, it.awaited, it.merged, it.earlier, it.repeats, it.deprived);
+  }
 };
 
 int64_t minute_of(Timestamp time) {
@@ -43,6 +57,29 @@ std::string hop_after(const StreamView& stream, const std::string& cursor) {
   return is_group(cursor) ? group_hop(cursor, stream.name.tier == Tier::local) : "";
 }
 
+void add_cursors(const StreamView& stream, const LogView& log,
+                 const std::vector<AuditPoint>& points, Testimony& testimony) {
+  const auto is_mergers = [](const CursorView& cursor) { return cursor.name == merge_cursor; };
+  if (stream.name.tier == Tier::local && std::ranges::none_of(log.cursors, is_mergers))
+    testimony.awaited.emplace_back("merger");
+  for (const CursorView& view : log.cursors) {
+    const Cursor& cursor = view.cursor;
+    const std::string hop = hop_after(stream, view.name);
+    if (view.held > 0) testimony.awaited.push_back(hop);
+    if (is_group(view.name)) testimony.points.push_back({stream.name.tier, view.name, no_minute});
+    if (log.lost + cursor.tally.dropped + cursor.tally.expired + cursor.tally.damaged > 0)
+      testimony.deprived.push_back(hop);
+    if (hop.empty() || stream.name.tier == Tier::mirror) continue;
+    for (const AuditPoint& point : points) {
+      const AuditCount& count = point.count;
+      if (point.log != log.id || !point.group.empty() || count.first_offset >= cursor.start)
+        continue;
+      testimony.earlier.push_back(
+          {hop, point.minute, std::min(count.events, cursor.start - count.first_offset)});
+    }
+  }
+}
+
 /// Its answer is a `Testimony`, for `merge_testimonies` alone.
 Result<Answer> testify(const NodeAccess& node, const Arguments& arguments) {
   WEIR_LET(stream, StreamName::parse(arguments.word(0)));
@@ -58,22 +95,19 @@ Result<Answer> testify(const NodeAccess& node, const Arguments& arguments) {
            }));
   const auto homes = node.mesh.homes.get();
   const Home* home = find_home(*homes, stream.name);
-  Testimony testimony{points, {}, home != nullptr && home->merges(node.identity.site)};
+  Testimony testimony{.merged = home != nullptr && home->merges(node.identity.site)};
+  for (const AuditPoint& point : points) {
+    if (point.group != audited_repeats) {
+      testimony.points.push_back(point);
+    } else if (point.tier == Tier::local || point.tier == Tier::merged) {
+      testimony.repeats.push_back({tier_hop(point.tier, ""), point.minute, point.count.events});
+    }
+  }
   bool has_it = false;
   for (const StreamView& held : view.streams) {
     if (held.name.text() != stream.text()) continue;
     has_it = true;
-    for (const LogView& log : held.logs) {
-      const auto is_mergers = [](const CursorView& cursor) { return cursor.name == merge_cursor; };
-      if (held.name.tier == Tier::local &&
-          std::none_of(log.cursors.begin(), log.cursors.end(), is_mergers))
-        testimony.awaited.emplace_back("merger");
-      for (const CursorView& cursor : log.cursors) {
-        if (cursor.held > 0) testimony.awaited.push_back(hop_after(held, cursor.name));
-        if (is_group(cursor.name))
-          testimony.points.push_back({held.name.tier, cursor.name, no_minute});
-      }
-    }
+    for (const LogView& log : held.logs) add_cursors(held, log, points, testimony);
   }
   if (!has_it) return fail(Code::not_found, "there is no stream " + quote(stream.text()));
   return Answer{.json = pack(testimony), .text = stream.name};
@@ -85,9 +119,34 @@ struct Tallies {
   std::set<std::string> awaited;
   std::set<int64_t> minutes;
   std::map<int64_t, uint64_t> unmerged;  ///< From sites that are not among the merge's sources.
+  std::map<std::string, std::map<int64_t, uint64_t>> earlier;
+  std::map<std::string, std::map<int64_t, uint64_t>> repeats;
+  std::set<std::string> deprived;
+
+  /// How many events of a minute the hop should have.
+  uint64_t expected(const std::string& hop, int64_t minute) {
+    const auto less = [](uint64_t count, uint64_t part) { return count - std::min(count, part); };
+    // A mere resend is a repeat too, and must not make up for a loss.
+    const auto repeated = [&](const char* at) {
+      return deprived.contains(at) ? 0 : repeats[at][minute];
+    };
+    uint64_t count = hops["producer"][minute].events;
+    if (hop == "producer") return count;
+    count = less(count, repeated("collector") + earlier["collector"][minute]);
+    if (hop == "collector") return count;
+    if (!hop.ends_with("(local)")) {
+      if (const uint64_t twice = repeated("merger"); twice > 0)
+        count = std::min(count, less(hops["collector"][minute].events, twice));
+      count = less(count, unmerged[minute] + earlier["merger"][minute]);
+    }
+    return hop == "merger" ? count : less(count, earlier[hop][minute]);
+  }
 
   void add(const std::string& node, const Testimony& testimony) {
     awaited.insert(testimony.awaited.begin(), testimony.awaited.end());
+    deprived.insert(testimony.deprived.begin(), testimony.deprived.end());
+    for (const Allowance& one : testimony.earlier) earlier[one.hop][one.minute] += one.events;
+    for (const Allowance& one : testimony.repeats) repeats[one.hop][one.minute] += one.events;
     for (const AuditPoint& point : testimony.points) {
       const bool copy = point.tier == Tier::merged || point.tier == Tier::mirror;
       AuditMinutes& own =
@@ -149,10 +208,8 @@ struct MinuteVerdict {
 MinuteVerdict judge(Tallies& tallies, const std::vector<std::string>& hops, int64_t minute,
                     bool open, bool doubtful) {
   MinuteVerdict verdict;
-  const uint64_t entered = tallies.hops["producer"][minute].events;
   for (const std::string& hop : hops) {
-    const bool local = hop == "producer" || hop == "collector" || hop.ends_with("(local)");
-    const uint64_t expected = entered - (local ? 0 : std::min(entered, tallies.unmerged[minute]));
+    const uint64_t expected = tallies.expected(hop, minute);
     const bool awaited = doubtful || tallies.awaited.contains(hop);
     // Mirrors and groups stand side by side, so one that lags excuses no other.
     const bool unexcused =
