@@ -18,6 +18,7 @@ enum class Record : char {
   inheritance = 'i',
   log = 'l',
   producer = 'p',
+  spare_cursor = 'b',
 };
 
 inline constexpr size_t record_prefix_bytes = 1 + sizeof(uint32_t);

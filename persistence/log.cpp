@@ -363,9 +363,14 @@ Result<> Log::purge_before(Timestamp time, Duration slack) {
 bool Log::stage(std::vector<Change>& changes) {
   for (const std::string& name : std::exchange(changed_cursors_, {})) {
     const auto found = cursors_.find(name);
-    changes.push_back(
-        {records_space, keys::record(keys::Record::cursor, record_.number, name),
-         found == cursors_.end() ? std::nullopt : std::optional(encode(found->second))});
+    const auto stored =
+        found == cursors_.end() ? std::nullopt : std::optional(encode(found->second));
+    const auto put = [&](keys::Record type) {
+      changes.push_back({records_space, keys::record(type, record_.number, name), stored});
+    };
+    put(keys::Record::cursor);
+    if (!stored) spared_cursors_.erase(name);
+    if (!stored || spared_cursors_.insert(name).second) put(keys::Record::spare_cursor);
   }
   if (record_changed_) {
     changes.push_back(

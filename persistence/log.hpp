@@ -121,6 +121,9 @@ class Log {
   uint64_t confirmed_bytes_;
   bool record_changed_ = false;
   std::set<std::string> changed_cursors_;
+  /// Those whose first state in this run is stored a second time. A cursor that damage takes falls
+  /// back to it, and so repeats events where a new one might skip them.
+  std::set<std::string> spared_cursors_;
   uint64_t swept_bytes_ = 0;
   uint64_t swept_head_ = 0;
   Timestamp head_time_;  ///< No later than the oldest batch's commit.

@@ -8,29 +8,34 @@ namespace {
 
 using Cursors = std::map<std::string, Cursor>;
 
+/// Gives `keep` the key and the decoded value of each record of a type.
+template <class Decoder, class Keeper>
+Result<> load_all(KeyValueStore& disk, keys::Record type, Decoder decode, Keeper keep) {
+  Result<> decoded;
+  WEIR_TRY(disk.scan(records_space, keys::first(type), keys::end(type),
+                     [&](std::string_view key, std::string_view value) {
+                       decoded = decode(value).map([&](auto read) { keep(key, std::move(read)); });
+                       return decoded.has_value();
+                     }));
+  return decoded;
+}
+
 Result<std::map<uint32_t, LogRecord>> load_records(KeyValueStore& disk) {
   std::map<uint32_t, LogRecord> records;
-  WEIR_TRY(disk.scan(records_space, keys::first(keys::Record::log), keys::end(keys::Record::log),
-                     [&](std::string_view key, std::string_view value) {
-                       if (auto record = decode_log(value)) {
-                         records[keys::log_in(key)] = std::move(*record);
-                       }
-                       return true;
-                     }));
+  WEIR_TRY(load_all(disk, keys::Record::log, decode_log, [&](std::string_view key, LogRecord log) {
+    records[keys::log_in(key)] = std::move(log);
+  }));
   return records;
 }
 
 Result<std::map<uint32_t, Cursors>> load_cursors(KeyValueStore& disk) {
   std::map<uint32_t, Cursors> cursors;
-  WEIR_TRY(disk.scan(records_space, keys::first(keys::Record::cursor),
-                     keys::end(keys::Record::cursor),
-                     [&](std::string_view key, std::string_view value) {
-                       const std::string name(key.substr(keys::record_prefix_bytes));
-                       if (const auto cursor = decode_cursor(value)) {
-                         cursors[keys::log_in(key)][name] = *cursor;
-                       }
-                       return true;
-                     }));
+  for (const keys::Record type : {keys::Record::spare_cursor, keys::Record::cursor}) {
+    WEIR_TRY(load_all(disk, type, decode_cursor, [&](std::string_view key, Cursor cursor) {
+      cursors[keys::log_in(key)][std::string(key.substr(keys::record_prefix_bytes))] =
+          std::move(cursor);
+    }));
+  }
   return cursors;
 }
 

@@ -36,14 +36,17 @@ int consume(client::ConsumerOptions options, bool json, size_t limit) {
   catch_interrupts();
   std::string out;
   bool uncommitted = true;
+  bool damaged = false;
   Instant commit_at;
   ProgressLine progress("events written", writes_to_file());
   uint64_t written = 0;
   for (bool last = false; !last;) {
     const client::Polled& polled = consumer.poll(100ms, limit);
     limit -= polled.records.size();
-    for (const client::Gap& gap : polled.gaps)
+    for (const client::Gap& gap : polled.gaps) {
       complain_of_gap(gap.partition, {gap.first, gap.end}, gap.damaged);
+      damaged = damaged || gap.damaged;
+    }
     out.clear();
     for (const client::Record& record : polled.records) {
       lines.put(out, {record.partition, {}, record.epoch, record.offset},
@@ -64,7 +67,7 @@ int consume(client::ConsumerOptions options, bool json, size_t limit) {
       commit_at = now + commit_interval;
     }
   }
-  return exit_done;
+  return damaged ? exit_failed : exit_done;
 }
 
 }  // namespace weir::cli

@@ -1,8 +1,22 @@
 #include "sim/simulator/disk.hpp"
 
+#include "persistence/keys.hpp"
 #include "persistence/log.hpp"
 
 namespace weir::sim {
+namespace {
+
+/// Batches, and the records of logs and of senders' cursors. Losing any other record repeats
+/// events.
+bool can_be_undone(const Change& change) {
+  if (change.space != records_space) return true;
+  const auto type = static_cast<keys::Record>(change.key.front());
+  return type == keys::Record::log ||
+         (type == keys::Record::cursor && change.key.size() > keys::record_prefix_bytes &&
+          !is_group(change.key.substr(keys::record_prefix_bytes)));
+}
+
+}  // namespace
 
 BatchPtr batch_in(std::string_view stored) {
   return Batch::parse(std::string(stored.substr(Log::stamp_bytes))).value_or(nullptr);
@@ -15,6 +29,10 @@ Result<> Disk::check_power() const {
 
 void Disk::persist(size_t count) {
   for (size_t i = 0; i < count; ++i) {
+    for (const Change& change : unsynced_[i]) {
+      if (can_be_undone(change))
+        logged_[{change.space, change.key}] = durable_.get(change.space, change.key).value();
+    }
     std::ignore = durable_.write(unsynced_[i], true);
     on_durable(unsynced_[i]);
   }
@@ -49,6 +67,18 @@ BatchPtr Disk::damage_a_batch() {
   return batch;
 }
 
+BatchPtr Disk::damage_the_log() {
+  persist(unsynced_.size());
+  if (logged_.empty()) return nullptr;
+  const auto victim = logged_.extract(
+      std::next(logged_.begin(), static_cast<ptrdiff_t>(random_.below(logged_.size()))));
+  const auto& [space, key] = victim.key();
+  const std::optional<std::string> lost = durable_.get(space, key).value();
+  for (MemoryStore* store : {&visible_, &durable_})
+    std::ignore = store->write({{space, key, victim.mapped()}}, true);
+  return space != records_space && lost ? batch_in(*lost) : nullptr;
+}
+
 void Disk::clear_pending_faults() {
   cut_pending_ = false;
   failure_pending_.reset();
@@ -58,6 +88,7 @@ Result<> Disk::open() {
   WEIR_TRY(check_power());
   // As in RocksDB, recovery makes durable whatever it finds.
   persist(unsynced_.size());
+  logged_.clear();
   write_error_.reset();
   return {};
 }

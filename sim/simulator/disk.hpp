@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -32,6 +33,10 @@ class Disk final : public KeyValueStore {
   /// Removes a stored batch, or flips one of its bits. Returns it as it was; null if there is none.
   BatchPtr damage_a_batch();
 
+  /// As a flipped bit in the middle of RocksDB's log does: undoes one change that was made since
+  /// the disk was opened. Only while the node is down. Returns the batch, if the change stored one.
+  BatchPtr damage_the_log();
+
   /// Called with each write at the moment that it can no longer be lost.
   std::function<void(const std::vector<Change>&)> on_durable = [](const auto&) {};
   std::function<void()> on_power_cut = [] {};
@@ -59,6 +64,8 @@ class Disk final : public KeyValueStore {
   MemoryStore visible_;
   MemoryStore durable_;
   std::vector<std::vector<Change>> unsynced_;
+  /// For each key that was changed since the disk was opened, its value before the last change.
+  std::map<std::pair<Space, std::string>, std::optional<std::string>> logged_;
   std::vector<std::pair<uint32_t, std::string>> unsynced_marks_;
   uint64_t free_bytes_ = UINT64_MAX;
   bool powered_ = true;

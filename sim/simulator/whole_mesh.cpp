@@ -156,7 +156,10 @@ void WholeMesh::lose_disk() {
 
 void WholeMesh::damage_batch() {
   MeshMachine& victim = fleet_.any_node();
-  const BatchPtr batch = victim.machine().disk().damage_a_batch();
+  Disk& disk = victim.machine().disk();
+  const bool in_the_log = random().one_in(2);
+  if (in_the_log) fleet_.kill(victim, false);
+  const BatchPtr batch = in_the_log ? disk.damage_the_log() : disk.damage_a_batch();
   if (!batch) return;
   world_.note(fmt::format("{} loses {} events", victim.name(), batch->count()));
   witness_.forfeit(*batch);

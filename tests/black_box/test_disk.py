@@ -30,7 +30,9 @@ def cut_half(path):
 
 def flip_bit(file):
     content = bytearray(file.read_bytes())
-    content[len(content) // 2] ^= 0x10
+    # In a batch, if there is one: damage between them may cost nothing.
+    batch = content.find(b"\x28\xb5\x2f\xfd", len(content) // 2)
+    content[batch + 100 if batch > 0 else len(content) // 2] ^= 0x10
     file.write_bytes(content)
 
 
@@ -76,12 +78,12 @@ def test_case_3_delivered_and_reported_lost_add_up(node, out, victim, harm):
         assert f"offsets {min(lost)} to " in node.log()
         assert "lost to damage" in node.status()["notes"][0]["message"]
     if harm is flip_bit or victim in ("records", "current", "marks"):
-        assert len(lost) <= (250 if victim in ("wal", "batches") else 0)
+        assert len(lost) <= (50 if victim in ("wal", "batches") else 0)
     if (victim, harm) == ("batches", flip_bit):
         assert list((node.data / "damaged").glob("*.sst"))
 
     node.produce("s", [b"after"])
-    last = node.events("s")[-1]
+    (last,) = node.events("s", "--from", 1000)
     assert (last["body"], last["offset"]) == ("after", 1000)
     assert last["epoch"] > 1
 

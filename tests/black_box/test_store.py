@@ -89,6 +89,32 @@ def test_verify_names_what_is_lost_and_repair_keeps_the_rest(killed, out, patter
     assert lines_of(out) == rest
 
 
+@pytest.mark.parametrize("pattern", ["*.log", "MANIFEST-*"])
+def test_a_flipped_bit_after_a_kill_costs_one_batch_at_most(node, pattern):
+    lines = noisy(0, 40_000)
+    node.start().shell("topics add jobs")
+    node.produce("s", lines)
+    topics, members = node.shell("topics list"), node.members()
+    node.kill()
+    flip_bit(max((node.data / "store").glob(pattern), key=lambda file: file.stat().st_size))
+    run = node.start().run("consume", "s", "--no-follow", check=False)
+    (log,) = [row for row in node.own("streams") if row["name"] == "s"]
+    left = run.stdout.splitlines()
+    gap = next((n for n, line in enumerate(left) if line != lines[n]), len(left))
+    assert left == lines[:gap] + lines[gap + log["lost"] :]
+    assert log["lost"] <= (0 if "MANIFEST" in pattern else 256 * 1024 // 100)
+    assert run.returncode == (1 if log["lost"] else 0)
+    assert [row["name"] for row in node.shell("topics list")] == [row["name"] for row in topics]
+    assert node.members().keys() == members.keys()
+
+
+def test_a_reader_that_is_told_of_damage_exits_with_1(killed):
+    cut_half(max((killed.data / "store").glob("*.log")))
+    run = killed.start().run("consume", "s", "--no-follow", check=False)
+    assert run.returncode == 1 and b"lost to damage" in run.stderr
+    assert run.stdout.splitlines() == LINES[: run.stdout.count(b"\n")]
+
+
 def test_wrong_use_of_the_tools_names_the_cause(node, tmp_path):
     node.start().produce("clicks", [b"one"])
     for action in ["verify", "repair", "dump"]:

@@ -241,11 +241,25 @@ TEST_F(Streams, ASpoolThatHasLostItsCursorGetsAnother) {
   Append request = append_of("s", 0, 3);
   request.stream = shipper.stream;
   must(commit(store_->append(request, now_)));
-  must(disk_->write({{records_space, keys::record(keys::Record::cursor, 1, spool_cursor), {}}},
-                    true));
+  for (const keys::Record type : {keys::Record::cursor, keys::Record::spare_cursor})
+    must(disk_->write({{records_space, keys::record(type, 1, spool_cursor), {}}}, true));
   open();
   ASSERT_EQ(store_->cursors(shipper).partitions.size(), 1);
   EXPECT_EQ(store_->cursors(shipper).partitions[0].cursor.offset, 0);
+}
+
+TEST_F(Streams, ASenderThatBeganAtLatestSkipsNothingWhenItsCursorIsLost) {
+  const CursorName sender{{"s"}, "p/out"};
+  must(append(0, 3));
+  must(commit(store_->open_cursor(sender, CursorMode::hold, {Start::At::latest})));
+  must(append(3, 6));
+  must(disk_->write({{records_space, keys::record(keys::Record::cursor, 1, "p/out"), {}}}, true));
+  open();
+  must(commit(store_->open_cursor(sender, CursorMode::hold, {Start::At::latest})));
+  EXPECT_EQ(store_->cursors(sender).partitions.at(0).cursor.offset, 3);
+  must(commit(store_->edit_cursor(sender, {CursorEdit::Action::remove}).map([](uint64_t) {})));
+  open();
+  EXPECT_TRUE(store_->cursors(sender).partitions.empty());
 }
 
 TEST_F(Streams, AGapCarriesTheEpochOfItsEnd) {
