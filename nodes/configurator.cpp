@@ -85,7 +85,7 @@ Result<Configurator::Prepared> Configurator::prepare(Config config) const {
 }
 
 Result<> Configurator::load() {
-  const std::string kept = managed() ? read_file(kept_path(), 16 * mib).value_or("") : "";
+  WEIR_LET(kept, managed() ? read_file_or(kept_path(), 16 * mib, "") : std::string());
   if (options_.standalone && kept.empty())
     standalone_text_ =
         standalone_config(free_among("gRPC", {4317, 11800}), free_among("HTTP", {4318, 12800}));
@@ -161,9 +161,11 @@ Result<std::string> Configurator::reload() {
 }
 
 Result<std::string> Configurator::try_reload() {
-  WEIR_LET(config,
-           managed() ? parse(read_file(kept_path(), 16 * mib).value_or(current()->text), rolled_out)
-                     : load_config(options_.config_path, {catalog_, options_.identity}));
+  WEIR_LET(config, managed() ? read_file_or(kept_path(), 16 * mib, current()->text)
+                                   .and_then([&](const std::string& kept) {
+                                     return parse(kept, rolled_out);
+                                   })
+                             : load_config(options_.config_path, {catalog_, options_.identity}));
   if (!managed() && config.limits != limits_) {
     return fail(Code::invalid,
                 fmt::format("{}:{}: the settings under 'node' change only with a restart",
@@ -201,12 +203,10 @@ Result<> Configurator::adopt(const std::string& text) {
   const bool differs = text != current()->text;
   WEIR_LET(next, prepare(std::move(config)));
   WEIR_TRY(change_to(std::move(next)));
-  if (!differs) return {};
-  log::info("running the broker's config {}: {}", short_hash(text), changes);
-  // It may hold secrets. If it cannot be kept, the node has it again once it has joined.
-  if (const auto kept = replace_file(kept_path(), text, 0600); !kept)
-    log::warning("{}", kept.error().message);
-  return {};
+  if (differs) log::info("running the broker's config {}: {}", short_hash(text), changes);
+  // Until it is kept, a restart would bring back the old one's tokens. It may hold secrets.
+  WEIR_LET(kept, read_file_or(kept_path(), 16 * mib, ""));
+  return kept == text ? Result<>() : replace_file(kept_path(), text, 0600);
 }
 
 Result<> Configurator::set_gathering(bool gathering) {

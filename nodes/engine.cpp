@@ -50,16 +50,18 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
       std::make_shared<StreamStore>(std::make_shared<MemoryStore>(), runtime.random(), settings);
   WEIR_TRY(stores.disk->open(runtime.wall()));
   WEIR_TRY(stores.memory->open());
+  const auto kept = Recollection::load(*stores.disk, runtime.random(), runtime.wall());
+  if (!kept) return fail(kept.error().within("cannot read this node's identity"));
   return std::make_unique<Engine>(runtime, std::move(stores), std::move(apm_disk), std::move(mesh),
-                                  reactor, std::move(data_directory));
+                                  *kept, reactor, std::move(data_directory));
 }
 
 Engine::Engine(Runtime& runtime, NodeStores stores, std::shared_ptr<KeyValueStore> apm_disk,
-               MeshSetup mesh, Reactor* reactor, std::string data_directory)
+               MeshSetup mesh, const Recollection& kept, Reactor* reactor,
+               std::string data_directory)
     : stores_(std::move(stores)),
       services_{runtime, std::make_shared<Stores>(runtime.directory()), nullptr, reactor,
                 std::move(data_directory)} {
-  const Recollection kept = Recollection::load(*stores_.disk, runtime.random());
   mesh.self.id = kept.id;
   mesh.self.incarnation = runtime.random().id().hex().substr(0, 16);
 

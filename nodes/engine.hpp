@@ -8,6 +8,8 @@
 
 namespace weir {
 
+struct Recollection;
+
 /// How `node.memory` is shared out. Half is left for memory queues, the program itself and the
 /// copies that events need on their way.
 struct MemoryPlan {
@@ -28,7 +30,7 @@ class Engine {
                                               Reactor* reactor, std::string data_directory);
 
   Engine(Runtime& runtime, NodeStores stores, std::shared_ptr<KeyValueStore> apm_disk,
-         MeshSetup mesh, Reactor* reactor, std::string data_directory);
+         MeshSetup mesh, const Recollection& kept, Reactor* reactor, std::string data_directory);
 
   /// Prepares `config`, and only if that succeeds starts to make the actors match it. `done` is
   /// answered once they do. Without `gathering`, the pipes take no more input.

@@ -35,8 +35,7 @@ Result<> Deduplicator::add_record(uint32_t log, const Id& producer, ProducerReco
     return {};
   }
   WEIR_LET(stored, disk_.get(records_space, keys::producer(log, producer)));
-  if (stored) add(decode_producer(*stored).value_or(ProducerRecord()));
-  return {};
+  return stored ? decode_producer(*stored).map(add) : Result<>();
 }
 
 Result<ProducerRecord*> Deduplicator::load(uint32_t stream, const Id& producer) {

@@ -75,7 +75,7 @@ void BusActor::on_loaded(const std::string& name, const std::vector<Checkpoint>&
   News all{.topic = name, .snapshot = true};
   for (const Checkpoint& checkpoint : kept) {
     auto event = decode_bus_event(checkpoint.value.value_or(""));
-    if (!event) continue;
+    if (!event) return give_up(name, event.error());
     topic.latest = std::max(topic.latest, event->time);
     all.events.push_back(std::move(*event));
   }

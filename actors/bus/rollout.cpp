@@ -71,7 +71,14 @@ Result<> Rollout::choose_targets() {
   // The broker comes last, since its config steers the rest.
   std::stable_partition(targets_.begin(), targets_.end(),
                         [&](const std::string& name) { return name != mesh_->name(); });
-  if (!reports_.empty() || !targets_.empty()) return {};
+  std::string reasons;
+  for (const auto& [name, report] : reports_) {
+    if (report.outcome != "skipped") return {};
+    reasons += fmt::format("\n{}: {}", name, report.detail);
+  }
+  if (!targets_.empty()) return {};
+  if (!reasons.empty())
+    return fail(Code::unavailable, "nothing was changed, since every member skips it" + reasons);
   return fail(Code::not_found, "no member is at that site or in that cluster; 'nodes' lists them");
 }
 

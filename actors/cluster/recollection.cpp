@@ -15,18 +15,20 @@ const std::vector<std::string>& Recollection::topics() {
   return all;
 }
 
-Recollection Recollection::load(StreamStore& store, Random& random) {
-  for (const Checkpoint& kept :
-       store.checkpoints(kept_in(), checkpoint_key).value_or(std::vector<Checkpoint>())) {
-    if (auto read = unpack<Recollection>(kept.value.value_or(""))) return std::move(*read);
-  }
-  return {random.id().hex()};
+Result<Recollection> Recollection::load(StreamStore& store, Random& random, Timestamp now) {
+  const auto read = [&] { return store.checkpoints(kept_in(), checkpoint_key); };
+  // Opening the store again mends the damage that a read has come upon.
+  WEIR_LET(kept, read().or_else([&](const Error&) { return store.open(now).and_then(read); }));
+  if (kept.empty()) return Recollection{random.id().hex()};
+  return unpack<Recollection>(kept.front().value.value_or(""));
 }
 
 Append Recollection::to_append() const {
+  // Twice, since one damaged record would make this another node, and one that asks for no tokens.
+  const std::string packed = pack(*this);
   return {.stream = kept_in(),
           .batch = Batch::empty(default_tenant),
-          .checkpoints = {{checkpoint_key, pack(*this)}}};
+          .checkpoints = {{checkpoint_key, packed}, {checkpoint_key + std::string(" 2"), packed}}};
 }
 
 Board Recollection::board() const {

@@ -12,7 +12,7 @@ struct Recollection {
   static const std::vector<std::string>& topics();
 
   /// A node that has kept nothing gets a new id. Call it before the store's actor runs.
-  static Recollection load(StreamStore& store, Random& random);
+  static Result<Recollection> load(StreamStore& store, Random& random, Timestamp now);
 
   /// The write that keeps it.
   [[nodiscard]] Append to_append() const;

@@ -6,9 +6,13 @@ namespace weir {
 
 void CursorReader::open(CursorMode mode, Start start, Reply<> done) {
   opened_as_ = {mode, start};
+  // What comes in before a second try is not to be skipped.
+  const Start again = start.at == Start::At::latest
+                          ? Start{.at = Start::At::time, .time = actor_.runtime().wall()}
+                          : start;
   settings_.store.tell(
       &protocol::Streams::open_cursor, cursor(), mode, start,
-      actor_.reply([this, life = life_, mode, start,
+      actor_.reply([this, life = life_, mode, again,
                     done = std::move(done)](const Result<>& opened) mutable {
         done({});
         if (life.abandoned()) return;
@@ -21,7 +25,7 @@ void CursorReader::open(CursorMode mode, Start start, Reply<> done) {
           actor_.probe().stuck(opened.error().within(cursor().name));
         }
         after(backoff_.next(actor_.runtime().random()),
-              [this, mode, start] { open(mode, start, {}); });
+              [this, mode, again] { open(mode, again, {}); });
       }));
 }
 

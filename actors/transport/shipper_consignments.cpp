@@ -21,8 +21,9 @@ void Shipper::load_consignments(Reply<> done) {
         if (!kept)
           return after(backoff_.next(runtime().random()), [this] { load_consignments({}); });
         for (const Checkpoint& one : *kept) {
-          if (auto read = unpack<Consignment>(one.value.value_or("")))
-            consignments_[one.key] = *read;
+          const auto read = unpack<Consignment>(one.value.value_or(""));
+          if (!read) return probe().stuck(read.error().within(one.key));
+          consignments_[one.key] = *read;
         }
         loaded_ = true;
         review_consignments();

@@ -99,6 +99,12 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
   return fail(Code::invalid, fmt::format("{} is larger than {}", path, format_size(max_bytes)));
 }
 
+Result<std::string> read_file_or(const std::string& path, size_t max_bytes, std::string otherwise) {
+  auto content = read_file(path, max_bytes);
+  if (!content && content.error().code == Code::not_found) return otherwise;
+  return content;
+}
+
 Result<> replace_file(const std::string& path, std::string_view content, unsigned mode) {
   const std::string draft = path + ".new";
   WEIR_LET(file, File::open(draft, O_WRONLY | O_CREAT | O_TRUNC, mode));

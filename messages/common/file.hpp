@@ -58,6 +58,9 @@ class File {
 /// Reads a whole file, which may be a pipe. A missing file is `Code::not_found`.
 Result<std::string> read_file(const std::string& path, size_t max_bytes);
 
+/// The same, with `otherwise` in place of a missing file. Any other failure stays one.
+Result<std::string> read_file_or(const std::string& path, size_t max_bytes, std::string otherwise);
+
 /// Replaces a file so that a crash leaves the old content or the new.
 Result<> replace_file(const std::string& path, std::string_view content, unsigned mode = 0666);
 

@@ -24,11 +24,11 @@ struct Way {
   Lag lag;
 };
 
-/// Empty if the node lacks that actor, or it does not answer.
+/// Empty if the node lacks that actor.
 template <class Kind, class Found>
-Found asked_of(const NodeAccess& node, const char* path, Found (Kind::*question)() const) {
+Result<Found> asked_of(const NodeAccess& node, const char* path, Found (Kind::*question)() const) {
   const auto cell = node.runtime.directory().find(path);
-  return cell ? ask_actor<Kind>(*cell, question).value_or(Found()) : Found();
+  return cell ? ask_actor<Kind>(*cell, question) : Found();
 }
 
 /// The node that is to get what a cursor holds, if that is known.
@@ -48,9 +48,9 @@ std::string taker_of(const Mesh& mesh, const CursorName& cursor,
 Result<Answer> list_links(const NodeAccess& node, const Arguments& arguments) {
   WEIR_LET(view, node.streams());
   std::map<std::string, Way> ways;
-  for (const auto& [peer, rate] : asked_of(node, "/cluster/links", &LinksActor::traffic))
-    ways[peer].bytes_a_second = rate;
-  const auto spools = asked_of(node, "/cluster/shipper", &Shipper::destinations);
+  WEIR_LET(traffic, asked_of(node, "/cluster/links", &LinksActor::traffic));
+  for (const auto& [peer, rate] : traffic) ways[peer].bytes_a_second = rate;
+  WEIR_LET(spools, asked_of(node, "/cluster/shipper", &Shipper::destinations));
   for (const StreamView& stream : view.streams) {
     for (const LogView& log : stream.logs) {
       for (const CursorView& cursor : log.cursors) {

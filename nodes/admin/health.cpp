@@ -71,6 +71,24 @@ void assess_transport(const NodeAccess& node, Health& health) {
   }
 }
 
+/// Of the nodes that run one config, the first speaks for all.
+void assess_placement(const NodeAccess& node, Health& health) {
+  const auto own = node.mesh.profile.get();
+  const auto topology = node.mesh.topology.get();
+  std::set<std::string> running(own->pipes.begin(), own->pipes.end());
+  for (const Member* other : topology->nodes()) {
+    if (!other->is_up() || other->name == own->name) continue;
+    if (other->config == own->config && other->name < own->name) return;
+    running.insert(other->pipes.begin(), other->pipes.end());
+  }
+  const auto config = node.config.current();
+  for (const Setting& pipe : config->all_pipes.items) {
+    if (!running.contains(pipe.key))
+      health.problems.push_back(
+          {"pipe " + pipe.key, "runs on no node, since none that is up fits its 'place'"});
+  }
+}
+
 void assess_settings(const NodeAccess& node, Health& health) {
   constexpr Duration notice = 14 * 24h;
   for (const std::string& note : node.config.notes()) health.notes.push_back({"config", note});
@@ -141,6 +159,7 @@ Health assess(const NodeAccess& node, const std::vector<ActorStatus>& actors,
               const Result<StoreView>& streams) {
   Health health;
   assess_settings(node, health);
+  assess_placement(node, health);
   assess_transport(node, health);
   assess_actors(actors, health);
   if (streams) {

@@ -49,7 +49,7 @@ Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& orde
                                        Duration timeout) {
   const auto before = node.mesh.board.get();
   auto reports = ask_broker(node.mesh, timeout, calls::order, order);
-  if (!reports && reports.error().message.starts_with("no link"))
+  if (!reports && reports.error().code == Code::unavailable && order.verb != "rollout")
     return fail(reports.error().within("this needs the broker"));
   const Instant deadline = node.runtime.now() + 250ms;
   while (reports && node.mesh.board.get() == before && node.runtime.now() < deadline)

@@ -35,11 +35,12 @@ class Instance {
   explicit Instance(InstanceOptions options) : options_(std::move(options)) {
     own_.id = own_.incarnation = SystemRandom().id().hex().substr(0, 16);
     own_.managed = true;
-    content_ = read_file(options_.artifact_path, 16 * mib).value_or("");
-    own_.config = short_hash(content_);
   }
 
   Result<int> run() {
+    WEIR_LET(content, read_file_or(options_.artifact_path, 16 * mib, ""));
+    content_ = std::move(content);
+    own_.config = short_hash(content_);
     // A program is not started for a member that the mesh will not have.
     WEIR_TRY(converse());
     if (const auto started = take_first_artifact().and_then([&] { return start(); }); !started) {
