@@ -211,7 +211,7 @@ class Node final : public NodeHost {
                                        engine_->mesh(), *desk_, *rpc_probe_, config_.rpc_gate});
     http_.emplace(
         std::move(http_listener), [this] { return PortSettings{.tls = config_.http_gate.tls()}; },
-        http::sessions_of(http::Routes{*desk_, config_.http_gate, stopping_}));
+        http::sessions_of(http::Routes{*desk_, config_.http_gate, stopping_}), runtime_->memory());
     log::info(
         "weir {} is ready as {}: RPC on {}, cluster on {}, HTTP and the console on {}, data in {}",
         version, options_.identity.name, options_.rpc_address.text(),

@@ -13,23 +13,39 @@ class FramedSession final : public Session {
   void start() override {
     Frames found{connection_.peer()};
     const Result<size_t> used = framing_->split(input_, ended_, found.frames);
-    if (!connection_.hold(input_.size()) && protocol_.acknowledged)
-      found.fault = Error{Code::full, "the node is busy with other large requests"};
-    if (!used) found.fault = used.error();
-    if (found.fault) {
-      found.frames.clear();
-      protocol_.handle(std::make_shared<Frames>(std::move(found)), {});
-      return connection_.close_gently();
-    }
-    if (*used > 0) input_ = input_.substr(*used);
-    if (!found.frames.empty()) {
-      connection_.limit_wait(forever);
-      return hand_over(std::make_shared<Frames>(std::move(found)));
-    }
+    if (!used) return close_for(used.error());
+    if (*used > 0) std::string(input_, *used).swap(input_);
+    if (!found.frames.empty()) return complete(std::move(found), *used);
+    connection_.hold(input_.size());
     ended_ ? connection_.close() : read();
   }
 
+  void shed() override {
+    if (protocol_.acknowledged)
+      return close_for({Code::full, "it stalled while the node's memory (node.memory) was in use"});
+    Frames found{connection_.peer()};
+    std::string part;
+    part.swap(input_);
+    framing_->cut(part, found.frames);
+    complete(std::move(found), part.size());
+  }
+
+  [[nodiscard]] bool is_acknowledged() const override { return protocol_.acknowledged; }
+
  private:
+  void close_for(const Error& fault) {
+    std::string().swap(input_);
+    protocol_.handle(std::make_shared<Frames>(Frames{connection_.peer(), {}, fault}), {});
+    connection_.close_gently();
+  }
+
+  void complete(Frames found, uint64_t bytes) {
+    found.grant = connection_.complete(bytes + found.frames.size() * sizeof(Frame));
+    connection_.hold(input_.size());
+    connection_.limit_wait(forever);
+    hand_over(std::make_shared<Frames>(std::move(found)));
+  }
+
   void read() {
     connection_.limit_wait(connection_.settings().idle_timeout);
     connection_.read([this](std::string_view bytes) {

@@ -9,7 +9,8 @@ namespace weir {
 struct Frames {
   std::string peer;
   std::vector<Frame> frames;
-  std::optional<Error> fault;  ///< Why the connection is being closed, if it is.
+  std::optional<Error> fault;            ///< Why the connection is being closed, if it is.
+  std::shared_ptr<Credit::Grant> grant;  ///< For their memory.
 };
 
 using FramesPtr = std::shared_ptr<const Frames>;
@@ -19,7 +20,8 @@ struct FramedProtocol {
   /// Answers with the bytes to send back. After an error it gets the same frames again, unless the
   /// remedy is not to retry, which closes the connection.
   std::function<void(FramesPtr, Reply<std::string>)> handle;
-  /// Whether clients send again what was not answered, and so may be cut off when memory is short.
+  /// Whether clients send again what was not answered, and so may be closed when memory is short.
+  /// Otherwise a message that has stalled then is cut.
   bool acknowledged = false;
 };
 

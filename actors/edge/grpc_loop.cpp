@@ -12,10 +12,10 @@ namespace {
 
 [[maybe_unused]] const grpc::internal::GrpcLibraryInitializer initializer;
 
-std::string text_of(const grpc::ByteBuffer& buffer) {
+GrpcMessage text_of(const grpc::ByteBuffer& buffer) {
   std::vector<grpc::Slice> slices;
   std::string text;
-  if (!buffer.Dump(&slices).ok()) return text;
+  if (!buffer.Dump(&slices).ok()) return std::nullopt;
   text.reserve(buffer.Length());
   for (const grpc::Slice& slice : slices)
     text.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
@@ -73,7 +73,7 @@ void GrpcDuplex::read(Reply<GrpcMessage> done) {
   if (loop_.closed()) return;
   reader().Read(&incoming_,
                 GrpcLoop::tag([self = shared_from_this(), done = std::move(done)](bool ok) mutable {
-                  GrpcMessage message = ok ? GrpcMessage(text_of(self->incoming_)) : std::nullopt;
+                  GrpcMessage message = ok ? text_of(self->incoming_) : std::nullopt;
                   self->incoming_.Clear();
                   done(std::move(message));
                 }));

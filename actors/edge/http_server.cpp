@@ -8,6 +8,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <fmt/core.h>
 
+#include "actors/edge/arrival_budget.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir::http {
@@ -16,6 +17,8 @@ namespace {
 namespace beast = boost::beast::http;
 
 constexpr uint32_t largest_header_bytes = 32 * kib;
+/// What the parser needs for a header field, beside its text.
+constexpr size_t field_overhead_bytes = 96;
 
 class HttpSession final : public Session {
  public:
@@ -25,19 +28,32 @@ class HttpSession final : public Session {
   void start() override {
     parser_.emplace().body_limit(connection_.settings().max_request_bytes);
     parser_->header_limit(largest_header_bytes);
-    invited_ = false;
-    connection_.hold(0);
+    invited_ = shed_ = false;
+    header_bytes_ = 0;
     connection_.limit_wait(connection_.settings().idle_timeout);
     parse();
   }
 
+  /// Many clients read no answer until they have sent all, so the refusal waits for that.
+  void shed() override {
+    if (!parser_->is_header_done() || header_bytes_ > ArrivalBudget::own_bytes)
+      return refuse(503, busy);
+    shed_ = true;
+    parse();
+  }
+
+  [[nodiscard]] bool is_acknowledged() const override { return true; }
+
  private:
+  static constexpr const char* busy =
+      "the request stalled while the node's memory (node.memory) was in use";
+
   void parse() {
     boost::system::error_code error;
     size_t used = 0;
     while (!error && used < input_.size() && !parser_->is_done())
       used += parser_->put(boost::asio::buffer(input_.data() + used, input_.size() - used), error);
-    input_.erase(0, used);
+    if (used > 0) std::string(input_, used).swap(input_);
     if (error == beast::error::body_limit) {
       return refuse(413, fmt::format("the request is over the size limit of {} (max_size)",
                                      format_size(connection_.settings().max_request_bytes)));
@@ -46,9 +62,17 @@ class HttpSession final : public Session {
       return refuse(400, "malformed request: " + error.message());
     if (input_.size() > largest_header_bytes && !parser_->is_done())
       return refuse(400, "malformed request: a chunk's header is too long");
-    if (!connection_.hold(parser_->get().body().size()))
-      return refuse(503, "the node is busy with other large requests");
-    if (parser_->is_done()) return hand_over();
+    if (header_bytes_ == 0) {
+      for (const auto& field : parser_->get())
+        header_bytes_ += field.name_string().size() + field.value().size() + field_overhead_bytes;
+    }
+    std::string& body = parser_->get().body();
+    if (shed_) std::string().swap(body);
+    if (parser_->is_done())
+      return shed_ ? write({503, std::string(busy) + '\n'}, parser_->keep_alive()) : hand_over();
+    // The parser reserves all that the header has announced.
+    if (body.capacity() > 2 * body.size()) body.shrink_to_fit();
+    connection_.hold(header_bytes_ + input_.size() + body.size());
     if (parser_->is_header_done() && !std::exchange(invited_, true) &&
         to_lower(header("Expect")) == "100-continue")
       return connection_.write("HTTP/1.1 100 Continue\r\n\r\n", [this] { read(); });
@@ -56,13 +80,15 @@ class HttpSession final : public Session {
   }
 
   void read() {
-    connection_.read([this](std::string_view bytes) {
+    const auto take = [this](std::string_view bytes) {
       if (bytes.empty()) return connection_.close();
       // A request has this long in all, however slowly its bytes trickle in.
       if (!parser_->got_some()) connection_.limit_wait(connection_.settings().idle_timeout);
       input_ += bytes;
       parse();
-    });
+    };
+    shed_&& input_.size() <= ArrivalBudget::own_bytes ? connection_.skip(take)
+                                                      : connection_.read(take);
   }
 
   [[nodiscard]] std::string header(const char* name) const {
@@ -85,7 +111,8 @@ class HttpSession final : public Session {
                     .origin = header("Origin"),
                     .fetch_site = header("Sec-Fetch-Site"),
                     .body = std::move(message.body())};
-    if (input_.empty()) std::string().swap(input_);
+    request.grant = connection_.complete(header_bytes_ + request.body.size());
+    connection_.hold(input_.size());
     connection_.limit_wait(std::max<Duration>(connection_.settings().idle_timeout, 30s));
     handler_(std::move(request),
              connection_.reply<Response>([this](const Result<Response>& outcome) {
@@ -96,7 +123,12 @@ class HttpSession final : public Session {
 
   [[nodiscard]] bool is_head() const { return parser_->get().method() == beast::verb::head; }
 
-  void refuse(unsigned status, const std::string& reason) { write({status, reason + '\n'}, false); }
+  void refuse(unsigned status, const std::string& reason) {
+    std::string().swap(input_);
+    std::string().swap(parser_->get().body());
+    parser_->get().clear();
+    write({status, reason + '\n'}, false);
+  }
 
   void write(const Response& response, bool keep_alive) {
     std::string bytes = fmt::format(
@@ -117,7 +149,9 @@ class HttpSession final : public Session {
   const Handler& handler_;
   std::string input_;
   std::optional<beast::request_parser<beast::string_body>> parser_;
+  size_t header_bytes_ = 0;
   bool invited_ = false;
+  bool shed_ = false;
 };
 
 }  // namespace

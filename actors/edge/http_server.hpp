@@ -19,6 +19,7 @@ struct Request {
   std::string origin;      ///< Of the web page that made it, if a browser says so.
   std::string fetch_site;  ///< A browser's Sec-Fetch-Site.
   std::string body;
+  std::shared_ptr<Credit::Grant> grant;  ///< For its memory.
 };
 
 struct Response {

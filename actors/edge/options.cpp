@@ -25,19 +25,33 @@ Option timeout_option(std::string fallback) {
           .most = 3600 * one_second};
 }
 
+Option server_tls_option() {
+  return {
+      .name = "tls",
+      .type = Type::section,
+      .fields = {
+          {.name = "cert",
+           .summary = "The certificate's PEM file, with any intermediates.",
+           .required = true},
+          {.name = "key", .summary = "Its key's PEM file.", .required = true},
+          {.name = "ca",
+           .summary = "Turns mutual TLS on: clients need a certificate from these authorities."}}};
+}
+
+Result<std::optional<TlsContext>> server_tls(const Setting& options) {
+  const Setting& tls = options["tls"];
+  if (!tls) return std::nullopt;
+  auto context = TlsContext::for_server({tls["cert"].text, tls["key"].text});
+  if (context && tls["ca"]) context = context->demanding_clients_of(tls["ca"].text);
+  if (!context) return fail(context.error().within(options["listen"].text));
+  return *context;
+}
+
 std::vector<Option> port_options(std::string max_size, std::string max_size_summary,
                                  std::string idle_timeout) {
   return {
       {.name = "listen", .type = Type::address, .summary = "Where to listen.", .required = true},
-      {.name = "tls",
-       .type = Type::section,
-       .fields = {{.name = "cert",
-                   .summary = "The certificate's PEM file, with any intermediates.",
-                   .required = true},
-                  {.name = "key", .summary = "Its key's PEM file.", .required = true},
-                  {.name = "ca",
-                   .summary =
-                       "Turns mutual TLS on: clients need a certificate from these authorities."}}},
+      server_tls_option(),
       {.name = "max_size",
        .type = Type::size,
        .summary = std::move(max_size_summary),
@@ -70,12 +84,8 @@ Result<PortSettings> port_settings(const Setting& options) {
   if (options["max_size"])
     settings = {options["max_connections"].number, options["idle_timeout"].duration(),
                 options["max_size"].number};
-  const Setting& tls = options["tls"];
-  if (!tls) return settings;
-  auto context = TlsContext::for_server({tls["cert"].text, tls["key"].text});
-  if (context && tls["ca"]) context = context->demanding_clients_of(tls["ca"].text);
-  if (!context) return fail(context.error().within(options["listen"].text));
-  settings.tls = *context;
+  WEIR_LET(tls, server_tls(options));
+  settings.tls = tls;
   return settings;
 }
 

@@ -9,6 +9,10 @@ namespace weir {
 
 Option timeout_option(std::string fallback);
 
+Option server_tls_option();
+/// Reads the files that `options` names under `tls`, if it has that.
+Result<std::optional<TlsContext>> server_tls(const Setting& options);
+
 /// `listen`, `tls` and the limits.
 std::vector<Option> port_options(std::string max_size, std::string max_size_summary,
                                  std::string idle_timeout);

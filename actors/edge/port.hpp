@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "actors/runtime/credit.hpp"
 #include "messages/common/file.hpp"
 #include "messages/common/tls.hpp"
 #include "messages/common/units.hpp"
@@ -29,8 +30,10 @@ class Connection {
   /// The port's, when it was accepted.
   [[nodiscard]] virtual const PortSettings& settings() const = 0;
 
-  /// `then` gets no bytes once the peer has ended or failed.
+  /// `then` gets no bytes once the peer has ended or failed. It waits while memory is short.
   virtual void read(UniqueFunction<void(std::string_view)> then) = 0;
+  /// The same for bytes that will be thrown away, and so need no memory.
+  virtual void skip(UniqueFunction<void(std::string_view)> then) = 0;
   virtual void write(std::string bytes, Task then) = 0;
   /// Closes it unless this is called again in time.
   virtual void limit_wait(Duration timeout) = 0;
@@ -39,9 +42,10 @@ class Connection {
   virtual void close_gently() = 0;
   virtual void close() = 0;
 
-  /// Says how much its session has buffered. False if that is much, and all connections together
-  /// have too much.
-  virtual bool hold(uint64_t bytes) = 0;
+  /// Says how much its session has of an unfinished request.
+  virtual void hold(uint64_t bytes) = 0;
+  /// Says that a request is whole. Its bytes count for as long as the result lives.
+  virtual std::shared_ptr<Credit::Grant> complete(uint64_t bytes) = 0;
 
   /// A reply that any thread can answer.
   template <class T, class Handler>
@@ -62,6 +66,11 @@ class Session {
  public:
   virtual ~Session() = default;
   virtual void start() = 0;
+  /// Its request has stalled while memory is short, so it must let go of what it holds. Its read
+  /// has been called off.
+  virtual void shed() = 0;
+  /// Whether clients send again what was not answered.
+  [[nodiscard]] virtual bool is_acknowledged() const = 0;
 };
 
 /// Serves a listening socket on a thread of its own.
@@ -71,7 +80,7 @@ class ListeningPort {
 
   /// `settings` is asked for each new connection.
   ListeningPort(Descriptor listener, std::function<PortSettings()> settings,
-                SessionMaker make_session);
+                SessionMaker make_session, const MemoryBudget& memory);
   ListeningPort(const ListeningPort&) = delete;
   ListeningPort& operator=(const ListeningPort&) = delete;
   ~ListeningPort();

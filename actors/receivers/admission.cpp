@@ -10,9 +10,19 @@ constexpr size_t most_idle_lanes = 4096;
 
 }  // namespace
 
-Result<> Admission::check_room() const {
-  if (credit_.available() > 0) return {};
-  return fail(Code::full, "the node is busy: its memory budget (node.memory) is in use");
+Admission::Admission(const Actor& actor, MeshPtr mesh, const Guests& guests)
+    : actor_(actor), mesh_(std::move(mesh)) {
+  const Credit& intake = actor.runtime().memory().intake;
+  for (const auto& guest : guests) credits_.emplace(guest.get(), intake.window(intake.limit()));
+}
+
+Error Admission::busy() {
+  return {Code::full, "the node is busy: its memory budget (node.memory) is in use"};
+}
+
+Result<> Admission::check_room(const Guest& guest) const {
+  if (credits_.at(&guest).available() > 0) return {};
+  return fail(busy());
 }
 
 Admission::Key Admission::key_of(const Load& load, uint64_t peer) const {
@@ -21,15 +31,18 @@ Admission::Key Admission::key_of(const Load& load, uint64_t peer) const {
 
 void Admission::admit(std::vector<Load> loads, std::string_view peer, Reply<> done) {
   Flow flow;
+  std::vector<Credit::Grant> grants;
   for (const Load& load : loads) {
+    const uint64_t before = flow.bytes;
     for (const PayloadPtr& events : load.events) flow += flow_of(*events);
+    grants.push_back(credits_.at(load.guest).take(flow.bytes - before + request_overhead_bytes));
   }
   actor_.probe().took(flow);
   actor_.probe().set_backlog(in_flight_ += flow);
   const auto requests = mesh_->requests_in_flight;
   ++*requests;
   Reply<> counted(
-      [requests, grant = credit_.take(flow.bytes + request_overhead_bytes),
+      [requests, grants = std::move(grants),
        done = actor_.reply([this, flow, done = std::move(done)](const Result<>& stored) mutable {
          actor_.probe().set_backlog(in_flight_ -= flow);
          if (stored) actor_.probe().passed(flow);

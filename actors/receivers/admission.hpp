@@ -17,12 +17,10 @@ class Admission {
     std::vector<PayloadPtr> events;
   };
 
-  Admission(const Actor& actor, MeshPtr mesh)
-      : actor_(actor),
-        mesh_(std::move(mesh)),
-        credit_(actor.runtime().memory().intake.window(actor.runtime().memory().intake.limit())) {}
+  Admission(const Actor& actor, MeshPtr mesh, const Guests& guests);
 
-  [[nodiscard]] Result<> check_room() const;
+  static Error busy();
+  [[nodiscard]] Result<> check_room(const Guest& guest) const;
 
   /// Answers once all loads are stored. The same `peer` keeps to the same partitions.
   void admit(std::vector<Load> loads, std::string_view peer, Reply<> done);
@@ -55,7 +53,7 @@ class Admission {
 
   const Actor& actor_;
   MeshPtr mesh_;
-  Credit credit_;
+  std::map<const Guest*, Credit> credits_;  ///< So that a pipe that waits keeps no other's out.
   std::map<Key, Lane> lanes_;
   Flow in_flight_;
 };

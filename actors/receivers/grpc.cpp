@@ -1,9 +1,9 @@
 #include "actors/receivers/grpc.hpp"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include "actors/receivers/arrivals.hpp"
+#include "actors/receivers/grpc_connections.hpp"
 #include "actors/runtime/reactor.hpp"
 #include "actors/runtime/socket.hpp"
 #include "messages/codecs/compression.hpp"
@@ -22,28 +22,18 @@ std::optional<Compression> compression_of(std::string_view message) {
                                                     : std::nullopt;
 }
 
-ino_t inode_of(int socket) {
-  struct stat facts {};
-  return ::fstat(socket, &facts) == 0 ? facts.st_ino : 0;
-}
+constexpr Duration measuring_interval = 100ms;
 
 struct Listener {
   Descriptor socket;
-  /// The library says nothing when it closes one, but its number then has another inode, or none.
-  std::map<int, ino_t> accepted;
-
-  size_t count_connections() {
-    std::erase_if(accepted,
-                  [](const auto& entry) { return inode_of(entry.first) != entry.second; });
-    return accepted.size();
-  }
+  GrpcConnections connections;
 };
 
-class GrpcFront final : public RequestServer {
+class GrpcFront final : public GrpcHost {
  public:
   GrpcFront(Context& context, Settings settings, std::shared_ptr<Listener> listener,
             std::shared_ptr<GrpcServer> server, Reactor* reactor)
-      : RequestServer(context, std::move(settings)),
+      : GrpcHost(context, std::move(settings)),
         listener_(std::move(listener)),
         server_(std::move(server)),
         reactor_(reactor) {
@@ -69,12 +59,20 @@ class GrpcFront final : public RequestServer {
   }
 
   void boot(Reply<> done) override {
+    listener_->connections.forget_calls();
+    measure();
     accept();
     end_stalled_calls();
     done({});
   }
 
+  GrpcConnections& connections() override {
+    measuring_.ring_by(now() + measuring_interval);
+    return listener_->connections;
+  }
+
   void handle(std::shared_ptr<GrpcServerCall> call) {
+    connections().called(call->peer);
     const auto route = routes_.find(call->method);
     if (route == routes_.end()) {
       const std::string reason =
@@ -85,7 +83,8 @@ class GrpcFront final : public RequestServer {
     if (calls_.size() == calls_.capacity()) forget_ended_calls();
     calls_.push_back(call);
     const auto visit = std::make_shared<GrpcVisit>(*this, call, route->second.guests);
-    const Result<> allowed = visit->tenant().and_then([&](const auto&) { return check_room(); });
+    const Result<> allowed =
+        visit->tenant().and_then([&](const auto&) { return check_room(route->second.guests); });
     if (!allowed) return visit->refuse(allowed.error());
     if (route->second.endpoint.deferrable) {
       const auto ticket = arrivals_.expect(call, now());
@@ -113,16 +112,25 @@ class GrpcFront final : public RequestServer {
     after(patience / 2, [this] { end_stalled_calls(); });
   }
 
+  void measure() {
+    if (const size_t closed = listener_->connections.review(now()); closed > 0) {
+      probe().error({Code::full, fmt::format("closed {} connections whose messages stalled while "
+                                             "the node's memory (node.memory) was in use",
+                                             closed)});
+    }
+    if (!listener_->connections.is_idle()) measuring_.ring_by(now() + measuring_interval);
+  }
+
   void accept() {
-    const uint64_t most = settings().port.max_connections;
-    while (listener_->accepted.size() < most || listener_->count_connections() < most) {
+    while (listener_->connections.has_room(settings().port.max_connections)) {
+      SocketAddress peer;
       Descriptor socket(
-          ::accept4(listener_->socket.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+          ::accept4(listener_->socket.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
       if (!socket && errno == EAGAIN)
         return reactor_->when(Reactor::Event::readable, listener_->socket.get(),
                               later([this] { accept(); }));
       if (!socket) break;
-      listener_->accepted[socket.get()] = inode_of(socket.get());
+      listener_->connections.add(socket.get(), peer.numeric().port);
       server_->serve(std::move(socket));
     }
     after(100ms, [this] { accept(); });
@@ -134,6 +142,7 @@ class GrpcFront final : public RequestServer {
   std::map<std::string, Route> routes_;
   std::vector<std::weak_ptr<GrpcServerCall>> calls_;
   Arrivals arrivals_;
+  Alarm measuring_{*this, [this] { measure(); }};
 };
 
 Result<ActorSpec> make_grpc_server(const ServerPlan& plan, Wiring& wiring) {
@@ -141,8 +150,10 @@ Result<ActorSpec> make_grpc_server(const ServerPlan& plan, Wiring& wiring) {
   WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, true));
   WEIR_LET(tls, read_pem_files(plan.options));
   WEIR_LET(listener, wiring.retain<Listener>("grpc:" + address.text(), [&] {
-    return listen_on(address).map(
-        [](Descriptor socket) { return std::make_shared<Listener>(Listener{std::move(socket)}); });
+    return listen_on(address).map([&](Descriptor socket) {
+      return std::make_shared<Listener>(Listener{
+          std::move(socket), GrpcConnections(wiring.services().runtime.memory().arriving)});
+    });
   }));
   // Its connections outlast a reload, unless that changes what the library was started with.
   const GrpcServer::Settings own{settings.port.max_request_bytes, settings.port.idle_timeout, tls};
@@ -168,20 +179,24 @@ Result<std::string> GrpcVisit::tenant() const {
 }
 
 void GrpcVisit::read(UniqueFunction<void(GrpcMessage)> then) {
-  call_->read(server_.reply<GrpcMessage>(
-      [self = shared_from_this(), then = std::move(then)](Result<GrpcMessage> read) mutable {
-        GrpcMessage message = read && !self->refused_ ? std::move(*read) : std::nullopt;
-        if (self->on_arrival_) std::exchange(self->on_arrival_, {})(message ? message->size() : 0);
-        const auto format = message ? compression_of(*message) : std::nullopt;
-        if (!format) return then(std::move(message));
-        auto inflated =
-            inflate(*format, std::move(*message), self->server_.settings().port.max_request_bytes);
-        if (inflated) return then(std::move(*inflated));
-        const bool too_large = inflated.error().code == Code::full;
-        self->end_with({too_large ? GrpcCode::resource_exhausted : GrpcCode::invalid_argument,
-                        inflated.error().message + (too_large ? " (max_size)" : "")});
-        then(std::nullopt);
-      }));
+  server_.connections().await(caller_.peer);
+  call_->read(server_.reply<GrpcMessage>([self = shared_from_this(), then = std::move(then)](
+                                             Result<GrpcMessage> read) mutable {
+    self->server_.connections().arrived(self->caller_.peer, read && *read ? (*read)->size() : 0);
+    // Or it would pass for the end of the call, which is answered with success.
+    if (!read) self->refuse(read.error());
+    GrpcMessage message = read && !self->refused_ ? std::move(*read) : std::nullopt;
+    if (self->on_arrival_) std::exchange(self->on_arrival_, {})(message ? message->size() : 0);
+    const auto format = message ? compression_of(*message) : std::nullopt;
+    if (!format) return then(std::move(message));
+    auto inflated =
+        inflate(*format, std::move(*message), self->server_.settings().port.max_request_bytes);
+    if (inflated) return then(std::move(*inflated));
+    const bool too_large = inflated.error().code == Code::full;
+    self->end_with({too_large ? GrpcCode::resource_exhausted : GrpcCode::invalid_argument,
+                    inflated.error().message + (too_large ? " (max_size)" : "")});
+    then(std::nullopt);
+  }));
 }
 
 void GrpcVisit::store(Haul& haul, UniqueFunction<void(bool)> then) {
@@ -199,7 +214,7 @@ void GrpcVisit::store(Haul& haul, UniqueFunction<void(bool)> then) {
                            : stored.error());
         then(stored.has_value());
       });
-  const Result<> room = server_.check_room();
+  const Result<> room = server_.check_room(guests_);
   room ? server_.store(caller_, guests_, haul, std::move(done)) : done(room);
 }
 

@@ -6,10 +6,21 @@ namespace weir {
 
 Plugin grpc_server();
 
+class GrpcConnections;
+
+/// The actor of a gRPC server, as its calls know it.
+class GrpcHost : public RequestServer {
+ public:
+  using RequestServer::RequestServer;
+
+  /// What they hold is measured again soon after.
+  virtual GrpcConnections& connections() = 0;
+};
+
 /// One call, as its endpoint serves it on the server's actor.
 class GrpcVisit : public std::enable_shared_from_this<GrpcVisit> {
  public:
-  GrpcVisit(RequestServer& server, std::shared_ptr<GrpcServerCall> call,
+  GrpcVisit(GrpcHost& server, std::shared_ptr<GrpcServerCall> call,
             std::vector<const Guest*> guests)
       : server_(server),
         call_(std::move(call)),
@@ -37,7 +48,7 @@ class GrpcVisit : public std::enable_shared_from_this<GrpcVisit> {
  private:
   void end_with(GrpcStatus status);
 
-  RequestServer& server_;
+  GrpcHost& server_;
   std::shared_ptr<GrpcServerCall> call_;
   RequestServer::Caller caller_;
   std::vector<const Guest*> guests_;

@@ -77,8 +77,9 @@ class HttpServer final : public RequestServer {
       return {404, fmt::format("no pipe takes the path {}", quote(request.path))};
     if (request.method != "POST" && request.method != "PUT")
       return {.status = 405, .body = "it takes POST and PUT", .allow = "POST, PUT"};
-    const Result<> allowed =
-        route(caller, wanted->guests).and_then([&](const auto&) { return check_room(); });
+    const Result<> allowed = route(caller, wanted->guests).and_then([&](const auto&) {
+      return check_room(wanted->guests);
+    });
     if (!allowed) return refusal_of(allowed.error(), !request.token.empty());
     if (const std::string& encoding = request.content_encoding;
         !encoding.empty() && encoding != "identity") {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/edge/arrival_budget.hpp"
 #include "actors/runtime/socket.hpp"
 #include "messages/common/text.hpp"
 
@@ -23,8 +24,8 @@ Result<std::shared_ptr<RetainedPort>> RetainedPort::of(
         const auto made = std::make_shared<RetainedPort>();
         made->settings.set(first);
         made->port.emplace(
-            std::move(listener), [&settings = made->settings] { return *settings.get(); },
-            sessions);
+            std::move(listener), [&settings = made->settings] { return *settings.get(); }, sessions,
+            wiring.services().runtime.memory());
         return made;
       });
 }
@@ -82,8 +83,20 @@ Result<std::vector<Admission::Load>> RequestServer::route(
   return loads;
 }
 
+Result<> RequestServer::check_room(const std::vector<const Guest*>& guests) const {
+  if (draining_) return fail(Code::unavailable, "the server is stopping");
+  for (const Guest* guest : guests) WEIR_TRY(admission_.check_room(*guest));
+  return {};
+}
+
 Result<> RequestServer::check_room() const {
-  return draining_ ? fail(Code::unavailable, "the server is stopping") : admission_.check_room();
+  for (const auto& guest : settings_.guests) WEIR_TRY(check_room({guest.get()}));
+  return {};
+}
+
+Result<Credit::Grant> RequestServer::hold(uint64_t bytes) const {
+  if (bytes <= ArrivalBudget::own_bytes || held_.available() > 0) return held_.take(bytes);
+  return fail(Admission::busy());
 }
 
 void RequestServer::store(const Caller& caller, const std::vector<const Guest*>& guests, Haul& haul,

@@ -40,7 +40,9 @@ class RequestServer : public Actor {
   };
 
   RequestServer(Context& context, Settings settings)
-      : Actor(context), settings_(std::move(settings)), admission_(*this, settings_.mesh) {}
+      : Actor(context),
+        settings_(std::move(settings)),
+        admission_(*this, settings_.mesh, settings_.guests) {}
 
   void drain(Instant deadline, Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
@@ -51,8 +53,11 @@ class RequestServer : public Actor {
   /// Where the caller's events go: a tenant's to its own streams of the queues' names.
   [[nodiscard]] Result<std::vector<Admission::Load>> route(
       const Caller& caller, const std::vector<const Guest*>& guests) const;
-  /// Whether it takes another request now.
+  /// Whether it takes another request for these pipes now, or for all.
+  [[nodiscard]] Result<> check_room(const std::vector<const Guest*>& guests) const;
   [[nodiscard]] Result<> check_room() const;
+  /// Memory for what a call keeps between its messages.
+  [[nodiscard]] Result<Credit::Grant> hold(uint64_t bytes) const;
   void store(const Caller& caller, const std::vector<const Guest*>& guests, Haul& haul,
              Reply<> done);
   void store(std::vector<Admission::Load> loads, const std::string& peer, Reply<> done);
@@ -62,6 +67,7 @@ class RequestServer : public Actor {
  private:
   Settings settings_;
   Admission admission_;
+  Credit held_ = runtime().memory().intake.window(runtime().memory().intake.limit() / 2);
   bool draining_ = false;
 };
 

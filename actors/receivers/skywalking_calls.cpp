@@ -30,8 +30,11 @@ class Queued : public std::enable_shared_from_this<Queued> {
     Haul haul = visit_->server().new_haul();
     if (message) fault_ = conversation_.take(*message, haul);
     ended_ = ended_ || !message || !fault_;
-    if (ended_) conversation_.finish(haul);
-    held_ = visit_->server().runtime().memory().intake.take(conversation_.held_bytes());
+    held_ = {};
+    auto held = visit_->server().hold(conversation_.held_bytes());
+    // Without memory for a set of meters, it is stored in parts.
+    if (ended_ || !held) conversation_.finish(haul);
+    if (!ended_ && held) held_ = std::move(*held);
     // The rest of the stream is still taken, since agents send nothing twice.
     if (haul.rejected() > 0) rejection_ = haul.reason();
     if (haul.size() > 0 || haul.rejected() > 0) {
@@ -65,8 +68,11 @@ class Queued : public std::enable_shared_from_this<Queued> {
 
 class Proxied : public std::enable_shared_from_this<Proxied> {
  public:
-  Proxied(std::shared_ptr<GrpcVisit> visit, std::shared_ptr<GrpcClientCall> upstream)
-      : visit_(std::move(visit)), server_(visit_->server()), upstream_(std::move(upstream)) {}
+  Proxied(std::shared_ptr<GrpcVisit> visit, std::shared_ptr<GrpcClientCall> upstream, bool uploads)
+      : visit_(std::move(visit)),
+        server_(visit_->server()),
+        upstream_(std::move(upstream)),
+        uploads_(uploads) {}
 
   void start() {
     pass_up();
@@ -79,8 +85,12 @@ class Proxied : public std::enable_shared_from_this<Proxied> {
       self->ended_ = !message;
       if (!self->upstream_) return self->stand_in();
       if (!message) return self->upstream_->end_writing();
+      auto held = self->server_.hold(message->size());
+      if (!held) return self->visit_->refuse(held.error());
       self->upstream_->write(std::move(*message),
-                             self->server_.reply([self](const Result<>&) { self->pass_up(); }));
+                             self->server_.reply([self, held = std::move(*held)](const Result<>&) {
+                               self->pass_up();
+                             }));
     });
   }
 
@@ -104,6 +114,10 @@ class Proxied : public std::enable_shared_from_this<Proxied> {
                                  GrpcCode::unauthenticated};
     if (status && (answered_ || !contains(outages, status->code)))
       return visit_->call().finish(*status);
+    if (uploads_)
+      return visit_->refuse(
+          {Code::unavailable, "the back end did not take the upload: " +
+                                  (status ? status->text() : status.error().message)});
     if (status)
       server_.probe().error(
           {Code::unavailable,
@@ -111,7 +125,6 @@ class Proxied : public std::enable_shared_from_this<Proxied> {
     visit_->answer("");
   }
 
-  /// An upload waits for a first answer before it goes on.
   void stand_in() {
     if (!std::exchange(answered_, true)) visit_->call().write("", {});
     ended_ ? visit_->call().finish({}) : pass_up();
@@ -120,7 +133,7 @@ class Proxied : public std::enable_shared_from_this<Proxied> {
   std::shared_ptr<GrpcVisit> visit_;
   RequestServer& server_;
   std::shared_ptr<GrpcClientCall> upstream_;
-
+  bool uploads_;  ///< An empty answer would say that its data has arrived.
   bool answered_ = false;
   bool ended_ = false;
 };
@@ -133,16 +146,19 @@ void queue_call(const skywalking::Method& method, const std::shared_ptr<GrpcVisi
 
 void proxy_call(const skywalking::Method& method, const std::optional<Ref<GrpcClient>>& upstream,
                 const std::shared_ptr<GrpcVisit>& visit) {
+  const auto start = [visit, uploads = method.mode == Mode::proxied_stream](
+                         const Result<std::shared_ptr<GrpcClientCall>>& call) {
+    if (!call && uploads) return visit->refuse(call.error().within("cannot pass the upload on"));
+    std::make_shared<Proxied>(visit, call.value_or(nullptr), uploads)->start();
+  };
   if (!upstream || visit->tenant() != std::string(default_tenant))
-    return std::make_shared<Proxied>(visit, nullptr)->start();
+    return start(fail(Code::unavailable, "the caller has no back end here"));
   // An older agent's path goes on as the current one.
   const bool packaged = method.path.find('.') != std::string::npos;
   upstream->tell(&GrpcClient::open,
                  packaged ? method.path : "/skywalking.v3." + method.path.substr(1),
                  method.mode == Mode::proxied ? proxy_timeout : upload_timeout,
-                 visit->server().reply<std::shared_ptr<GrpcClientCall>>([visit](const auto& call) {
-                   std::make_shared<Proxied>(visit, call.value_or(nullptr))->start();
-                 }));
+                 visit->server().reply<std::shared_ptr<GrpcClientCall>>(start));
 }
 
 }  // namespace weir

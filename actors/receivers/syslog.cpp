@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <linux/sock_diag.h>
 
+#include <deque>
+
 #include "actors/edge/framed_session.hpp"
 #include "actors/parsers/time_reader.hpp"
 #include "actors/receivers/request_server.hpp"
@@ -52,6 +54,7 @@ class SyslogServer final : public RequestServer {
   }
 
   void handle(const FramesPtr& sent, Reply<std::string> done) {
+    if (const Result<> room = check_room(); !room) return done(fail(room.error()));
     Haul haul(runtime().wall(), settings().max_event_bytes);
     for (const Frame& frame : sent->frames) add(frame.bytes, sent->peer, frame.cut, haul);
     keep(haul.take(), sent->peer, converting<void>(std::move(done), [] { return std::string(); }));
@@ -65,22 +68,41 @@ class SyslogServer final : public RequestServer {
     haul.add_in_pieces({EventKind::log, haul.arrival(), attributes.view(), message});
   }
 
-  /// Any failure is one to try again after.
+  /// Answers once every pipe has stored them.
   void keep(const std::vector<PayloadPtr>& events, const std::string& peer, Reply<> done) {
     ++unstored_;
-    Reply<> stored = reply([this, done = std::move(done)](const Result<>& outcome) mutable {
-      --unstored_;
-      busy_at_ = now();
-      if (outcome) probe().unstuck();
-      if (!outcome && outcome.error().code != Code::interrupted) probe().stuck(outcome.error());
-      done(outcome ? outcome : fail(Code::unavailable, outcome.error().message));
-    });
-    if (const Result<> room = check_room(); !room)
-      return stored(fail(Code::interrupted, room.error().message));
-    std::vector<Admission::Load> loads;
+    const Gather<> all(converting<Gather<>::Outcomes>(
+        reply([this, done = std::move(done)](const Result<>& outcome) mutable {
+          --unstored_;
+          busy_at_ = now();
+          done(outcome);
+        }),
+        first_failure));
     for (const auto& guest : settings().guests)
-      loads.push_back({guest.get(), {guest->pipe.queue.name}, events});
-    store(std::move(loads), peer, std::move(stored));
+      keep_for(*guest, {events.begin(), events.end()}, peer, all.reply());
+  }
+
+  /// Only what was refused is tried again, so nothing is stored twice.
+  void keep_for(const Guest& guest, std::deque<PayloadPtr> events, const std::string& peer,
+                Reply<> done) {
+    if (events.empty()) return done({});
+    const Admission::Load load{&guest, {guest.pipe.queue.name}, {events.front()}};
+    store({load}, peer,
+          reply([this, &guest, events = std::move(events), peer,
+                 done = std::move(done)](const Result<>& stored) mutable {
+            if (stored) {
+              if (retrying_ == 0) probe().unstuck();
+              events.pop_front();
+              return keep_for(guest, std::move(events), peer, std::move(done));
+            }
+            if (stored.error().code != Code::interrupted) probe().stuck(stored.error());
+            ++retrying_;
+            after(100ms, [this, &guest, events = std::move(events), peer,
+                          done = std::move(done)]() mutable {
+              --retrying_;
+              keep_for(guest, std::move(events), peer, std::move(done));
+            });
+          }));
   }
 
   /// Reads go on while earlier ones are being stored, since the kernel holds little.
@@ -98,20 +120,9 @@ class SyslogServer final : public RequestServer {
       if (!message.empty()) add(message, peer.numeric().text(), false, haul);
     }
     count_drops();
-    if (haul.size() > 0) keep_datagrams(haul.take());
+    if (haul.size() > 0) keep(haul.take(), "", {});
     Task again = later([this] { receive(); });
     got < 0 ? sockets_.reactor->when(Reactor::Event::readable, socket, std::move(again)) : again();
-  }
-
-  void keep_datagrams(const std::vector<PayloadPtr>& events) {
-    keep(events, "", reply([this, events](const Result<>& stored) {
-           if (stored) return;
-           ++retrying_;
-           after(100ms, [this, events] {
-             --retrying_;
-             keep_datagrams(events);
-           });
-         }));
   }
 
   void count_drops() {
@@ -135,6 +146,13 @@ class SyslogServer final : public RequestServer {
   size_t retrying_ = 0;
   Instant busy_at_;
 };
+
+Result<> check_syslog(const Setting& gatherer) {
+  if (!gatherer["tls"]["ca"] || !contains(gatherer["transport"].texts(), "udp")) return {};
+  return fail(
+      Code::invalid,
+      "UDP cannot ask for a certificate as 'tls.ca' does; give it a pipe and a port of its own");
+}
 
 Result<ActorSpec> make_syslog_server(const ServerPlan& plan, Wiring& wiring) {
   WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, false));
@@ -179,6 +197,7 @@ Plugin syslog_gatherer() {
            .summary = "Takes syslog over UDP, and over TCP or TLS in either framing. It runs the "
                       "`syslog` parser before any other.",
            .options = std::move(options),
+           .check = check_syslog,
            .kinds = {"log"},
            .parser = "syslog"},
           GathererMaker([](const GathererPlan& plan, Wiring& wiring) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/edge/options.hpp"
 #include "actors/receivers/guest.hpp"
 #include "actors/receivers/tcp_server.hpp"
 #include "actors/runtime/socket.hpp"
@@ -32,6 +33,8 @@ std::shared_ptr<TcpPort::Backlog> make_backlog(const std::string& receiver) {
 
 Result<ActorSpec> make_tcp_server(const ServerPlan& plan, Wiring& wiring) {
   const Address address = plan.options["listen"].address();
+  WEIR_LET(tls, server_tls(plan.options));
+  WEIR_LET(pem_texts, read_pem_files(plan.options));
   WEIR_LET(
       port,
       wiring.retain<TcpPort>("tcp:" + address.text(), [&]() -> Result<std::shared_ptr<TcpPort>> {
@@ -51,11 +54,19 @@ Result<ActorSpec> make_tcp_server(const ServerPlan& plan, Wiring& wiring) {
                                      receivers,
                                      plan.partitions,
                                      wiring.limits().max_event_bytes,
-                                     most ? most.number : default_max_connections};
-  return ActorSpec{.fingerprint = fmt::format("{} {} {}", join(plan.receivers, " "),
-                                              plan.partitions, settings.max_connections),
-                   .factory = factory_of<TcpServer>(settings),
-                   .drains_on_change = false};  // That would close its connections.
+                                     most ? most.number : default_max_connections,
+                                     tls};
+  return ActorSpec{
+      .fingerprint = fmt::format("{} {} {} {}", join(plan.receivers, " "), plan.partitions,
+                                 settings.max_connections, fingerprint_of(pem_texts)),
+      .factory = factory_of<TcpServer>(settings),
+      .drains_on_change = false};  // That would close its connections.
+}
+
+Result<> check_tcp_gatherer(const Setting& gatherer) {
+  if (gatherer["tls"] && gatherer["server"])
+    return fail(Code::invalid, "'tls' goes with 'listen'; give it to the server instead");
+  return check_listen_or_server(gatherer);
 }
 
 Result<ActorSpec> make_gatherer(const GathererPlan& plan, Wiring& wiring) {
@@ -72,6 +83,7 @@ Plugin tcp_server() {
                         .type = Option::Type::address,
                         .summary = "Where to listen.",
                         .required = true},
+                       server_tls_option(),
                        {.name = "max_connections",
                         .type = Option::Type::count,
                         .summary = "Further callers wait to be accepted.",
@@ -89,8 +101,9 @@ Plugin tcp_gatherer() {
        .options = {{.name = "listen", .type = Option::Type::address, .summary = "Where to listen."},
                    {.name = "server",
                     .type = Option::Type::name,
-                    .summary = "A `tcp` server to use in place of `listen`."}},
-       .check = check_listen_or_server,
+                    .summary = "A `tcp` server to use in place of `listen`."},
+                   server_tls_option()},
+       .check = check_tcp_gatherer,
        .servers = {"tcp"}},
       GathererMaker(make_gatherer)};
 }

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "actors/edge/served_socket.hpp"
 #include "actors/runtime/credit.hpp"
 #include "messages/codecs/lines.hpp"
 #include "messages/common/file.hpp"
@@ -18,12 +19,12 @@ namespace weir {
 struct TcpPort {
   struct Connection {
     Descriptor socket;
+    ServedSocket served;
     std::string peer;
     AttributeList attributes;
     LineSplitter splitter;
     std::string partial;  ///< The start of a line.
     Credit::Grant partial_grant;
-    Instant read_at;
   };
 
   /// The lines of the connections that go to one partition, numbered as one producer's.

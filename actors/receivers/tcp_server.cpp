@@ -1,7 +1,6 @@
 #include "actors/receivers/tcp_server.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -14,7 +13,7 @@ namespace {
 /// An unfinished line above this size is long.
 constexpr size_t short_line_bytes = 4 * kib;
 
-/// How long a silent connection may keep others from their long lines.
+/// How long a connection whose line hardly grows may keep others from their long lines.
 constexpr Duration longest_turn = 10s;
 
 /// Reads before other letters, such as acknowledgements, get their turn.
@@ -69,7 +68,9 @@ void TcpServer::accept() {
           fmt::format("cannot accept more than {} connections", port_.connections.size())));
       return after(100ms, [this] { accept(); });
     }
+    ServedSocket served(socket.get(), settings_.tls);
     Connection connection{std::move(socket),
+                          std::move(served),
                           peer.numeric().text(),
                           {},
                           {settings_.max_event_bytes, LineSplitter::Overlong::refuse}};
@@ -79,9 +80,8 @@ void TcpServer::accept() {
   }
 }
 
-void TcpServer::await_data(uint64_t id) {
-  settings_.reactor->when(Reactor::Event::readable, port_.connections.at(id).socket.get(),
-                          later([this, id] {
+void TcpServer::await_data(uint64_t id, Reactor::Event event) {
+  settings_.reactor->when(event, port_.connections.at(id).socket.get(), later([this, id] {
                             readable_.push_back(id);
                             pump();
                           }));
@@ -114,20 +114,31 @@ void TcpServer::read(uint64_t id) {
   Connection& connection = port_.connections.at(id);
   const bool long_line = connection.partial.size() > short_line_bytes;
   const size_t kept = long_line ? 0 : connection.partial.size();
-  const size_t wanted = crowded() && !long_line ? short_line_bytes : Payload::target_bytes;
+  const size_t wanted =
+      crowded() && !long_line ? short_line_bytes + 1 - kept : Payload::target_bytes;
   if (buffer_.empty()) buffer_.resize(short_line_bytes + Payload::target_bytes);
   connection.partial.copy(buffer_.data(), kept);
-  const ssize_t got = ::read(connection.socket.get(), &buffer_[kept], wanted);
-  if (got < 0 && (errno == EAGAIN || errno == EINTR)) return await_data(id);
-  if (got <= 0) return close(id, got == 0 ? LineSplitter::Rest::finish : LineSplitter::Rest::force);
-  connection.read_at = now();
-  const std::string_view input(buffer_.data(), kept + static_cast<size_t>(got));
+  const auto [got, obstacle] = connection.served.read({&buffer_[kept], wanted});
+  if (got == 0) return on_obstacle(id, obstacle);
+  const std::string_view input(buffer_.data(), kept + got);
   if (long_line) {
     port_.partial_bytes += input.size();
     connection.partial.append(input);
   }
   take_lines(id, long_line ? connection.partial : input, LineSplitter::Rest::wait);
   readable_.push_back(id);
+}
+
+void TcpServer::on_obstacle(uint64_t id, ServedSocket::Obstacle obstacle) {
+  using Obstacle = ServedSocket::Obstacle;
+  if (obstacle == Obstacle::until_readable) return await_data(id);
+  if (obstacle == Obstacle::until_writable) return await_data(id, Reactor::Event::writable);
+  if (const Connection& connection = port_.connections.at(id);
+      !connection.served.tls_failure().empty()) {
+    probe().error({Code::denied, fmt::format("TLS with {} failed: {}", connection.peer,
+                                             connection.served.tls_failure())});
+  }
+  close(id, obstacle == Obstacle::ended ? LineSplitter::Rest::finish : LineSplitter::Rest::force);
 }
 
 void TcpServer::take_lines(uint64_t id, std::string_view input, LineSplitter::Rest rest) {
@@ -186,7 +197,11 @@ bool TcpServer::crowded() const { return port_.partial_bytes > settings_.max_eve
 
 bool TcpServer::may_continue_line(uint64_t id) {
   if (!crowded() || port_.connections.at(id).partial.size() <= short_line_bytes) return true;
-  if (!long_line_turn_) long_line_turn_ = id;
+  if (!long_line_turn_) {
+    long_line_turn_ = id;
+    turn_bytes_ = port_.connections.at(id).partial.size();
+    turn_grew_at_ = now();
+  }
   if (long_line_turn_ == id) return true;
   awaiting_turn_.push_back(id);
   turn_alarm_.ring_by(now() + 1s);
@@ -198,18 +213,23 @@ void TcpServer::review_long_lines() {
       long_line_turn_ ? port_.connections.find(*long_line_turn_) : port_.connections.end();
   const bool holding =
       holder != port_.connections.end() && holder->second.partial.size() > short_line_bytes;
-  const bool silent =
-      holding && now() - holder->second.read_at > longest_turn &&
-      std::find(readable_.begin(), readable_.end(), holder->first) == readable_.end();
-  if (holding && crowded() && !silent) return turn_alarm_.ring_by(now() + 1s);
-  long_line_turn_.reset();
-  if (silent && !awaiting_turn_.empty()) {
-    probe().error(
-        {Code::invalid, fmt::format("{} went silent in a long line; it was cut there and closed",
-                                    holder->second.peer)});
-    close(holder->first, LineSplitter::Rest::force);
+  if (holding && holder->second.partial.size() > turn_bytes_ + short_line_bytes) {
+    turn_bytes_ = holder->second.partial.size();
+    turn_grew_at_ = now();
   }
-  for (const uint64_t id : std::exchange(awaiting_turn_, {})) readable_.push_back(id);
+  const bool stalled = holding && now() - turn_grew_at_ > longest_turn &&
+                       port_.credit.available() > 0 &&
+                       holder->second.served.unread_bytes() < short_line_bytes;
+  if (holding && crowded() && !stalled) return turn_alarm_.ring_by(now() + 1s);
+  long_line_turn_.reset();
+  if (stalled && !awaiting_turn_.empty()) {
+    probe().error({Code::invalid, fmt::format("{} stalled in a long line, which was cut there",
+                                              holder->second.peer)});
+    take_lines(holder->first, holder->second.partial, LineSplitter::Rest::force);
+  }
+  // From each end by turns, so that a crowd of stalled ones does not keep a newcomer waiting.
+  readable_.insert(readable_.end(), awaiting_turn_.rbegin(), awaiting_turn_.rend());
+  awaiting_turn_.clear();
   defer([this] { pump(); });
 }
 

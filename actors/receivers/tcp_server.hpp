@@ -23,6 +23,7 @@ class TcpServer final : public Actor {
     uint32_t partitions = 1;
     uint64_t max_event_bytes = 0;
     uint64_t max_connections = 0;
+    std::optional<TlsContext> tls;  ///< For new connections.
   };
 
   TcpServer(Context& context, Settings settings)
@@ -36,7 +37,8 @@ class TcpServer final : public Actor {
   using Connection = TcpPort::Connection;
 
   void accept();
-  void await_data(uint64_t id);
+  void await_data(uint64_t id, Reactor::Event event = Reactor::Event::readable);
+  void on_obstacle(uint64_t id, ServedSocket::Obstacle obstacle);
   void pump();
   void read(uint64_t id);
   void take_lines(uint64_t id, std::string_view input, LineSplitter::Rest rest);
@@ -60,6 +62,8 @@ class TcpServer final : public Actor {
 
   /// When long unfinished lines take too much memory, one connection at a time may add to its own.
   std::optional<uint64_t> long_line_turn_;
+  size_t turn_bytes_ = 0;  ///< The length of its line when that last grew by much.
+  Instant turn_grew_at_;
   std::deque<uint64_t> awaiting_turn_;
   Alarm turn_alarm_{*this, [this] { review_long_lines(); }};
 };

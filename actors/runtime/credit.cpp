@@ -47,6 +47,9 @@ Credit::Grant Credit::take(uint64_t bytes) const {
 }
 
 MemoryBudget::MemoryBudget(uint64_t bytes)
-    : intake(bytes / 2, bytes / 256 + 1), delivery(bytes / 2, bytes / 256 + 1) {}
+    : intake(bytes / 2, bytes / 256 + 1),
+      delivery(bytes / 2, bytes / 256 + 1),
+      arriving(bytes / 2, bytes / 256 + 1),
+      arrived(bytes / 4, bytes / 256 + 1) {}
 
 }  // namespace weir

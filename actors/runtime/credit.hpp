@@ -59,6 +59,10 @@ struct MemoryBudget {
 
   Credit intake;
   Credit delivery;
+  /// Beside those, for requests: the parts of those that are still arriving, and whole ones that
+  /// wait for their server's actor.
+  Credit arriving;
+  Credit arrived;
 
   [[nodiscard]] uint64_t used() const { return intake.used() + delivery.used(); }
   [[nodiscard]] uint64_t limit() const { return intake.limit() + delivery.limit(); }

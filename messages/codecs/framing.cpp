@@ -54,6 +54,13 @@ Result<size_t> SyslogFraming::split(std::string_view input, bool ended,
   return input.size() - rest.size();
 }
 
+void SyslogFraming::cut(std::string_view input, std::vector<Frame>& frames) {
+  frames.push_back({std::string(input), true});
+  owed_bytes_ -= std::min<uint64_t>(owed_bytes_, input.size());
+  continued_ = true;
+  searched_bytes_ = 0;
+}
+
 bool SyslogFraming::decide(std::string_view rest, bool ended) {
   constexpr size_t longest_start = most_length_digits + std::string_view(" <191>").size();
   const std::string_view start = rest.substr(0, longest_start);

@@ -23,6 +23,10 @@ class Framing {
   /// Adds whole messages to `frames`, and returns the number of bytes consumed; the next call's
   /// input must start with the others. After an error the connection must be closed.
   virtual Result<size_t> split(std::string_view input, bool ended, std::vector<Frame>& frames) = 0;
+
+  /// Consumes `input`, which `split` has left, as a part of a message. For a protocol whose
+  /// clients send nothing twice.
+  virtual void cut(std::string_view /*input*/, std::vector<Frame>& /*frames*/) {}
 };
 
 /// Thrift's framed transport.
@@ -42,6 +46,7 @@ class SyslogFraming final : public Framing {
  public:
   explicit SyslogFraming(uint64_t max_bytes) : max_bytes_(max_bytes) {}
   Result<size_t> split(std::string_view input, bool ended, std::vector<Frame>& frames) override;
+  void cut(std::string_view input, std::vector<Frame>& frames) override;
 
  private:
   enum class Style : uint8_t { unknown, counted, lines };

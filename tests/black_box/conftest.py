@@ -1,4 +1,7 @@
+import contextlib
+import resource
 import shutil
+import socket
 
 import pytest
 from harness import Mesh, Node
@@ -33,6 +36,14 @@ def sites(mesh):
 @pytest.fixture
 def ports():
     return Ports()
+
+
+@pytest.fixture
+def connect():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with contextlib.ExitStack() as opened:
+        yield lambda port: opened.enter_context(socket.create_connection(("127.0.0.1", port), 60))
 
 
 @pytest.fixture

@@ -1,11 +1,8 @@
 """Many of everything on one node, and every destination down."""
 
 import asyncio
-import contextlib
 import itertools
 import os
-import resource
-import socket
 import struct
 import subprocess
 from pathlib import Path
@@ -29,14 +26,6 @@ from rpc import events, refusal, talk
 from test_shared_servers import both
 
 ESTABLISHED = "01"
-
-
-@pytest.fixture
-def connect():
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with contextlib.ExitStack() as opened:
-        yield lambda port: opened.enter_context(socket.create_connection(("127.0.0.1", port), 60))
 
 
 def accepted(port):

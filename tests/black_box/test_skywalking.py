@@ -19,6 +19,7 @@ WITH_A_HEAD = [
     *(f"/envoy.service.accesslog.{v}.AccessLogService/StreamAccessLogs" for v in ["v2", "v3"]),
     *(f"/envoy.service.metrics.{v}.MetricsService/StreamMetrics" for v in ["v2", "v3"]),
 ]
+UPLOAD = "/skywalking.v10.AsyncProfilerTask/collect"
 PROXIED = [
     V3 + "ConfigurationDiscoveryService/fetchConfigurations",
     V3 + "ProfileTask/getProfileTaskCommands",
@@ -28,7 +29,7 @@ PROXIED = [
     V3 + "ContinuousProfilingService/queryPolicies",
     V3 + "ContinuousProfilingService/reportProfilingTask",
     "/skywalking.v10.AsyncProfilerTask/getAsyncProfilerTaskCommands",
-    "/skywalking.v10.AsyncProfilerTask/collect",
+    UPLOAD,
     "/ProfileTask/getProfileTaskCommands",
     "/ProfileTask/reportTaskFinish",
 ]
@@ -199,7 +200,14 @@ def test_synchronous_calls_are_proxied(node, ports, oap):
 @pytest.mark.parametrize("has_upstream", [False, True])
 def test_without_a_back_end_agents_get_an_empty_reply(node, ports, has_upstream):
     start(node, ports, *[f"127.0.0.1:{free_port()}"] * has_upstream)
-    assert [ports.call(method, b"ask") for method in PROXIED] == [[b""]] * len(PROXIED)
+    questions = [method for method in PROXIED if method != UPLOAD]
+    assert [ports.call(method, b"ask") for method in questions] == [[b""]] * len(questions)
+
+
+@pytest.mark.parametrize("has_upstream", [False, True])
+def test_without_a_back_end_a_profile_is_not_acknowledged(node, ports, has_upstream):
+    start(node, ports, *[f"127.0.0.1:{free_port()}"] * has_upstream)
+    assert failure_of(ports.call, UPLOAD, b"head", b"data").startswith("UNAVAILABLE")
 
 
 def test_calls_go_in_turn_and_an_instances_meters_to_one_server(node, ports, oap):

@@ -2,7 +2,7 @@
 
 import socket
 
-from harness import free_port, pipe, send_tcp, until
+from harness import Sink, free_port, noisy, pipe, send_tcp, text_of, to_tcp, until
 from protocols import certificates, client_context
 
 DIALECTS = [
@@ -63,3 +63,18 @@ def test_tls_with_a_client_certificate(node, tmp_path):
     with client_context(tls).wrap_socket(plain, server_hostname="localhost") as secure:
         secure.sendall(counted(b"<13>1 - box app - - - hidden"))
         assert [event["body"] for event in arrived(node, 1)] == ["hidden"]
+
+
+def test_a_pipe_gets_each_message_once_while_another_on_its_port_is_full(node):
+    port, down, lines = free_port(), free_port(), noisy(0, 200)
+    gatherer = {"type": "syslog", "listen": f"127.0.0.1:{port}"}
+    small = pipe(gatherer, {"max_size": "1KiB"}, out=to_tcp(down))
+    node.start(pipes={"p": pipe(gatherer), "small": small})
+    send_tcp(port, text_of(lines[:100]))
+    until(lambda: node.stored("small") > 0)
+    send_tcp(port, text_of(lines[100:]))
+    until(lambda: "is full" in node.problems())
+    with Sink(down) as sink:
+        until(lambda: len(sink.lines) == len(lines))
+    node.stop()
+    assert sorted(node.start().consume("p")) == sorted(lines)
