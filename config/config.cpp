@@ -10,6 +10,7 @@
 #include "config/pipe_streams.hpp"
 #include "config/reader.hpp"
 #include "config/schema.hpp"
+#include "config/shared_ports.hpp"
 #include "messages/common/file.hpp"
 #include "messages/common/text.hpp"
 
@@ -58,7 +59,8 @@ SenderConfig sender_of(const Setting& sender) {
       .fallbacker = sender["fallbacker"],
       .mode = sender["when_behind"].text == "hold" ? CursorMode::hold : CursorMode::follow,
       .start = {.at = sender["from"].text == "latest" ? Start::At::latest : Start::At::earliest},
-      .fingerprint = sender.fingerprint()};
+      .fingerprint = sender.fingerprint(),
+      .all_tenants = sender["tenants"].text == "all"};
 }
 
 /// A pipe that copies a stream back into itself, by any route, would fill the disk.
@@ -317,6 +319,7 @@ Result<Config> parse_config(std::string_view yaml, const std::string& file,
       keep_dead_letters_in_memory(placed, config);
     }
   }
+  check_ports_agree(config, problems);
   WEIR_TRY(problems.result());
   return config;
 }

@@ -41,6 +41,7 @@ struct SenderConfig {
   CursorMode mode = CursorMode::hold;
   Start start;
   std::string fingerprint;
+  bool all_tenants = false;  ///< It has asked for tenants' events too.
 };
 
 struct PipeConfig {

@@ -57,8 +57,9 @@ struct PluginInfo {
   std::optional<std::pair<uint64_t, Duration>> batch;
   /// A parser or a filter that has a memory or writes to streams, and so cannot be a sender's.
   bool before_queue = false;
-  bool derives = false;  ///< A filter that can add an event for each that it gets.
-  bool local = false;    ///< A forwarder whose events stay on the node.
+  bool derives = false;              ///< A filter that can add an event for each that it gets.
+  bool local = false;                ///< A forwarder whose events stay on the node.
+  bool keeps_tenants_apart = false;  ///< A forwarder that gets tenants' events unasked.
   /// The kinds of event that a gatherer yields, a filter derives or a forwarder carries. Empty
   /// for a forwarder that carries any.
   std::vector<std::string> kinds;

@@ -101,6 +101,12 @@ std::vector<Option> queue_options() {
   return options;
 }
 
+Result<> refuse_authority(std::string_view /*path*/) {
+  return fail(Code::invalid,
+              "this port knows its callers by their tokens and asks for no client certificate; "
+              "remove 'ca'");
+}
+
 Option tls_option(bool mutual) {
   return {.name = "tls",
           .type = Type::section,
@@ -111,8 +117,9 @@ Option tls_option(bool mutual) {
               {.name = "key", .summary = "Its key's PEM file.", .required = true},
               {.name = "ca",
                .summary = mutual ? "Authorities whose certificates make a node a peer."
-                                 : "Authorities that the certificate is checked against.",
-               .required = mutual},
+                                 : "Refused: this port asks for no client certificate.",
+               .required = mutual,
+               .check = mutual ? nullptr : refuse_authority},
           }};
 }
 
@@ -143,7 +150,7 @@ std::vector<Option> token_options() {
        .summary = "What it allows; `admin` includes the others.",
        .arity = Arity::list,
        .required = true,
-       .choices = {"publish", "consume", "admin"}},
+       .choices = {"publish", "consume", "metrics", "admin"}},
   };
 }
 
@@ -202,6 +209,12 @@ std::vector<Option> sender_options() {
        .summary = "Where a new sender starts in the queue.",
        .fallback = "earliest",
        .choices = {"earliest", "latest"}},
+      {.name = "tenants",
+       .type = Type::choice,
+       .summary = "`all` adds each tenant's stream of the queue's name, with the attribute "
+                  "`weir.tenant`. The `apm` forwarder gets those in any case.",
+       .fallback = "default",
+       .choices = {"default", "all"}},
   };
 }
 

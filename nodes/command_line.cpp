@@ -170,6 +170,10 @@ void add_mesh_flags(CLI::App& node, Flags& flags) {
                   "Where others reach it; a port is the cluster port's (default: as it listens)")
       ->type_name("HOST[:PORT]")
       ->check(parsed_by(parse_advertised));
+  node.add_option("--token-file", flags.token_file,
+                  "An admin token, which its ports take and which makes it a peer of nodes that "
+                  "have it")
+      ->type_name("FILE");
   auto* cert = node.add_option("--cert", flags.cluster_tls.cert,
                                "Its certificate for links, in place of the config's cluster.tls");
   auto* key = node.add_option("--key", flags.cluster_tls.key, "That certificate's key");

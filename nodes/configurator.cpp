@@ -117,12 +117,14 @@ Result<> Configurator::load() {
 /// lets nobody in.
 void Configurator::fall_back(const Error& cause) {
   log::error("cannot run the config that the broker last gave this node: {}", cause.message);
-  publish({parse("", "").value(), {}, {}, {.tls = cluster_gate.tls()}});
+  publish({parse("", "").value(), {}, {}, {.tls = cluster_gate.tls()}, true});
 }
 
 Result<> Configurator::start(Engine& engine) {
   const std::lock_guard lock(changing_);
   engine_ = &engine;
+  engine.mesh()->access->own_digest = Credential::of(options_.token).digest;
+  engine.mesh()->access->peers.set(peers_);
   for (Gate* gate : {&rpc_gate, &http_gate}) gate->attach(*engine.mesh());
   if (!managed()) engine.mesh()->own_config.set(current()->text);
   Result<> started = apply(*current());
@@ -234,6 +236,14 @@ Result<> Configurator::apply(const Config& config) {
 }
 
 void Configurator::publish(Prepared next) {
+  peers_ = {.plain = !next.cluster.tls,
+            .open = next.rpc.open && !next.rpc.until_tokens,
+            .tokens = !next.rpc.tokens.empty(),
+            .locked = next.locked};
+  for (const auto& [digest, token] : next.rpc.tokens) {
+    if (contains(token.rights, "admin")) peers_.admin_digests.push_back(digest);
+  }
+  if (engine_ != nullptr) engine_->mesh()->access->peers.set(peers_);
   rpc_gate.set(std::move(next.rpc));
   http_gate.set(std::move(next.http));
   cluster_gate.set(std::move(next.cluster));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "actors/cluster/access.hpp"
 #include "actors/edge/gate.hpp"
 #include "nodes/engine.hpp"
 #include "nodes/node_options.hpp"
@@ -44,6 +45,7 @@ class Configurator {
     GatePolicy rpc;
     GatePolicy http;
     GatePolicy cluster;
+    bool locked = false;
   };
 
   /// Whether its config comes from the broker.
@@ -69,6 +71,7 @@ class Configurator {
   std::mutex changing_;  ///< Held throughout a change, which can take long.
   bool stopped_ = false;
   bool gathering_ = true;
+  PeerPolicy peers_;
 
   mutable std::mutex mutex_;  ///< Held briefly, so that readers never wait for a change.
   std::shared_ptr<const Config> config_;

@@ -50,6 +50,11 @@ int node(const Flags& flags) {
     options.seeds.push_back(Address::parse(seed).value());
   options.advertised = parse_advertised(flags.advertise).value_or(Address());
   options.cluster_tls = flags.cluster_tls;
+  if (!flags.token_file.empty()) {
+    options.token = token_of(flags);
+    if (const auto sound = check_token(options.token); !sound)
+      return report_failure(sound.error().within(flags.token_file));
+  }
   const Result<> ran = run_node(options);
   return ran ? exit_done : report_failure(ran.error());
 }

@@ -19,6 +19,7 @@ struct NodeOptions {
   /// Where others reach the node. An empty host or a port of 0 is that of the listener.
   Address advertised;
   TlsFiles cluster_tls;  ///< If given, in place of the config's.
+  std::string token;     ///< An admin's, to take from callers and to show to peers.
 };
 
 }  // namespace weir

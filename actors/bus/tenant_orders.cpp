@@ -61,8 +61,9 @@ Result<> add_token(Tenant& tenant, const std::vector<std::string>& values) {
   const Token token{values.at(0), values.at(1), {values.begin() + 2, values.end()}};
   WEIR_TRY(check_name("token", token.name));
   const std::vector<std::string> rights =
-      tenant.name == default_tenant ? std::vector<std::string>{"publish", "consume", "admin"}
-                                    : std::vector<std::string>{"publish", "consume"};
+      tenant.name == default_tenant
+          ? std::vector<std::string>{"publish", "consume", "metrics", "admin"}
+          : std::vector<std::string>{"publish", "consume"};
   for (const std::string& right : token.rights) {
     if (contains(rights, right)) continue;
     return fail(Code::invalid,

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/cluster/access.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
@@ -14,6 +15,11 @@ constexpr size_t most_lines = 10'000;
 }  // namespace
 
 void LinksActor::boot(Reply<> done) {
+  const auto again = [this] { review_terms(); };
+  mesh_->access->peers.follow(*this, again);
+  mesh_->tenants.follow(*this, again);
+  mesh_->charter.follow(*this, again);
+  review_terms();
   mesh_->setup().network->accept(
       [this, mailbox = context().mailbox()](std::shared_ptr<Link> link, const std::string& from) {
         mailbox->post([this, link = std::move(link), from](Recipient&) {
@@ -21,6 +27,26 @@ void LinksActor::boot(Reply<> done) {
         });
       });
   done({});
+}
+
+void LinksActor::review_terms() {
+  const Access& access = *mesh_->access;
+  const auto policy = access.peers.get();
+  const auto tenants = mesh_->tenants.get();
+  PeerTerms terms{.secrets = access.admin_digests(*tenants)};
+  terms.has_tokens =
+      !policy->open && (policy->tokens || !access.own_digest.empty() || has_tokens(*tenants));
+  terms.asks_proof = terms.has_tokens || policy->locked || (!policy->open && access.closed_by_peer);
+  // Every member has been given the mesh's key, so the first token cuts none of them off.
+  const auto charter = mesh_->charter.get();
+  terms.secrets.insert(terms.secrets.end(), charter->keys.begin(), charter->keys.end());
+  if (std::exchange(terms_, terms) == terms) return;
+  std::vector<std::pair<uint64_t, Error>> unproven;
+  for (const auto& [number, line] : lines_) {
+    if (const auto sound = line.peer->set_terms(terms); !sound)
+      unproven.emplace_back(number, sound.error());
+  }
+  for (const auto& [number, cause] : unproven) drop(number, cause);
 }
 
 Details LinksActor::inspect() const {
@@ -69,12 +95,14 @@ LinksActor::Line& LinksActor::add(std::shared_ptr<Link> link, std::string place,
     if (!caller.attempt.abandoned()) mesh_->dispatch(caller, method, request, std::move(done));
   };
   const Profile& self = mesh_->setup().self;
-  const Hello own{
+  Hello own{
       .name = self.name, .id = self.id, .incarnation = self.incarnation, .release = self.version};
+  if (mesh_->access->peers.get()->plain) own.challenge = runtime().random().id().hex();
   alarm_.ring_by(now() + Peer::heartbeat);
-  return lines_[number] = {.peer = std::make_unique<Peer>(std::move(link), own, serve),
-                           .place = std::move(place),
-                           .dialled = dialled};
+  return lines_[number] = {
+             .peer = std::make_unique<Peer>(std::move(link), own, serve, dialled, terms_),
+             .place = std::move(place),
+             .dialled = dialled};
 }
 
 LinksActor::Line* LinksActor::line_to(const std::string& node) {
@@ -151,8 +179,15 @@ void LinksActor::on_message(uint64_t number, const std::string& message) {
   const bool greeted = line.peer->hello() != nullptr;
   probe().took({1, message.size()});
   Result<> sound = line.peer->on_message(message);
-  if (sound && !greeted) sound = on_hello(line);
-  if (!sound) drop(number, sound.error());
+  const bool greets = !greeted && line.peer->hello() != nullptr;
+  if (sound && greets) sound = on_hello(line);
+  if (!sound) return drop(number, sound.error());
+  if (!greets && line.has_tokens == line.peer->has_tokens()) return;
+  line.has_tokens = line.peer->has_tokens();
+  with_tokens_.erase(line.node);
+  if (line.has_tokens) with_tokens_.insert(line.node);
+  const bool closed = !with_tokens_.empty();
+  if (mesh_->access->closed_by_peer.exchange(closed) != closed) review_terms();
 }
 
 Result<> LinksActor::on_hello(Line& line) {
@@ -186,7 +221,13 @@ void LinksActor::drop(uint64_t number, const Error& cause) {
   const std::string whom =
       line.node.empty() ? line.place : fmt::format("{} at {}", line.node, line.place);
   // Whatever the cause, a caller can only try again.
-  const Error error{Code::unavailable, fmt::format("no link with {}: {}", whom, cause.message)};
+  const bool turned_away = cause.code == Code::unavailable && line.peer->awaits_verdict();
+  const Error error{
+      Code::unavailable,
+      fmt::format("no link with {}: {}", whom,
+                  turned_away ? "it asks for tokens, so give this node one of its admin tokens "
+                                "with --token-file, or give both certificates"
+                              : cause.message)};
   if (cause.code != Code::unavailable && !line.dialled) {
     probe().error(cause.within("refused a link from " + whom));
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "actors/cluster/peer.hpp"
 
 namespace weir {
@@ -34,6 +36,7 @@ class LinksActor final : public Actor, public protocol::Links {
     std::string node;   ///< Whom it was dialled for, or who has said hello on it.
     std::string seed;
     bool dialled = false;
+    bool has_tokens = false;
 
     /// What awaits the handshake.
     std::vector<Waiting> waiting;
@@ -53,12 +56,16 @@ class LinksActor final : public Actor, public protocol::Links {
   Result<> on_hello(Line& line);
   void drop(uint64_t number, const Error& cause);
   void tick();
+  void review_terms();
 
   MeshPtr mesh_;
   std::map<uint64_t, Line> lines_;
   uint64_t next_number_ = 0;
   std::map<std::string, uint64_t> chosen_;  ///< The line that each node's calls go on.
   std::map<std::string, Setback> setbacks_;
+  PeerTerms terms_;
+  /// The peers on this machine that had tokens when last heard from.
+  std::set<std::string> with_tokens_;
   Alarm alarm_{*this, [this] { tick(); }};
 };
 

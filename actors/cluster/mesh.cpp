@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/cluster/access.hpp"
 #include "actors/cluster/placement.hpp"
 #include "actors/cluster/remote_streams.hpp"
 #include "messages/common/crypto.hpp"
@@ -10,7 +11,8 @@
 namespace weir {
 
 Mesh::Mesh(Directory& directory, std::shared_ptr<Stores> stores, MeshSetup setup)
-    : setup_(std::move(setup)),
+    : access(std::make_shared<Access>()),
+      setup_(std::move(setup)),
       stores_(std::move(stores)),
       links_(directory.ref<protocol::Links>("/cluster/links")),
       crossing_(directory.ref<protocol::Crossing>("/cluster/crossing")) {

@@ -11,6 +11,8 @@
 
 namespace weir {
 
+struct Access;
+
 namespace protocol {
 
 /// The actor that owns a node's links.
@@ -160,6 +162,7 @@ class Mesh {
   /// Replaces the copy of the bus's state, and what is derived from it.
   void learn(const Board& known);
 
+  const std::shared_ptr<Access> access;
   Watched<Profile> profile;
   Watched<Standing> standing;
   Watched<Board> board;

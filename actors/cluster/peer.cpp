@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
@@ -24,6 +25,7 @@ struct Peer::Frame {
     call,
     answer,
     end,  ///< Of an attempt: whatever still waits under it is called off.
+    proof,
   };
 
   Kind kind = Kind::heartbeat;
@@ -38,9 +40,14 @@ struct Peer::Frame {
   }
 };
 
-Peer::Peer(std::shared_ptr<Link> link, const Hello& own, Server server)
-    : link_(std::move(link)), server_(std::move(server)) {
-  link_->send(std::string(magic) + pack(own));
+Peer::Peer(std::shared_ptr<Link> link, Hello own, Server server, bool dialled, PeerTerms terms)
+    : link_(std::move(link)),
+      server_(std::move(server)),
+      own_(std::move(own)),
+      dialled_(dialled),
+      terms_(std::move(terms)) {
+  own_.asks_proof = terms_.asks_proof && !own_.challenge.empty();
+  link_->send(std::string(magic) + pack(own_));
 }
 
 Peer::~Peer() {
@@ -116,12 +123,69 @@ Result<> Peer::on_hello(std::string_view message) {
   }
   hello_ = std::move(*hello);
   silent_ticks_ = 0;
+  if (exchanges_proof()) {
+    if (dialled_) send_proof();
+    return {};
+  }
+  WEIR_TRY(check_proof());
+  greeted_ = true;
+  return {};
+}
+
+bool Peer::exchanges_proof() const {
+  return !own_.challenge.empty() && hello_ && !hello_->challenge.empty();
+}
+
+/// It fits one side of one link, so it can be neither replayed nor sent back.
+std::string Peer::signature(const std::string& secret, bool by_dialler) const {
+  const Hello& dialler = dialled_ ? own_ : hello_.value();
+  const Hello& acceptor = dialled_ ? hello_.value() : own_;
+  return keyed_digest(secret, pack(std::tuple(by_dialler, dialler.name, dialler.challenge,
+                                              acceptor.name, acceptor.challenge)));
+}
+
+void Peer::send_proof() {
+  Proof proof{terms_.has_tokens};
+  for (const std::string& secret : terms_.secrets)
+    proof.signatures.push_back(signature(secret, dialled_));
+  send({.kind = Frame::Kind::proof, .body = pack(proof)});
+}
+
+Result<> Peer::check_proof() {
+  const auto is_known = [&](const std::string& secret) {
+    return contains(proof_.signatures, signature(secret, !dialled_));
+  };
+  proven_ = proven_ || std::ranges::any_of(terms_.secrets, is_known);
+  if (proven_ || !terms_.asks_proof || own_.challenge.empty()) return {};
+  return fail(Code::denied,
+              exchanges_proof()
+                  ? "this node asks for tokens, and that one has none of its admin tokens; start "
+                    "that one with --token-file, or give both certificates"
+                  : fmt::format("this node asks for tokens, and release {} can show only a "
+                                "certificate; upgrade it",
+                                quote(hello_.value().release)));
+}
+
+Result<> Peer::on_proof(std::string_view body) {
+  WEIR_LET(proof, unpack<Proof>(body));
+  proof_ = std::move(proof);
+  WEIR_TRY(check_proof());
+  if (!std::exchange(greeted_, true) && !dialled_) send_proof();
+  return {};
+}
+
+Result<> Peer::set_terms(PeerTerms terms) {
+  terms_ = std::move(terms);
+  if (greeted_) WEIR_TRY(check_proof());
+  if (exchanges_proof() && (greeted_ || dialled_)) send_proof();
   return {};
 }
 
 Result<> Peer::on_message(std::string_view message) {
   if (!hello_) return on_hello(message);
   WEIR_LET(frame, unpack<Frame>(message));
+  if (frame.kind == Frame::Kind::proof) return on_proof(frame.body);
+  if (!greeted_) return fail(Code::denied, "it spoke before it had shown its proof");
   if (frame.kind == Frame::Kind::answer) {
     on_answer(std::move(frame));
   } else if (frame.kind == Frame::Kind::call) {
@@ -145,11 +209,11 @@ Result<> Peer::tick() {
   sent_bytes_a_second_ = (3 * sent_bytes_a_second_ + latest) / 4;
   const uint64_t received = link_->received_bytes();
   const bool heard = std::exchange(received_bytes_, received) != received;
-  silent_ticks_ = heard && hello_ ? 0 : silent_ticks_ + 1;
-  if (silent_ticks_ >= (hello_ ? most_silent_ticks : most_handshake_ticks)) {
+  silent_ticks_ = heard && greeted_ ? 0 : silent_ticks_ + 1;
+  if (silent_ticks_ >= (greeted_ ? most_silent_ticks : most_handshake_ticks)) {
     return fail(Code::unavailable, "no answer in " + format_duration(silent_ticks_ * heartbeat));
   }
-  if (!hello_) return {};
+  if (!greeted_) return {};
   for (auto& [number, outgoing] : outgoing_) end_if_abandoned(number, outgoing);
   if (!sent_since_tick_) send({});
   sent_since_tick_ = false;

@@ -17,6 +17,18 @@ struct Hello {
   std::string id;
   std::string incarnation;
   std::string release;
+  std::string challenge;  ///< Random, on a link without TLS.
+  bool asks_proof = false;
+};
+
+/// What a node shows and asks on a link without TLS.
+struct PeerTerms {
+  bool asks_proof = false;
+  bool has_tokens = false;  ///< Of its own or the broker's, and not just through a peer.
+  /// A peer is proven by knowing any of them.
+  std::vector<std::string> secrets;
+
+  bool operator==(const PeerTerms&) const = default;
 };
 
 /// The protocol of one link: the handshake, heartbeats, and calls in both directions.
@@ -30,13 +42,18 @@ class Peer {
   using Server = std::function<void(const Mesh::Caller& caller, uint64_t number,
                                     const std::string& method, std::string_view request)>;
 
-  Peer(std::shared_ptr<Link> link, const Hello& own, Server server);
+  Peer(std::shared_ptr<Link> link, Hello own, Server server, bool dialled = false,
+       PeerTerms terms = {});
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
 
   /// Null until the handshake is done.
-  [[nodiscard]] const Hello* hello() const { return hello_ ? &*hello_ : nullptr; }
+  [[nodiscard]] const Hello* hello() const { return greeted_ ? &hello_.value() : nullptr; }
+  /// Whether the handshake has stopped at the proof that the peer asks for.
+  [[nodiscard]] bool awaits_verdict() const { return !greeted_ && hello_ && hello_->asks_proof; }
+  /// Whether it is a proven peer on this machine that has tokens.
+  [[nodiscard]] bool has_tokens() const { return proven_ && proof_.has_tokens; }
   [[nodiscard]] uint64_t unsent_bytes() const { return link_->unsent_bytes(); }
   /// Over the last few heartbeats.
   [[nodiscard]] uint64_t sent_bytes_a_second() const { return sent_bytes_a_second_; }
@@ -46,7 +63,8 @@ class Peer {
             Reply<std::string> done);
   void answer(uint64_t number, Result<std::string> outcome);
 
-  /// After an error from either, the link is of no more use.
+  /// After an error from any of these three, the link is of no more use.
+  Result<> set_terms(PeerTerms terms);
   Result<> on_message(std::string_view message);
   /// To be called once a heartbeat. Silence is counted in these calls, and not in time, so a node
   /// that was frozen itself does not blame its peers.
@@ -57,6 +75,14 @@ class Peer {
 
  private:
   struct Frame;
+
+  /// The dialler's comes first, so a stranger who dials gets nothing to guess a token from.
+  struct Proof {
+    bool has_tokens = false;
+    std::vector<std::string> signatures;  ///< One with each secret.
+
+    friend auto fields(Proof& it) { return std::tie(it.has_tokens, it.signatures); }
+  };
 
   struct Outgoing {
     Attempt attempt;
@@ -76,13 +102,24 @@ class Peer {
   };
 
   Result<> on_hello(std::string_view message);
+  Result<> on_proof(std::string_view body);
+  [[nodiscard]] bool exchanges_proof() const;
+  [[nodiscard]] std::string signature(const std::string& secret, bool by_dialler) const;
+  void send_proof();
+  Result<> check_proof();
   void on_answer(Frame frame);
   void end_if_abandoned(uint64_t number, Outgoing& outgoing);
   void send(const Frame& frame);
 
   std::shared_ptr<Link> link_;
   Server server_;
+  Hello own_;
+  bool dialled_;
+  PeerTerms terms_;
   std::optional<Hello> hello_;
+  Proof proof_;
+  bool proven_ = false;
+  bool greeted_ = false;
   uint64_t received_bytes_ = 0;
   unsigned silent_ticks_ = 0;
   bool sent_since_tick_ = false;
@@ -99,7 +136,8 @@ class Peer {
 };
 
 inline auto fields(Hello& it) {
-  return std::tie(it.oldest_version, it.newest_version, it.name, it.id, it.incarnation, it.release);
+  return std::tie(it.oldest_version, it.newest_version, it.name, it.id, it.incarnation, it.release,
+                  it.challenge, it.asks_proof);
 }
 
 }  // namespace weir

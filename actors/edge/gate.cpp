@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "actors/cluster/access.hpp"
 #include "actors/cluster/mesh.hpp"
 #include "actors/runtime/socket.hpp"
 #include "messages/common/crypto.hpp"
@@ -14,7 +15,8 @@ namespace weir {
 namespace {
 
 Result<Pass> pass_of(const Token& token, std::string_view tenant, std::optional<Right> right) {
-  constexpr auto names = std::to_array<std::string_view>({"publish", "consume", "admin"});
+  constexpr auto names =
+      std::to_array<std::string_view>({"publish", "consume", "metrics", "admin"});
   Pass pass{std::string(tenant), contains(token.rights, "admin")};
   if (!right || pass.admin || contains(token.rights, names.at(static_cast<size_t>(*right))))
     return pass;
@@ -66,14 +68,14 @@ Result<GatePolicy> GatePolicy::load(const Setting& config, const std::string& li
   const Setting& options = config[listener];
   GatePolicy policy{.tokens = tokens_in(config), .hosts = {to_lower(address.host)}};
   for (const std::string& host : options["hosts"].texts()) policy.hosts.push_back(to_lower(host));
+  policy.until_tokens = !options["open"].flag();
   policy.open = options["open"].flag() || (loopback && policy.tokens.empty());
   if (!policy.open && policy.tokens.empty()) {
     if (awaits_config) return policy;
     return needs_token(address, fmt::format("'{}: {{open: true}}'", listener));
   }
   if (const Setting& tls = options["tls"]) {
-    const auto context =
-        TlsContext::for_server({tls["cert"].text, tls["key"].text, tls["ca"].text});
+    const auto context = TlsContext::for_server({tls["cert"].text, tls["key"].text});
     if (!context) return fail(context.error().within(listener + ".tls"));
     policy.tls = *context;
   } else if (!loopback && !policy.open) {
@@ -88,6 +90,7 @@ Result<GatePolicy> GatePolicy::for_server(const Setting& config, const Setting& 
   const bool trusted = resolved.front().is_loopback() || options["tls"]["ca"];
   GatePolicy policy{.tokens = tokens_in(config)};
   policy.open = options["open"].flag() || (trusted && policy.tokens.empty());
+  policy.until_tokens = !options["open"].flag() && !options["tls"]["ca"];
   policy.lenient = policy.open;
   if (!policy.open && policy.tokens.empty())
     return needs_token(address, "'open: true' on its server");
@@ -108,9 +111,25 @@ const Tenants& Gate::tenants() const {
     for (const auto& [name, tenant] : *tenants_) {
       for (const Token& token : tenant.tokens) tenant_tokens_[token.digest] = {&tenant, &token};
     }
-    std::erase_if(buckets_, [&](const auto& bucket) { return !tenants_->contains(bucket.first); });
   }
   return *tenants_;
+}
+
+bool Gate::is_open() const {
+  if (!policy_.open || !policy_.until_tokens) return policy_.open;
+  tenants();
+  return tenant_tokens_.empty() && mesh_->access->own_digest.empty() &&
+         !mesh_->access->closed_by_peer;
+}
+
+Error Gate::lacks_token() const {
+  const bool has_admin = !mesh_->access->admin_digests(tenants()).empty();
+  return {Code::denied,
+          fmt::format("this node needs a token, and none was given{}",
+                      has_admin || !policy_.open
+                          ? ""
+                          : "; its mesh has tokens and it knows no admin's, so give it one under "
+                            "'tokens' in its config, or start it with --token-file")};
 }
 
 Result<Pass> Gate::check(const Credential& credential, std::optional<Right> right) const {
@@ -124,9 +143,10 @@ Result<Pass> Gate::check(const Credential& credential, std::optional<Right> righ
                 "this node lets nobody in, since it cannot run the broker's config");
   }
   if (credential.digest.empty()) {
-    if (policy_.open) return Pass{.admin = true};
-    return fail(Code::denied, "this node needs a token, and none was given");
+    if (is_open()) return Pass{.admin = true};
+    return fail(lacks_token());
   }
+  if (credential.digest == mesh_->access->own_digest) return Pass{.admin = true};
   if (const auto own = policy_.tokens.find(credential.digest); own != policy_.tokens.end()) {
     return pass_of(own->second, default_tenant, right);
   }
@@ -139,7 +159,7 @@ Result<Pass> Gate::check(const Credential& credential, std::optional<Right> righ
       mesh_->topology.get()->find(mesh_->name()) == nullptr) {
     return fail(Code::unavailable, "this node has yet to learn the mesh's tokens from the broker");
   }
-  if (policy_.lenient && tenants().empty()) return Pass{.admin = true};
+  if (policy_.lenient && tenants().empty() && is_open()) return Pass{.admin = true};
   // Also where anyone is let in: its holder would take the operator's streams for its own.
   return fail(Code::denied, "the token is wrong, or has been revoked");
 }
@@ -204,18 +224,8 @@ Result<> Gate::spend(const std::string& tenant, uint64_t bytes, Instant now) con
   if (tenant == default_tenant) return {};
   const std::lock_guard lock(mutex_);
   const auto found = tenants().find(tenant);
-  if (found == tenants_->end() || found->second.quota.bytes_per_second == 0) return {};
-  const auto rate = static_cast<double>(found->second.quota.bytes_per_second);
-  Bucket& bucket = buckets_.try_emplace(tenant, Bucket{rate, now}).first->second;
-  bucket.bytes =
-      std::min(rate, bucket.bytes + rate * to_seconds(now - std::exchange(bucket.filled_at, now)));
-  if (bucket.bytes <= 0) {
-    return fail(Code::full, fmt::format("tenant {} is over its rate quota of {}/s", quote(tenant),
-                                        format_size(found->second.quota.bytes_per_second)));
-  }
-  // A call may be larger than a second's worth, so it may run into debt.
-  bucket.bytes -= static_cast<double>(bytes);
-  return {};
+  return found == tenants_->end() ? Result<>()
+                                  : mesh_->access->rates.spend(found->second, bytes, now);
 }
 
 std::optional<TlsContext> Gate::tls() const {

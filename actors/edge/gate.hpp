@@ -11,7 +11,7 @@ namespace weir {
 
 class Mesh;
 
-enum class Right : uint8_t { publish, consume, admin };
+enum class Right : uint8_t { publish, consume, metrics, admin };
 
 /// What a caller has shown: the SHA-256 of its token. Looking that up leaks nothing through timing.
 struct Credential {
@@ -31,6 +31,8 @@ struct GatePolicy {
   static Result<GatePolicy> for_server(const Setting& config, const Setting& options);
 
   bool open = false;
+  /// It is open only since the config has no token. One from anywhere else closes it.
+  bool until_tokens = false;
   /// Agents send the tokens of their back ends. Where no tenant could be meant, those are ignored.
   bool lenient = false;
   std::map<std::string, Token> tokens;  ///< By digest.
@@ -70,27 +72,24 @@ class Gate {
   /// the node. So where no token is needed, only names that no stranger can own will do.
   [[nodiscard]] Result<> check_host(const Credential& credential, std::string_view host) const;
 
-  /// Counts bytes against a tenant's rate. `Code::full` while it is over.
+  /// Counts bytes against a tenant's rate on this node. `Code::full` while it is over.
   [[nodiscard]] Result<> spend(const std::string& tenant, uint64_t bytes, Instant now) const;
 
   /// For new connections.
   [[nodiscard]] std::optional<TlsContext> tls() const;
 
  private:
-  struct Bucket {
-    double bytes = 0;
-    Instant filled_at;
-  };
-
   /// The tenants, with `tenant_tokens_` brought up to date. The mutex is held.
   const Tenants& tenants() const;
+  /// Whether a caller needs no token. The mutex is held.
+  bool is_open() const;
+  Error lacks_token() const;
 
   const Mesh* mesh_ = nullptr;
   mutable std::mutex mutex_;
   GatePolicy policy_;
   mutable std::shared_ptr<const Tenants> tenants_;
   mutable std::map<std::string_view, std::pair<const Tenant*, const Token*>> tenant_tokens_;
-  mutable std::map<std::string, Bucket> buckets_;
 };
 
 }  // namespace weir

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "actors/cluster/access.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/admin/command.hpp"
@@ -40,6 +41,12 @@ Result<Answer> list_tokens(const NodeAccess& node, const Arguments& arguments) {
   return table(rows, "no tokens");
 }
 
+/// Whether the operator would still be let in to this node, were these the tenants.
+bool keeps_operator_in(const NodeAccess& node, const Tenants& tenants) {
+  const Access& access = *node.mesh.access;
+  return access.peers.get()->open || !access.admin_digests(tenants).empty();
+}
+
 Result<Answer> add_token(const NodeAccess& node, const Arguments& arguments) {
   constexpr size_t digest_size = 64;
   if (arguments.input.size() != digest_size)
@@ -54,6 +61,13 @@ Result<Answer> add_token(const NodeAccess& node, const Arguments& arguments) {
   const std::string rights =
       arguments.options.contains("rights") ? arguments.text("rights") : "publish,consume";
   for (const std::string& right : split(rights, ',')) order.values.push_back(right);
+  if (!contains(split(rights, ','), "admin") &&
+      !keeps_operator_in(node, *node.mesh.tenants.get())) {
+    return fail(Code::invalid,
+                "the first token closes the ports to callers without one, so it must be yours: "
+                "run 'tokens add default ops ops.token --rights admin', and from then on give "
+                "--token-file ops.token");
+  }
   WEIR_TRY(give_order(node, order));
   return Row()
       .add("tenant", Fact::of(order.subject))
@@ -63,6 +77,16 @@ Result<Answer> add_token(const NodeAccess& node, const Arguments& arguments) {
 }
 
 Result<Answer> revoke_token(const NodeAccess& node, const Arguments& arguments) {
+  Tenants after = *node.mesh.tenants.get();
+  std::erase_if(after[arguments.word(0)].tokens,
+                [&](const Token& token) { return token.name == arguments.word(1); });
+  // With no token left the ports open again, which must not show a tenant's streams.
+  if (arguments.word(0) == default_tenant && !keeps_operator_in(node, after) &&
+      (after.size() > 1 || has_tokens(after))) {
+    return fail(Code::invalid,
+                "that is the last admin token, and there are tenants or other tokens; add another "
+                "first");
+  }
   WEIR_TRY(give_order(node, {"tokens revoke", arguments.word(0), {arguments.word(1)}}));
   return Row()
       .add("tenant", Fact::of(arguments.word(0)))

@@ -35,8 +35,8 @@ std::vector<std::string> parameters_in(const std::vector<std::string>& words) {
   return parameters;
 }
 
-/// A secret never leaves this machine, nor shows on it: the node gets its digest.
-Result<std::string> digest_of_token_in(const std::string& path) {
+/// The file is made if it is missing.
+Result<std::string> token_in(const std::string& path) {
   auto content = read_file(path, 64 * kib);
   if (!content && content.error().code == Code::not_found) {
     SystemRandom random;
@@ -46,16 +46,18 @@ Result<std::string> digest_of_token_in(const std::string& path) {
   WEIR_LET(text, content.map(decode_text));
   WEIR_TRY(
       check_token(trim(text)).map_error([&](const Error& error) { return error.within(path); }));
-  return digest_of(trim(text));
+  return std::string(trim(text));
+}
+
+bool adds_token(const std::vector<std::string>& given) {
+  return given.size() == 5 && given[0] == "tokens" && given[1] == "add";
 }
 
 /// What stands for a command's FILE, which is on this machine.
 Result<std::string> input_for(const std::vector<std::string>& words) {
   const std::vector<std::string> given = parameters_in(words);
   if (given.size() == 2 && given[0] == "rollout") return read_file(given[1], 1 * mib);
-  if (given.size() == 5 && given[0] == "tokens" && given[1] == "add")
-    return digest_of_token_in(given[4]);
-  return "";
+  return adds_token(given) ? token_in(given[4]) : "";
 }
 
 /// How many dead letters are still being replayed, by the answer to "deadletters list".
@@ -163,16 +165,22 @@ class AdminSession::Impl {
       return shown.map([] { return true; });
     }
     const std::vector<std::string> given = parameters_in(words);
-    const bool makes_secret =
-        given.size() == 5 && given[0] == "tokens" && ::access(given[4].c_str(), F_OK) != 0;
+    const bool makes_secret = adds_token(given) && ::access(given[4].c_str(), F_OK) != 0;
     WEIR_LET(input, input_for(words));
     const bool replays = given.size() >= 2 && verb == "deadletters" && given[1] == "replay";
     const bool waits = replays && (std::erase(words, "--wait") > 0 || is_terminal(STDERR_FILENO));
-    auto answered =
-        ask(words, input, verb == "rollout" || verb == "backup" ? 24h : command_timeout);
+    // A new secret is not sent: the node keeps its digest.
+    auto answered = ask(words, adds_token(given) ? digest_of(input) : input,
+                        verb == "rollout" || verb == "backup" ? 24h : command_timeout);
     if (!answered && makes_secret && answered.error().remedy() == Remedy::reject)
       ::unlink(given[4].c_str());
     WEIR_LET(said, std::move(answered));
+    // The first token closes the port, also to this shell.
+    const auto names_admin = [](const std::string& word) {
+      return contains(split(word, ','), "admin");
+    };
+    if (adds_token(given) && credentials_.token.empty() && std::ranges::any_of(words, names_admin))
+      credentials_.token = input;
     if (!said.warning.empty()) complain(said.warning);
     WEIR_TRY(print(json ? said.json + '\n' : said.text));
     if (waits) WEIR_TRY(await_replay(words));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/shared_ports.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/config_file.hpp"
@@ -39,6 +40,7 @@ int check(const std::string& path, const NodeIdentity& node, bool effective) {
       out += fmt::format("Stream {} is no pipe's queue here.\n", stream.key);
     }
   }
+  for (const std::string& sentence : describe_shared_input(*config)) out += sentence + '\n';
   return print_or_complain(effective ? config->effective.to_yaml() : out);
 }
 

@@ -144,8 +144,9 @@ void Routes::serve_known_caller(const Request& request, Reply<Response> done) co
                         request.path.substr(route.prefix.size()), parameters_of(request.query)},
                        std::move(done));
   }
-  const auto pass =
-      gate.check(credential, request.path == "/metrics" ? Right::admin : Right::consume);
+  auto pass = gate.check(credential, Right::metrics);
+  // A scraper finds its targets in the topology.
+  if (!pass && request.path == "/topology") pass = gate.check(credential, Right::consume);
   if (!pass) return refuse(pass.error());
   if (pass->tenant != default_tenant)
     return refuse({Code::denied, request.path + " is not open to a tenant's token"});

@@ -61,6 +61,68 @@ class PeerTest : public testing::Test {
                      std::string_view) { served.emplace_back(number, caller.attempt); }};
 };
 
+struct ProvingSide {
+  ProvingSide(const std::string& name, const std::string& challenge, bool dialled, PeerTerms terms)
+      : peer(link, {.name = name, .challenge = challenge}, {}, dialled, std::move(terms)) {}
+
+  Result<> hear(ProvingSide& other) {
+    for (const std::string& message : std::exchange(other.link->held, {}))
+      WEIR_TRY(peer.on_message(message));
+    return {};
+  }
+
+  std::shared_ptr<HeldLink> link = std::make_shared<HeldLink>();
+  Peer peer;
+};
+
+Result<> shake_hands(ProvingSide& dialler, ProvingSide& acceptor) {
+  WEIR_TRY(dialler.hear(acceptor));
+  WEIR_TRY(acceptor.hear(dialler));
+  return dialler.hear(acceptor);
+}
+
+PeerTerms asking_for(const std::string& secret) { return {true, true, {secret}}; }
+
+TEST(PeerProof, OneSharedSecretMakesAPeer) {
+  ProvingSide dialler("a", "1", true, {.secrets = {"other", "secret"}});
+  ProvingSide acceptor("b", "2", false, asking_for("secret"));
+  ASSERT_TRUE(shake_hands(dialler, acceptor));
+  EXPECT_NE(acceptor.peer.hello(), nullptr);
+  EXPECT_TRUE(dialler.peer.has_tokens());
+}
+
+TEST(PeerProof, AStrangerWhoDialsIsSentNothingToGuessFrom) {
+  ProvingSide dialler("a", "1", true, {.secrets = {"guess"}});
+  ProvingSide acceptor("b", "2", false, asking_for("secret"));
+  EXPECT_FALSE(shake_hands(dialler, acceptor));
+  EXPECT_TRUE(acceptor.link->held.empty());
+  EXPECT_TRUE(dialler.peer.awaits_verdict());
+}
+
+TEST(PeerProof, ADiallerAsksForItToo) {
+  ProvingSide dialler("a", "1", true, asking_for("secret"));
+  ProvingSide acceptor("b", "2", false, {});
+  EXPECT_FALSE(shake_hands(dialler, acceptor));
+  EXPECT_EQ(dialler.peer.hello(), nullptr);
+}
+
+TEST(PeerProof, ItIsOfNoUseOnAnotherLink) {
+  ProvingSide dialler("a", "1", true, {.secrets = {"secret"}});
+  ProvingSide first("b", "2", false, asking_for("secret"));
+  ProvingSide second("b", "3", false, asking_for("secret"));
+  ASSERT_TRUE(dialler.hear(first));
+  EXPECT_FALSE(second.hear(dialler));
+}
+
+TEST(PeerProof, TheFirstTokenEndsTheLinksOfStrangersAlone) {
+  for (const std::string key : {"the mesh's", "another"}) {
+    ProvingSide dialler("a", "1", true, {.secrets = {key}});
+    ProvingSide acceptor("b", "2", false, {});
+    ASSERT_TRUE(shake_hands(dialler, acceptor));
+    EXPECT_EQ(acceptor.peer.set_terms(asking_for("the mesh's")).has_value(), key != "another");
+  }
+}
+
 TEST_F(PeerTest, ACallThatIsOnItsWayWhenAnEarlierOneFailsIsRefused) {
   const Attempt attempt;
   call("first", attempt);

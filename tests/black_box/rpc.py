@@ -1,6 +1,7 @@
 """Calls to a node with pycapnp."""
 
 import asyncio
+import os
 
 import capnp
 from harness import ROOT, numbered
@@ -14,7 +15,10 @@ def talk(node, conversation):
         async with capnp.kj_loop():
             stream = await capnp.AsyncIoStream.create_connection(host="127.0.0.1", port=node.port)
             client = capnp.TwoPartyClient(stream)
-            return await conversation(client.bootstrap().cast_as(SCHEMA.Node))
+            remote = client.bootstrap().cast_as(SCHEMA.Node)
+            if "WEIR_TOKEN" in os.environ:
+                await remote.hello(token=os.environ["WEIR_TOKEN"])
+            return await conversation(remote)
 
     return asyncio.run(run())
 

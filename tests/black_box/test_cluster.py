@@ -27,6 +27,7 @@ from harness import (
     weir,
     without_repeats,
 )
+from tokens import add_admin_token
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
@@ -323,7 +324,7 @@ def test_a_second_broker_is_refused(mesh, first):
 
 
 @pytest.mark.parametrize("place", ["same", "other"])
-def test_a_broker_whose_disk_is_gone_is_replaced(mesh, tmp_path, out, place):
+def test_a_broker_whose_disk_is_gone_is_replaced(mesh, tmp_path, out, place, monkeypatch):
     broker, collector = mesh.add("broker", "broker"), mesh.add("c", "collector")
     stale, absent = mesh.add("stale"), mesh.add("absent")
     mesh.start()
@@ -331,6 +332,7 @@ def test_a_broker_whose_disk_is_gone_is_replaced(mesh, tmp_path, out, place):
     reader = pipe(from_stream("acme/s"), out=to_file(out)) | {"place": {"role": "collector"}}
     config.write_text(json.dumps({"pipes": {"r": reader}}))
     tokens = {name: tmp_path / name for name in ["kept.token", "revoked.token"]}
+    admin = ["--token-file", add_admin_token(monkeypatch, *mesh.nodes)]
     broker.shell("tenants add acme s")
     for name, path in tokens.items():
         broker.shell(f"tokens add acme {name} {path}")
@@ -339,20 +341,21 @@ def test_a_broker_whose_disk_is_gone_is_replaced(mesh, tmp_path, out, place):
     for node in (stale, absent):
         node.stop()
     broker.shell("tokens revoke acme revoked.token")
-    until(lambda: len(collector.shell("tokens")) == 1)
+    until(lambda: len(collector.shell("tokens list acme")) == 1)
 
     broker.kill()
     if place == "same":
         shutil.rmtree(broker.data)
         heir = broker
+        heir.flags += admin
     else:
-        heir = mesh.add("heir", "broker", "--join", collector.address)
+        heir = mesh.add("heir", "broker", "--join", collector.address, *admin)
     mesh.start(heir, collector)
     mesh.start(heir, collector, stale)
     heir.sees(absent="suspended")
-    assert [row["name"] for row in stale.shell("tokens")] == ["kept.token"]
+    assert [row["name"] for row in stale.shell("tokens list acme")] == ["kept.token"]
     assert "deploys" in [row["name"] for row in heir.shell("topics")]
-    fresh = mesh.add("fresh", None, "--join", heir.address)
+    fresh = mesh.add("fresh", None, "--join", heir.address, *admin)
     mesh.start(heir, fresh)
     assert fresh.members()["fresh"]["config"] == heir.members()["c"]["config"]
     fresh.produce("s", [b"after"], "--token-file", tokens["kept.token"])
@@ -448,10 +451,11 @@ def test_a_start_offset_that_only_one_partition_has_reached(mesh):
     assert broker.consume("s", "--from", 8) == [b"a8", b"a9"]
 
 
-def test_a_tenants_stream_quota_stops_neither_a_spool_nor_a_drain(mesh, tmp_path):
+def test_a_tenants_stream_quota_stops_neither_a_spool_nor_a_drain(mesh, tmp_path, monkeypatch):
     broker, producer = mesh.add("broker", "broker"), mesh.add("p")
     first = mesh.add("c1", "collector")
     mesh.start()
+    admin = add_admin_token(monkeypatch, *mesh.nodes)
     broker.shell("tenants add acme 'a*' --max-streams 1")
     broker.shell(f"tokens add acme app {tmp_path}/token")
     token = ["--token-file", tmp_path / "token"]
@@ -462,7 +466,7 @@ def test_a_tenants_stream_quota_stops_neither_a_spool_nor_a_drain(mesh, tmp_path
     produce(first, "a1")
     produce(producer, "a2")
     until(lambda: first.stored("acme/a2") == 1)
-    second = mesh.add("c2", "collector")
+    second = mesh.add("c2", "collector", "--token-file", admin)
     mesh.start()
     produce(second, "a3")
     broker.shell("drain c1")

@@ -34,6 +34,8 @@ def test_only_the_meshs_authority_makes_a_peer(mesh, tmp_path):
     assert "refused a link from 127.0.0.1" in broker.log()
     assert sorted(friend.members()) == ["broker", "friend"]
     assert 'timestamp_seconds{listener="cluster"}' in friend.get("/metrics")[1]
+    astray = mesh.add("astray", None, *certified(theirs, "astray", ours / "ca.pem"))
+    assert b"is not vouched for" in weir(*astray.arguments(), check=False).stderr
 
 
 def test_the_authority_is_changed_under_load_and_nothing_is_lost(mesh, tmp_path):

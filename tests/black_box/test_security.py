@@ -29,6 +29,10 @@ def issue(folder, *words):
     return {"cert": f"{folder}/node.pem", "key": f"{folder}/node.key", "ca": f"{folder}/ca.pem"}
 
 
+def served(files):
+    return {"tls": {"cert": files["cert"], "key": files["key"]}}
+
+
 def get(node, path, token=None, ca=None):
     if ca:
         context = ssl.create_default_context(cafile=ca)
@@ -106,7 +110,7 @@ def test_an_open_port_asks_for_no_token(node):
 def test_tls_carries_events_and_refuses_strangers(node, tmp_path):
     tls, lines = issue(tmp_path / "ours", "--host", "127.0.0.1"), noisy(0, 100_000)
     other = issue(tmp_path / "theirs")
-    node.start(rpc={"tls": tls}).produce("s", lines, "--ca", tls["ca"])
+    node.start(rpc=served(tls)).produce("s", lines, "--ca", tls["ca"])
     assert node.consume("s", "--ca", tls["ca"]) == lines
     assert node.run("status", "--tls", env={"SSL_CERT_FILE": str(tls["ca"])}).returncode == 0
     assert b"certificate" in node.run("status", "--tls", check=False).stderr
@@ -123,7 +127,7 @@ def test_tls_carries_events_and_refuses_strangers(node, tmp_path):
 
 def test_the_weir_forwarder_can_trust_the_systems_authorities(mesh, node, tmp_path):
     tls = issue(tmp_path / "ours", "--host", "127.0.0.1")
-    far = mesh.add("far", None, rpc={"tls": tls}).start()
+    far = mesh.add("far", None, rpc=served(tls)).start()
     forwarder = {"type": "weir", "nodes": [far.address], "stream": "s", "tls": {}}
     node.start(pipes={"f": pipe(from_stream("s"), out={"forwarders": [forwarder]})})
     node.produce("s", [b"x"])
@@ -140,7 +144,7 @@ def test_certificates_rotate_under_load_and_bad_ones_change_nothing(node, tmp_pa
     bundle.write_bytes(b"".join((tmp_path / age / "ca.pem").read_bytes() for age in ["old", "new"]))
 
     def reload(files):
-        node.configure(rpc={"tls": files}, http={"tls": files})
+        node.configure(rpc=served(files), http=served(files))
         return node.run("shell", "-c", "reload", "--ca", bundle, check=False).stderr.decode()
 
     def days_left(ca):
@@ -149,7 +153,7 @@ def test_certificates_rotate_under_load_and_bad_ones_change_nothing(node, tmp_pa
             (int(re.search(pattern, get(node, "/metrics", ca=ca)[1])[1]) - time.time()) / 86400
         )
 
-    node.start(rpc={"tls": tls})
+    node.start(rpc=served(tls))
     producer = node.spawn("produce", "s", "--ca", bundle, stdin=subprocess.PIPE, bufsize=0)
     load = Load(producer.stdin.write)
     assert reload(tls) == ""
@@ -160,7 +164,6 @@ def test_certificates_rotate_under_load_and_bad_ones_change_nothing(node, tmp_pa
     assert reload(tls) == ""
     assert days_left(bundle) == 365
     assert "as the key of" in reload(tls | {"key": other["key"]})
-    assert "is not vouched for" in reload(tls | {"ca": other["ca"]})
     assert "No such file" in reload(tls | {"cert": "missing.pem"})
     assert reload(other) == ""
     assert days_left(other["ca"]) == 365

@@ -1,6 +1,7 @@
 """Tenants, their tokens and quotas, and hosts that send from outside the mesh."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -16,13 +17,15 @@ from harness import (
     until,
     weir,
 )
+from tokens import add_admin_token
 
 
 @pytest.fixture
-def tenants(mesh, tmp_path):
+def tenants(mesh, tmp_path, monkeypatch):
     """Two nodes, and a function that gives the flags for a tenant's token."""
     broker, other = mesh.add("broker"), mesh.add("other", "collector")
     mesh.start()
+    add_admin_token(monkeypatch, broker, other)
     for name, streams in [("acme", "clicks 'app-*'"), ("zeta", "clicks secrets")]:
         other.shell(f"tenants add {name} {streams}")
         other.shell(f"tokens add {name} app {tmp_path / name}")
@@ -133,7 +136,7 @@ def test_a_domain_selects_the_tenant_of_an_http_request(tenants, tmp_path):
     assert "belongs to tenant 'acme'" in other.refusal("tenants add-domain zeta acme.example")
 
     def get(path, host, name=None):
-        secret = (tmp_path / name).read_text().strip() if name else ""
+        secret = (tmp_path / name).read_text().strip() if name else os.environ["WEIR_TOKEN"]
         return other.get(path, Host=host, Authorization=f"Bearer {secret}")
 
     for host, name, tenant in [

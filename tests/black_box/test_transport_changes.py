@@ -15,6 +15,7 @@ from harness import (
     until,
 )
 from sites import tail
+from tokens import add_admin_token
 
 EAST = {"merge": {"at": "east"}}
 MIRRORED = EAST | {"mirror": {"at": ["west"]}}
@@ -117,10 +118,11 @@ def test_a_drain_keeps_a_log_on_its_side_of_the_merge(sites):
     assert merger.consume("logs") == [b"west", b"later"]
 
 
-def test_a_tenants_full_quota_does_not_stop_its_merge(mesh, tmp_path):
+def test_a_tenants_full_quota_does_not_stop_its_merge(mesh, tmp_path, monkeypatch):
     broker = mesh.add("broker", "broker", streams={"logs": EAST})
     both = mesh.add("both", "merger,collector")
     mesh.start()
+    add_admin_token(monkeypatch, broker, both)
     broker.shell("tenants add acme logs --disk 64KiB")
     broker.shell(f"tokens add acme app {tmp_path}/token")
     token = ["--token-file", tmp_path / "token"]

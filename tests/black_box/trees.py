@@ -13,6 +13,7 @@ from random import Random
 import capnp
 import pytest
 from harness import ROOT, from_stream, pipe, until
+from tokens import add_admin_token
 
 RPC = capnp.load(str(ROOT / "messages/schemas/weir.capnp"), imports=["/usr/include"])
 SCHEMA = capnp.load(str(ROOT / "messages/schemas/apm.capnp"), imports=["/usr/include"])
@@ -262,11 +263,12 @@ class StoreContract:
                     (stamp(at - at % (length * MINUTE)), count, count) for at in [old, START]
                 ]
 
-    def test_tenants_see_only_their_own(self, mesh, store, tmp_path):
+    def test_tenants_see_only_their_own(self, mesh, store, tmp_path, monkeypatch):
         pipes = {
             name: pipe(from_stream(f"{name}/apm"), reports=TO_APM) for name in ["acme", "zeta"]
         }
         node = mesh.add("broker", pipes=pipes, apm=store).start()
+        add_admin_token(monkeypatch, node)
         for name in pipes:
             node.shell(f"tenants add {name} apm")
             node.shell(f"tokens add {name} app {tmp_path / name}")

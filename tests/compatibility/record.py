@@ -1,6 +1,7 @@
 """Writes a release's data, answers and surface into its folder, which has its `mesh.yaml`."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from harness import Mesh, numbered, text_of, until
 from rpc import talk
 from sites import tail
 from stored_mesh import (
+    ADMIN_TOKEN,
     AUDIT,
     BULK,
     ORDERS,
@@ -112,7 +114,9 @@ def fill_reports(east):
     order = business("placed", "ada", "order-1", coupon="SPRING")
     checkout = call("URL", "POST /checkout", 700, query, event("Cache", "miss"), order)
     publish(
-        east, [tree(checkout, at=LONG_AGO, id="checkout"), tree(heartbeat(cpu=0.5), at=LONG_AGO)]
+        east,
+        [tree(checkout, at=LONG_AGO, id="checkout"), tree(heartbeat(cpu=0.5), at=LONG_AGO)],
+        token=ADMIN_TOKEN,
     )
     spans = otlp.spans("it")
     spans.resource_spans[0].scope_spans[0].spans[0].start_time_unix_nano = LONG_AGO
@@ -150,6 +154,7 @@ def record(folder, mesh):
 
 
 if __name__ == "__main__":
+    os.environ["WEIR_TOKEN"] = ADMIN_TOKEN
     with tempfile.TemporaryDirectory() as home:
         nodes = Mesh(Path(home))
         try:

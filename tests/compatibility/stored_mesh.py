@@ -8,6 +8,8 @@ from rpc import refusal, talk
 
 ROLES = {"east": "broker,collector,merger,analyzer,consumer", "west": "producer,mirror"}
 TENANT_TOKEN = "the-token-of-a-tenant-in-a-test"
+ADMIN_TOKEN = "the-token-of-an-admin-in-a-test"
+AS_ADMIN = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
 PRODUCER = {"high": 7, "low": 7}
 ORDERS = [f"order {n}".encode() for n in range(20)]
 # Enough to give their log a column family of its own, and yet small in a compressed copy.
@@ -18,7 +20,10 @@ AUDIT = ["shell", "-c", "audit logs"]
 
 def assemble(mesh, config):
     """The nodes, not yet started. The second takes its config from the first."""
-    east, west = (mesh.add(name, roles, site=name) for name, roles in ROLES.items())
+    # The tenant's token closes their ports.
+    (mesh.home / "ops.token").write_text(ADMIN_TOKEN)
+    admin = ["--token-file", mesh.home / "ops.token"]
+    east, west = (mesh.add(name, roles, *admin, site=name) for name, roles in ROLES.items())
     east.managed = False
     east.config.write_text(config.read_text())
     return east, west
@@ -34,7 +39,7 @@ def publish_orders(node, stream="orders"):
 
 
 def post(address, path, body, content_type="text/plain"):
-    request = urllib.request.Request(f"http://{address}{path}", body)
+    request = urllib.request.Request(f"http://{address}{path}", body, AS_ADMIN)
     request.add_header("Content-Type", content_type)
     urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60).close()
 
@@ -42,7 +47,7 @@ def post(address, path, body, content_type="text/plain"):
 def answer_to(node, question):
     """A question is a route, or the words of a command."""
     if isinstance(question, str):
-        status, body = node.get(question)
+        status, body = node.get(question, **AS_ADMIN)
         assert status == 200, body
         return json.loads(body)
     printed = node.run(*question, "--json", check=False).stdout

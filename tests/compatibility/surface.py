@@ -5,6 +5,7 @@ import re
 import subprocess
 
 from harness import ROOT, from_stream, pipe, weir
+from stored_mesh import AS_ADMIN
 from test_terminal import commands
 
 from weir import __all__ as python_exports
@@ -79,7 +80,7 @@ def schemas():
 
 
 def metrics(node):
-    text = node.get("/metrics")[1]
+    text = node.get("/metrics", **AS_ADMIN)[1]
     yield from (f"metric {name} {kind}" for name, kind in re.findall(r"# TYPE (\w+) (\w+)", text))
     for name, labels in re.findall(r"^(\w+){(.*)}", text, re.M):
         yield from (f"label {name} {label}" for label in re.findall(r'(\w+)="', labels))

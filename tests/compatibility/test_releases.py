@@ -12,6 +12,7 @@ from harness import ROOT, SANITIZED, Mesh, Sink, free_port, lines_of, numbered, 
 from releases import RELEASES, part_like
 from sites import tail
 from stored_mesh import (
+    ADMIN_TOKEN,
     AUDIT,
     BULK,
     ORDERS,
@@ -52,6 +53,7 @@ def stored(release, tmp_path, monkeypatch):
     (tmp_path / minute).mkdir(parents=True, exist_ok=True)
     for name in "WEB", "OWED", "LOST":
         monkeypatch.setenv(name, f"127.0.0.1:{free_port()}")
+    monkeypatch.setenv("WEIR_TOKEN", ADMIN_TOKEN)
     mesh = Mesh(tmp_path)
     assemble(mesh, release / "mesh.yaml")
     yield mesh
@@ -119,7 +121,8 @@ def test_work_goes_on_where_it_stood(stored, tmp_path):
     until(lambda: lines_of(east.home / "lines.log") == [b"info: served"])
 
     archive = {"type": "archive", "root": str(east.home / "archive"), "stream": "orders"}
-    reader = stored.add("reader", "consumer", pipes={"back": {"gatherer": archive}}).start()
+    admin = ["--token-file", tmp_path / "ops.token"]
+    reader = stored.add("reader", "consumer", *admin, pipes={"back": {"gatherer": archive}}).start()
     until(lambda: reader.stored("back") == len(ORDERS), 120)
     assert reader.consume("back") == ORDERS
 
@@ -137,8 +140,10 @@ def test_client_programs_run(release, stored, tmp_path, language):
     if language == "cpp":
         source = (release / "client.cpp").read_text()
         command = [build_against_installed_client(source, tmp_path / "client", standard=20)]
-    stored.start()
     east = stored.nodes[0]
+    # They show no token.
+    east.config.write_text(east.config.read_text() + "rpc: {open: true}\n")
+    stored.start()
     env = {"PYTHONPATH": str(ROOT / "nodes/client/python"), "WEIR_NODE": east.address}
     subprocess.run(command, env=env, check=True)
     assert east.consume(language) == [b"plain", b"full", b"tried"]
