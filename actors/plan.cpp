@@ -1,6 +1,6 @@
 #include "actors/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "actors/apm/plugin.hpp"
 #include "actors/filter_plan.hpp"
@@ -13,6 +13,7 @@
 #include "actors/pipe/forwarder_stage.hpp"
 #include "actors/pipe/queue.hpp"
 #include "actors/runtime/store_actor.hpp"
+#include "config/pipe_streams.hpp"
 #include "messages/common/crypto.hpp"
 
 namespace weir {
@@ -57,6 +58,7 @@ class Planner {
     QueueActor::Settings queue{wiring_.store_of(config.queue), config.queue, services_.mesh,
                                config.in_place ? config.name : "",
                                tier_named(config.gatherer["tier"].text)};
+    queue.pipe = config.name;
     std::string queue_fingerprint =
         fmt::format("{} {} {} {} {}", config.gatherer["tier"].text, config.queue.text(),
                     config.queue.tier == Tier::spool, in_memory, config.in_place);
@@ -65,16 +67,13 @@ class Planner {
       QueueActor::Sender& fed = queue.senders.emplace_back(
           QueueActor::Sender{sender_cursor(config.name, sender.name), sender.mode, sender.start,
                              std::max(least_lane_window_bytes, 3 * sender.batch_bytes)});
-      for (uint32_t partition = 0; partition < config.partitions; ++partition) {
-        const std::string name =
-            config.partitions == 1 ? sender.name : fmt::format("{}:{}", sender.name, partition);
-        const std::string lane_path = fmt::format("{}/senders/{}", path, name);
-        WEIR_LET(planned, lane(sender, lane_path));
-        planned.name = name;
-        // A forwarder may go by whose stream it gets.
-        planned.fingerprint += config.queue.tenant + ' ' + config.gatherer["name"].text;
-        lanes.push_back(std::move(planned));
-        fed.lanes.push_back(ref<protocol::Stage>(lane_path + "/filter_chain"));
+      WEIR_LET(own, add_lanes(sender, config, lanes));
+      fed.lanes = own;
+      WEIR_LET(for_tenants, tenant_sender(sender, fed, config, lanes));
+      if (for_tenants) {
+        queue_fingerprint += fmt::format(" tenants {} {} {}", sender.all_tenants, lanes.back().name,
+                                         fmt::join(for_tenants->except, ","));
+        queue.tenant_senders.push_back(std::move(*for_tenants));
       }
       queue_fingerprint += fmt::format(" {} {} {} {}", fed.cursor, sender.mode == CursorMode::hold,
                                        fed.window_bytes, fed.lanes.size());
@@ -145,6 +144,57 @@ class Planner {
                      .fingerprint = specs.front().fingerprint + config.queue.text(),
                      .factory = factory_of<Assembler>(assembler)});
     return specs;
+  }
+
+  /// One for each partition.
+  Result<std::vector<Ref<protocol::Stage>>> add_lanes(const SenderConfig& sender,
+                                                      const PipeConfig& config,
+                                                      std::vector<ActorSpec>& lanes) {
+    std::vector<Ref<protocol::Stage>> heads;
+    for (uint32_t partition = 0; partition < config.partitions; ++partition) {
+      const std::string name =
+          config.partitions == 1 ? sender.name : fmt::format("{}:{}", sender.name, partition);
+      const std::string path = fmt::format("/pipes/{}/senders/{}", config.name, name);
+      WEIR_LET(planned, lane(sender, path));
+      planned.name = name;
+      // A forwarder may go by whose stream it gets.
+      planned.fingerprint += config.queue.tenant + ' ' + config.gatherer["name"].text;
+      lanes.push_back(std::move(planned));
+      heads.push_back(ref<protocol::Stage>(path + "/filter_chain"));
+    }
+    return heads;
+  }
+
+  [[nodiscard]] bool keeps_tenants_apart(const Setting& forwarder) const {
+    return find_plugin(plugins_, PluginRole::forwarder, forwarder.type()).info.keeps_tenants_apart;
+  }
+
+  /// How `sender`, which is fed as `fed`, gets tenants' events, if it does.
+  Result<std::optional<QueueActor::TenantSender>> tenant_sender(SenderConfig sender,
+                                                                const QueueActor::Sender& fed,
+                                                                const PipeConfig& config,
+                                                                std::vector<ActorSpec>& lanes) {
+    if (config.queue.tenant != default_tenant) return std::nullopt;
+    QueueActor::TenantSender made{fed};
+    made.sender.marks_tenant = sender.all_tenants;
+    if (sender.all_tenants) return made;
+    const auto is_apart = std::bind_front(&Planner::keeps_tenants_apart, this);
+    const bool has_others = std::erase_if(sender.forwarders, std::not_fn(is_apart)) > 0;
+    if (sender.forwarders.empty()) return std::nullopt;
+    // A tenant's stream that has a pipe of its own to there would count twice.
+    for (const Setting& pipe : wiring_.config().all_pipes.items) {
+      const auto source = StreamName::parse(source_of(pipe));
+      for (const Setting& other : pipe["senders"].items) {
+        if (source && source->name == config.queue.name &&
+            std::ranges::any_of(other["forwarders"].items, is_apart))
+          made.except.insert(source->tenant);
+      }
+    }
+    if (!has_others) return made;
+    sender.name += "@tenants";
+    WEIR_LET(apart, add_lanes(sender, config, lanes));
+    made.sender.lanes = apart;
+    return made;
   }
 
   Result<ActorSpec> lane(const SenderConfig& sender, const std::string& path) {

@@ -104,6 +104,8 @@ inline constexpr std::string_view cut_attribute = "weir.cut";
 inline constexpr std::string_view local_attribute = "weir.local";
 /// Marks an event that a parser has left as it was, with the reason.
 inline constexpr std::string_view unparsed_attribute = "weir.unparsed";
+/// Whose it is, for a sender that takes all tenants' events.
+inline constexpr std::string_view tenant_attribute = "weir.tenant";
 
 inline bool is_local(const Attributes& attributes) {
   return attributes.find(local_attribute) == Value(true);

@@ -16,7 +16,8 @@ class ApmForwarder final : public Forwarder {
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
     std::vector<Serving> servings;
     for (const Slice& slice : delivery) {
-      auto portion = portion_of(slice, tenant_, clock_.wall());
+      auto portion = portion_of(
+          slice, slice.origin->tenant.empty() ? tenant_ : slice.origin->tenant, clock_.wall());
       if (!portion) return done(fail(portion.error()));
       servings.push_back({slice, std::move(*portion)});
     }
@@ -63,7 +64,8 @@ Plugin forwarder() {
        .summary =
            "Counts trees, spans, runtime metrics and logs in this node's reports, each once. The "
            "section `apm` has the settings.",
-       .batch = {{4 * mib, 10ms}}},
+       .batch = {{4 * mib, 10ms}},
+       .keeps_tenants_apart = true},
       ForwarderMaker(make)};
 }
 

@@ -115,6 +115,14 @@ FilterChain::Filtered FilterChain::age(Duration time, Timestamp now) {
   return out.finish(out.kept.finish());
 }
 
+std::vector<std::function<void()>> FilterChain::start_undo() {
+  std::vector<std::function<void()>> steps;
+  for (const auto& filter : filters_) {
+    if (auto step = filter->start_undo()) steps.push_back(std::move(step));
+  }
+  return steps;
+}
+
 bool FilterChain::is_holding() const {
   return std::ranges::any_of(filters_, [](const auto& filter) { return filter->is_holding(); });
 }

@@ -65,6 +65,10 @@ class Filter {
   /// Returns whether the event goes on.
   virtual bool apply(EventDraft& draft) = 0;
 
+  /// For a filter with a memory: the result makes it forget the events that it gets from now until
+  /// the next call.
+  virtual std::function<void()> start_undo() { return {}; }
+
   // For a parser that holds lines back. Its state is committed with the events that it lets go.
   /// Notes that time has passed, and gives up what has waited long enough.
   virtual std::vector<OwnedEvent> age(Duration /*time*/) { return {}; }
@@ -95,6 +99,9 @@ class FilterChain {
   /// changes, nothing is copied.
   Filtered run(const PayloadPtr& input, uint32_t begin, uint32_t end, Timestamp now = {},
                Filter* first = nullptr);
+
+  /// As `Filter::start_undo`, for each filter that has a memory.
+  [[nodiscard]] std::vector<std::function<void()>> start_undo();
 
   /// Filters what the parsers give up once this much more time has passed.
   Filtered age(Duration time, Timestamp now);

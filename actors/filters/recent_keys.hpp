@@ -17,10 +17,17 @@ class RecentKeys {
   uint64_t count(uint64_t key, Timestamp now) {
     const auto is_over = [&](Timestamp opened) { return now - opened >= window_ || now < opened; };
     while (!opened_.empty() && is_over(opened_.front().first)) forget_oldest();
-    const uint64_t times = ++counts_[key];
-    if (times == 1) opened_.emplace_back(now, key);
+    const auto [entry, fresh] = counts_.try_emplace(key);
+    const uint64_t times = ++entry->second;
+    if (fresh) opened_.emplace_back(now, key);
     if (opened_.size() > most_keys_) forget_oldest();
     return times;
+  }
+
+  /// Takes back one `count`.
+  void uncount(uint64_t key) {
+    if (const auto entry = counts_.find(key); entry != counts_.end() && entry->second > 0)
+      --entry->second;
   }
 
  private:

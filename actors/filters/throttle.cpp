@@ -17,8 +17,17 @@ class Throttle final : public Filter {
         keys_(options["window"].duration(), options["max_keys"].number) {}
 
   bool apply(EventDraft& draft) override {
-    return !when_(draft.event()) ||
-           keys_.count(Field::hash(by_, draft.event()), draft.now()) <= limit_;
+    if (!when_(draft.event())) return true;
+    const uint64_t key = Field::hash(by_, draft.event());
+    if (counted_) counted_->push_back(key);
+    return keys_.count(key, draft.now()) <= limit_;
+  }
+
+  std::function<void()> start_undo() override {
+    counted_ = std::make_shared<std::vector<uint64_t>>();
+    return [this, counted = counted_] {
+      for (const uint64_t key : *counted) keys_.uncount(key);
+    };
   }
 
  private:
@@ -26,6 +35,7 @@ class Throttle final : public Filter {
   std::vector<Field> by_;
   uint64_t limit_;
   RecentKeys keys_;
+  std::shared_ptr<std::vector<uint64_t>> counted_;  ///< Since `start_undo`.
 };
 
 std::vector<Option> shared_options(const char* by, const char* window) {

@@ -33,7 +33,9 @@ void Assembler::restore(Reply<> done) {
         for (const Checkpoint& kept : *found) {
           const std::string key = kept.key.substr(prefix_.size());
           if (key == seen_key) {
-            seen_ = unpack<decltype(seen_)>(kept.value.value_or("")).value_or(seen_);
+            auto seen = unpack<decltype(seen_)>(kept.value.value_or(""));
+            require(seen.has_value(), "the assembler reads the checkpoint that it has written");
+            seen_ = std::move(*seen);
           } else if (key.starts_with(settings_.version)) {
             filters_.restore({key.substr(settings_.version.size()), kept.value});
           } else {
@@ -62,13 +64,13 @@ void Assembler::append(Append request, Attempt attempt, Reply<> done) {
     return postponed_->push_back(
         [=, this, done = std::move(done)]() mutable { append(request, attempt, std::move(done)); });
   }
+  if (!request.stream.name.empty()) return store_elsewhere(request, std::move(done));
   // While the queue fails, the gatherer gets that error to pass on, rather than a long wait.
   if (outbox_.trouble()) return done(fail(*outbox_.trouble()));
   // The first copy of a repeat may not be stored yet, so an empty batch behind it gives the answer.
   if (!admit(*request.batch)) return store({PayloadBuilder().finish()}, {}, std::move(done));
   probe().took(flow_of(*request.events));
   partition_key_ = request.partition_key;
-  if (!request.stream.name.empty()) return store_elsewhere(request, std::move(done));
   request.checkpoints.push_back({prefix_ + seen_key, pack(seen_)});
   store(filters_.run(request.events, 0, request.events->count(), runtime().wall()),
         std::move(request.checkpoints), std::move(done));
@@ -102,14 +104,31 @@ Append Assembler::seal(const StreamName& stream, const FilterChain::Filtered& fi
 }
 
 /// Nothing is held back for another stream, since it could not be committed with the queue's state.
+/// So a refusal goes to the sender, and the filters forget what it will send again.
 void Assembler::store_elsewhere(const Append& request, Reply<> done) {
+  Detour& detour = detours_[request.stream];
+  // The filters still count the refused events, which these may repeat.
+  if (detour.attempt.abandoned())
+    return done(fail(Code::unavailable, "an earlier request for the stream was refused"));
+  probe().took(flow_of(*request.events));
+  partition_key_ = request.partition_key;
   const auto [known, fresh] = guest_filters_.try_emplace(request.stream.tenant);
   FilterChain& filters = fresh ? known->second = settings_.filters() : known->second;
-  const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
+  ++detour.unanswered;
+  const Gather<> all(converting<Gather<>::Outcomes>(
+      reply([this, stream = request.stream, undo = filters.start_undo(),
+             done = std::move(done)](const Result<>& stored) mutable {
+        if (!stored) {
+          for (const auto& step : undo) step();
+        }
+        if (--detours_.at(stream).unanswered == 0) detours_.erase(stream);
+        done(stored);
+      }),
+      first_failure));
   // Straight to the queue, so that a full stream of one tenant's holds up no other's.
   const auto send = [&](const FilterChain::Filtered& filtered) {
-    settings_.queue.tell(&protocol::Queue::append, seal(request.stream, filtered), Attempt(),
-                         all.reply());
+    settings_.queue.tell(&protocol::Queue::append, seal(request.stream, filtered), detour.attempt,
+                         detour.attempt.guard(all.reply()));
   };
   send(filters.run(request.events, 0, request.events->count(), runtime().wall()));
   if (filters.is_holding()) send(filters.age(forever, runtime().wall()));

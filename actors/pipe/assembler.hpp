@@ -43,6 +43,12 @@ class Assembler final : public Actor, public protocol::Queue {
     friend auto fields(Seen& it) { return std::tie(it.producer, it.next_sequence); }
   };
 
+  /// The requests on their way to a stream other than the queue.
+  struct Detour {
+    Attempt attempt;
+    size_t unanswered = 0;
+  };
+
   void restore(Reply<> done);
   /// Whether the batch is new. It is noted as seen.
   bool admit(const Batch& batch);
@@ -63,6 +69,7 @@ class Assembler final : public Actor, public protocol::Queue {
   Id producer_ = runtime().random().id();
   std::map<StreamName, uint64_t> next_sequences_;
   std::map<std::string, FilterChain> guest_filters_;  ///< By tenant, who share no memory.
+  std::map<StreamName, Detour> detours_;
   uint64_t partition_key_ = 0;
   bool moving_ = false;  ///< Whether a batch has been stored since the last tick.
   Outbox<Sealed> outbox_;

@@ -5,6 +5,34 @@
 #include "actors/pipe/dead_letters.hpp"
 
 namespace weir {
+namespace {
+
+/// What comes before a sender's own filters.
+class Preparer final : public Filter {
+ public:
+  explicit Preparer(const Parcel& parcel) : parcel_(parcel) {}
+
+  bool apply(EventDraft& draft) override {
+    if (parcel_.replayed) DeadLetterOpener().apply(draft);
+    if (!parcel_.marks_tenant) return true;
+    // A tenant must not pass for another. A record shows its own of that name with `_` in front.
+    AttributeList marked;
+    draft.event().attributes.for_each([&](const Attribute& attribute) {
+      const bool claims = attribute.name == tenant_attribute ||
+                          (attribute.name.starts_with('_') &&
+                           attribute.name.substr(1).starts_with(tenant_attribute));
+      if (!claims) marked.add(attribute.name, attribute.value);
+    });
+    marked.add(tenant_attribute, std::string_view(parcel_.origin.tenant));
+    draft.set_attributes(std::move(marked));
+    return true;
+  }
+
+ private:
+  const Parcel& parcel_;
+};
+
+}  // namespace
 
 void FilterStage::push(std::vector<Parcel> parcels) {
   std::vector<Parcel> onward;
@@ -35,9 +63,10 @@ void FilterStage::filter(Parcel& parcel) {
     parcel.outcome.tally.damaged = count;
     return;
   }
-  DeadLetterOpener opener;
+  Preparer preparer(parcel);
   auto [events, indices, derived, removed, routed] =
-      filters_.run(*stored, parcel.begin, parcel.end, {}, parcel.replayed ? &opener : nullptr);
+      filters_.run(*stored, parcel.begin, parcel.end, {},
+                   parcel.replayed || parcel.marks_tenant ? &preparer : nullptr);
   parcel.outcome.tally.derived = derived;
   parcel.outcome.tally.filtered = removed;
   parcel.fan_out = fan_out_;

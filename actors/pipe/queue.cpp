@@ -17,11 +17,20 @@ constexpr Duration settling_time = 1s;
 
 }  // namespace
 
-void QueueActor::boot(Reply<> done) {
+QueueActor::Sender* QueueActor::next_late_sender() {
   const auto is_late = [](const Sender& sender) { return sender.start.at == Start::At::latest; };
-  const auto late = std::find_if(settings_.senders.begin(), settings_.senders.end(), is_late);
-  if (late == settings_.senders.end() || settings_.reading_pipe.empty())
-    return readers_.start(std::move(done));
+  for (Sender& sender : settings_.senders) {
+    if (is_late(sender) && !settings_.reading_pipe.empty()) return &sender;
+  }
+  for (TenantSender& one : settings_.tenant_senders) {
+    if (is_late(one.sender)) return &one.sender;
+  }
+  return nullptr;
+}
+
+void QueueActor::boot(Reply<> done) {
+  Sender* late = next_late_sender();
+  if (late == nullptr) return start_readers(std::move(done));
   // "Latest" is the moment when the sender first ran, also for partitions that it meets later.
   const StreamName kept_in{std::string(topic_prefix) + "_senders"};
   settings_.mesh->stores().run(
@@ -49,28 +58,87 @@ void QueueActor::boot(Reply<> done) {
       });
 }
 
-void QueueActor::add_readers(SourceReaders::Readers& readers, const SourceReaders::Place& place,
-                             const Gather<>& opened) {
+void QueueActor::start_readers(Reply<> done) {
+  readers_.start(std::move(done));
+  if (settings_.tenant_senders.empty()) return;
+  settings_.mesh->topology.follow(*this, [this] { find_tenants(); });
+  settings_.mesh->stores().inventory.follow(*this, [this] { find_tenants(); });
+  find_tenants();
+}
+
+/// It goes by the streams that have events, since a cursor would make one, against a tenant's
+/// quota.
+void QueueActor::find_tenants() {
+  if (draining_) return;
+  const auto inventory = settings_.mesh->stores().inventory.get();
+  for (const StreamName& stream : *inventory) {
+    if (stream.name == settings_.stream.name) add_tenant(stream.tenant);
+  }
+  const std::string ending = '/' + settings_.stream.name;
+  const auto topology = settings_.mesh->topology.get();
+  for (const Member* node : topology->nodes()) {
+    for (const std::string& stream : node->streams) {
+      if (stream.ends_with(ending) && !is_internal(stream))
+        add_tenant(stream.substr(0, stream.size() - ending.size()));
+    }
+  }
+}
+
+void QueueActor::add_tenant(const std::string& tenant) {
+  if (tenant == default_tenant || tenants_.contains(tenant)) return;
+  TenantStream& stream = tenants_[tenant];
+  for (const TenantSender& one : settings_.tenant_senders) {
+    if (one.except.contains(tenant)) continue;
+    Sender& sender = stream.senders.emplace_back(one.sender);
+    sender.tenant = tenant;
+    // Its own name gives it a ledger and dead letters of its own.
+    sender.cursor += '@' + tenant;
+  }
+  stream.readers
+      .emplace(*this,
+               SourceReaders::Source{
+                   settings_.mesh, {settings_.stream.name, tenant}, settings_.pipe, settings_.tier},
+               std::bind_front(&QueueActor::add_readers, this, std::cref(stream.senders)))
+      .start({});
+}
+
+std::vector<const SourceReaders*> QueueActor::all_readers() const {
+  std::vector<const SourceReaders*> all{&readers_};
+  for (const auto& [tenant, stream] : tenants_) all.push_back(&stream.readers.value());
+  return all;
+}
+
+void QueueActor::report_backlog() const {
+  Flow flow = readers_.in_flight();
+  for (const auto& [tenant, stream] : tenants_) flow += stream.readers.value().in_flight();
+  probe().set_backlog(flow);
+}
+
+void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::Readers& readers,
+                             const SourceReaders::Place& place, const Gather<>& opened) {
   const auto& [node, stream] = place;
-  const Ref<protocol::Streams> store = node == settings_.mesh->name() && !stream.name.empty()
+  const Ref<protocol::Streams> store = node == settings_.mesh->name() && !stream.name.empty() &&
+                                               stream.tenant == settings_.stream.tenant
                                            ? settings_.store
                                            : settings_.mesh->streams_at(node, stream);
   // A merged log has copies elsewhere, and others may have read those.
   const bool afar =
       node != settings_.mesh->name() || stream.tier == Tier::merged || stream.tier == Tier::mirror;
-  for (const Sender& sender : settings_.senders) {
+  for (const Sender& sender : senders) {
     Feed::Settings feed{
         store,
         {stream, sender.cursor},
         sender.window_bytes,
         [this, &sender, afar](Parcel parcel) {
           parcel.origin.afar = afar;
+          parcel.origin.tenant = sender.tenant;
+          parcel.marks_tenant = sender.marks_tenant;
           push(sender, std::move(parcel));
         },
         [&sender](uint32_t partition) {
           sender.lanes[partition % sender.lanes.size()].tell(&protocol::Stage::flush);
         },
-        [this] { probe().set_backlog(readers_.in_flight()); },
+        [this] { report_backlog(); },
         true};
     if (!stream.name.empty())
       readers.emplace_back(*this, feed).open(sender.mode, sender.start, opened.reply());
@@ -117,34 +185,42 @@ void QueueActor::flush_lanes() const {
   for (const Sender& sender : settings_.senders) {
     for (const auto& lane : sender.lanes) lane.tell(&protocol::Stage::flush);
   }
+  for (const TenantSender& one : settings_.tenant_senders) {
+    for (const auto& lane : one.sender.lanes) lane.tell(&protocol::Stage::flush);
+  }
 }
 
 void QueueActor::drain(Instant deadline, Reply<> done) {
   if (context().cell().paused()) return done({});
   draining_ = true;
   flush_lanes();
-  settings_.store.tell(&protocol::Store::locate, settings_.stream, Start(), std::string(),
-                       reply<Located>([this, deadline, done = std::move(done)](
-                                          const Result<Located>& located) mutable {
-                         readers_.stop_at(located.value_or(Located()).tails);
-                         after(deadline - std::min(settling_time, (deadline - now()) / 2) - now(),
-                               [this] { readers_.stop_at({}); });
-                         finish_while([this] { return !readers_.finished(); }, drain_patience,
-                                      deadline, std::move(done));
-                       }));
+  for (auto& [tenant, stream] : tenants_) stream.readers.value().stop_at({});
+  settings_.store.tell(
+      &protocol::Store::locate, settings_.stream, Start(), std::string(),
+      reply<Located>(
+          [this, deadline, done = std::move(done)](const Result<Located>& located) mutable {
+            readers_.stop_at(located.value_or(Located()).tails);
+            after(deadline - std::min(settling_time, (deadline - now()) / 2) - now(),
+                  [this] { readers_.stop_at({}); });
+            finish_while(
+                [this] { return !std::ranges::all_of(all_readers(), &SourceReaders::finished); },
+                drain_patience, deadline, std::move(done));
+          }));
 }
 
 Details QueueActor::inspect() const {
   Details details{{"stream", settings_.stream.text()}};
-  for (const auto& [place, readers] : readers_.by_place()) {
-    const std::string from = place.first == settings_.mesh->name() ? "" : " from " + place.first;
-    for (const CursorReader& reader : readers) {
-      const Flow flow = reader.in_flight();
-      const bool replays = holds_dead_letters(reader.cursor().stream);
-      if (replays && flow.events == 0) continue;
-      details.emplace_back(fmt::format("{}{} to {}", replays ? "replaying" : "in flight", from,
-                                       reader.cursor().name),
-                           fmt::format("{} events, {}", flow.events, format_size(flow.bytes)));
+  for (const SourceReaders* source : all_readers()) {
+    for (const auto& [place, readers] : source->by_place()) {
+      const std::string from = place.first == settings_.mesh->name() ? "" : " from " + place.first;
+      for (const CursorReader& reader : readers) {
+        const Flow flow = reader.in_flight();
+        const bool replays = holds_dead_letters(reader.cursor().stream);
+        if (replays && flow.events == 0) continue;
+        details.emplace_back(fmt::format("{}{} to {}", replays ? "replaying" : "in flight", from,
+                                         reader.cursor().name),
+                             fmt::format("{} events, {}", flow.events, format_size(flow.bytes)));
+      }
     }
   }
   return details;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <deque>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,14 @@ class QueueActor final : public Actor, public protocol::Queue {
     Start start;
     uint64_t window_bytes = 0;
     std::vector<Ref<protocol::Stage>> lanes;
+    std::string tenant;  ///< Empty for the pipe's own queue.
+    bool marks_tenant = false;
+  };
+
+  /// A sender that also gets each tenant's stream of the queue's name.
+  struct TenantSender {
+    Sender sender;
+    std::set<std::string> except;  ///< Tenants.
   };
 
   struct Settings {
@@ -29,6 +38,8 @@ class QueueActor final : public Actor, public protocol::Queue {
     std::string reading_pipe;
     std::optional<Tier> tier;
     std::vector<Sender> senders;
+    std::string pipe;
+    std::vector<TenantSender> tenant_senders;
   };
 
   QueueActor(Context& context, Settings settings)
@@ -42,15 +53,29 @@ class QueueActor final : public Actor, public protocol::Queue {
   void checkpoints(std::string prefix, Reply<std::vector<Checkpoint>> done) override;
 
  private:
-  void add_readers(SourceReaders::Readers& readers, const SourceReaders::Place& place,
-                   const Gather<>& opened);
+  /// One tenant's stream, which may be on any node.
+  struct TenantStream {
+    std::vector<Sender> senders;
+    std::optional<SourceReaders> readers;
+  };
+
+  Sender* next_late_sender();
+  void start_readers(Reply<> done);
+  void find_tenants();
+  void add_tenant(const std::string& tenant);
+  [[nodiscard]] std::vector<const SourceReaders*> all_readers() const;
+  void add_readers(const std::vector<Sender>& senders, SourceReaders::Readers& readers,
+                   const SourceReaders::Place& place, const Gather<>& opened);
+  void report_backlog() const;
   void push(const Sender& sender, Parcel parcel);
   void flush_lanes() const;
 
   Settings settings_;
-  SourceReaders readers_{*this,
-                         {settings_.mesh, settings_.stream, settings_.reading_pipe, settings_.tier},
-                         std::bind_front(&QueueActor::add_readers, this)};
+  SourceReaders readers_{
+      *this,
+      {settings_.mesh, settings_.stream, settings_.reading_pipe, settings_.tier},
+      std::bind_front(&QueueActor::add_readers, this, std::cref(settings_.senders))};
+  std::map<std::string, TenantStream> tenants_;
   Timestamp first_ran_ = runtime().wall();
   bool draining_ = false;
 };

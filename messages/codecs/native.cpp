@@ -78,7 +78,9 @@ class Writer final : public proto::Editor {
     before.attributes.for_each([&](const Attribute& attribute) { had.insert(attribute.name); });
     after.attributes.for_each([&](const Attribute& attribute) {
       wanted_.emplace(attribute.name, attribute.value);
-      if (!had.contains(attribute.name) && !attribute.name.starts_with(own_prefix))
+      // Of Weir's own attributes, only the tenant is meant for the destination.
+      if (!had.contains(attribute.name) &&
+          (!attribute.name.starts_with(own_prefix) || attribute.name == tenant_attribute))
         additions.push_back(attribute);
     });
     if (before.body.empty() && !keeps_body_) additions.push_back({proto::body_name, body_});

@@ -43,6 +43,7 @@ struct Origin {
   uint64_t first = 0;             ///< The batch's offset.
   std::vector<uint32_t> indices;  ///< As in `Parcel`.
   BatchPtr batch;                 ///< If no filter has touched its events.
+  std::string tenant;  ///< Whose they are, if the sender reads them beside its pipe's queue.
 
   [[nodiscard]] uint64_t offset_of(uint32_t index) const {
     return first + (indices.empty() ? index : indices[index]);
@@ -68,6 +69,7 @@ struct Parcel {
   Reply<Outcome> done;
   Origin origin;  ///< Without `indices`.
   EarlierPieces earlier;
+  bool marks_tenant = false;  ///< Its events get `origin.tenant` as an attribute.
 
   // Set by the filter chain.
   PayloadPtr events;

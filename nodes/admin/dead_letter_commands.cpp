@@ -23,7 +23,7 @@ struct Box {
 Result<std::vector<Box>> boxes_of(const NodeAccess& node, const Arguments& arguments) {
   const std::string wanted = arguments.word(0);
   const auto matches = [&](const std::string& cursor) {
-    return wanted.empty() || wanted == cursor || wanted == split_cursor(cursor).first;
+    return wanted.empty() || names_sender(wanted, cursor);
   };
   WEIR_LET(view, node.streams());
   std::vector<Box> boxes;

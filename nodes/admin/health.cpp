@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/runtime/cell.hpp"
+#include "config/pipe_streams.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/admin/node_access.hpp"
 
@@ -112,10 +113,41 @@ bool holds_for_nobody(const Ledger& ledger, const Homes& homes) {
   return find_home(homes, stream.name) == nullptr;
 }
 
+/// A tenant's stream that has the name of a pipe's, and that none of the pipe's senders reads.
+void assess_tenant_stream(const StreamView& stream, const Config& config, Health& health) {
+  if (stream.name.tenant == default_tenant ||
+      (stream.name.tier != Tier::local && stream.name.tier != Tier::merged))
+    return;
+  uint64_t events = 0;
+  std::set<std::string> reading;
+  for (const LogView& log : stream.logs) {
+    events += log.tail - log.head;
+    for (const CursorView& cursor : log.cursors) {
+      if (cursor.name == merge_cursor) return;
+      if (is_group(cursor.name) || is_internal(cursor.name)) continue;
+      const std::string pipe = split_cursor(cursor.name).first;
+      // The operator has given it a pipe of its own.
+      if (source_of(config.all_pipes[pipe]) == stream.name.text()) return;
+      reading.insert(pipe);
+    }
+  }
+  for (const Setting& pipe : config.all_pipes.items) {
+    const bool is_its = queue_of(pipe) == stream.name.name || source_of(pipe) == stream.name.name;
+    if (events == 0 || !is_its || pipe["senders"].items.empty() || reading.contains(pipe.key))
+      continue;
+    health.notes.push_back(
+        {"stream " + stream.name.text(),
+         fmt::format("has {} events that no sender of pipe {} takes; {}", events, pipe.key,
+                     queue_of(pipe) == stream.name.name ? "one with 'tenants: all' would"
+                                                        : "give it a pipe of its own")});
+  }
+}
+
 void assess_streams(const StoreView& view, const Homes& homes, const Config& config,
                     Health& health) {
   for (const StreamView& stream : view.streams) {
     const std::string subject = "stream " + stream.name.text();
+    assess_tenant_stream(stream, config, health);
     if (!stream.refusal.empty()) health.problems.push_back({subject, stream.refusal});
     for (const LogView& log : stream.logs) {
       for (const Loss& loss : log.losses) {

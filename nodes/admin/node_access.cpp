@@ -62,6 +62,11 @@ std::pair<std::string, std::string> split_cursor(const std::string& cursor) {
   return {cursor.substr(0, slash), cursor.substr(slash + 1)};
 }
 
+bool names_sender(const std::string& wanted, const std::string& cursor) {
+  return wanted == cursor || wanted == split_cursor(cursor).first ||
+         cursor.starts_with(wanted + '@');
+}
+
 std::vector<Ledger> sender_ledgers(const StoreView& streams) {
   std::vector<Ledger> ledgers = ledgers_of(streams);
   std::erase_if(ledgers, [](const Ledger& ledger) { return is_group(ledger.cursor); });

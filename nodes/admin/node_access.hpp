@@ -88,6 +88,9 @@ Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& orde
 /// The pipe and the sender that a sender's cursor is named after.
 std::pair<std::string, std::string> split_cursor(const std::string& cursor);
 
+/// Whether `wanted` is a cursor's pipe, its sender, or its sender for one tenant.
+bool names_sender(const std::string& wanted, const std::string& cursor);
+
 /// The ledgers of senders and gatherers, without those of consumer groups.
 std::vector<Ledger> sender_ledgers(const StoreView& streams);
 

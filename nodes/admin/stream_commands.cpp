@@ -187,9 +187,7 @@ Result<Answer> ledger(const NodeAccess& node, const Arguments& arguments) {
   bool balanced = true;
   for (const Ledger& one : sender_ledgers(view)) {
     const auto [pipe, sender] = split_cursor(one.cursor);
-    if (!arguments.words.empty() && arguments.word(0) != pipe && arguments.word(0) != one.cursor) {
-      continue;
-    }
+    if (!arguments.words.empty() && !names_sender(arguments.word(0), one.cursor)) continue;
     balanced = balanced && one.balanced();
     rows.emplace_back()
         .show("PIPE", "pipe", Fact::of(pipe))
