@@ -63,7 +63,7 @@ endforeach()
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME libweir-dev)
 set(CPACK_DEBIAN_DEV_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_DEV_DESCRIPTION "This is the C++ client, for find_package(Weir).")
-set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS "capnproto, libcapnp-dev, libexpected-dev, libfmt-dev, libsimdjson-dev, \
+set(CPACK_DEBIAN_DEV_PACKAGE_DEPENDS "capnproto, libcapnp-dev, libexpected-dev, libfmt-dev, \
 libspdlog-dev, libssl-dev, libxxhash-dev, libzstd-dev, pkg-config, zlib1g-dev")
 
 include(CPack)

@@ -7,8 +7,7 @@
 
 namespace weir {
 
-/// Takes the text in double quotes that `rest` starts with. It knows the escapes that Go, Apache
-/// and nginx write; any other stays as it is.
+/// Takes the text in quotes that `rest` starts with, and resolves its escapes.
 Result<std::string> take_quoted(std::string_view& rest);
 
 }  // namespace weir

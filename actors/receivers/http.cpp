@@ -21,18 +21,17 @@ void add_lines(std::string_view text, Event event, Haul& haul,
 
 /// Many clients call an object a line "application/json" too.
 Result<> add_json(const std::string& text, Event event, Haul& haul) {
-  const auto items = json_items(text);
-  if (items) {
-    for (const std::string& item : *items)
-      haul.add({event.kind, event.time, event.attributes, item});
-    return {};
-  }
+  const auto items = for_each_json_item(text, [&](std::string_view item) {
+    haul.add({event.kind, event.time, event.attributes, item});
+    return Result<>();
+  });
+  if (items) return {};
   size_t number = 0;
   Result<> outcome;
   add_lines(text, event, haul, [&](std::string_view line) {
     ++number;
     if (line.empty() || !outcome) return false;
-    if (const auto parsed = json_items(line); !parsed)
+    if (const auto parsed = check_json(line); !parsed)
       outcome =
           fail(number == 1 ? items.error() : parsed.error().within(fmt::format("line {}", number)));
     return true;

@@ -18,7 +18,9 @@ http::Response read_export(const otlp::Signal& signal, const http::Request& requ
       request.content_type != "application/protobuf")
     return {415, fmt::format("the content type {} is neither {} nor {}",
                              quote(request.content_type), protobuf_type, json_type)};
-  const auto converted = json ? proto::from_json(request.body, signal.request()) : std::string();
+  std::string warning;
+  const auto converted =
+      json ? proto::from_json(request.body, signal.request(), &warning) : std::string();
   if (!converted) return {400, converted.error().message};
   // Unknown members are skipped, so another signal's JSON would pass for an empty request.
   for (const otlp::Signal& other : otlp::signals) {
@@ -28,7 +30,9 @@ http::Response read_export(const otlp::Signal& signal, const http::Request& requ
   }
   if (const auto split = otlp::split(signal, json ? *converted : request.body, haul); !split)
     return {400, split.error().message};
-  const std::string response = otlp::response_to(haul);
+  std::string response = otlp::response_to(haul);
+  // A partial success that rejects nothing is OTLP's warning.
+  if (response.empty() && !warning.empty()) response = proto::wrap(1, proto::wrap(2, warning));
   return {200, json ? proto::to_json(response, signal.response()) : response, request.content_type};
 }
 

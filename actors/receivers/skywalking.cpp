@@ -43,17 +43,14 @@ Result<> take_body(std::string_view encoding, const http::Request& request, Haul
   skywalking::Conversation conversation(encoding, Mode::stream);
   if (request.content_type != "application/json" ||
       (request.path != "/v3/logs" && encoding == skywalking::log_encoding &&
-       !json_items(request.body)))
+       !check_json(request.body)))
     return conversation.take(request.body, haul);
-  WEIR_LET(items, json_items(request.body));
-  for (const std::string& item : items) {
-    WEIR_LET(
-        message,
-        proto::from_json(
-            item, skywalking::schema()[std::string(skywalking::record_of(encoding)->definition)]));
-    WEIR_TRY(conversation.take(message, haul));
-  }
-  return {};
+  const proto::Definition& definition =
+      skywalking::schema()[std::string(skywalking::record_of(encoding)->definition)];
+  return for_each_json_item(request.body, [&](std::string_view item) -> Result<> {
+    WEIR_LET(message, proto::from_json(item, definition));
+    return conversation.take(message, haul);
+  });
 }
 
 HttpEndpoint http_endpoint(std::string path, std::string_view encoding, const char* success) {

@@ -2,164 +2,143 @@
 
 #include <fmt/core.h>
 
+#include <unordered_set>
+
 #include "messages/codecs/binary_text.hpp"
-#include "messages/codecs/json_document.hpp"
+#include "messages/codecs/json_scanner.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
 namespace {
-
-using Element = simdjson::dom::element;
-
-std::optional<std::string_view> text_at(Element object, std::string_view key) {
-  std::string_view text;
-  if (object[key].get(text) != simdjson::SUCCESS) return std::nullopt;
-  return text;
-}
 
 Result<std::string> decoded(std::string_view base64) {
   if (auto bytes = from_base64(base64)) return std::move(*bytes);
   return fail(Code::invalid, "its base64 is malformed");
 }
 
-Result<AttributeList> attributes_of(Element root) {
-  if (const auto exact = text_at(root, "attributes_base64")) {
-    WEIR_LET(encoded, decoded(*exact));
-    if (Attributes(encoded).well_formed()) return AttributeList(Attributes(encoded));
-    return fail(Code::invalid, "its attributes_base64 is malformed");
-  }
-  AttributeList attributes;
-  simdjson::dom::object object;
-  if (root["attributes"].get(object) != simdjson::SUCCESS) return attributes;
-  for (const auto [name, value] : object) {
-    if (value.is_string()) {
-      attributes.set(name, value.get_string().value());
-    } else if (value.is_int64()) {
-      attributes.set(name, value.get_int64().value());
-    } else if (value.is_number()) {
-      attributes.set(name, value.get_double().value());
-    } else if (value.is_bool()) {
-      attributes.set(name, value.get_bool().value());
-    } else {
-      return fail(Code::invalid, fmt::format("its attribute {} is not a scalar", quote(name)));
-    }
-  }
-  return attributes;
+/// A list or an object stays JSON text.
+void read_attributes(JsonScanner& json, AttributeList& attributes) {
+  std::string storage;
+  std::unordered_set<uint64_t> seen;
+  json.members([&](std::string_view name) {
+    if (const auto value = json.value(storage))
+      seen.insert(checksum(name)).second ? attributes.add(name, *value)
+                                         : attributes.set(name, *value);
+  });
 }
 
-/// False if names grow so long that a small text would make a huge event.
-bool flatten(simdjson::dom::object object, std::string& prefix, const JsonVisitor& visit) {
+void flatten(JsonScanner& json, std::string& prefix, const JsonVisitor& visit) {
+  // Longer names would let a small text make a huge event.
   constexpr size_t longest_prefix = 256;
-  using Type = simdjson::dom::element_type;
   const size_t length = prefix.size();
-  for (const auto [key, value] : object) {
-    prefix.resize(length);
-    const std::string_view name = length == 0 && !value.is_object() ? key : prefix.append(key);
-    switch (value.type()) {
-      case Type::STRING: visit(name, value.get_string().value_unsafe()); break;
-      case Type::INT64: visit(name, value.get_int64().value_unsafe()); break;
-      case Type::DOUBLE: visit(name, value.get_double().value_unsafe()); break;
-      case Type::BOOL: visit(name, value.get_bool().value_unsafe()); break;
-      case Type::UINT64:
-      case Type::ARRAY: visit(name, std::string_view(simdjson::minify(value))); break;
-      case Type::OBJECT:
-        if (prefix.size() > longest_prefix ||
-            !flatten(value.get_object().value_unsafe(), prefix += '.', visit))
-          return false;
-        break;
-      case Type::NULL_VALUE: break;
+  std::string storage;
+  json.members([&](std::string_view key) {
+    if (json.peek() == '{' && length + key.size() <= longest_prefix) {
+      flatten(json, prefix.append(key) += '.', visit);
+    } else if (const auto value = json.value(storage); value && json.ok()) {
+      visit(length == 0 ? key : prefix.append(key), *value);
     }
+    if (prefix.size() > length) prefix.resize(length);
+  });
+}
+
+/// Returns the key of the path that is missing, if any.
+std::string_view find_texts(JsonScanner& json, std::string_view path,
+                            std::vector<std::string>& texts) {
+  std::string_view missing;
+  std::string storage;
+  const std::string_view wanted = path.substr(0, path.find('/'));
+  const char first = json.peek();
+  if (first == '[') {
+    json.items([&] { missing = std::max(missing, find_texts(json, path, texts)); });
+    return missing;
   }
-  return true;
+  missing = wanted;
+  if (first == '"' && path.empty()) {
+    texts.emplace_back(json.text(storage));
+  } else if (first != '{' || path.empty()) {
+    json.skip();
+  } else {
+    json.members([&](std::string_view key) {
+      if (key != wanted) return json.skip();
+      missing = find_texts(json, path.substr(std::min(path.size(), key.size() + 1)), texts);
+    });
+  }
+  return missing;
 }
 
 }  // namespace
 
-Result<Element> parse_json(std::string_view json) {
-  thread_local simdjson::dom::parser parser;
-  // It keeps the room of its largest document, which is many times that document's size.
-  thread_local std::string padded;
-  if (parser.capacity() > 1 * mib && json.size() < parser.capacity() / 4) {
-    parser = simdjson::dom::parser();
-    std::string().swap(padded);
-  }
-  // The library would allocate such a copy for each text.
-  if (const size_t room = json.size() + simdjson::SIMDJSON_PADDING; padded.size() < room)
-    padded.resize(room);
-  json.copy(padded.data(), json.size());
-  Element root;
-  if (const auto error = parser.parse(padded.data(), json.size(), false).get(root))
-    return fail(Code::invalid, fmt::format("it is not JSON: {}", simdjson::error_message(error)));
-  return root;
+Result<> check_json(std::string_view json) {
+  JsonScanner scanner(json);
+  scanner.skip();
+  return scanner.finish();
+}
+
+Result<> for_each_json_item(std::string_view json, const JsonItemVisitor& visit) {
+  WEIR_TRY(check_json(json));
+  JsonScanner scanner(json);
+  std::string storage;
+  if (scanner.peek() != '[') return visit(scanner.compact(storage));
+  Result<> outcome;
+  scanner.items([&] {
+    if (outcome = visit(scanner.compact(storage)); !outcome) scanner.stop("");
+  });
+  return outcome;
 }
 
 Result<std::vector<std::string>> json_items(std::string_view json) {
-  WEIR_LET(root, parse_json(json));
-  // Only space is removed, so that numbers keep their spelling.
-  std::string text(json.size() + simdjson::SIMDJSON_PADDING, '\0');
-  size_t size = 0;
-  if (simdjson::minify(json.data(), json.size(), text.data(), size) != simdjson::SUCCESS)
-    return fail(Code::invalid, "it is not JSON");
-  text.resize(size);
-  if (!root.is_array()) return std::vector{std::move(text)};
   std::vector<std::string> items;
-  bool quoted = false;
-  for (size_t at = 1, start = 1, depth = 0; at < size; ++at) {
-    const char c = text[at];
-    if (c == '\\') ++at;
-    if (c == '"') quoted = !quoted;
-    if (quoted) continue;
-    if (depth == 0 && (c == ',' || c == ']') && at > start) {
-      items.push_back(text.substr(start, at - start));
-      start = at + 1;
-    }
-    if (c == '[' || c == '{') ++depth;
-    if (c == ']' || c == '}') --depth;
-  }
+  WEIR_TRY(for_each_json_item(json, [&](std::string_view item) {
+    items.emplace_back(item);
+    return Result<>();
+  }));
   return items;
 }
 
 Result<> flatten_json(std::string_view json, const JsonVisitor& visit) {
-  WEIR_LET(root, parse_json(json));
-  if (!root.is_object()) return fail(Code::invalid, "it is not a JSON object");
+  JsonScanner scanner(json);
+  if (scanner.peek() != '{') return fail(Code::invalid, "it is not a JSON object");
   std::string prefix;
-  if (flatten(root.get_object().value_unsafe(), prefix, visit)) return {};
-  return fail(Code::invalid, "its objects are nested too deeply");
+  flatten(scanner, prefix, visit);
+  return scanner.finish();
 }
 
 Result<> read_json_event(std::string_view json, PayloadBuilder& events) {
-  WEIR_LET(root, parse_json(json));
-  const auto body = text_at(root, "body");
-  const auto kind = event_kind_named(text_at(root, "kind").value_or(""));
-  const auto time = parse_timestamp(text_at(root, "time").value_or(""));
+  constexpr auto keys =
+      std::to_array<std::string_view>({"time", "kind", "body", "body_base64", "attributes_base64"});
+  std::array<std::optional<std::string_view>, keys.size()> texts;
+  std::array<std::string, keys.size()> storage;
+  AttributeList attributes;
+  JsonScanner scanner(json);
+  scanner.members([&](std::string_view key) {
+    if (key == "attributes" && scanner.peek() == '{') return read_attributes(scanner, attributes);
+    const auto index = static_cast<size_t>(std::ranges::find(keys, key) - keys.begin());
+    if (index == keys.size() || scanner.peek() != '"') return scanner.skip();
+    texts.at(index) = scanner.text(storage.at(index));
+  });
+  WEIR_TRY(scanner.finish());
+  const auto& [time_text, kind_text, body, body_base64, attributes_base64] = texts;
+  const auto kind = event_kind_named(kind_text.value_or(""));
+  const auto time = parse_timestamp(time_text.value_or(""));
   if (!body || !kind || !time) return fail(Code::invalid, "it lacks a body, a kind or a time");
-  WEIR_LET(attributes, attributes_of(root));
-  const auto encoded = text_at(root, "body_base64");
-  WEIR_LET(exact, encoded ? decoded(*encoded) : std::string());
-  events.add({*kind, *time, attributes.view(), encoded ? exact : *body});
+  if (attributes_base64) {
+    WEIR_LET(encoded, decoded(*attributes_base64));
+    if (!Attributes(encoded).well_formed())
+      return fail(Code::invalid, "its attributes_base64 is malformed");
+    attributes = AttributeList(Attributes(encoded));
+  }
+  WEIR_LET(exact, body_base64 ? decoded(*body_base64) : std::string());
+  events.add({*kind, *time, attributes.view(), body_base64 ? exact : *body});
   return {};
 }
 
 Result<std::vector<std::string>> json_texts(std::string_view json, std::string_view path) {
-  WEIR_LET(root, parse_json(json));
-  std::vector<Element> found{root};
-  for (const std::string& key : split(path, '/')) {
-    for (const Element& parent : std::exchange(found, {})) {
-      Element child;
-      simdjson::dom::array items;
-      if (parent[key].get(child) != simdjson::SUCCESS)
-        return fail(Code::invalid, fmt::format("it has no {}", quote(key)));
-      if (child.get(items) != simdjson::SUCCESS) {
-        found.push_back(child);
-        continue;
-      }
-      for (const Element item : items) found.push_back(item);
-    }
-  }
+  JsonScanner scanner(json);
   std::vector<std::string> texts;
-  for (const Element& element : found) {
-    if (element.is_string()) texts.emplace_back(element.get_string().value());
-  }
+  const std::string_view missing = find_texts(scanner, path, texts);
+  WEIR_TRY(scanner.finish());
+  if (!missing.empty()) return fail(Code::invalid, fmt::format("it has no {}", quote(missing)));
   return texts;
 }
 

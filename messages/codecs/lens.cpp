@@ -6,6 +6,7 @@
 #include "messages/codecs/binary_text.hpp"
 #include "messages/codecs/json.hpp"
 #include "messages/codecs/proto_json.hpp"
+#include "messages/codecs/utf8.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir::proto {
@@ -23,7 +24,7 @@ bool is_same(const Value& left, const Value& right) {
 
 /// Protobuf's strings must be UTF-8.
 std::string as_utf8(std::string_view words) {
-  return is_utf8(words) ? std::string(words) : printable(words);
+  return is_utf8(words) ? std::string(words) : valid_utf8(words);
 }
 
 void put_any_as_json(std::string& out, std::string_view any, int depth);

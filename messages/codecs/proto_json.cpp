@@ -6,67 +6,124 @@
 
 #include "messages/codecs/binary_text.hpp"
 #include "messages/codecs/json.hpp"
-#include "messages/codecs/json_document.hpp"
+#include "messages/codecs/json_scanner.hpp"
+#include "messages/codecs/utf8.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir::proto {
 namespace {
 
-using Element = simdjson::dom::element;
-
-Result<std::string> read_message(Element json, const Definition& definition, int depth);
-
-Result<std::string> read_sized(Element json, const Member& member, int depth) {
-  if (member.type == Type::message) return read_message(json, *member.of, depth + 1);
-  std::string_view text;
-  if (json.get(text) != simdjson::SUCCESS) return fail(Code::invalid, "expected a string");
-  if (member.type == Type::text) return std::string(text);
-  if (member.type == Type::bytes) {
-    if (auto bytes = from_base64(text)) return std::move(*bytes);
-    return fail(Code::invalid, "expected base64");
+/// Writes protobuf while it reads JSON.
+class Transcoder {
+ public:
+  explicit Transcoder(std::string_view json)
+      : json_(json), most_bytes_(std::max<size_t>(2 * json.size(), 4 * mib)) {
+    out_.reserve(json.size() / 2);
   }
-  // An id that is neither gets a wrong length, and so costs only its own record.
-  return from_hex(text).value_or(from_base64(text).value_or("?"));
-}
 
-Result<> read_value(Element json, const Member& member, int depth, std::string& out) {
-  if (member.wire() == Wire::length_delimited) {
-    WEIR_LET(bytes, read_sized(json, member, depth));
-    put_bytes(out, member.number, bytes);
+  Result<std::string> run(const Definition& definition, std::string* warning) {
+    if (json_.peek() != '{') return fail(Code::invalid, "it is not a JSON object");
+    WEIR_TRY(read_message(definition, 0));
+    WEIR_TRY(json_.finish());
+    if (warning != nullptr) *warning = std::move(warning_);
+    return std::move(out_);
+  }
+
+ private:
+  Result<> read_message(const Definition& definition, int depth) {
+    if (depth >= deepest) return refuse("it is nested too deeply");
+    Result<> outcome;
+    json_.members([&](std::string_view key) {
+      const Member* member = definition.find(key);
+      if (member == nullptr) return json_.skip();
+      if (const auto read = read_member(definition, *member, depth); !read)
+        outcome = fail(read.error().within(member->name));
+    });
+    return outcome;
+  }
+
+  Result<> read_member(const Definition& owner, const Member& member, int depth) {
+    if (!member.repeated) return read_value(owner, member, depth);
+    if (json_.peek() != '[') return json_.value(storage_) ? refuse("expected a list") : Result<>();
+    const size_t start = out_.size();
+    const size_t misfits = misfits_;
+    Result<> outcome;
+    json_.items([&] { outcome = read_value(owner, member, depth); });
+    // Numbers mean something by their places, so the rest must not move up.
+    if (member.wire() != Wire::length_delimited && misfits_ > misfits) out_.resize(start);
+    return outcome;
+  }
+
+  Result<> read_value(const Definition& owner, const Member& member, int depth) {
+    if (out_.size() > most_bytes_) return refuse("it has too many numbers; send fewer at once");
+    if (member.type == Type::message && json_.peek() == '{') {
+      put_tag(out_, member.number, Wire::length_delimited);
+      const size_t start = out_.append(1, '\0').size();
+      WEIR_TRY(read_message(*member.of, depth + 1));
+      std::string length;
+      put_varint(length, out_.size() - start);
+      out_.replace(start - 1, 1, length);
+      return {};
+    }
+    const auto value = json_.value(storage_);
+    if (!value || put_scalar(out_, member, *value)) return {};
+    if (member.type == Type::message) {
+      std::string any;
+      if (member.of->name != "AnyValue") return refuse("expected an object");
+      put_scalar(any, member.of->members.front(), *value);
+      put_bytes(out_, member.number, any);
+      return {};
+    }
+    // What does not fit its member goes into a wider one beside it, if there is any.
+    for (const char* name : {"stringValue", "asDouble"}) {
+      const Member* wider = owner.find(name);
+      if (wider != nullptr && put_scalar(out_, *wider, *value)) return {};
+    }
+    if (misfits_++ == 0)
+      warning_ = fmt::format("{} is no value for {}, and was left out",
+                             quote(to_text(*value).substr(0, 300)), member.name);
     return {};
   }
-  const auto bits = json.is_string()   ? member.bits_of(json.get_string().value_unsafe())
-                    : json.is_int64()  ? member.bits_of(json.get_int64().value_unsafe())
-                    : json.is_uint64() ? member.bits_of(std::string_view(simdjson::minify(json)))
-                    : json.is_double() ? member.bits_of(json.get_double().value_unsafe())
-                    : json.is_bool()   ? member.bits_of(json.get_bool().value_unsafe())
-                                       : std::nullopt;
-  if (!bits) return fail(Code::invalid, quote(simdjson::minify(json)) + " is no value for it");
-  put_number(out, member.number, member.wire(), *bits);
-  return {};
-}
 
-Result<> read_member(Element json, const Member& member, int depth, std::string& out) {
-  if (!member.repeated) return read_value(json, member, depth, out);
-  simdjson::dom::array items;
-  if (json.get(items) != simdjson::SUCCESS) return fail(Code::invalid, "expected a list");
-  for (const Element item : items) WEIR_TRY(read_value(item, member, depth, out));
-  return {};
-}
-
-Result<std::string> read_message(Element json, const Definition& definition, int depth) {
-  simdjson::dom::object object;
-  if (json.get(object) != simdjson::SUCCESS) return fail(Code::invalid, "expected an object");
-  if (depth >= deepest) return fail(Code::invalid, "it is nested too deeply");
-  std::string message;
-  for (const auto [key, value] : object) {
-    const Member* member = definition.find(key);
-    if (member == nullptr || value.is_null()) continue;
-    if (const auto read = read_member(value, *member, depth, message); !read)
-      return fail(read.error().within(member->name));
+  /// False if the value does not fit.
+  static bool put_scalar(std::string& out, const Member& member, const Value& value) {
+    if (member.type == Type::message) return false;
+    if (member.wire() != Wire::length_delimited) {
+      const auto bits = member.bits_of(value);
+      if (bits) put_number(out, member.number, member.wire(), *bits);
+      return bits.has_value();
+    }
+    const auto* given = std::get_if<std::string_view>(&value);
+    const std::string spelt = given == nullptr ? to_text(value) : "";
+    const std::string_view text = given == nullptr ? spelt : *given;
+    if (member.type == Type::text) {
+      is_ascii(text) || is_utf8(text) ? put_bytes(out, member.number, text)
+                                      : put_bytes(out, member.number, valid_utf8(text));
+      return true;
+    }
+    auto bytes = member.type == Type::bytes ? std::nullopt : from_hex(text);
+    if (!bytes) bytes = from_base64(text);
+    if (!bytes && member.type == Type::bytes) return false;
+    // Zipkin's and Jaeger's trace ids may have 64 bits.
+    if (bytes && member.type == Type::id16 && bytes->size() == 8) bytes->insert(0, 8, '\0');
+    // An id that is neither gets a wrong length, and so costs only its own record.
+    put_bytes(out, member.number, bytes.value_or("?"));
+    return true;
   }
-  return message;
-}
+
+  Result<> refuse(const char* reason) {
+    if (!json_.ok()) return {};
+    json_.stop(reason);
+    return fail(Code::invalid, reason);
+  }
+
+  JsonScanner json_;
+  size_t most_bytes_;  ///< A 0 in a list of numbers grows from two bytes to nine.
+  std::string out_;
+  std::string storage_;
+  std::string warning_;
+  size_t misfits_ = 0;
+};
 
 void write_number(std::string& out, uint64_t bits, const Member& member) {
   const Value value = member.value_of(bits);
@@ -133,9 +190,9 @@ void write_message(std::string& out, std::string_view message, const Definition&
 
 }  // namespace
 
-Result<std::string> from_json(std::string_view json, const Definition& definition) {
-  WEIR_LET(root, parse_json(json));
-  return read_message(root, definition, 0);
+Result<std::string> from_json(std::string_view json, const Definition& definition,
+                              std::string* warning) {
+  return Transcoder(json).run(definition, warning);
 }
 
 std::string to_json(std::string_view message, const Definition& definition) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cctype>
+#include <charconv>
 #include <cmath>
 
 #include "messages/common/text.hpp"
@@ -34,9 +35,12 @@ std::optional<std::pair<bool, uint64_t>> whole_number(const Value& value) {
 std::optional<double> real_number(const Value& value) {
   if (const auto* number = std::get_if<double>(&value)) return *number;
   const std::string text = to_text(value);
-  if (text == "NaN") return NAN;
-  if (text == "Infinity" || text == "-Infinity") return text[0] == '-' ? -INFINITY : INFINITY;
-  return parse_number(text);
+  // Unlike parse_number, this takes NaN and Infinity in all their spellings.
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] =
+      std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
 }  // namespace
@@ -97,6 +101,9 @@ const Member* Definition::find(uint32_t number) const {
 }
 
 const Member* Definition::find(std::string_view written) const {
+  for (const Member& member : members) {
+    if (member.name == written) return &member;
+  }
   std::string camel;
   for (size_t i = 0; i < written.size(); ++i) {
     const bool joins = written[i] == '_' && i + 1 < written.size();

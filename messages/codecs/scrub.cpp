@@ -1,5 +1,6 @@
 #include "messages/codecs/scrub.hpp"
 
+#include "messages/codecs/utf8.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir::proto {
@@ -34,9 +35,8 @@ bool looks_like_pair(std::string_view message) {
          fields[1].is_sized() && !fields[0].bytes.empty() && is_wording(fields[0].bytes);
 }
 
-/// A pattern works on bytes, and can cut a character in two.
 Change text_field(uint32_t number, const Change& text) {
-  return text ? Change(wrap(number, is_utf8(*text) ? *text : printable(*text))) : text;
+  return text ? Change(wrap(number, is_utf8(*text) ? *text : valid_utf8(*text))) : text;
 }
 
 Change sized_field(uint32_t number, const Change& bytes) {
