@@ -19,6 +19,8 @@ constexpr uint64_t error_status = 2;
 struct Known {
   std::string_view method, database, statement, messaging, destination, address, port, peer_service,
       http_status, error_type, thread, database_name, message, stack_trace;
+  /// The older names tell a span's own end from the other, where the new ones name the server.
+  std::string_view own_name, own_port, other_name, other_port, other_ip, host_header, url;
 };
 
 /// Each under its current name in the semantic conventions, and under its older ones.
@@ -35,10 +37,22 @@ constexpr auto known_names = std::to_array<std::pair<std::string_view, std::stri
     {"db.name", &Known::database_name},
     {"messaging.system", &Known::messaging},
     {"messaging.destination.name", &Known::destination},
+    {"messaging.destination", &Known::destination},
     {"server.address", &Known::address},
-    {"net.peer.name", &Known::address},
     {"server.port", &Known::port},
-    {"net.peer.port", &Known::port},
+    {"net.host.name", &Known::own_name},
+    {"http.server_name", &Known::own_name},
+    {"net.host.port", &Known::own_port},
+    {"net.peer.name", &Known::other_name},
+    {"net.peer.port", &Known::other_port},
+    {"net.sock.peer.port", &Known::other_port},
+    {"network.peer.port", &Known::other_port},
+    {"net.peer.ip", &Known::other_ip},
+    {"net.sock.peer.addr", &Known::other_ip},
+    {"network.peer.address", &Known::other_ip},
+    {"http.host", &Known::host_header},
+    {"url.full", &Known::url},
+    {"http.url", &Known::url},
     {"service.peer.name", &Known::peer_service},
     {"peer.service", &Known::peer_service},
     {"error.type", &Known::error_type},
@@ -69,7 +83,7 @@ void note(Flat& flat, std::string_view pair, Known& known) {
   });
   std::string_view Known::*place = nullptr;
   // Unrolled, each comparison is with a constant.
-#pragma GCC unroll 32
+#pragma GCC unroll 48
   for (const auto& [name, member] : known_names) {
     if (name == key) place = member;
   }
@@ -112,14 +126,40 @@ std::string_view type_of(uint64_t kind, const Known& known) {
   return kind == client ? "Call" : "Local";
 }
 
+/// "host" or "host:port", without any user and password.
+std::string_view authority_of(std::string_view url) {
+  const size_t scheme = url.find("://");
+  if (scheme == std::string_view::npos) return {};
+  url.remove_prefix(scheme + 3);
+  url = url.substr(0, url.find_first_of("/?#"));
+  return url.substr(url.rfind('@') + 1);
+}
+
+/// The server's address and port. The address may have the port in it.
+std::pair<std::string_view, std::string_view> server_of(uint64_t kind, const Known& known) {
+  const bool serves = kind == server;
+  const std::string_view port = !known.port.empty() ? known.port
+                                : serves            ? known.own_port
+                                                    : known.other_port;
+  for (const std::string_view address :
+       {known.address, serves ? known.host_header : known.other_name, authority_of(known.url),
+        serves ? known.own_name : known.host_header, serves ? "" : known.other_ip}) {
+    if (!address.empty()) return {address, port};
+  }
+  return {};
+}
+
 std::string_view peer_of(Flat& flat, uint64_t kind, const Known& known) {
   if (kind == consumer) return {};
   if (kind != server && !known.peer_service.empty()) return known.peer_service;
   if (kind == producer && !known.destination.empty()) return known.destination;
-  if (known.address.empty())
-    return known.database_name.empty() ? known.database : known.database_name;
-  if (known.port.empty()) return known.address;
-  return flat.keep(std::string(known.address).append(1, ':').append(known.port));
+  const auto [address, port] = server_of(kind, known);
+  if (address.empty()) return known.database_name.empty() ? known.database : known.database_name;
+  const size_t colon = address.rfind(':');
+  const bool has_port = colon != std::string_view::npos && colon > 0 &&
+                        (address.find(':') == colon || address[colon - 1] == ']');
+  if (port.empty() || has_port) return address;
+  return flat.keep(std::string(address).append(1, ':').append(port));
 }
 
 void add_span_event(Flat& flat, std::string_view event, uint32_t parent) {
@@ -182,8 +222,9 @@ void add_otlp_span(Flat& flat, const Event& event) {
     });
   }
   const Flat::Resource& resource = resource_of(flat, event);
+  const bool is_root = span.parent_id.find_first_not_of('\0') == std::string_view::npos;
   flat.finish({event, resource.service, resource.host, resource.ip, known.thread,
-               flat.keep_in_hex(span.id), flat.keep_in_hex(span.parent_id),
+               flat.keep_in_hex(span.id), is_root ? "" : flat.keep_in_hex(span.parent_id),
                flat.keep_in_hex(span.trace_id), index});
 }
 

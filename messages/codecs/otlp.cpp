@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "messages/common/text.hpp"
+#include "messages/log_fields.hpp"
 #include "messages/metric.hpp"
 
 namespace weir::otlp {
@@ -77,19 +78,21 @@ std::string metric_envelope(const Event& plain) {
   return proto::wrap(Level::metric + 1, proto::wrap(data.empty() ? gauge : sum, data));
 }
 
-/// Back ends sort and colour logs by the number, and a plain log has only the word.
-AttributeList with_severity_level(const Attributes& attributes) {
-  static const std::map<std::string, std::string> synonyms{
-      {"notice", "info2"},    {"warning", "warn"}, {"err", "error"},   {"crit", "error2"},
-      {"critical", "error2"}, {"alert", "error3"}, {"emerg", "fatal"}, {"emergency", "fatal"}};
+/// With what OTLP has places of its own for under the names that go there.
+AttributeList with_otlp_names(EventKind kind, const Attributes& attributes) {
   AttributeList all(attributes);
-  const auto severity = attributes.find("severity");
-  if (!severity || attributes.find("severity_level")) return all;
-  std::string word = to_lower(to_text(*severity));
-  if (synonyms.contains(word)) word = synonyms.at(word);
-  const auto is_it = [&](const std::string& level) { return to_lower(level) == word; };
-  if (std::ranges::any_of(schema()["Severity"].choices, is_it))
-    all.add("severity_level", std::string_view(word));
+  const auto add = [&](std::string_view name, std::string_view text) {
+    if (!text.empty() && !attributes.find(name)) all.add(name, text);
+  };
+  const LogFields fields = log_fields_of(attributes);
+  add("resource.service.name", fields.service);
+  if (!attributes.find("resource.service.instance.id")) add("resource.host.name", fields.host);
+  if (const std::string id = full_trace_id(fields.trace_id); !id.empty()) all.set("trace_id", id);
+  if (fields.span_id.size() == 16) add("span_id", fields.span_id);
+  if (kind != EventKind::log || fields.severity.number == 0) return all;
+  const std::string& level = schema()["Severity"].choices.at(fields.severity.number);
+  add("severity_level", level);
+  add("severity", fields.level.empty() ? level : fields.level);
   return all;
 }
 
@@ -102,7 +105,7 @@ Result<OwnedEvent> convert(const Signal& signal, const Event& event) {
   const AttributeList marks =
       native::mark(signal.encoding, is_metric ? metric_envelope(plain.event()) : "");
   OwnedEvent source(plain.event());
-  if (signal.kind == EventKind::log) source.attributes = with_severity_level(attributes);
+  if (!is_metric) source.attributes = with_otlp_names(signal.kind, attributes);
   OwnedEvent made = native::convert(source.view(), {signal.kind, {}, marks.view(), {}});
   if (signal.kind != EventKind::span) return made;
   if (const std::string fault(fault_of(made.body)); !fault.empty())

@@ -43,14 +43,25 @@ class Waterfall {
   }
 
  private:
+  /// With B3, a client and its server share one id, and what names it as its parent is the
+  /// server's.
+  void name_tree(uint32_t index, std::map<std::string_view, uint32_t>& named,
+                 std::map<uint32_t, uint32_t>& clients) const {
+    uint32_t& holder = named.emplace(trees_[index]->id, index).first->second;
+    const bool serves = flat_.messages[index].is_entry();
+    if (serves == flat_.messages[holder].is_entry()) return;
+    serves ? clients[index] = std::exchange(holder, index) : clients[holder] = index;
+  }
+
   void link() {
     std::map<std::string_view, uint32_t> named;
+    std::map<uint32_t, uint32_t> clients;  // By the server that shares their id.
     for (const Tree& tree : flat_.trees) {
       for (uint32_t index = tree.first; index < tree.end; ++index) {
         const Message& message = flat_.messages[index];
         trees_[index] = &tree;
         in_order_.push_back(index);
-        if (message.parent == no_parent) named.emplace(tree.id, index);
+        if (message.parent == no_parent) name_tree(index, named, clients);
         if (!message.id.empty()) named.emplace(message.id, index);
       }
     }
@@ -61,8 +72,9 @@ class Waterfall {
     for (const uint32_t index : in_order_) {
       const Message& message = flat_.messages[index];
       const auto caller = named.find(trees_[index]->parent_id);
-      const uint32_t parent =
+      uint32_t parent =
           message.parent != no_parent || caller == named.end() ? message.parent : caller->second;
+      if (clients.contains(index)) parent = clients.at(index);
       (parent == no_parent ? roots_ : children_[parent]).push_back(index);
       length_ =
           std::max(length_, offset_of(message) + static_cast<double>(message.duration.count()));
