@@ -34,6 +34,9 @@ void check_characters(const std::vector<std::string>& lines, Problems& problems)
     if (line.substr(start).starts_with("\u00A0")) {
       complain("the line is indented with a no-break space; YAML needs plain spaces");
     }
+    if (const size_t colon = line.find(':');
+        colon < line.find_first_of("\"'#") && line.substr(colon + 1).starts_with("\u00A0"))
+      complain("a no-break space follows the colon; YAML needs a plain space");
     if (!is_utf8(line.substr(0, line.find(" #")))) {
       complain("the line is not valid UTF-8; save the file in that encoding");
     }

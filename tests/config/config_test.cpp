@@ -48,6 +48,7 @@ TEST(Config, NamesFileLineAndCause) {
       {"streams:\n  s: {}\n  s: {}\n", "f:3: streams: the key 's' is already given on line 2"},
       {"streams:\n  _s: {}\n", "f:2: streams: '_s' cannot name a stream"},
       {"streams:\n\ts: {}\n", "f:2: the line is indented with a tab"},
+      {"streams:\n  s:\u00A0{}\n", "f:2: a no-break space follows the colon"},
       {"streams: [a\n", "invalid YAML"},
       {"{streams: {}},\n", "f:1: invalid YAML: a stray character"},
       {"streams: {}\n---\n,", "f:3: invalid YAML: a stray character"},
