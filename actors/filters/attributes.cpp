@@ -37,8 +37,13 @@ class Remove final : public Filter {
   bool apply(EventDraft& draft) override {
     if (!when_(draft.event())) return true;
     const auto is_named = [this](std::string_view name) {
-      return std::ranges::any_of(patterns_,
-                                 [&](const std::string& pattern) { return fits(pattern, name); });
+      // A parser numbers the further values of one name.
+      const size_t mark = name.find_last_not_of("0123456789");
+      const bool numbered =
+          mark != std::string_view::npos && mark + 1 < name.size() && name[mark] == '#';
+      return std::ranges::any_of(patterns_, [&](const std::string& pattern) {
+        return fits(pattern, name) || (numbered && fits(pattern, name.substr(0, mark)));
+      });
     };
     if (draft.is_native()) {
       auto scrubbed = native::scrubbed(draft.stored().view(), {is_named});

@@ -1,12 +1,9 @@
 #include "actors/filters/comparison.hpp"
 
-#include <fmt/core.h>
-#include <re2/re2.h>
-
 #include <compare>
 #include <cstring>
-#include <memory>
 
+#include "actors/filters/pattern.hpp"
 #include "messages/common/text.hpp"
 #include "messages/common/units.hpp"
 
@@ -57,14 +54,9 @@ ValueTest by_order(std::string_view name, const Literal& literal) {
 }
 
 Result<ValueTest> by_pattern(const std::string& pattern) {
-  const auto expression = std::make_shared<const RE2>(pattern, RE2::Quiet);
-  if (!expression->ok()) {
-    return fail(Code::invalid,
-                fmt::format("bad regular expression: {}", printable(expression->error())));
-  }
-  return on_text([expression](std::string_view own) {
-    return RE2::PartialMatch({own.data(), own.size()}, *expression);
-  });
+  WEIR_TRY(check_pattern(pattern));
+  return on_text(
+      [compiled = Pattern(pattern, false)](std::string_view own) { return compiled.matches(own); });
 }
 
 }  // namespace

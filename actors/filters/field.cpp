@@ -10,6 +10,12 @@ Result<Field> Field::parse(std::string_view text) {
   constexpr std::string_view prefix = "attributes.";
   if (text == "body") return Field(Part::body, {});
   if (text == "kind") return Field(Part::kind, {});
+  for (const std::string_view open : {"attributes[\"", "attributes['"}) {
+    if (text.size() > open.size() + 2 && text.starts_with(open) &&
+        text.ends_with(std::string{open.back(), ']'}) &&
+        text.find(open.back(), open.size()) == text.size() - 2)
+      return attribute(std::string(text.substr(open.size(), text.size() - open.size() - 2)));
+  }
   if (text.starts_with(prefix) && text != prefix) {
     return attribute(std::string(text.substr(prefix.size())));
   }

@@ -2,9 +2,25 @@
 
 #include <algorithm>
 
+#include "messages/common/text.hpp"
 #include "messages/common/units.hpp"
 
 namespace weir {
+namespace {
+
+/// Whether it says nothing but where it came from.
+bool is_blank_line(const Event& event) {
+  if (event.kind != EventKind::log || (!event.body.empty() && event.body[0] > ' ') ||
+      !trim(event.body).empty())
+    return false;
+  bool bare = true;
+  event.attributes.for_each([&](const Attribute& attribute) {
+    bare = bare && (attribute.name == "file" || attribute.name == "peer");
+  });
+  return bare;
+}
+
+}  // namespace
 
 void EventDraft::set_body(std::string body) {
   body_ = std::move(body);
@@ -65,11 +81,18 @@ struct FilterChain::Output {
   }
 };
 
+FilterChain::FilterChain(std::vector<std::unique_ptr<Filter>> filters, size_t parsers)
+    : filters_(std::move(filters)), parsers_(parsers) {
+  while (first_timing_ < parsers_ && !filters_[first_timing_]->sets_time()) ++first_timing_;
+  drops_blank_lines_ = parsers_ > 0 && std::ranges::none_of(filters_, &Filter::needs_blank_lines);
+}
+
 bool FilterChain::pass(EventDraft& draft, size_t from, Output& out) {
   for (size_t i = from; i < filters_.size(); ++i) {
+    draft.timed_ = i > first_timing_;
     const bool kept = filters_[i]->apply(draft);
     for (const auto& [stream, copy] : draft.copies_) out.routed[stream].add(copy.view());
-    out.result.derived += static_cast<uint32_t>(draft.derived_.size());
+    if (i >= parsers_) out.result.derived += static_cast<uint32_t>(draft.derived_.size());
     for (const OwnedEvent& event : draft.derived_) pass_new(event, i + 1, draft.now(), out);
     draft.copies_.clear();
     draft.derived_.clear();
@@ -92,7 +115,9 @@ FilterChain::Filtered FilterChain::run(const PayloadPtr& input, uint32_t begin, 
   input->for_each(begin, end, [&](uint32_t index, const Event& event) {
     EventDraft draft(event, now);
     if (first != nullptr) first->apply(draft);
-    const bool kept = pass(draft, 0, out);
+    const bool blank = drops_blank_lines_ && is_blank_line(event);
+    if (blank) ++out.result.removed;
+    const bool kept = !blank && pass(draft, 0, out);
     if (untouched && kept && !draft.changed() && out.derived.empty()) return;
     if (std::exchange(untouched, false))
       input->for_each(0, index, std::bind_front(&Output::keep, &out));

@@ -13,6 +13,9 @@
 
 namespace weir {
 
+/// On a row that `csv` could not read: the names of its columns, joined by commas.
+inline constexpr std::string_view columns_attribute = "weir.columns";
+
 /// An event that filters can change, in its plain form. It copies only the parts that they do.
 class EventDraft {
  public:
@@ -24,6 +27,9 @@ class EventDraft {
   [[nodiscard]] const Event& event() const { return event_; }
   [[nodiscard]] bool changed() const { return changed_; }
   [[nodiscard]] Timestamp now() const { return now_; }
+
+  /// Whether an earlier parser is one that gives events their time.
+  [[nodiscard]] bool is_timed() const { return timed_; }
 
   /// Whether it is stored as its protocol had it, and `event()` only shows it.
   [[nodiscard]] bool is_native() const { return plain_->is_native(); }
@@ -53,6 +59,7 @@ class EventDraft {
   std::string body_;
   AttributeList attributes_;
   bool changed_ = false;
+  bool timed_ = false;
   std::vector<OwnedEvent> derived_;
   std::vector<std::pair<std::string, OwnedEvent>> copies_;
 };
@@ -68,6 +75,11 @@ class Filter {
   /// For a filter with a memory: the result makes it forget the events that it gets from now until
   /// the next call.
   virtual std::function<void()> start_undo() { return {}; }
+
+  /// Whether it is a parser of lines that all have a time.
+  [[nodiscard]] virtual bool sets_time() const { return false; }
+  /// Whether it is a parser in whose records a blank line can lie.
+  [[nodiscard]] virtual bool needs_blank_lines() const { return false; }
 
   // For a parser that holds lines back. Its state is committed with the events that it lets go.
   /// Notes that time has passed, and gives up what has waited long enough.
@@ -90,8 +102,7 @@ class FilterChain {
 
   FilterChain() = default;
   /// It begins with `parsers` parsers.
-  explicit FilterChain(std::vector<std::unique_ptr<Filter>> filters, size_t parsers = 0)
-      : filters_(std::move(filters)), parsers_(parsers) {}
+  explicit FilterChain(std::vector<std::unique_ptr<Filter>> filters, size_t parsers = 0);
 
   [[nodiscard]] size_t size() const { return filters_.size(); }
 
@@ -118,6 +129,8 @@ class FilterChain {
 
   std::vector<std::unique_ptr<Filter>> filters_;
   size_t parsers_ = 0;
+  bool drops_blank_lines_ = false;
+  size_t first_timing_ = 0;  ///< The first filter that sets the time.
 };
 
 /// Makes a chain for each life of an actor, since filters may keep state.

@@ -2,27 +2,39 @@
 
 #include <re2/re2.h>
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 
 #include "messages/common/result.hpp"
 
 namespace weir {
 
-/// A regular expression that works on bytes, so that invalid UTF-8 cannot hide text from it.
-inline std::unique_ptr<const RE2> compile_pattern(std::string_view text) {
-  RE2::Options options(RE2::Latin1);
-  options.set_log_errors(false);
-  options.set_dot_nl(true);
-  return std::make_unique<const RE2>(re2::StringPiece(text.data(), text.size()), options);
-}
+/// One of Weir's own regular expressions, over bytes.
+std::unique_ptr<const RE2> compile_pattern(std::string_view text);
 
-inline Result<> check_pattern(std::string_view text) {
-  const auto pattern = compile_pattern(text);
-  if (pattern->ok()) return {};
-  const bool perl_group = text.find("(?<") != std::string_view::npos;
-  return fail(Code::invalid, "bad regular expression: " + pattern->error() +
-                                 (perl_group ? "; write a named group as (?P<name>...)" : ""));
-}
+/// A user's regular expression, over characters. A byte that is not UTF-8 counts as the Latin-1
+/// character, so that it cannot hide the text around it.
+class Pattern {
+ public:
+  /// The whole match, and then its groups. One that took no part has no data.
+  using Groups = std::span<const re2::StringPiece>;
+
+  explicit Pattern(std::string_view text, bool dot_takes_newlines = true);
+
+  [[nodiscard]] const RE2& expression() const { return *over_characters_; }
+  [[nodiscard]] bool matches(std::string_view text) const;
+  /// Visits each match, with its first `groups` groups, for as long as the visitor returns true.
+  void for_each_match(std::string_view text, int groups,
+                      const std::function<bool(Groups)>& visit) const;
+
+ private:
+  std::shared_ptr<const RE2> over_characters_;
+  /// The same for ASCII, where it is quicker.
+  std::shared_ptr<const RE2> over_bytes_;
+};
+
+Result<> check_pattern(std::string_view text);
 
 }  // namespace weir

@@ -1,107 +1,224 @@
 #include "actors/filters/redact.hpp"
 
+#include <cctype>
+#include <cstring>
+#include <set>
+
 #include "actors/filters/condition.hpp"
-#include "actors/filters/pattern.hpp"
+#include "actors/filters/named_values.hpp"
 #include "messages/codecs/scrub.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
 namespace {
 
+/// A shorter secret is too likely to be in another text by chance.
+constexpr size_t least_distinct_bytes = 4;
+
+/// What is to be hidden of one text.
+class Masking {
+ public:
+  explicit Masking(std::string_view text) : text_(text) {}
+
+  /// The mask is put in `quote`s.
+  void hide(TextRange range, std::string_view quote = {}) {
+    if (range.begin < range.end) ranges_.emplace_back(range, quote);
+  }
+
+  /// Nothing if nothing is hidden.
+  std::optional<std::string> masked(std::string_view mask) {
+    if (ranges_.empty()) return std::nullopt;
+    std::ranges::stable_sort(ranges_, {}, [](const auto& it) { return it.first.begin; });
+    std::string out;
+    size_t copied = 0;
+    for (auto [range, quote] : ranges_) {
+      while (range.begin > 0 && continues_character(range.begin)) --range.begin;
+      while (continues_character(range.end)) ++range.end;
+      if (range.begin >= copied)
+        out.append(text_, copied, range.begin - copied).append(quote).append(mask).append(quote);
+      copied = std::max(copied, range.end);
+    }
+    return out.append(text_, copied);
+  }
+
+ private:
+  [[nodiscard]] bool continues_character(size_t at) const {
+    for (size_t back = 1; back <= std::min<size_t>(at, 3); ++back) {
+      if (utf8_character_size(text_.substr(at - back)) > back) return true;
+    }
+    return false;
+  }
+
+  std::string_view text_;
+  std::vector<std::pair<TextRange, std::string_view>> ranges_;
+};
+
+/// Visits the places of a secret. A short one counts only as a word of its own.
+template <class Visitor>
+void for_each_place(std::string_view secret, std::string_view text, Visitor visit) {
+  const auto is_in_word = [&](size_t at) {
+    return at < text.size() && std::isalnum(static_cast<uint8_t>(text[at])) != 0;
+  };
+  for (size_t at = 0; at < text.size(); at += secret.size()) {
+    const void* found = ::memmem(&text[at], text.size() - at, secret.data(), secret.size());
+    if (found == nullptr) return;
+    at = static_cast<size_t>(static_cast<const char*>(found) - text.data());
+    if (secret.size() >= least_distinct_bytes ||
+        (!is_in_word(at - 1) && !is_in_word(at + secret.size())))
+      visit(TextRange{at, at + secret.size()});
+  }
+}
+
 class Redact final : public Filter {
  public:
   explicit Redact(const Setting& options)
       : when_(condition_of(options)),
         names_(options["attributes"].texts()),
+        has_names_(!options["attributes"].items.empty()),
         mask_(options["with"].text) {
-    for (const Setting& pattern : options["patterns"].items)
-      patterns_.push_back(compile_pattern(pattern.text));
+    for (const Setting& pattern : options["patterns"].items) patterns_.emplace_back(pattern.text);
   }
 
   bool apply(EventDraft& draft) override {
     if (!when_(draft.event())) return true;
-    // A parser leaves the line that a value came from in the body.
-    std::vector<std::string> secrets;
-    draft.event().attributes.for_each([&](const Attribute& attribute) {
-      if (is_named(attribute.name)) secrets.push_back(to_text(attribute.value));
-    });
+    gather_secrets(draft.event());
     // Patterns run on a record's own texts, since its plain form leaves some out and has JSON for
     // others.
     const bool is_native = draft.is_native();
     if (is_native) {
       auto scrubbed = native::scrubbed(
-          draft.stored().view(), {[this](std::string_view key) { return is_named(key); }, mask_,
-                                  [this](std::string_view text) { return masked(text); }});
+          draft.stored().view(), {[this](std::string_view key) { return names_.has(key); }, mask_,
+                                  [this](std::string_view text) { return masked(text, {}); }});
       if (scrubbed) draft.replace_stored(std::move(*scrubbed));
     }
+    const bool is_unread_row = has_named_column(draft.event());
     hide_attributes(draft, !is_native);
     const Event& event = draft.event();
     if (is_native && event.kind != EventKind::log && event.kind != EventKind::span) return true;
-    std::optional<std::string> body = is_native ? std::nullopt : masked(event.body);
-    for (const std::string& secret : secrets) {
-      if (!secret.empty()) hide_text(secret, event.body, body);
-    }
-    if (body) draft.set_body(std::move(*body));
+    auto body = is_unread_row ? mask_ : masked(event.body, {!is_native, true});
+    if (body && *body != event.body) draft.set_body(std::move(*body));
     return true;
   }
 
  private:
-  [[nodiscard]] bool is_named(std::string_view name) const {
-    return std::ranges::any_of(names_, [&](const std::string& given) { return fits(given, name); });
+  struct Scope {
+    bool patterns = true;
+    bool short_secrets = false;
+  };
+
+  /// A value can be repeated without its name, as in a message or in a row of CSV.
+  void gather_secrets(const Event& event) {
+    secrets_.clear();
+    if (!has_names_) return;
+    const bool may_have_name = names_.may_be_in(event.attributes.encoded());
+    event.attributes.for_each([&](const Attribute& attribute) {
+      const auto* text = std::get_if<std::string_view>(&attribute.value);
+      if (may_have_name && names_.has(attribute.name)) {
+        add_secret(to_text(attribute.value));
+        if (text != nullptr) add_items(*text);
+      } else if (may_have_name && text != nullptr) {
+        add_named_values(*text);
+      }
+    });
+    add_named_values(event.body);
+  }
+
+  void add_named_values(std::string_view text) {
+    const Unescaped plain(text);
+    for (const NamedValue& value : find_named_values(plain, names_)) {
+      const auto secret =
+          plain.text().substr(value.range.begin, value.range.end - value.range.begin);
+      if (secret.size() >= least_distinct_bytes && has_room()) add_secret(std::string(secret));
+      add_items(secret);
+    }
+  }
+
+  void add_items(std::string_view list) {
+    static const auto item = compile_pattern(R"re([\[,]\s*"([^"]{4,})")re");
+    if (!list.starts_with('[') || list.find('{') != std::string_view::npos) return;
+    re2::StringPiece rest(list.data(), list.size());
+    for (std::string text; has_room() && RE2::FindAndConsume(&rest, *item, &text);)
+      add_secret(text);
+  }
+
+  /// Each secret costs a search of every text.
+  [[nodiscard]] bool has_room() const { return secrets_.size() < 256; }
+
+  void add_secret(std::string secret) {
+    if (contains(std::array{"", "true", "false", "null", "None"}, secret) || secret == mask_)
+      return;
+    if (const Unescaped plain(secret); plain.differs()) secrets_.emplace(plain.text());
+    if (secret.find('"') != std::string::npos) secrets_.insert(join(split(secret, '"'), "\"\""));
+    secrets_.insert(std::move(secret));
+  }
+
+  /// In a row that `csv` could not read, a column's value may be anywhere.
+  [[nodiscard]] bool has_named_column(const Event& event) const {
+    const auto columns = has_names_ ? event.attributes.find(columns_attribute) : std::nullopt;
+    return columns && std::ranges::any_of(split(to_text(*columns), ','),
+                                          [&](const auto& name) { return names_.has(name); });
   }
 
   void hide_attributes(EventDraft& draft, bool by_pattern) const {
     constexpr auto ids = std::to_array<std::string_view>({"trace_id", "span_id", "parent_span_id"});
+    const bool may_have_name = names_.may_be_in(draft.event().attributes.encoded());
     AttributeList attributes;
     draft.event().attributes.for_each([&](const Attribute& attribute) {
       std::optional<std::string> hidden;
-      if (by_pattern && !contains(ids, attribute.name)) hidden = masked(to_text(attribute.value));
-      if (is_named(attribute.name)) hidden = mask_;
+      const auto* text = std::get_if<std::string_view>(&attribute.value);
+      if (may_have_name && names_.has(attribute.name)) {
+        hidden = mask_;
+      } else if (!contains(ids, attribute.name)) {
+        hidden = masked(text != nullptr ? *text : to_text(attribute.value), {by_pattern});
+      }
       attributes.add(attribute.name, hidden ? std::string_view(*hidden) : attribute.value);
     });
     if (attributes.view().encoded() != draft.event().attributes.encoded())
       draft.set_attributes(std::move(attributes));
   }
 
-  void hide_text(const std::string& secret, std::string_view original,
-                 std::optional<std::string>& body) const {
-    if (original.find(secret) == std::string_view::npos) return;
-    if (!body) body = original;
-    for (size_t at = 0; (at = body->find(secret, at)) != std::string::npos; at += mask_.size())
-      body->replace(at, secret.size(), mask_);
-  }
-
-  /// Nothing if no pattern matches.
-  [[nodiscard]] std::optional<std::string> masked(std::string_view text) const {
-    std::optional<std::string> result;
-    for (const auto& pattern : patterns_) {
-      if (auto next = masked(*pattern, result ? *result : text)) result = std::move(next);
+  /// Nothing if it has nothing to hide.
+  [[nodiscard]] std::optional<std::string> masked(std::string_view text, Scope scope) const {
+    const Unescaped plain(text);
+    Masking masking(text);
+    for (const NamedValue& value : find_named_values(plain, names_)) {
+      const TextRange range = plain.original(value.range);
+      const TextRange quote = plain.original(value.key_quote);
+      // A record's texts come by twice.
+      if (range.end - range.begin > mask_.size() || !text.substr(range.begin).starts_with(mask_))
+        masking.hide(range, text.substr(quote.begin, quote.end - quote.begin));
     }
-    return result;
-  }
-
-  [[nodiscard]] std::optional<std::string> masked(const RE2& pattern, std::string_view text) const {
-    std::array<re2::StringPiece, 2> match;
-    const int groups = std::min(pattern.NumberOfCapturingGroups(), 1);
-    std::string out;
-    size_t copied = 0;
-    for (size_t at = 0;
-         at < text.size() && pattern.Match({text.data(), text.size()}, at, text.size(),
-                                           RE2::UNANCHORED, match.data(), groups + 1);) {
-      at = std::max<size_t>(at + 1, match[0].end() - text.data());
-      const re2::StringPiece secret =
-          match.at(groups).data() == nullptr ? match[0] : match.at(groups);
-      if (secret.empty()) continue;
-      out.append(text.data() + copied, secret.data()).append(mask_);
-      copied = secret.end() - text.data();
+    // Each looks at the text as it is, and then at what its escapes stand for.
+    const auto in_both = [&](const auto& find) {
+      find(text, [&](TextRange range) { masking.hide(range); });
+      if (plain.differs())
+        find(plain.text(), [&](TextRange range) { masking.hide(plain.original(range)); });
+    };
+    for (const std::string& secret : secrets_) {
+      if (scope.short_secrets || secret.size() >= least_distinct_bytes)
+        in_both([&](std::string_view in, const auto& hide) { for_each_place(secret, in, hide); });
     }
-    return copied == 0 ? std::nullopt : std::optional(out.append(text.substr(copied)));
+    for (const Pattern& pattern :
+         std::span(patterns_).first(scope.patterns ? patterns_.size() : 0)) {
+      const int groups = std::min(pattern.expression().NumberOfCapturingGroups(), 1);
+      in_both([&](std::string_view in, const auto& hide) {
+        pattern.for_each_match(in, groups, [&](Pattern::Groups match) {
+          const re2::StringPiece secret = match.back().data() == nullptr ? match[0] : match.back();
+          const auto begin = static_cast<size_t>(secret.data() - in.data());
+          hide(TextRange{begin, begin + secret.size()});
+          return true;
+        });
+      });
+    }
+    return masking.masked(mask_);
   }
 
   Condition when_;
-  std::vector<std::string> names_;
+  SecretNames names_;
+  bool has_names_;
   std::string mask_;
-  std::vector<std::unique_ptr<const RE2>> patterns_;
+  std::vector<Pattern> patterns_;
+  std::set<std::string> secrets_;  ///< Of the event in hand, in each spelling.
 };
 
 Result<> check_redact(const Setting& options) {
@@ -124,8 +241,8 @@ Plugin redact_filter() {
                     .arity = Option::Arity::list,
                     .check = check_pattern},
                    {.name = "attributes",
-                    .summary = "Names, with `*` for any characters. Their values are hidden, also "
-                               "where the body has the same text.",
+                    .summary = "Names, with `*` for any characters. Their values are hidden at any "
+                               "depth, also in text that was not parsed.",
                     .arity = Option::Arity::list},
                    {.name = "with", .summary = "What stands in their place.", .fallback = "'***'"}},
        .check = check_redact},

@@ -4,6 +4,7 @@
 
 #include "actors/filters/condition.hpp"
 #include "actors/filters/field.hpp"
+#include "messages/common/text.hpp"
 
 namespace weir {
 namespace {
@@ -29,7 +30,11 @@ class Sample final : public Filter {
     if (key.empty()) return checksum(event.body, to_nanoseconds(event.time)) % randomness_limit;
     uint64_t bits = 0;
     const char* end = key.data() + key.size();
-    if (key.size() == 32 && std::from_chars(end - 14, end, bits, 16).ptr == end) return bits;
+    // Logs show a 64-bit trace id without the zeros that its spans have in front.
+    const bool is_short_id =
+        key.size() == 16 && to_lower(by_.name()).find("trace") != std::string::npos;
+    if ((key.size() == 32 || is_short_id) && std::from_chars(end - 14, end, bits, 16).ptr == end)
+      return bits;
     return checksum(key) % randomness_limit;
   }
 

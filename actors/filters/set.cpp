@@ -2,6 +2,7 @@
 
 #include "actors/filters/condition.hpp"
 #include "actors/filters/field.hpp"
+#include "actors/filters/pattern.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
@@ -16,7 +17,7 @@ class Template {
       while (text.substr(open + 2).starts_with('{')) ++open;
       const size_t close = text.find("}}", open);
       if (close == std::string_view::npos) return fail(Code::invalid, "a '{{' is never closed");
-      WEIR_LET(field, Field::parse(trim(text.substr(open + 2, close - open - 2))));
+      WEIR_LET(field, field_in(trim(text.substr(open + 2, close - open - 2))));
       parsed.pieces_.emplace_back(text.substr(0, open), std::move(field));
       text.remove_prefix(close + 2);
     }
@@ -34,6 +35,18 @@ class Template {
   }
 
  private:
+  /// An expression would be taken for the name of an attribute that no event has.
+  static Result<Field> field_in(std::string_view text) {
+    static const auto expression = compile_pattern(
+        R"([*|()\[\]{}+?"'=<>%,!&~^]|\s[-/:]|[-/:]\s|/\d+$|\s(or|and|if|else)\s|\Wattributes\.)");
+    if (!text.starts_with("attributes.") ||
+        !RE2::PartialMatch({text.data(), text.size()}, *expression))
+      return Field::parse(text);
+    return fail(Code::invalid, quote(text) +
+                                   " is not one field, and a template cannot compute; write a name "
+                                   "with such characters as attributes[\"NAME\"]");
+  }
+
   std::vector<std::pair<std::string, Field>> pieces_;
   std::string ending_;
 };

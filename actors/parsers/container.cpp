@@ -36,11 +36,16 @@ std::optional<LinePart> read_docker(std::string_view line) {
   bool has_text = false;
   Result<Timestamp> time = fail(Code::invalid, "");
   const auto read = flatten_json(line, [&](std::string_view name, const Value& value) {
-    if (name == "log") piece.text = to_text(value);
-    if (name == "stream") piece.stream = to_text(value);
-    if (name == "time") time = parse_timestamp(to_text(value));
-    if (name.starts_with("attrs.")) piece.attributes.add(name, value);
-    has_text = has_text || name == "log";
+    if (name == "log") {
+      piece.text = to_text(value);
+      has_text = true;
+    } else if (name == "time") {
+      time = parse_timestamp(to_text(value));
+    } else if (name == "stream") {
+      piece.stream = to_text(value);
+    } else {
+      piece.attributes.add(name, value);
+    }
   });
   if (!read || !has_text || !time) return std::nullopt;
   piece.time = *time;
@@ -52,6 +57,8 @@ std::optional<LinePart> read_docker(std::string_view line) {
 class Container final : public Joiner {
  public:
   using Joiner::Joiner;
+
+  [[nodiscard]] bool sets_time() const override { return true; }
 
  private:
   bool take_line(EventDraft& draft) override {
@@ -66,7 +73,7 @@ class Container final : public Joiner {
       source.held->body += piece->text;
     } else {
       fields_.begin(draft.event());
-      fields_.add("stream", std::string_view(piece->stream));
+      if (!piece->stream.empty()) fields_.add("stream", std::string_view(piece->stream));
       piece->attributes.view().for_each(
           [&](const Attribute& own) { fields_.add(own.name, own.value); });
       fields_.finish(draft);
@@ -76,14 +83,14 @@ class Container final : public Joiner {
       hold(source, draft.event());
     }
     if (!piece->last && fits(source, 0)) return false;
-    OwnedEvent record = release(source);
-    if (!piece->last) mark_unfinished(record);
-    draft.replace(std::move(record));
+    draft.replace(piece->last ? release(source) : std::move(give_up(source).front()));
     return true;
   }
 
-  void mark_unfinished(OwnedEvent& record) const override {
+  std::vector<OwnedEvent> give_up(Source& source) override {
+    OwnedEvent record = release(source);
     record.attributes.set(cut_attribute, true);
+    return {std::move(record)};
   }
 
   Fields fields_;

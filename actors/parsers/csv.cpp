@@ -12,6 +12,7 @@ namespace weir {
 namespace {
 
 using Row = std::vector<std::string>;
+using Fault = CsvRow::Fault;
 
 constexpr std::string_view title_reason = "it stands above the header";
 
@@ -21,8 +22,12 @@ struct Layout {
   Row columns;
   /// The header's line, until a row has borne it out. It may be a title with a comma in it.
   std::string unproven;
+  /// Whether a row has made sense only with backslashes as escapes.
+  bool backslashes = false;
 
-  friend auto fields(Layout& it) { return std::tie(it.delimiter, it.columns, it.unproven); }
+  friend auto fields(Layout& it) {
+    return std::tie(it.delimiter, it.columns, it.unproven, it.backslashes);
+  }
 };
 
 /// Spreadsheets pad every row to the widest.
@@ -41,12 +46,26 @@ Row names_in(Row header) {
   return header;
 }
 
+/// Names begin with no digit, as numbers and dates do.
+bool has_only_names(const Row& row) {
+  return std::ranges::none_of(row, [](const std::string& field) {
+    return !field.empty() && field[0] >= '0' && field[0] <= '9';
+  });
+}
+
+bool is_number_or_time(std::string_view field) {
+  return field.find_first_of("0123456789") == 0 &&
+         field.find_first_not_of("0123456789+-./:, TZ") == std::string_view::npos;
+}
+
 class Csv final : public Joiner {
  public:
   explicit Csv(const Setting& options)
       : Joiner(options),
         given_{options["delimiter"].text, options["columns"].texts()},
         body_(options["body"].text) {}
+
+  [[nodiscard]] bool needs_blank_lines() const override { return true; }
 
  private:
   bool take_line(EventDraft& draft) override {
@@ -55,47 +74,86 @@ class Csv final : public Joiner {
       layout_ = unpack<Layout>(source.memory).value_or(given_);
       packed_ = source.memory;
     }
+    if (draft.event().attributes.find(file_id_attribute))
+      draft.set_attributes(AttributeList(draft.event().attributes).remove(file_id_attribute));
     if (source.held) {
       const std::string_view line = draft.event().body;
       source.held->body.append(1, '\n').append(line);
-      // Only a quote can end it, which spares reading a long field again for each line.
-      if (line.find('"') == std::string_view::npos && fits(source, 0)) return false;
+      // Looking at this line alone spares reading a long field again for each.
+      if (!may_end_record(line) && fits(source, 0)) return false;
       draft.replace(release(source));
     }
-    const std::string_view text = draft.event().body;
+    // A line keeps the CR of its CRLF, which is data only inside quotes.
+    std::string_view text = draft.event().body;
+    if (text.ends_with('\r')) text.remove_suffix(1);
     if (layout_.columns.empty() && text.size() == 5 && text.starts_with("sep=")) {
       remember(source, {std::string(text.substr(4))});
       return false;
-    }
-    if (layout_.columns.empty() && text.find('\r') != std::string_view::npos) {
-      flag_unparsed(draft, "its lines end in CR alone; save it with LF or CRLF");
-      return true;
     }
     const char delimiter = !given_.delimiter.empty() ? given_.delimiter[0]
                            : layout_.delimiter.empty() || !layout_.unproven.empty()
                                ? best_delimiter(text)
                                : layout_.delimiter[0];
-    const auto row = split_row(text, delimiter);
-    if (row) return used_width(*row) > 0 && take(draft, source, *row, std::string(1, delimiter));
-    hold(source, draft.event());
-    if (fits(source, 0)) return false;
-    OwnedEvent record = release(source);
-    mark_unfinished(record);
-    draft.replace(std::move(record));
-    return true;
+    const CsvRow row = read(source, text, delimiter);
+    if (row.fault == Fault::open_quote) {
+      hold(source, draft.event());
+      if (fits(source, 0)) return false;
+      draft.replace(std::move(give_up(source).front()));
+      return true;
+    }
+    if (text.size() < draft.event().body.size()) draft.set_body(std::string(text));
+    if (row.fault == Fault::text_after_quote) return refuse(draft, "text follows a closing quote");
+    return used_width(row.fields) > 0 && take(draft, source, row.fields, std::string(1, delimiter));
   }
 
-  void mark_unfinished(OwnedEvent& record) const override {
+  std::vector<OwnedEvent> give_up(Source& source) override {
+    OwnedEvent record = release(source);
+    if (record.body.ends_with('\r')) record.body.pop_back();
     record.attributes.set(unparsed_attribute, std::string_view("a quote is never closed"));
+    const Row columns = unpack<Layout>(source.memory).value_or(given_).columns;
+    if (!columns.empty()) record.attributes.set(columns_attribute, join(columns, ","));
+    return {std::move(record)};
+  }
+
+  /// For a line that begins inside quotes.
+  [[nodiscard]] bool may_end_record(std::string_view line) const {
+    if (line.find('"') == std::string_view::npos) return false;
+    if (layout_.delimiter.empty() || !layout_.unproven.empty()) return true;
+    const std::string quoted = '"' + std::string(line);
+    const auto ends = [&](bool backslashes) {
+      return split_row(quoted, layout_.delimiter[0], backslashes).fault != Fault::open_quote;
+    };
+    return ends(false) || ends(true);
+  }
+
+  [[nodiscard]] bool suits_columns(const CsvRow& row) const {
+    const size_t columns = layout_.columns.size();
+    return row.fault == Fault::none &&
+           (columns == 0 || (row.fields.size() >= columns && used_width(row.fields) <= columns));
+  }
+
+  /// With the escapes that the source has used so far, or else with the others.
+  CsvRow read(Source& source, std::string_view text, char delimiter) {
+    CsvRow usual = split_row(text, delimiter, layout_.backslashes);
+    if (suits_columns(usual) || text.find('\\') == std::string_view::npos) return usual;
+    CsvRow other = split_row(text, delimiter, !layout_.backslashes);
+    if (usual.fault == Fault::open_quote && layout_.backslashes) return usual;
+    if (usual.fault == Fault::text_after_quote && other.fault == Fault::open_quote) return other;
+    if (!suits_columns(other)) return usual;
+    Layout changed = layout_;
+    changed.backslashes = !changed.backslashes;
+    remember(source, std::move(changed));
+    return other;
   }
 
   /// The header's, if it gives this row as many fields.
   [[nodiscard]] char best_delimiter(std::string_view text) const {
-    const auto row =
-        layout_.delimiter.empty() ? std::nullopt : split_row(text, layout_.delimiter[0]);
+    if (layout_.delimiter.empty()) return guess_delimiter(text);
+    const CsvRow row = split_row(text, layout_.delimiter[0]);
     const bool fitting =
-        !layout_.delimiter.empty() && (!row || row->size() >= layout_.columns.size());
-    return fitting ? layout_.delimiter[0] : guess_delimiter(text);
+        row.fault == Fault::open_quote || row.fields.size() >= layout_.columns.size();
+    const char guessed = guess_delimiter(text);
+    return fitting || text.find(guessed) == std::string_view::npos ? layout_.delimiter[0] : guessed;
   }
 
   void remember(Source& source, Layout layout) {
@@ -103,51 +161,60 @@ class Csv final : public Joiner {
     source.memory = packed_ = pack(layout_);
   }
 
+  /// The row goes on unread, and names the columns whose values lie somewhere in it.
+  bool refuse(EventDraft& draft, std::string_view reason) const {
+    flag_unparsed(draft, reason);
+    if (!layout_.columns.empty())
+      draft.set_attribute(columns_attribute, join(layout_.columns, ","));
+    return true;
+  }
+
+  /// Whether this row shows that what was taken for the header is a title.
+  [[nodiscard]] bool replaces_header(const Row& row, std::string_view text,
+                                     const std::string& delimiter) const {
+    if (layout_.unproven.empty() || !has_only_names(row)) return false;
+    if (used_width(row) != layout_.columns.size()) return used_width(row) > layout_.columns.size();
+    const auto is_prose = [&](std::string_view line) {
+      return line.find(delimiter + ' ') != std::string_view::npos;
+    };
+    return delimiter != layout_.delimiter || layout_.columns[0].ends_with(':') ||
+           (is_prose(layout_.unproven) && !is_prose(text));
+  }
+
   bool take(EventDraft& draft, Source& source, const Row& row, const std::string& delimiter) {
     const size_t width = used_width(row);
-    if (width > Fields::most) {
-      flag_unparsed(draft, fmt::format("it has over {} fields", Fields::most));
-      return true;
-    }
-    const bool replaces =
-        !layout_.unproven.empty() && width > layout_.columns.size() && is_header(row);
+    if (width > Fields::most)
+      return refuse(draft, fmt::format("it has over {} fields", Fields::most));
+    const bool replaces = replaces_header(row, draft.event().body, delimiter);
     if (layout_.columns.empty() || replaces) {
-      if (width < 2 && layout_.delimiter.empty()) {
-        flag_unparsed(draft, title_reason);
-        return true;
-      }
+      if (width < 2 && layout_.delimiter.empty()) return refuse(draft, title_reason);
+      if (is_number_or_time(row[0]))
+        return refuse(draft, "no header stands above it; give 'columns'");
       std::string title = layout_.unproven;
-      remember(source, {delimiter, names_in(row), std::string(draft.event().body)});
+      remember(source,
+               {delimiter, names_in(row), std::string(draft.event().body), layout_.backslashes});
       if (!replaces) return false;
       draft.set_body(std::move(title));
       flag_unparsed(draft, title_reason);
       return true;
     }
-    // Each file that follows a rotation has the header again.
+    // Files that were joined, or sent over one connection, repeat the header.
     if (width == layout_.columns.size() && row[0] == layout_.columns[0] &&
         names_in(row) == layout_.columns)
       return false;
     if (width > layout_.columns.size() || row.size() < layout_.columns.size()) {
-      flag_unparsed(draft, fmt::format("it has {} fields, and there are {} columns",
+      return refuse(draft, fmt::format("it has {} fields, and there are {} columns",
                                        row.size() < layout_.columns.size() ? row.size() : width,
                                        layout_.columns.size()));
-      return true;
     }
     if (layout_.delimiter.empty() || !layout_.unproven.empty())
-      remember(source, {delimiter, layout_.columns});
+      remember(source, {delimiter, layout_.columns, "", layout_.backslashes});
     fields_.begin(draft.event());
     for (size_t i = 0; i < width; ++i) {
       if (!row[i].empty()) fields_.add_typed(layout_.columns[i], row[i]);
     }
     fields_.finish(draft, body_);
     return true;
-  }
-
-  /// Names begin with no digit, as numbers and dates do.
-  static bool is_header(const Row& row) {
-    return std::ranges::none_of(row, [](const std::string& field) {
-      return !field.empty() && field[0] >= '0' && field[0] <= '9';
-    });
   }
 
   Layout given_;

@@ -4,23 +4,43 @@
 
 namespace weir {
 
-std::optional<std::vector<std::string>> split_row(std::string_view row, char delimiter) {
-  std::vector<std::string> fields;
-  for (size_t at = 0; at <= row.size();) {
-    std::string& field = fields.emplace_back();
-    while (at < row.size() && row[at] == ' ' && delimiter != ' ') ++at;
-    for (bool quoted = row.substr(at).starts_with('"'); quoted;) {
-      const size_t close = row.find('"', at + 1);
-      if (close == std::string_view::npos) return std::nullopt;
-      quoted = row.substr(close + 1).starts_with('"');
-      field.append(row.substr(at + 1, close - at - (quoted ? 0 : 1)));
-      at = close + 1;
+CsvRow split_row(std::string_view row, char delimiter, bool backslashes) {
+  CsvRow split;
+  size_t at = 0;
+  // Appends the text up to `stop`, and moves there.
+  const auto take_until = [&](char stop, std::string& field) {
+    const size_t start = at;
+    if (!backslashes) {
+      at = std::min(row.find(stop, at), row.size());
+      field.append(row.substr(start, at - start));
     }
-    const size_t end = std::min(row.find(delimiter, at), row.size());
-    field.append(trim(row.substr(at, end - at)));
-    at = end + 1;
+    for (; at < row.size() && row[at] != stop; ++at) {
+      const char next = at + 1 < row.size() ? row[at + 1] : '\0';
+      if (row[at] == '\\' && (next == '"' || next == '\\' || next == delimiter)) ++at;
+      field.push_back(row[at]);
+    }
+  };
+  for (; at <= row.size(); ++at) {
+    std::string& field = split.fields.emplace_back();
+    while (at < row.size() && row[at] == ' ' && delimiter != ' ') ++at;
+    if (!row.substr(at).starts_with('"')) {
+      take_until(delimiter, field);
+      if (const std::string_view bare = trim(field); bare.size() < field.size())
+        field = std::string(bare);
+      continue;
+    }
+    for (bool quoted = true; quoted;) {
+      ++at;
+      take_until('"', field);
+      if (at == row.size()) return {{}, CsvRow::Fault::open_quote};
+      quoted = row.substr(++at).starts_with('"');
+      if (quoted) field.push_back('"');
+    }
+    std::string after;
+    take_until(delimiter, after);
+    if (!trim(after).empty()) return {{}, CsvRow::Fault::text_after_quote};
   }
-  return fields;
+  return split;
 }
 
 char guess_delimiter(std::string_view row) {

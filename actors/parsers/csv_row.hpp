@@ -1,15 +1,23 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace weir {
 
-/// The fields of a row as RFC 4180 has it, without the blanks around them. A quote that does not
-/// open a field is text. Nothing if the row ends inside quotes.
-std::optional<std::vector<std::string>> split_row(std::string_view row, char delimiter);
+struct CsvRow {
+  enum class Fault : uint8_t { none, open_quote, text_after_quote };
+
+  /// Without the blanks around them.
+  std::vector<std::string> fields;
+  Fault fault = Fault::none;
+};
+
+/// As RFC 4180 has it; a quote that does not open a field is text. With `backslashes`, as databases
+/// export it: a backslash also makes text of a quote, a delimiter or a backslash after it.
+CsvRow split_row(std::string_view row, char delimiter, bool backslashes = false);
 
 /// The one of `,`, `;`, tab and `|` that gives a row the most fields.
 char guess_delimiter(std::string_view row);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <map>
+
 #include "messages/common/text.hpp"
 #include "messages/common/units.hpp"
 
@@ -11,14 +13,45 @@ void Fields::begin(const Event& event) {
   list_ = AttributeList(event.attributes);
   hashes_.clear();
   event.attributes.for_each([&](const Attribute& own) { hashes_.push_back(checksum(own.name)); });
+  inherited_ = hashes_.size();
+  has_repeats_ = false;
 }
 
 void Fields::add(std::string_view name, const Value& value) {
   if (name.starts_with("weir.")) return add('_' + std::string(name), value);
   if (hashes_.size() > most) return;
   const uint64_t hash = checksum(name);
-  contains(hashes_, hash) ? list_.set(name, value) : list_.add(name, value);
+  has_repeats_ = has_repeats_ || contains(hashes_, hash);
+  list_.add(name, value);
   hashes_.push_back(hash);
+}
+
+void Fields::rename_repeats() {
+  struct Name {
+    Value keeper;
+    bool fixed = false;
+    bool written = false;
+    size_t suffix = 1;
+  };
+  std::map<std::string_view, Name> names;
+  size_t index = 0;
+  list_.view().for_each([&](const Attribute& attribute) {
+    Name& name = names[attribute.name];
+    if (!name.fixed) name = {attribute.value, index < inherited_ && is_origin(attribute.name)};
+    ++index;
+  });
+  AttributeList distinct;
+  list_.view().for_each([&](const Attribute& attribute) {
+    Name& name = names[attribute.name];
+    if (!std::exchange(name.written, true)) distinct.add(attribute.name, name.keeper);
+    if (attribute.value == name.keeper) return;
+    std::string numbered;
+    do {
+      numbered = fmt::format("{}#{}", attribute.name, ++name.suffix);
+    } while (names.contains(numbered));
+    distinct.add(numbered, attribute.value);
+  });
+  list_ = std::move(distinct);
 }
 
 void Fields::add_typed(std::string_view name, std::string_view text) {
@@ -34,13 +67,25 @@ void Fields::add_typed(std::string_view name, std::string_view text) {
 }
 
 void Fields::finish(EventDraft& draft, const std::string& body) {
-  if (hashes_.size() > most)
-    return flag_unparsed(draft, fmt::format("it has over {} fields", most));
-  if (const auto text = body.empty() ? std::nullopt : list_.view().find(body)) {
-    draft.set_body(to_text(*text));
-    list_.remove(body);
+  if (has_repeats_) rename_repeats();
+  const bool is_whole = hashes_.size() <= most;
+  if (const auto text =
+          body.empty() || !is_whole ? std::nullopt : find_in_any_case(list_.view(), body)) {
+    draft.set_body(to_text(text->value));
+    list_.remove(text->name);
   }
   draft.set_attributes(std::move(list_));
+  if (!is_whole) flag_unparsed(draft, fmt::format("it has over {} fields", most));
+}
+
+std::optional<Attribute> find_in_any_case(const Attributes& attributes, std::string_view name) {
+  if (const auto value = attributes.find(name)) return Attribute{name, *value};
+  std::optional<Attribute> found;
+  attributes.for_each([&](const Attribute& one) {
+    if (!found && one.name.size() == name.size() && to_lower(one.name) == to_lower(name))
+      found = one;
+  });
+  return found;
 }
 
 void flag_unparsed(EventDraft& draft, std::string_view reason) {

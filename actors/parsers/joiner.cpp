@@ -1,5 +1,6 @@
 #include "actors/parsers/joiner.hpp"
 
+#include "actors/parsers/fields.hpp"
 #include "messages/packing.hpp"
 
 namespace weir {
@@ -30,17 +31,28 @@ std::vector<Option> Joiner::options_with(std::vector<Option> own, const char* pa
 
 Joiner::Source& Joiner::source_of(const Event& event, std::string_view stream) {
   key_ = stream;
+  std::string_view file_id;
   event.attributes.for_each([&](const Attribute& attribute) {
     const auto* text = std::get_if<std::string_view>(&attribute.value);
-    if (text != nullptr &&
-        (attribute.name == "file" || attribute.name == "peer" || attribute.name == "stream"))
-      key_.append(1, ' ').append(*text);
+    if (text != nullptr && is_origin(attribute.name)) key_.append(1, ' ').append(*text);
+    if (text != nullptr && attribute.name == file_id_attribute) file_id = *text;
   });
+  if (!file_id.empty()) key_by_file(file_id, stream, event);
   if (!changed_.contains(key_)) changed_.insert(key_);
   Source& source = sources_[key_];
-  source.idle = {};
+  source.idle_before = std::exchange(source.idle, {});
   source.last_use = ++uses_;
   return source;
+}
+
+void Joiner::key_by_file(std::string_view file_id, std::string_view stream, const Event& event) {
+  const auto by_path = sources_.find(key_);
+  key_.assign(stream).append(" #").append(file_id);
+  if (const auto output = event.attributes.find("stream")) key_ += ' ' + to_text(*output);
+  if (by_path == sources_.end() || sources_.contains(key_)) return;
+  // 0.1.0 stored a file's state under its path.
+  changed_.insert(by_path->first);
+  sources_[key_] = std::exchange(by_path->second, {});
 }
 
 void Joiner::hold(Source& source, const Event& event) {
@@ -59,7 +71,7 @@ std::vector<OwnedEvent> Joiner::age(Duration time) {
   for (auto& entry : sources_) {
     if (!entry.second.held) continue;
     waiting.push_back(&entry);
-    bytes += entry.second.held->body.size();
+    bytes += entry.second.held->body.size() + entry.second.memory.size();
   }
   std::ranges::sort(waiting, {}, [](const auto* entry) { return entry->second.last_use; });
   std::vector<OwnedEvent> records;
@@ -67,8 +79,8 @@ std::vector<OwnedEvent> Joiner::age(Duration time) {
     auto& [key, source] = *entry;
     source.idle += time;
     if (source.idle <= patience_ && bytes <= most_held_bytes && holding_ <= most_sources) continue;
-    mark_unfinished(records.emplace_back(release(source)));
-    bytes -= records.back().body.size();
+    bytes -= source.held->body.size() + source.memory.size();
+    std::ranges::move(give_up(source), std::back_inserter(records));
     changed_.insert(key);
   }
   return records;

@@ -7,6 +7,9 @@
 
 namespace weir {
 
+/// Tells one file from the next at the same path. The `file` gatherer adds it for `csv`.
+inline constexpr std::string_view file_id_attribute = "weir.file_id";
+
 /// A parser whose records can span lines. It keeps them apart by file, connection and output
 /// stream.
 class Joiner : public Filter {
@@ -28,6 +31,7 @@ class Joiner : public Filter {
     std::optional<OwnedEvent> held;
     std::string memory;  ///< What else the parser knows of it.
     Duration idle{};
+    Duration idle_before{};  ///< When its latest line came.
     uint64_t last_use = 0;
   };
 
@@ -41,10 +45,13 @@ class Joiner : public Filter {
   [[nodiscard]] bool fits(const Source& source, size_t more_bytes) const {
     return source.held->body.size() + more_bytes <= max_bytes_;
   }
-  /// Marks a record that is given up before its end is known.
-  virtual void mark_unfinished(OwnedEvent& record) const = 0;
+  /// Releases what a source holds before its end is known.
+  virtual std::vector<OwnedEvent> give_up(Source& source) = 0;
 
  private:
+  /// Makes `key_` that of the file itself, whatever its path is by now.
+  void key_by_file(std::string_view file_id, std::string_view stream, const Event& event);
+
   Duration patience_;
   uint64_t max_bytes_;
   std::map<std::string, Source, std::less<>> sources_;

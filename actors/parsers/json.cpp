@@ -12,7 +12,10 @@ class Json final : public Filter {
 
   bool apply(EventDraft& draft) override {
     fields_.begin(draft.event());
-    const auto read = flatten_json(draft.event().body, add_);
+    std::string_view line = draft.event().body;
+    // As in a list that has an object on each line.
+    if (line.ends_with("},")) line.remove_suffix(1);
+    const auto read = flatten_json(line, add_);
     read ? fields_.finish(draft, body_) : flag_unparsed(draft, read.error().message);
     return true;
   }

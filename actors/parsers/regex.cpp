@@ -9,23 +9,24 @@ namespace {
 class Regex final : public Filter {
  public:
   explicit Regex(const Setting& options) : body_(options["body"].text) {
-    for (const Setting& pattern : options["patterns"].items)
-      patterns_.push_back(compile_pattern(pattern.text));
+    for (const Setting& pattern : options["patterns"].items) patterns_.emplace_back(pattern.text);
   }
 
   bool apply(EventDraft& draft) override {
-    const std::string_view line = draft.event().body;
-    for (const auto& pattern : patterns_) {
-      const int count = pattern->NumberOfCapturingGroups() + 1;
-      groups_.resize(count);
-      if (!pattern->Match({line.data(), line.size()}, 0, line.size(), RE2::UNANCHORED,
-                          groups_.data(), count))
-        continue;
-      fields_.begin(draft.event());
-      for (const auto& [index, name] : pattern->CapturingGroupNames()) {
-        if (groups_[index].data() != nullptr)
-          fields_.add_typed(name, {groups_[index].data(), groups_[index].size()});
-      }
+    for (const Pattern& pattern : patterns_) {
+      const RE2* matched = nullptr;
+      const auto add_groups = [&](Pattern::Groups groups) {
+        matched = &pattern.expression();
+        fields_.begin(draft.event());
+        for (const auto& [index, name] : matched->CapturingGroupNames()) {
+          const re2::StringPiece group = groups[static_cast<size_t>(index)];
+          if (group.data() != nullptr) fields_.add_typed(name, {group.data(), group.size()});
+        }
+        return false;
+      };
+      pattern.for_each_match(draft.event().body, pattern.expression().NumberOfCapturingGroups(),
+                             std::cref(add_groups));
+      if (matched == nullptr) continue;
       fields_.finish(draft, body_);
       return true;
     }
@@ -35,14 +36,13 @@ class Regex final : public Filter {
 
  private:
   std::string body_;
-  std::vector<std::unique_ptr<const RE2>> patterns_;
-  std::vector<re2::StringPiece> groups_;
+  std::vector<Pattern> patterns_;
   Fields fields_;
 };
 
 Result<> check_groups(std::string_view text) {
   WEIR_TRY(check_pattern(text));
-  if (!compile_pattern(text)->CapturingGroupNames().empty()) return {};
+  if (!Pattern(text).expression().CapturingGroupNames().empty()) return {};
   return fail(Code::invalid, "it has no named group, such as (?P<level>\\w+)");
 }
 
@@ -53,7 +53,7 @@ Plugin regex_parser() {
            .name = "regex",
            .summary = "Makes the named groups of the first pattern that matches attributes.",
            .options = {{.name = "patterns",
-                        .summary = "In RE2's syntax, over bytes; `.` matches a newline too.",
+                        .summary = "In RE2's syntax; `.` matches a newline too.",
                         .arity = Option::Arity::list,
                         .required = true,
                         .check = check_groups},

@@ -25,9 +25,38 @@ std::string unescaped(std::string value) {
   return value;
 }
 
+bool fits_wholly(Piece word, const std::unique_ptr<const RE2>& pattern) {
+  return RE2::FullMatch(word, *pattern);
+}
+
+/// For a word that no tag follows: an address, a name in a domain, or one such as `gate1`.
+bool looks_like_host(Piece word) {
+  static const auto host = compile_pattern(
+      R"((?i)localhost|\d+(\.\d+){3}|[\da-f]*:[\da-f]*:[\da-f:]*[\da-f]|([\w-]+\.){2,}[a-z]+|)"
+      R"([\w-]+\.(com|net|org|io|lan|local|localdomain|internal|home|corp|example)|)"
+      R"([a-z][a-z-]+\d[a-z\d-]*)");
+  static const auto part = compile_pattern(
+      R"((?i)(eth|en[opsx]?|wlan|vlan|bond|br|tun|tap|ppp|port|fan|psu|cpu|disk|slot|sd[a-z]|md|)"
+      R"(nvme|usb|tty|ipv|ext|ssh|tls)\d.*|.*\.(service|socket|timer|log|conf))");
+  return fits_wholly(word, host) && !fits_wholly(word, part);
+}
+
+/// Whether "Word:" or "Word word:" begins a sentence, and is no tag.
+bool begins_sentence(Piece host, Piece tag) {
+  static const auto level = compile_pattern("(?i)error|warning|alert|notice|critical|fatal|note");
+  static const auto capitalized = compile_pattern("[A-Z][a-z]+");
+  static const auto word = compile_pattern("[a-z]+");
+  static const auto program = compile_pattern(".*[^e]d|kernel|su|sudo|root|cron|nginx|logger");
+  return fits_wholly(tag, level) ||
+         (!host.empty() && host[0] <= 'Z' && fits_wholly(host, capitalized) &&
+          fits_wholly(tag, word) && !fits_wholly(tag, program));
+}
+
 class Syslog final : public Filter {
  public:
   explicit Syslog(const Setting& options) : times_(options["zone"].text) {}
+
+  [[nodiscard]] bool sets_time() const override { return true; }
 
   bool apply(EventDraft& draft) override {
     const Piece whole(draft.event().body.data(), draft.event().body.size());
@@ -39,10 +68,15 @@ class Syslog final : public Filter {
       time = parse_classic(rest, draft.now());
     }
     if (!time) begin(draft.event(), rest = whole);
+    if (const auto peer = has_host_ ? std::nullopt : draft.event().attributes.find("peer")) {
+      if (const auto address = Address::parse(to_text(*peer))) add("host", address->host);
+    }
     std::string message(rest.starts_with("\xEF\xBB\xBF") ? rest.substr(3) : rest);
     fields_.finish(draft);
     if (!time) {
-      flag_unparsed(draft, "its header follows neither RFC 3164 nor RFC 5424");
+      flag_unparsed(draft, time.error().message.empty()
+                               ? "its header follows neither RFC 3164 nor RFC 5424"
+                               : time.error().message);
       return true;
     }
     draft.set_time(*time);
@@ -51,14 +85,11 @@ class Syslog final : public Filter {
   }
 
  private:
-  /// Takes the priority. Until the message names a host, it is the sender's address.
+  /// Takes the priority.
   void begin(const Event& event, Piece& rest) {
     static const auto priority = compile_pattern(R"(<(\d\d?|1[0-8]\d|19[01])>)");
     fields_.begin(event);
-    if (const auto peer = event.attributes.find("peer")) {
-      if (const auto address = Address::parse(to_text(*peer)))
-        fields_.add("host", std::string_view(address->host));
-    }
+    has_host_ = false;
     if (unsigned number = 0; RE2::Consume(&rest, *priority, &number)) {
       fields_.add("facility", facilities.at(number / 8));
       fields_.add("severity", severities.at(number % 8));
@@ -66,22 +97,25 @@ class Syslog final : public Filter {
   }
 
   void add(std::string_view name, Piece value) {
-    if (!value.empty() && value != "-")
-      fields_.add(name, std::string_view(value.data(), value.size()));
+    if (value.empty() || value == "-") return;
+    fields_.add(name, std::string_view(value.data(), value.size()));
+    has_host_ = has_host_ || name == "host";
   }
 
-  std::optional<Timestamp> parse_modern(Piece& rest, Timestamp arrival) {
+  static Failure other_dialect() { return fail(Code::invalid, ""); }
+
+  Result<Timestamp> parse_modern(Piece& rest, Timestamp arrival) {
     static const auto header = compile_pattern(R"(1 (\S+) (\S+) (\S+) (\S+) (\S+) )");
     static const auto element = compile_pattern(R"(\[([^\s="\]]{1,64}))");
     static const auto parameter = compile_pattern(R"re( ([^\s="\]]+)="((?:[^"\\]|\\.)*)")re");
     std::string stamp;
     std::array<Piece, 4> parts;
     if (!RE2::Consume(&rest, *header, &stamp, parts.data(), &parts[1], &parts[2], &parts[3]))
-      return std::nullopt;
+      return other_dialect();
     const auto time = stamp == "-" ? arrival : times_.read(stamp, arrival);
     for (size_t i = 0; const char* name : {"host", "app", "pid", "message_id"})
       add(name, parts.at(i++));
-    if (!rest.starts_with("[") && !rest.starts_with("-")) return std::nullopt;
+    if (!rest.starts_with("[") && !rest.starts_with("-")) return other_dialect();
     const bool has_data = rest.starts_with("[");
     if (!has_data) rest.remove_prefix(1);
     for (std::string id; has_data && RE2::Consume(&rest, *element, &id); rest.remove_prefix(1)) {
@@ -91,29 +125,45 @@ class Syslog final : public Filter {
         fields_.add(fmt::format("data.{}.{}", id, name), std::string_view(unescaped(value)));
       }
       if (repeats.empty()) fields_.add("data." + id, true);
-      if (!rest.starts_with("]")) return std::nullopt;
+      if (!rest.starts_with("]")) return other_dialect();
     }
-    if (!time || !(rest.empty() || rest.starts_with(" "))) return std::nullopt;
+    if (!time || !(rest.empty() || rest.starts_with(" "))) return other_dialect();
     rest = rest.substr(rest.empty() ? 0 : 1);
     return *time;
   }
 
-  /// A word counts as the host only if a tag follows it, since devices often send neither.
-  std::optional<Timestamp> parse_classic(Piece& rest, Timestamp now) {
+  Result<Timestamp> parse_classic(Piece& rest, Timestamp now) {
     static const auto stamp = compile_pattern(
-        R"(([A-Z][a-z]{2} +\d\d?(?: \d{4})? \d\d:\d\d:\d\d(?:\.\d+)?|\d{4}-\d\d-\d\dT\S+) )");
-    static const auto origin = compile_pattern(
-        R"((?:([\w.-]+|[\da-fA-F]*:[\da-fA-F:]*[\da-fA-F]) )?([^\s:\[\]]{1,64})(?:\[([^\s\]]+)\]:?|:)(?: |$))");
+        R"( ?((?:[A-Z][a-z]{2} +\d\d?(?: \d{4})?|\d{4}-\d\d-\d\d) \d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z| ?[+-]\d\d:?\d\d)?)"
+        R"((?: (?:UTC|GMT|A?[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|MSK))?(?: 20\d\d)?|\d{4}-\d\d-\d\dT\S+):?(?: +|$))");
     std::string text;
-    if (!RE2::Consume(&rest, *stamp, &text)) return std::nullopt;
-    const auto time = times_.read(text, now);
-    if (std::array<Piece, 3> parts;
-        RE2::Consume(&rest, *origin, parts.data(), &parts[1], &parts[2])) {
-      for (size_t i = 0; const char* name : {"host", "app", "pid"}) add(name, parts.at(i++));
-    }
-    return time ? std::optional(*time) : std::nullopt;
+    if (!RE2::Consume(&rest, *stamp, &text)) return other_dialect();
+    take_origin(rest);
+    return times_.read(text, now);
   }
 
+  /// Devices leave out the host, the tag or both. A word that may be neither stays in the message.
+  void take_origin(Piece& rest) {
+    static const auto origin = compile_pattern(
+        R"((?:([\w.-]+|[\da-fA-F]*:[\da-fA-F:]*[\da-fA-F]) )?([^\s:\[\]]{1,64})(?:\[([^\s\]]+)\](?::| |$) ?|:(?: |$)))");
+    static const auto by_daemon = compile_pattern(R"(last message repeated|-- MARK --|: )");
+    std::array<Piece, 3> parts;
+    if (Piece after = rest; RE2::Consume(&after, *origin, parts.data(), &parts[1], &parts[2]) &&
+                            (!parts[2].empty() || !begins_sentence(parts[0], parts[1]))) {
+      for (size_t i = 0; const char* name : {"host", "app", "pid"}) add(name, parts.at(i++));
+      rest = after;
+      return;
+    }
+    const Piece word = rest.substr(0, rest.find(' '));
+    Piece message = rest.substr(std::min(rest.size(), word.size() + 1));
+    if (Piece probe = message;
+        message.empty() || !(looks_like_host(word) || RE2::Consume(&probe, *by_daemon)))
+      return;
+    add("host", word);
+    rest = message;
+  }
+
+  bool has_host_ = false;
   Fields fields_;
   TimeReader times_;
 };

@@ -2,6 +2,7 @@
 
 #include <cctz/time_zone.h>
 
+#include "actors/parsers/time_format.hpp"
 #include "config/option.hpp"
 #include "messages/common/result.hpp"
 
@@ -10,24 +11,25 @@ namespace weir {
 /// Reads times as logs and spreadsheets spell them.
 class TimeReader {
  public:
-  /// `zone` is that of times that name none. `formats` are strptime's; without any it knows the
+  /// `zone` is that of times that name none. `formats` must compile; without any it knows the
   /// common ones.
-  explicit TimeReader(const std::string& zone, std::vector<std::string> formats = {});
+  explicit TimeReader(const std::string& zone, const std::vector<std::string>& formats = {});
 
-  /// A time without a year is taken as the one nearest to `now`.
+  /// A time without a year or a date is taken as the latest one that is not far ahead of `now`.
   Result<Timestamp> read(std::string_view text, Timestamp now);
 
   static Option zone_option();
 
  private:
-  [[nodiscard]] std::optional<Timestamp> read_as(const std::string& format, const std::string& text,
-                                                 const cctz::time_zone& zone, Timestamp now) const;
-  Result<Timestamp> guess(std::string text, Timestamp now);
+  Result<Timestamp> guess(std::string_view text, Timestamp now);
+  /// These give `Code::not_found` for a date that does not exist.
+  Result<Timestamp> instant_of(const TimeParts& parts, Timestamp now);
+  Result<cctz::time_zone> zone_of(const TimeParts& parts);
 
   cctz::time_zone zone_;
-  bool guesses_;
   std::vector<std::string> formats_;
-  size_t last_format_ = 0;
+  size_t last_form_ = 0;
+  std::pair<std::string, std::optional<cctz::time_zone>> last_named_;
 };
 
 }  // namespace weir

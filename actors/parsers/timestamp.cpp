@@ -18,26 +18,37 @@ class TimestampParser final : public Filter {
         reader_(options["zone"].text, options["formats"].texts()) {}
 
   bool apply(EventDraft& draft) override {
-    for (const Field& field : fields_) {
-      const auto value = field.of(draft.event());
-      if (!value) continue;
-      const auto* number = std::get_if<double>(&*value);
-      const auto time = reader_.read(
-          number != nullptr ? fmt::format("{:.6f}", *number) : to_text(*value), draft.now());
-      if (!time) {
-        flag_unparsed(draft, time.error().message);
-        return true;
-      }
-      draft.set_time(*time);
-      if (!field.name().empty())
-        draft.set_attributes(AttributeList(draft.event().attributes).remove(field.name()));
+    const auto found = find(draft.event());
+    if (!found) {
+      if (!draft.is_timed() && !draft.is_native())
+        flag_unparsed(draft, "it has no " + join(names_, " or "));
       return true;
     }
-    flag_unparsed(draft, "it has no " + join(names_, " or "));
+    const auto* number = std::get_if<double>(&found->value);
+    const auto time = reader_.read(
+        number != nullptr ? fmt::format("{:.6f}", *number) : to_text(found->value), draft.now());
+    if (!time) {
+      flag_unparsed(draft, time.error().message);
+      return true;
+    }
+    draft.set_time(*time);
+    if (!found->name.empty())
+      draft.set_attributes(AttributeList(draft.event().attributes).remove(found->name));
     return true;
   }
 
  private:
+  /// Its name is empty if it is the body.
+  [[nodiscard]] std::optional<Attribute> find(const Event& event) const {
+    for (const Field& field : fields_) {
+      if (const auto value = field.of(event)) return Attribute{field.name(), *value};
+    }
+    for (const Field& field : fields_) {
+      if (const auto found = find_in_any_case(event.attributes, field.name())) return found;
+    }
+    return std::nullopt;
+  }
+
   std::vector<std::string> names_;
   std::vector<Field> fields_;
   TimeReader reader_;
@@ -58,9 +69,13 @@ Plugin timestamp_parser() {
                  "[attributes.time, attributes.timestamp, attributes.ts, attributes.@timestamp]",
              .check = Field::check},
             {.name = "formats",
-             .summary = "As for strptime, with `%E*S` for seconds with a fraction and `%Ez` for an "
-                        "offset. Without them, any common form.",
-             .arity = Option::Arity::list},
+             .summary = "As for strptime, with `%f` for a fraction and `%Z` for a zone's name. "
+                        "Without them, any common form.",
+             .arity = Option::Arity::list,
+             .check =
+                 [](std::string_view format) {
+                   return compile_time_format(format).map([](const std::string&) {});
+                 }},
             TimeReader::zone_option()}},
       filter_maker<TimestampParser>()};
 }

@@ -125,9 +125,12 @@ std::string try_parser(const Subject& subject, std::string_view text) {
   if (!chains.contains(subject.name)) chains[subject.name] = chain_of("parser: " + subject.parser);
   const FilterChainFactory& make = chains.at(subject.name);
   const std::vector<OwnedEvent> events = run_lines(make, text);
-  const size_t lines = split(text, '\n').size();
+  const std::vector<std::string> all = split(text, '\n');
+  const size_t lines = all.size();
+  const auto blank = std::ranges::count_if(all, [](const auto& one) { return trim(one).empty(); });
   const bool joins = contains(std::array{"csv", "container", "multiline"}, subject.name);
-  if (joins ? events.size() > lines : events.size() != lines) return "each line makes one event";
+  if (joins ? events.size() > lines : events.size() + static_cast<size_t>(blank) != lines)
+    return "each line that is not blank makes one event";
   std::vector<std::string> bodies;
   for (const OwnedEvent& event : events) {
     if (std::string broken = check_event(event, text); !broken.empty()) return broken;

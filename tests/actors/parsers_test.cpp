@@ -2,25 +2,10 @@
 
 #include "sim/fuzz/parser_trial.hpp"
 #include "sim/simulator/seeded_random.hpp"
-#include "tests/support.hpp"
+#include "tests/actors/parser_outcome.hpp"
 
 namespace weir::test {
 namespace {
-
-/// Each event as "body | name=value ...", with its time if that has changed. Text is in quotes.
-std::vector<std::string> outcome_of(const std::string& gatherer, std::string_view text) {
-  std::vector<std::string> lines;
-  for (const OwnedEvent& event : fuzz::run_lines(fuzz::chain_of(gatherer), text)) {
-    std::string& line = lines.emplace_back(event.body + " |");
-    event.view().attributes.for_each([&](const Attribute& attribute) {
-      const char* mark = attribute.value.index() == 0 ? "'" : "";
-      line += fmt::format(" {}={}{}{}", attribute.name, mark, to_text(attribute.value), mark);
-    });
-    if (const std::string time = format_timestamp(event.time); time != "2026-01-31T12:00:00Z")
-      line += " @" + time;
-  }
-  return lines;
-}
 
 TEST(Parsers, Json) {
   EXPECT_THAT(
@@ -28,7 +13,7 @@ TEST(Parsers, Json) {
           "parser: {type: json, body: m}",
           R"({"m":"a\nb","n":9007199254740993,"o":{"p":1.5,"q":{"r":true}},"l":[1, "x"],"z":null,"n2":1,"n2":2})"
           "\n[1]\n{\"a\":\n{\"weir\":{\"local\":true}}"),
-      ElementsAre("a\nb | n=9007199254740993 o.p=1.5 o.q.r=true l='[1,\"x\"]' n2=2",
+      ElementsAre("a\nb | n=9007199254740993 o.p=1.5 o.q.r=true l='[1,\"x\"]' n2=2 n2#2=1",
                   "[1] | weir.unparsed='it is not a JSON object'",
                   HasSubstr("{\"a\": | weir.unparsed='it is not JSON"),
                   HasSubstr("| _weir.local=true")));
@@ -62,15 +47,14 @@ TEST(Parsers, CsvAsSpreadsheetsSaveIt) {
       ElementsAre("Orders;; | weir.unparsed='it stands above the header'",
                   "Made in May, by sales | weir.unparsed='it stands above the header'",
                   "1;2;3 | a=1 b=2 c=3", HasSubstr("it has 2 fields, and there are 3 columns"),
-                  HasSubstr("it has 4 fields"), "\"1;2 | weir.unparsed='a quote is never closed'"));
+                  HasSubstr("it has 4 fields"),
+                  "\"1;2 | weir.unparsed='a quote is never closed' weir.columns='a,b,c'"));
   EXPECT_THAT(outcome_of("parser: {type: csv, columns: [a, b]}", "a,b\n5\" disk,2"),
               ElementsAre("5\" disk,2 | a='5\" disk' b=2"));
 }
 
 TEST(Parsers, LinesThatEndInCrAloneAreNotReadAsOne) {
-  for (const std::string parser : {"csv", "logfmt"})
-    EXPECT_THAT(outcome_of("parser: " + parser, "a=1,b\ra=2,c"),
-                ElementsAre(HasSubstr("CR alone")));
+  EXPECT_THAT(outcome_of("parser: logfmt", "a=1,b\ra=2,c"), ElementsAre(HasSubstr("CR alone")));
 }
 
 TEST(Parsers, Syslog) {
