@@ -42,6 +42,15 @@ Result<> check_credential(std::string_view text) {
   return fail(Code::invalid, "it must be ASCII, on one line");
 }
 
+Option store_tls_option() {
+  return {
+      .name = "tls",
+      .type = Type::section,
+      .fields = {{.name = "ca", .summary = "Authorities to trust; `tls: {}` trusts the system's."},
+                 {.name = "cert", .summary = "A certificate to show, for mutual TLS."},
+                 {.name = "key", .summary = "Its key."}}};
+}
+
 Result<> check_store_url(std::string_view url) {
   if ((url.starts_with("http://") || url.starts_with("https://")) &&
       url.find_first_of("?@") == std::string_view::npos)
@@ -106,11 +115,7 @@ std::vector<Option> apm_options() {
              .summary = "It is created if it is missing.",
              .fallback = "weir",
              .check = check_identifier},
-            {.name = "tls",
-             .type = Type::section,
-             .fields = {{.name = "ca", .summary = "Authorities to trust, if not the system's."},
-                        {.name = "cert", .summary = "A certificate to show, for mutual TLS."},
-                        {.name = "key", .summary = "Its key."}}}})},
+            store_tls_option()})},
       {.name = "cassandra",
        .type = Type::section,
        .fields = outside_options({{.name = "addresses",
@@ -121,7 +126,8 @@ std::vector<Option> apm_options() {
                                   {.name = "keyspace",
                                    .summary = "If it is missing, it is created with one replica.",
                                    .fallback = "weir",
-                                   .check = check_identifier}})},
+                                   .check = check_identifier},
+                                  store_tls_option()})},
   };
 }
 

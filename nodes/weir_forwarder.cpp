@@ -58,7 +58,8 @@ Result<ForwarderFactory> make(const Setting& options, Wiring& wiring) {
   std::string authorities;
   if (!connection.ca.empty()) {
     WEIR_TRY(TlsContext::for_client(connection.ca));
-    authorities = read_file(connection.ca, 16 * mib).value_or("");
+    WEIR_LET(text, read_file(connection.ca, 16 * mib));
+    authorities = std::move(text);
   }
   // Forwarders with other credentials get another client, whose name must not give them away.
   const std::string who =

@@ -64,7 +64,9 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, P
   Flat flat;
   events->for_each([&](uint32_t /*index*/, const Event& event) { std::ignore = flat.add(event); });
   std::vector<std::pair<std::string, CqlSession::Values>> executions;
+  std::vector<size_t> tree_indices;
   for (const Tree& tree : flat.trees) {
+    tree_indices.push_back(executions.size());
     std::string compressed(1, tree_format);
     put_compressed(compressed, Compression::zstd, pack(OwnedEvent(tree.source)));
     const std::string trace(tree.trace_id);
@@ -75,9 +77,11 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, P
       executions.push_back({insert_id_, {bundle.tenant, std::string(tree.id), trace, ttl}});
   }
   WEIR_LET(refusals, session_->execute_all(executions));
-  probe.discarded(refusals.size());
-  if (!refusals.empty()) probe.error(refusals.front().within("left out a tree"));
-  probe.passed({flat.trees.size(), events->bytes().size()});
+  const auto left_out = static_cast<uint64_t>(
+      std::ranges::count_if(tree_indices, [&](size_t index) { return refusals.contains(index); }));
+  probe.discarded(left_out);
+  if (!refusals.empty()) probe.error(refusals.begin()->second.within("left out a tree"));
+  probe.passed({flat.trees.size() - left_out, events->bytes().size()});
   return {};
 }
 

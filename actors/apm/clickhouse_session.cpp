@@ -27,7 +27,8 @@ Result<std::string> ClickHouseSession::run(std::string statement, std::string_vi
   std::string url = url_ + "?wait_end_of_query=1";
   if (!rows.empty()) url += "&query=" + url_encoded(statement);
   auto answer = http_.send({"POST", url, headers_, rows.empty() ? statement : rows});
-  if (answer && answer->ok()) return std::move(answer->body);
+  // A web page is a proxy's, such as its login.
+  if (answer && answer->ok() && !answer->is_web_page()) return std::move(answer->body);
   const std::string who = "ClickHouse at " + origin_of(url_).value_or("");
   if (!answer) return fail(Code::unavailable, who + ": " + answer.error().message);
   // The codes of an unknown table and an unknown database.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -32,11 +33,19 @@ constexpr size_t header_bytes = 9;
 constexpr uint8_t warning_flag = 0x08;
 constexpr uint16_t local_quorum = 0x0006;
 constexpr uint8_t with_values_and_no_metadata = 0x03;
+constexpr uint32_t protocol_error = 0x000A;
 constexpr uint32_t invalid_request = 0x2200;
 constexpr uint32_t one_table_flag = 0x01;
 constexpr uint32_t no_metadata_flag = 0x04;
 constexpr size_t most_in_flight = 128;
 constexpr int patience_ms = 20'000;
+
+/// One code stands for these, and for all that an operator can mend.
+constexpr auto words_for_bad_values = std::to_array<std::string_view>(
+    {"*oversized mutation*", "*too large*", "*too big*", "*longer than maximum*",
+     "*Key may not be empty*", "*Value of column*exceeds*"});
+constexpr auto words_for_no_table =
+    std::to_array<std::string_view>({"*does not exist*", "*unconfigured table*"});
 
 std::string short_text(std::string_view text) {
   return big_endian(static_cast<uint16_t>(text.size())).append(text);
@@ -72,6 +81,12 @@ Failure CqlSession::trouble(std::string_view what, Code code) const {
 }
 
 Result<CqlSession> CqlSession::open(const Setting& options) {
+  std::optional<TlsContext> context;
+  if (const Setting& tls = options["tls"]) {
+    auto made = TlsClient::context_for({tls["cert"].text, tls["key"].text, tls["ca"].text});
+    if (!made) return fail(Code::unavailable, "Cassandra: " + made.error().message);
+    context = *made;
+  }
   Error last;
   for (const Setting& address : options["addresses"].items) {
     auto socket = connect_to(address.address(), 5s);
@@ -80,11 +95,21 @@ Result<CqlSession> CqlSession::open(const Setting& options) {
       continue;
     }
     CqlSession session(std::move(*socket), "Cassandra at " + address.text);
-    const Result<> admitted = session.log_in(options);
+    Result<> admitted =
+        context ? session.shake_hands(*context, address.address().host) : Result<>();
+    if (admitted) admitted = session.log_in(options);
     if (admitted) return session;
     last = admitted.error();
   }
   return fail(Code::unavailable, last.message);
+}
+
+Result<> CqlSession::shake_hands(const TlsContext& context, const std::string& host) {
+  for (const TlsClient& tls = tls_.emplace(context, host); !tls.established();) {
+    WEIR_TRY(send(""));
+    WEIR_TRY(read_some());
+  }
+  return {};
 }
 
 Result<> CqlSession::log_in(const Setting& options) {
@@ -124,9 +149,9 @@ Result<CqlSession::Values> CqlSession::select(const std::string& prepared, const
   return found;
 }
 
-Result<std::vector<Error>> CqlSession::execute_all(
+Result<std::map<size_t, Error>> CqlSession::execute_all(
     const std::vector<std::pair<std::string, Values>>& executions) {
-  std::vector<Error> refusals;
+  std::map<size_t, Error> refusals;
   for (size_t first = 0; first < executions.size(); first += most_in_flight) {
     const size_t count = std::min(most_in_flight, executions.size() - first);
     std::string frames;
@@ -135,12 +160,12 @@ Result<std::vector<Error>> CqlSession::execute_all(
                          execution_of(executions[first + i].first, executions[first + i].second));
     WEIR_TRY(send(frames));
     for (size_t i = 0; i < count; ++i) {
-      const auto answer = receive();
-      // Any other fault, a missing table too, is one that an operator can mend.
-      if (!answer &&
-          !(answer.error().code == Code::not_found && fits("*too large*", answer.error().message)))
-        return fail(Code::unavailable, answer.error().message);
-      if (!answer) refusals.push_back(answer.error());
+      WEIR_LET(answer, receive());
+      if (answer.opcode != error_frame) continue;
+      const Error error = error_in(answer);
+      if (error.code != Code::invalid || answer.stream >= count)
+        return fail(Code::unavailable, error.message);
+      refusals.emplace(first + answer.stream, error);
     }
   }
   return refusals;
@@ -148,7 +173,9 @@ Result<std::vector<Error>> CqlSession::execute_all(
 
 Result<CqlSession::Frame> CqlSession::call(uint8_t opcode, std::string_view body) {
   WEIR_TRY(send(frame_of(opcode, 0, body)));
-  return receive();
+  WEIR_LET(answer, receive());
+  if (answer.opcode == error_frame) return fail(error_in(answer));
+  return std::move(answer);
 }
 
 Result<> CqlSession::wait_for(short events) {
@@ -157,6 +184,14 @@ Result<> CqlSession::wait_for(short events) {
 }
 
 Result<> CqlSession::send(std::string_view bytes) {
+  if (!tls_) return put(bytes);
+  if (const auto sent = tls_->send(bytes); !sent) return trouble(sent.error().message);
+  std::string encrypted;
+  tls_->take_output(encrypted);
+  return put(encrypted);
+}
+
+Result<> CqlSession::put(std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
@@ -165,6 +200,23 @@ Result<> CqlSession::send(std::string_view bytes) {
     bytes.remove_prefix(std::max<ssize_t>(sent, 0));
   }
   return {};
+}
+
+Result<> CqlSession::read_some() {
+  WEIR_TRY(wait_for(POLLIN));
+  std::array<char, 16 * kib> buffer{};
+  const ssize_t got = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+  if (got == 0) return trouble("it has closed the connection");
+  if (got < 0)
+    return errno == EAGAIN || errno == EINTR ? Result<>()
+                                             : trouble(os_error("cannot read").message);
+  const std::string_view bytes(buffer.data(), static_cast<size_t>(got));
+  if (!tls_) {
+    received_ += bytes;
+    return {};
+  }
+  const Result<> read = tls_->receive(bytes, received_);
+  return read ? read : trouble(read.error().message);
 }
 
 Result<CqlSession::Frame> CqlSession::receive() {
@@ -176,26 +228,32 @@ Result<CqlSession::Frame> CqlSession::receive() {
         wanted > 256 * mib)
       return trouble("it does not speak version 4 of the native protocol");
     if (received_.size() >= wanted) break;
-    WEIR_TRY(wait_for(POLLIN));
-    std::array<char, 16 * kib> buffer{};
-    const ssize_t got = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
-    if (got == 0) return trouble("it has closed the connection");
-    if (got < 0 && errno != EAGAIN && errno != EINTR)
-      return trouble(os_error("cannot read").message);
-    received_.append(buffer.data(), std::max<ssize_t>(got, 0));
+    WEIR_TRY(read_some());
   }
   ByteReader in(std::string_view(received_).substr(header_bytes, wanted - header_bytes));
   if ((static_cast<uint8_t>(received_[1]) & warning_flag) != 0) {
     for (auto left = read_number<uint16_t>(in); left > 0; --left)
       in.take(read_number<uint16_t>(in));
   }
-  Frame frame{static_cast<uint8_t>(received_[4]), std::string(in.rest())};
+  Frame frame{static_cast<uint8_t>(received_[4]),
+              read_big_endian<uint16_t>(std::string_view(received_).substr(2)),
+              std::string(in.rest())};
   received_.erase(0, wanted);
-  if (frame.opcode != error_frame) return frame;
-  ByteReader error(frame.body);
-  const bool is_invalid = read_number<uint32_t>(error) == invalid_request;
-  return trouble(printable(error.take(read_number<uint16_t>(error)).substr(0, 500)),
-                 is_invalid ? Code::not_found : Code::unavailable);
+  return frame;
+}
+
+Error CqlSession::error_in(const Frame& frame) const {
+  ByteReader in(frame.body);
+  const auto number = read_number<uint32_t>(in);
+  const std::string_view text = in.take(read_number<uint16_t>(in)).substr(0, 500);
+  const auto says = [&](const auto& patterns) {
+    return (number == invalid_request || number == protocol_error) &&
+           std::ranges::any_of(patterns, [&](std::string_view words) { return fits(words, text); });
+  };
+  return trouble(printable(text), says(words_for_bad_values) ? Code::invalid
+                                  : says(words_for_no_table) ? Code::not_found
+                                                             : Code::unavailable)
+      .value();
 }
 
 }  // namespace weir::apm

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <vector>
 
+#include "actors/runtime/tls_client.hpp"
 #include "config/setting.hpp"
 #include "messages/common/file.hpp"
 
@@ -14,16 +17,17 @@ class CqlSession {
   /// A statement's values, or a row's, in the protocol's encoding.
   using Values = std::vector<std::string>;
 
-  /// Tries the `addresses` in turn, and logs in with `user` and `password` if it is asked to.
+  /// Tries the `addresses` in turn, with `tls` if that is given, and logs in with `user` and
+  /// `password` if it is asked to.
   static Result<CqlSession> open(const Setting& options);
 
   Result<> run(std::string_view statement);
-  /// Returns its id. `Code::not_found` if the server finds it invalid, as when a table is missing.
+  /// Returns its id. `Code::not_found` if its table or keyspace is missing.
   Result<std::string> prepare(std::string_view statement);
   /// For a statement that selects one column.
   Result<Values> select(const std::string& prepared, const Values& values);
-  /// Runs them side by side. Returns why those were refused that can never succeed.
-  Result<std::vector<Error>> execute_all(
+  /// Runs them side by side. Returns those that can never succeed, by index, with the cause.
+  Result<std::map<size_t, Error>> execute_all(
       const std::vector<std::pair<std::string, Values>>& executions);
 
   static std::string integer(int32_t number);
@@ -31,21 +35,27 @@ class CqlSession {
  private:
   struct Frame {
     uint8_t opcode = 0;
+    uint16_t stream = 0;
     std::string body;
   };
 
   CqlSession(Descriptor socket, std::string who)
       : socket_(std::move(socket)), who_(std::move(who)) {}
 
+  Result<> shake_hands(const TlsContext& context, const std::string& host);
   Result<> log_in(const Setting& options);
   Result<Frame> call(uint8_t opcode, std::string_view body);
   Result<> send(std::string_view bytes);
-  /// An ERROR frame is an error.
+  Result<> put(std::string_view bytes);
+  Result<> read_some();
   Result<Frame> receive();
+  /// Of an ERROR frame. `Code::invalid` if the server blames the statement's values.
+  [[nodiscard]] Error error_in(const Frame& frame) const;
   Result<> wait_for(short events);
   [[nodiscard]] Failure trouble(std::string_view what, Code code = Code::unavailable) const;
 
   Descriptor socket_;
+  std::optional<TlsClient> tls_;
   std::string who_;
   std::string received_;
 };

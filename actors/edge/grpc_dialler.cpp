@@ -81,10 +81,16 @@ class Dialler final : public GrpcDialler {
 
   std::unique_ptr<Channel> dial(const Address& numeric, const Address& name) override {
     grpc::ChannelArguments arguments;
+    // TLS takes the server's name from this too, without the port.
     arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, name.text());
-    if (settings_.tls) arguments.SetSslTargetNameOverride(name.text());
+    // Only while a call waits: servers hang up on clients that ping an idle connection.
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
     arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 200);
     arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 2000);
+    // With its own retries, gRPC 1.51 can leave a call open for ever, deadline or not, when a proxy
+    // refuses it during a write.
+    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);

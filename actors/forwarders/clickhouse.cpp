@@ -7,6 +7,7 @@
 #include "actors/edge/options.hpp"
 #include "actors/filters/field.hpp"
 #include "actors/forwarders/http_poster.hpp"
+#include "actors/forwarders/verdicts.hpp"
 #include "actors/option_checks.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "messages/common/text.hpp"
@@ -23,9 +24,6 @@ constexpr std::string_view own_columns =
     "time, time_ns, kind, body, `attributes.name`, `attributes.value`, source, number";
 
 constexpr uint64_t unknown_table = 60;
-/// ClickHouse's codes for a value that does not fit its column.
-constexpr auto value_errors =
-    std::to_array<uint64_t>({6, 25, 26, 27, 38, 41, 53, 69, 70, 72, 131, 376, 469, 675, 676, 691});
 
 void put_escaped(std::string& out, std::string_view text) {
   constexpr std::string_view special("\\\t\n\r\0'", 6);
@@ -78,13 +76,6 @@ void put_named_row(std::string& out, const Event& event, const std::vector<Colum
   out += '\n';
 }
 
-uint64_t error_code_in(std::string_view answer) {
-  constexpr std::string_view prefix = "Code: ";
-  if (!answer.starts_with(prefix)) return 0;
-  answer.remove_prefix(prefix.size());
-  return parse_count(answer.substr(0, answer.find_first_of(".,"))).value_or(0);
-}
-
 struct Table {
   HttpPoster poster;
   std::vector<std::string> credentials;
@@ -110,16 +101,12 @@ class ClickHouseForwarder final : public Forwarder {
     }
     const auto judge = [missing = missing_, creates = !table_.create.empty(),
                         cause = cause_](const HttpClient::Answer& answer) -> Result<> {
-      if (answer.ok()) return {};
-      const uint64_t code = error_code_in(answer.body);
-      const bool absent = code == unknown_table && creates;
+      const bool absent = clickhouse_code(answer) == unknown_table && creates;
       if (absent) *missing = true;
       if (absent && cause->has_value())
         return fail(Code::interrupted, "the table is yet to be created");
       if (absent) return fail(cause->error().within("cannot create the table"));
-      return fail(HttpPoster::refusal(
-          contains(value_errors, code) || answer.status == 413 ? Code::invalid : Code::unavailable,
-          answer, answer.body));
+      return clickhouse_verdict(answer);
     };
     table_.poster.send(
         measure(delivery),
@@ -127,13 +114,18 @@ class ClickHouseForwarder final : public Forwarder {
         judge, std::move(done));
   }
 
+  void send_empty(const Attempt& attempt, Reply<> done) override {
+    send({}, attempt, std::move(done));
+  }
+
  private:
   /// The client sends it before the insert that follows.
   void create(const Attempt& attempt) {
     const auto judge = [cause = cause_](const HttpClient::Answer& answer) {
-      return *cause = answer.ok()
-                          ? Result<>()
-                          : fail(HttpPoster::refusal(Code::unavailable, answer, answer.body));
+      // No row is at fault if this fails.
+      return *cause = clickhouse_verdict(answer).map_error([](const Error& error) {
+        return Error{Code::unavailable, error.message, {error.advice.wait}};
+      });
     };
     table_.poster.send({}, {"/", table_.credentials, table_.create}, attempt, judge, {});
   }

@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "actors/edge/options.hpp"
-#include "actors/runtime/socket.hpp"
+#include "actors/forwarders/lookup.hpp"
+#include "actors/forwarders/verdicts.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
 
@@ -11,13 +12,8 @@ namespace weir {
 namespace {
 
 constexpr Duration shunning_time = 5s;
-
-bool speaks_of_decoding(std::string_view reason) {
-  const std::string words = to_lower(reason);
-  return std::ranges::any_of(
-      std::array{"protobuf", "unmarshal", "deserializ", "pars", "decod"},
-      [&](const char* word) { return words.find(word) != std::string::npos; });
-}
+/// How long calls wait for a slow name, when another has given an address.
+constexpr Duration lookup_patience = 1s;
 
 }  // namespace
 
@@ -55,63 +51,40 @@ Result<Ref<GrpcClient>> GrpcClient::of(const Setting& options, GrpcDialler::Sett
        .blocking = true});
 }
 
-Result<> GrpcClient::judge(const Answer& answer, bool strict) {
-  const GrpcStatus& status = answer.status;
-  Error error{Code::unavailable,
-              fmt::format("{}: {}", answer.server, status.text()),
-              {status.retry_after.value_or(0s)}};
-  switch (status.code) {
-    case GrpcCode::ok: return {};
-    case GrpcCode::invalid_argument: error.code = Code::invalid; break;
-    // Servers say this of their own faults, and also of a message that they cannot decode.
-    case GrpcCode::internal:
-      if (strict || speaks_of_decoding(status.message)) error.code = Code::invalid;
-      break;
-    case GrpcCode::resource_exhausted: {
-      const std::string words = to_lower(status.message);
-      const bool too_large = fits("*large*", words) || fits("*size*", words);
-      if (!status.retry_after && (strict || too_large)) error.code = Code::invalid;
-      error.advice.final = error.code == Code::invalid && !too_large;
-      break;
-    }
-    case GrpcCode::unknown:
-    case GrpcCode::already_exists:
-    case GrpcCode::failed_precondition:
-      if (strict) error.code = Code::invalid;
-      error.advice.final = strict;
-      break;
-    // A wrong key or a bad deployment is no reason to give up on good data.
-    default: break;
-  }
-  return fail(std::move(error));
-}
-
 void GrpcClient::boot(Reply<> done) {
   done({});
-  look_up();
+  for (const Address& name : settings_.names) look_up(name, true);
 }
 
-void GrpcClient::look_up() {
-  for (const Address& name : settings_.names) {
-    const auto found = resolve(name);
-    // The addresses that it had are better than none.
-    if (!found) {
-      probe().error(lookup_error_ = found.error());
-      continue;
-    }
-    std::set<std::string> current;
-    for (const SocketAddress& address : *found) {
-      const auto [server, fresh] =
-          servers_.try_emplace(address.numeric().text(), Server{name.text()});
-      if (fresh) server->second.channel = dialler_->dial(address.numeric(), name);
-      current.insert(server->first);
-    }
-    std::erase_if(servers_, [&](const auto& server) {
-      return server.second.name == name.text() && !current.contains(server.first);
-    });
+void GrpcClient::look_up(const Address& name, bool first) {
+  using Found = std::vector<SocketAddress>;
+  resolve_in_background(
+      name, reply<Found>([this, name, first](const Result<Found>& found) {
+        // The addresses that it had are better than none.
+        found ? use(name, *found) : probe().error(lookup_error_ = found.error());
+        if (first && --names_unanswered_ == 0) end_waiting();
+        if (!ready_ && found) after(lookup_patience, [this] { end_waiting(); });
+        after(servers_.empty() ? std::min<Duration>(settings_.refresh, 1s) : settings_.refresh,
+              [this, name] { look_up(name, false); });
+      }));
+}
+
+void GrpcClient::use(const Address& name, const std::vector<SocketAddress>& addresses) {
+  std::set<std::string> current;
+  for (const SocketAddress& address : addresses) {
+    const Address numeric = address.numeric();
+    const auto [server, fresh] = servers_.try_emplace(numeric.text(), Server{name, numeric});
+    if (fresh) server->second.channel = dialler_->dial(numeric, name);
+    current.insert(server->first);
   }
-  after(servers_.empty() ? std::min<Duration>(settings_.refresh, 1s) : settings_.refresh,
-        [this] { look_up(); });
+  std::erase_if(servers_, [&](const auto& server) {
+    return server.second.name == name && !current.contains(server.first);
+  });
+}
+
+void GrpcClient::end_waiting() {
+  ready_ = true;
+  for (Task& call : std::exchange(waiting_, {})) call();
 }
 
 Result<GrpcClient::Servers::iterator> GrpcClient::pick(const std::string& pin) {
@@ -133,12 +106,23 @@ Result<GrpcClient::Servers::iterator> GrpcClient::pick(const std::string& pin) {
 
 void GrpcClient::open(const std::string& method, Duration timeout,
                       Reply<std::shared_ptr<GrpcClientCall>> done) {
+  if (!ready_) {
+    return waiting_.push_back([this, method, timeout, done = std::move(done)]() mutable {
+      open(method, timeout, std::move(done));
+    });
+  }
   done(pick(method).map(
       [&](Servers::iterator server) { return server->second.channel->call(method, timeout); }));
 }
 
-void GrpcClient::send(Request request, const Attempt& attempt, Reply<Answer> done) {
+void GrpcClient::send(Request request, const Attempt& attempt, Reply<std::string> done) {
   if (attempt.abandoned()) return;
+  if (!ready_) {
+    return waiting_.push_back(
+        [this, request = std::move(request), attempt, done = std::move(done)]() mutable {
+          send(std::move(request), attempt, std::move(done));
+        });
+  }
   // Each method has its own turns, or a rhythm in the traffic could keep one to a single server.
   const auto server = pick(request.pin.empty() ? request.method : '#' + request.pin);
   if (!server) return done(fail(server.error()));
@@ -146,29 +130,36 @@ void GrpcClient::send(Request request, const Attempt& attempt, Reply<Answer> don
   const auto call = (*server)->second.channel->call(request.method, settings_.timeout);
   for (std::string& message : request.messages) call->write(std::move(message), {});
   call->end_writing();
-  auto noted = reply<Answer>(
-      [this, flow = request.flow, done = std::move(done)](Result<Answer> answer) mutable {
-        if (answer) note(*answer, flow);
-        done(std::move(answer));
-      });
-  call->read(Reply<GrpcMessage>([call, name = (*server)->first, noted = std::move(noted)](
+  using Answer = std::pair<GrpcStatus, std::string>;
+  auto noted = reply<Answer>([this, address = (*server)->first, flow = request.flow,
+                              done = std::move(done)](Result<Answer> answer) mutable {
+    if (!answer) return done(fail(answer.error()));
+    auto& [status, message] = *answer;
+    if (status.code == GrpcCode::ok) {
+      probe().passed(flow);
+      return done(std::move(message));
+    }
+    const Error error = grpc_refusal(status, flow.bytes);
+    if (error.code != Code::invalid) note_failure(address, status.code);
+    done(fail(error.within(address)));
+  });
+  call->read(Reply<GrpcMessage>([call, noted = std::move(noted)](
                                     const Result<GrpcMessage>& message) mutable {
     call->finish(converting<GrpcStatus>(
-        std::move(noted),
-        [name, text = message.value_or(GrpcMessage()).value_or("")](GrpcStatus status) {
-          return Answer{name, std::move(status), text};
+        std::move(noted), [text = message.value_or(GrpcMessage()).value_or("")](GrpcStatus status) {
+          return Answer{std::move(status), text};
         }));
   }));
 }
 
-void GrpcClient::note(const Answer& answer, Flow flow) {
-  if (answer.status.code == GrpcCode::ok) return probe().passed(flow);
-  const auto server = servers_.find(answer.server);
-  if (server != servers_.end() && judge(answer, false).error().remedy() == Remedy::retry)
-    server->second.shunned_until =
-        now() + std::max(shunning_time, answer.status.code == GrpcCode::deadline_exceeded
-                                            ? 2 * settings_.timeout
-                                            : 0s);
+void GrpcClient::note_failure(const std::string& address, GrpcCode code) {
+  const auto found = servers_.find(address);
+  if (found == servers_.end()) return;
+  Server& server = found->second;
+  const bool silent = code == GrpcCode::deadline_exceeded;
+  server.shunned_until = now() + std::max(shunning_time, silent ? 2 * settings_.timeout : 0s);
+  // The connection may lead nowhere, and a short timeout ends a call before any ping is missed.
+  if (silent) server.channel = dialler_->dial(server.numeric, server.name);
 }
 
 Details GrpcClient::inspect() const {

@@ -3,16 +3,14 @@
 #include "actors/edge/options.hpp"
 #include "actors/forwarders/http_poster.hpp"
 #include "actors/forwarders/lines.hpp"
+#include "actors/forwarders/verdicts.hpp"
 #include "actors/pipe/dispatch.hpp"
 
 namespace weir {
 namespace {
 
 Result<> judge(const HttpClient::Answer& answer) {
-  if (answer.ok()) return {};
-  const bool events_fault = answer.status == 400 || answer.status == 413 || answer.status == 422;
-  return fail(
-      HttpPoster::refusal(events_fault ? Code::invalid : Code::unavailable, answer, answer.body));
+  return answer.ok() ? Result<>() : fail(http_refusal(answer, answer.body));
 }
 
 class HttpForwarder final : public Forwarder {
@@ -27,12 +25,17 @@ class HttpForwarder final : public Forwarder {
       put_line(body, event, format_ != "raw");
       if (listed) body.back() = ',';
     });
-    if (listed) body.back() = ']';
+    if (listed && !delivery.empty()) body.pop_back();
+    if (listed) body += ']';
     const char* type = listed              ? "application/json"
                        : format_ == "json" ? "application/x-ndjson"
                                            : "text/plain; charset=utf-8";
     poster_.send(measure(delivery), {"", {std::string("Content-Type: ") + type}, std::move(body)},
                  attempt, judge, std::move(done));
+  }
+
+  void send_empty(const Attempt& attempt, Reply<> done) override {
+    send({}, attempt, std::move(done));
   }
 
  private:
@@ -55,8 +58,7 @@ Plugin http_forwarder() {
   format.summary += " `json_array` is a list of those.";
   return {{.role = PluginRole::forwarder,
            .name = "http",
-           .summary = "Posts each batch, in order. 400, 413 and 422 blame an event; any other "
-                      "failure is tried again.",
+           .summary = "Posts each batch, in order.",
            .options = {HttpPoster::url_option("Where to post."), format, headers_option(),
                        HttpPoster::compression_option({"none", "gzip", "zstd"}),
                        timeout_option("30s"), client_tls_option()},

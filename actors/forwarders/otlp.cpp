@@ -4,6 +4,8 @@
 
 #include "actors/edge/options.hpp"
 #include "actors/forwarders/http_poster.hpp"
+#include "actors/forwarders/otlp_requests.hpp"
+#include "actors/forwarders/verdicts.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "messages/codecs/otlp.hpp"
 #include "messages/codecs/proto_json.hpp"
@@ -14,7 +16,7 @@ namespace {
 
 struct Export {
   const otlp::Signal* signal = nullptr;
-  std::string request;
+  std::vector<std::string> requests;
   Flow flow;
 };
 
@@ -25,14 +27,14 @@ Result<Export> export_of(const Delivery& delivery) {
     return fail({Code::invalid,
                  fmt::format("OTLP cannot carry events of the kind '{}'", name_of(kind)),
                  {.final = true}});
-  const Flow flow = measure(delivery);
-  otlp::Request request(*signal, flow.bytes * 9 / 8);
-  Result<> added;
-  for_each_event(delivery, [&](const Event& event) {
-    if (added) added = request.add(event);
+  WEIR_LET(requests, otlp_requests(*signal, delivery));
+  return Export{signal, std::move(requests), measure(delivery)};
+}
+
+Reply<Gather<>::Outcomes> any_success(Reply<> done) {
+  return converting<Gather<>::Outcomes>(std::move(done), [](const Gather<>::Outcomes& each) {
+    return std::ranges::any_of(each, &Result<>::has_value) ? Result<>() : each.front();
   });
-  WEIR_TRY(added);
-  return Export{signal, request.finish(), flow};
 }
 
 Result<> check_partial_success(std::string_view response) {
@@ -46,28 +48,37 @@ Result<> check_partial_success(std::string_view response) {
 }
 
 Result<> judge_export(const otlp::Signal& signal, const HttpClient::Answer& answer) {
-  const bool json = answer.content_type.starts_with("application/json");
-  const proto::Definition& definition = answer.ok() ? signal.response() : otlp::schema()["Failure"];
-  const std::string message =
-      json ? proto::from_json(answer.body, definition).value_or("") : answer.body;
+  if (!answer.ok()) {
+    Error error = otlp_refusal(answer);
+    error.message += fmt::format(" (for {})", signal.path);
+    return fail(std::move(error));
+  }
   // A login page, or a proxy's own.
-  if (answer.ok() && answer.content_type.starts_with("text/html"))
+  if (answer.is_web_page())
     return fail(Code::unavailable,
                 fmt::format("{} answers with a web page, so it is no OTLP server", signal.path));
-  if (answer.ok())
-    return json || fits("*protobuf*", answer.content_type) ? check_partial_success(message)
-                                                           : Result<>();
-  const std::string_view reason = proto::find(message, 2).bytes;
-  // The specification retries only the last four. The others mean a wrong key or a bad deployment,
-  // which is no reason to give up on good data.
-  const bool retried =
-      answer.status < 400 ||
-      contains(std::array{401, 403, 404, 405, 407, 415, 429, 502, 503, 504}, answer.status);
-  Error error = HttpPoster::refusal(retried ? Code::unavailable : Code::invalid, answer,
-                                    reason.empty() ? answer.body : reason);
-  error.advice.final = !retried && answer.status != 400 && answer.status != 413;
-  error.message += fmt::format(" (for {})", signal.path);
-  return fail(std::move(error));
+  if (answer.content_type.starts_with("application/json"))
+    return check_partial_success(proto::from_json(answer.body, signal.response()).value_or(""));
+  return fits("*protobuf*", answer.content_type) ? check_partial_success(answer.body) : Result<>();
+}
+
+/// Sends the requests from `next` on. `so_far` says what the server has rejected of the others.
+void export_from(size_t next, Export made, Result<> so_far, const Ref<GrpcClient>& client,
+                 const Attempt& attempt, Reply<> done) {
+  if (next == made.requests.size()) return done(std::move(so_far));
+  GrpcClient::Request call{.method = std::string(made.signal->method)};
+  call.flow = {next == 0 ? made.flow.events : 0, made.requests[next].size()};
+  call.messages.push_back(std::move(made.requests[next]));
+  auto go_on = [next, made = std::move(made), so_far = std::move(so_far), client, attempt,
+                done = std::move(done)](const Result<std::string>& answer) mutable {
+    if (!answer) return done(fail(answer.error()));
+    if (auto taken = check_partial_success(*answer); !taken) {
+      if (!so_far) taken.error().advice.discarded += so_far.error().advice.discarded;
+      so_far = std::move(taken);
+    }
+    export_from(next + 1, std::move(made), std::move(so_far), client, attempt, std::move(done));
+  };
+  client.tell(&GrpcClient::send, std::move(call), attempt, Reply<std::string>(std::move(go_on)));
 }
 
 class OverHttp final : public Forwarder {
@@ -77,16 +88,27 @@ class OverHttp final : public Forwarder {
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
     auto made = export_of(delivery);
     if (!made) return done(fail(made.error()));
-    const otlp::Signal& signal = *made->signal;
-    poster_.send(
-        made->flow,
-        {std::string(signal.path),
-         {json_ ? "Content-Type: application/json" : "Content-Type: application/x-protobuf"},
-         json_ ? proto::to_json(made->request, signal.request()) : std::move(made->request)},
-        attempt, std::bind_front(judge_export, std::cref(signal)), std::move(done));
+    std::string& request = made->requests.front();
+    for (size_t i = 1; i < made->requests.size(); ++i) request += made->requests[i];
+    post(*made->signal, std::move(request), made->flow, attempt, std::move(done));
+  }
+
+  void send_empty(const Attempt& attempt, Reply<> done) override {
+    const Gather<> each(any_success(std::move(done)));
+    for (const otlp::Signal& signal : otlp::signals) post(signal, "", {}, attempt, each.reply());
   }
 
  private:
+  void post(const otlp::Signal& signal, std::string request, Flow flow, const Attempt& attempt,
+            Reply<> done) const {
+    poster_.send(
+        flow,
+        {std::string(signal.path),
+         {json_ ? "Content-Type: application/json" : "Content-Type: application/x-protobuf"},
+         json_ ? proto::to_json(request, signal.request()) : std::move(request)},
+        attempt, std::bind_front(judge_export, std::cref(signal)), std::move(done));
+  }
+
   HttpPoster poster_;
   bool json_;
 };
@@ -96,7 +118,11 @@ class OverGrpc final : public Forwarder {
   explicit OverGrpc(Ref<GrpcClient> client) : client_(std::move(client)) {}
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
-    export_over_grpc(client_, delivery, attempt, true, std::move(done));
+    export_over_grpc(client_, delivery, attempt, std::move(done));
+  }
+
+  void send_empty(const Attempt& attempt, Reply<> done) override {
+    export_nothing_over_grpc(client_, attempt, std::move(done));
   }
 
  private:
@@ -135,20 +161,16 @@ Result<> check_otlp(const Setting& options) {
 }  // namespace
 
 void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
-                      const Attempt& attempt, bool strict, Reply<> done) {
+                      const Attempt& attempt, Reply<> done) {
   auto made = export_of(delivery);
   if (!made) return done(fail(made.error()));
-  GrpcClient::Request request{.method = std::string(made->signal->method), .flow = made->flow};
-  request.messages.push_back(std::move(made->request));
-  client.tell(
-      &GrpcClient::send, std::move(request), attempt,
-      converting<GrpcClient::Answer>(std::move(done), [strict](const GrpcClient::Answer& answer) {
-        return GrpcClient::judge(answer, strict).and_then([&] {
-          return check_partial_success(answer.message).map_error([&](const Error& error) {
-            return error.within(answer.server);
-          });
-        });
-      }));
+  export_from(0, std::move(*made), {}, client, attempt, std::move(done));
+}
+
+void export_nothing_over_grpc(const Ref<GrpcClient>& client, const Attempt& attempt, Reply<> done) {
+  const Gather<> each(any_success(std::move(done)));
+  for (const otlp::Signal& signal : otlp::signals)
+    export_from(0, {&signal, {std::string()}}, {}, client, attempt, each.reply());
 }
 
 Plugin otlp_forwarder() {

@@ -6,8 +6,10 @@ namespace weir {
 
 Plugin otlp_forwarder();
 
-/// Sends a delivery of one kind as an OTLP call. See `GrpcClient::judge` for `strict`.
+/// Sends a delivery of one kind as OTLP calls, one after the other.
 void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
-                      const Attempt& attempt, bool strict, Reply<> done);
+                      const Attempt& attempt, Reply<> done);
+/// Succeeds if the server takes an empty export of any signal.
+void export_nothing_over_grpc(const Ref<GrpcClient>& client, const Attempt& attempt, Reply<> done);
 
 }  // namespace weir

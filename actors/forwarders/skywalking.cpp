@@ -33,18 +33,16 @@ class Round : public std::enable_shared_from_this<Round> {
     GrpcClient::Request call = std::move(calls_[next_++]);
     lock.unlock();
     client_.tell(&GrpcClient::send, std::move(call), attempt_,
-                 Reply<GrpcClient::Answer>(
-                     [self = shared_from_this()](const Result<GrpcClient::Answer>& answer) {
-                       self->note(answer.and_then(
-                           [](const auto& given) { return GrpcClient::judge(given, false); }));
-                       self->send_next();
-                     }));
+                 Reply<std::string>([self = shared_from_this()](const Result<std::string>& answer) {
+                   if (!answer) self->note(answer.error());
+                   self->send_next();
+                 }));
   }
 
  private:
-  void note(const Result<>& outcome) {
+  void note(const Error& error) {
     const std::lock_guard lock(mutex_);
-    if (outcome_) outcome_ = outcome;
+    if (outcome_) outcome_ = fail(error);
   }
 
   Ref<GrpcClient> client_;
@@ -68,11 +66,17 @@ class OapForwarder final : public Forwarder {
     const skywalking::Record* record =
         skywalking::record_of(converts ? skywalking::log_encoding : encoding);
     // OAP takes OTLP on the same port.
-    if (record == nullptr)
-      return export_over_grpc(client_, delivery, attempt, false, std::move(done));
+    if (record == nullptr) return export_over_grpc(client_, delivery, attempt, std::move(done));
     const auto round = std::make_shared<Round>(client_, calls_for(*record, delivery, converts),
                                                attempt, std::move(done));
     for (size_t i = 0; i < calls_at_once; ++i) round->send_next();
+  }
+
+  void send_empty(const Attempt& attempt, Reply<> done) override {
+    GrpcClient::Request call{.method = skywalking::method_of(skywalking::segment_encoding)->path};
+    client_.tell(
+        &GrpcClient::send, std::move(call), attempt,
+        converting<std::string>(std::move(done), [](const std::string&) { return Result<>(); }));
   }
 
  private:

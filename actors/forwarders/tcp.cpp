@@ -1,20 +1,28 @@
 #include "actors/forwarders/tcp.hpp"
 
+#include "actors/edge/options.hpp"
 #include "actors/forwarders/lines.hpp"
 #include "actors/forwarders/tcp_client.hpp"
+#include "messages/common/crypto.hpp"
 
 namespace weir {
 namespace {
 
 Result<ForwarderFactory> make_tcp(const Setting& options, Wiring& wiring) {
-  const Address address = options["address"].address();
+  TcpClient::Settings settings{options["address"].address(), options["timeout"].duration()};
+  std::string name = "tcp:" + settings.address.text();
+  WEIR_LET(texts, read_pem_files(options));
+  if (const Setting& tls = options["tls"]) {
+    WEIR_LET(context, TlsClient::context_for({tls["cert"].text, tls["key"].text, tls["ca"].text}));
+    settings.tls = context;
+    name += ':' + name_tag(tls.fingerprint());
+  }
   return line_forwarder(
       options, wiring.client<protocol::LineClient>(
-                   {.name = "tcp:" + address.text(),
+                   {.name = name,
                     .plugin = "tcp",
-                    .fingerprint = options["timeout"].fingerprint(),
-                    .factory = factory_of<TcpClient>(address, options["timeout"].duration(),
-                                                     wiring.services().reactor)}));
+                    .fingerprint = options["timeout"].fingerprint() + fingerprint_of(texts),
+                    .factory = factory_of<TcpClient>(settings, wiring.services().reactor)}));
 }
 
 }  // namespace
@@ -25,7 +33,7 @@ Plugin tcp_forwarder() {
        .name = "tcp",
        .summary =
            "Sends lines over a TCP connection, and reconnects. Plain TCP has no acknowledgement, "
-           "so a peer that dies can lose what it had taken and not yet stored.",
+           "so a peer that dies can lose what it had read and not yet stored.",
        .options = {{.name = "address",
                     .type = Option::Type::address,
                     .summary = "Where to connect.",
@@ -36,7 +44,9 @@ Plugin tcp_forwarder() {
                         "A peer that takes no data for this long has failed, and is dialled again.",
                     .fallback = "60s",
                     .least = one_second / 10},
-                   line_format_option()}},
+                   line_format_option(),
+                   client_tls_option()},
+       .check = check_client},
       ForwarderMaker(make_tcp)};
 }
 

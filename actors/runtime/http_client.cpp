@@ -25,6 +25,18 @@ int report_progress(void* request, curl_off_t /*unused*/, curl_off_t /*unused*/,
   return static_cast<const HttpClient::Request*>(request)->cancelled() ? 1 : 0;
 }
 
+Doubt doubt_after(CURLcode code) {
+  switch (code) {
+    case CURLE_OPERATION_TIMEDOUT: return Doubt::size;
+    // Some servers hang up on a request that is too large, or that makes them fail.
+    case CURLE_SEND_ERROR:
+    case CURLE_RECV_ERROR:
+    case CURLE_GOT_NOTHING:
+    case CURLE_HTTP2_STREAM: return Doubt::unknown;
+    default: return Doubt::none;
+  }
+}
+
 }  // namespace
 
 HttpClient::HttpClient(Settings settings)
@@ -72,10 +84,11 @@ Result<HttpClient::Answer> HttpClient::send(const Request& request) {
       return fail(Code::interrupted, "the request was cancelled");
     if (code == CURLE_UNSUPPORTED_PROTOCOL)
       return fail(Code::unavailable, "the answer is not HTTP/1.1; is that port for gRPC or TLS?");
-    return fail(Code::unavailable,
-                code == CURLE_WRITE_ERROR
-                    ? fmt::format("the answer is over {}", format_size(download.most))
-                    : curl_easy_strerror(code));
+    return fail({Code::unavailable,
+                 code == CURLE_WRITE_ERROR
+                     ? fmt::format("the answer is over {}", format_size(download.most))
+                     : curl_easy_strerror(code),
+                 {.doubt = doubt_after(code)}});
   }
   Answer answer{.body = std::move(download.bytes)};
   const char* redirect = nullptr;

@@ -43,6 +43,7 @@ class HttpClient {
     std::string content_type;
 
     [[nodiscard]] bool ok() const { return status / 100 == 2; }
+    [[nodiscard]] bool is_web_page() const { return content_type.starts_with("text/html"); }
   };
 
   explicit HttpClient(Settings settings);

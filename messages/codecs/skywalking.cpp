@@ -7,6 +7,9 @@ namespace {
 
 constexpr std::string_view register_prefix = "register-";
 
+/// Of LogData.
+constexpr uint32_t log_service = 2;
+
 /// Of MeterData.
 enum Meter : uint8_t { service = 3, instance = 4, timestamp = 5 };
 
@@ -95,8 +98,10 @@ std::string stream_key(const Record& record, std::string_view message) {
   std::string key;
   for (const uint32_t number : record.inherited) {
     const proto::Field field = proto::find(message, number);
-    // Any log may say anew whose it is. OAP reads the others' heads from the first message alone.
-    key += record.encoding != log_encoding ? field.bytes : is_set(field) ? "+" : "-";
+    // OAP gives all logs of a stream the first one's service, and reads the other records' heads
+    // from the first message alone.
+    const bool shared = record.encoding != log_encoding || number == log_service;
+    key += shared ? field.bytes : is_set(field) ? "+" : "-";
   }
   return key;
 }

@@ -21,6 +21,15 @@ std::string frame_of(const Slice& slice) {
   return compress(*part.finish());
 }
 
+/// A node says `invalid` of a bad event, but also of a stream that it has no room for. No
+/// refusal may read as `unavailable`, which ends the connection.
+Failure doubtful(const weir::Error& refusal) {
+  if (refusal.remedy() == Remedy::retry) return fail(refusal);
+  return fail({Code::denied,
+               refusal.message,
+               {.doubt = refusal.code == Code::invalid ? Doubt::content : Doubt::none}});
+}
+
 /// One connection, and the jobs that await their answers on it.
 class Session {
  public:
@@ -78,16 +87,23 @@ class Session {
     auto request = connection_->node().publisherRequest();
     request.setStream(key.first);
     wire::write(request.initProducer(), key.second);
-    WEIR_LET(response, connection_->call(request));
-    return publishers_.emplace(key, response.getPublisher()).first->second;
+    auto response = connection_->call(request);
+    if (!response) return doubtful(response.error());
+    return publishers_.emplace(key, response->getPublisher()).first->second;
   }
 
   Result<> send(Flight& flight, const Slice& slice) {
     const Key key{flight.job.stream, slice.producer};
+    const uint64_t limit = connection_->max_event_bytes();
+    uint64_t largest = 0;
+    if (slice.events->bytes().size() > limit)
+      for_each_event({slice}, [&](const weir::Event& event) {
+        largest = std::max<uint64_t>(largest, event.size());
+      });
+    if (largest > limit) return fail(too_large(largest, limit));
     // The node would close the connection, which no retry can mend.
     const std::string frame = frame_of(slice);
-    if (frame.size() > connection_->max_event_bytes() + 512 * kib)
-      return fail(too_large(frame.size(), connection_->max_event_bytes()));
+    if (frame.size() > limit + 512 * kib) return fail(too_large(frame.size(), limit));
     WEIR_LET(to, publisher(key));
     auto request = to.publishRequest();
     request.setFirstSequence(slice.first_number + slice.begin);
@@ -95,7 +111,7 @@ class Session {
     const auto on_answer = [this, &flight, key](const Result<>& outcome) {
       heard_at_ = std::chrono::steady_clock::now();
       if (!outcome && !flight.failure) {
-        flight.failure = outcome.error();
+        flight.failure = doubtful(outcome.error()).value();
         flight.job.attempt.abandon();
         publishers_.erase(key);
       }
@@ -163,7 +179,7 @@ class Uplink::Impl {
               Connection::dial(io, plan_.address(), plan_.credentials(), stopped.addBranch());
           if (!dialled) {
             std::ignore = plan_.failed(dialled.error(), {});
-            job.done(fail(dialled.error()));
+            job.done(fail(Code::unavailable, dialled.error().message));
             continue;
           }
           session = std::make_unique<Session>(std::move(*dialled), work_);

@@ -307,20 +307,13 @@ def test_a_partial_success_is_counted_and_not_sent_again(node, ports):
 
 
 @pytest.mark.parametrize(
-    ("code", "fate"),
+    "code",
     [
-        ("UNAVAILABLE", "delivered"),
-        ("ABORTED", "delivered"),
-        ("UNAUTHENTICATED", "delivered"),
-        ("FAILED_PRECONDITION", "dead_lettered"),
-        ("RESOURCE_EXHAUSTED", "dead_lettered"),
-        (429, "delivered"),
-        (503, "delivered"),
-        (403, "delivered"),
-        (500, "dead_lettered"),
+        *["UNAVAILABLE", "ABORTED", "UNAUTHENTICATED", "FAILED_PRECONDITION", "RESOURCE_EXHAUSTED"],
+        *[429, 503, 403, 500],
     ],
 )
-def test_only_what_the_specification_allows_is_tried_again(node, ports, code, fate):
+def test_what_blames_no_event_is_tried_again(node, ports, code):
     def by_grpc(call, context):
         return b"" if len(upstream.calls) > 2 else context.abort(grpc.StatusCode[code], "no")
 
@@ -333,7 +326,7 @@ def test_only_what_the_specification_allows_is_tried_again(node, ports, code, fa
     with upstream:
         start(node, ports, up=sender)
         export(ports, spans(*"abc"))
-        assert node.settled("p/up", 3)[fate] == 3
+        assert node.settled("p/up", 3)["delivered"] == 3
 
 
 def test_plain_logs_and_derived_metrics_are_converted(node):

@@ -75,6 +75,9 @@ class Cassandra(Server):
 
     OPENED = "io lang lang.reflect nio util util.concurrent util.concurrent.atomic"
 
+    def own_settings(self):
+        return {}
+
     def prepare(self):
         seeds = {"seeds": f"127.0.0.1:{self.port + 1}"}
         settings = {
@@ -98,7 +101,7 @@ class Cassandra(Server):
                 }
             ],
         }
-        (self.home / "cassandra.yaml").write_text(json.dumps(settings))
+        (self.home / "cassandra.yaml").write_text(json.dumps(settings | self.own_settings()))
         (self.home / "logback.xml").write_text(
             '<configuration><appender name="out" class="ch.qos.logback.core.ConsoleAppender">'
             '<encoder><pattern>%msg%n</pattern></encoder></appender><root level="WARN">'
