@@ -79,6 +79,11 @@ class GuardedStream final : public capnp::MessageStream {
 
   Incoming tryReadMessage(kj::ArrayPtr<kj::AutoCloseFd> descriptors, capnp::ReaderOptions options,
                           kj::ArrayPtr<capnp::word> scratch) override {
+    // What a message may hold besides one event of the largest size.
+    constexpr uint64_t allowance_bytes = 1 * mib;
+    // It is checked against a message's header, before its body is allocated.
+    options.traversalLimitInWords =
+        (session_.node.max_event_bytes + allowance_bytes) / sizeof(capnp::word);
     return session_.when_writable([=, this]() -> Incoming {
       return inner_.tryReadMessage(descriptors, options, scratch)
           .catch_([this](kj::Exception&& exception) -> Incoming {

@@ -15,8 +15,8 @@ namespace {
 constexpr size_t most_connections = 10'000;
 constexpr kj::Duration handshake_timeout = 10 * kj::SECONDS;
 
-/// What a message may hold besides one event of the largest size.
-constexpr uint64_t message_allowance_bytes = 1 * mib;
+/// What the clients take.
+constexpr uint64_t largest_answer_bytes = 16 * largest_event_bytes;
 
 class Connection {
  public:
@@ -24,11 +24,9 @@ class Connection {
       : session_(session),
         socket_(std::move(socket)),
         stream_(guard(*socket_, *session)),
-        // The limit is checked against a message's header, before its body is allocated.
-        network_(
-            *stream_, capnp::rpc::twoparty::Side::SERVER,
-            {.traversalLimitInWords =
-                 (session->node.max_event_bytes + message_allowance_bytes) / sizeof(capnp::word)}),
+        // Cap'n Proto holds answers to this too. The guard sets the limit for what comes in.
+        network_(*stream_, capnp::rpc::twoparty::Side::SERVER,
+                 {.traversalLimitInWords = largest_answer_bytes / sizeof(capnp::word)}),
         rpc_(capnp::makeRpcServer(network_, make_node_service(session))) {
     session_->unsent_bytes = [this] { return network_.getCurrentQueueSize(); };
     rpc_.setFlowLimit(session->node.max_event_bytes / sizeof(capnp::word) + 64 * kib);
