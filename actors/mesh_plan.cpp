@@ -7,6 +7,7 @@
 #include "actors/cluster/remote_streams.hpp"
 #include "actors/cluster/scout.hpp"
 #include "actors/cluster/steward.hpp"
+#include "actors/pipe/sender_receipts.hpp"
 #include "actors/transport/crossing.hpp"
 #include "actors/transport/departure.hpp"
 #include "actors/transport/groups.hpp"
@@ -90,6 +91,7 @@ std::vector<ActorSpec> plan_mesh(const Config& config, const MeshPtr& mesh, Dire
 void route_calls(Mesh& mesh, Runtime& runtime) {
   Directory& directory = runtime.directory();
   serve_streams(mesh, runtime.memory().intake);
+  SenderReceipts::serve(mesh);
   mesh.route(calls::greet, directory.ref<protocol::Scout>("/cluster/scout"),
              &protocol::Scout::greet);
   mesh.route(calls::become_broker, directory.ref<protocol::Scout>("/cluster/scout"),

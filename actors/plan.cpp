@@ -41,6 +41,23 @@ Appetite appetite_of(const Setting& forwarder, const PluginInfo& plugin) {
   return {kinds, plugin.local ? kinds : KindSet(), plugin.sorted};
 }
 
+FilterStage::Demand demand_of(const SenderConfig& sender, const PluginTable& plugins) {
+  FilterStage::Demand demand;
+  std::vector<std::pair<KindSet, bool (*)(const Event&)>> takers;
+  for (const Setting& options : sender.forwarders) {
+    const Plugin& plugin = find_plugin(plugins, PluginRole::forwarder, options.type());
+    takers.emplace_back(appetite_of(options, plugin.info).kinds, plugin.uses);
+    if (plugin.uses != nullptr) demand.is_partial = true;
+  }
+  demand.has = [takers](const Event& event) {
+    return std::ranges::any_of(takers, [&](const auto& taker) {
+      return taker.first.test(static_cast<size_t>(event.kind)) &&
+             (taker.second == nullptr || taker.second(event));
+    });
+  };
+  return demand;
+}
+
 class Planner {
  public:
   Planner(const Config& config, const PluginTable& plugins, NodeServices& services)
@@ -224,6 +241,7 @@ class Planner {
     spec.children = {
         stage("filter_chain",
               factory_of<FilterStage>(filters.make, sender.filters.fingerprint(), filters.fan_out,
+                                      demand_of(sender, plugins_),
                                       ref<protocol::Stage>(path + "/batch_buffer"))),
         stage("batch_buffer", factory_of<BatchBuffer>(sender.batch_bytes, sender.batch_wait,
                                                       ref<protocol::Stage>(path + "/dispatcher"))),

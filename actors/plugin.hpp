@@ -32,6 +32,8 @@ using FallbackerMaker = std::function<FallbackPolicy(const Setting&)>;
 struct Plugin {
   PluginInfo info;
   std::variant<ServerMaker, GathererMaker, FilterMaker, ForwarderMaker, FallbackerMaker> make;
+  /// For a forwarder that has no use for some metrics and records: whether it has for this event.
+  bool (*uses)(const Event&) = nullptr;
 };
 
 using PluginTable = std::vector<Plugin>;

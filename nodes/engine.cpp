@@ -6,6 +6,7 @@
 #include "actors/bus/bus.hpp"
 #include "actors/cluster/recollection.hpp"
 #include "actors/mesh_plan.hpp"
+#include "actors/pipe/sender_receipts.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
 #include "persistence/memory_store.hpp"
@@ -87,6 +88,7 @@ Result<> Engine::apply(const Config& config, const PluginTable& plugins, Reply<>
     in_memory.insert(BusActor::stream_of(topic).name);
     policies[BusActor::stream_of(topic).name] = {.retention = 1min, .max_bytes = 1 * mib};
   }
+  policies[SenderReceipts::kept_in] = {.sync = false};
   stores().configure(std::move(in_memory), std::move(policies));
   mesh()->transport.set(config.transport);
   mesh()->profile.update([&](Profile& profile) { describe(config, profile); });

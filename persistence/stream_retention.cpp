@@ -172,8 +172,7 @@ Result<> StreamStore::expire_producers(Timestamp now) {
   const auto horizon = [&](uint32_t stream) {
     const auto log = journal_.logs().find(stream);
     if (log == journal_.logs().end()) return now;
-    return now -
-           std::max(settings_.dedup_horizon, policy_of(log->second.record().stream).retention);
+    return now - dedup_horizon_of(log->second.record().stream);
   };
   WEIR_LET(finished,
            journal_.checked(journal_.producers().expire_some(horizon, journal_.changes())));

@@ -115,6 +115,11 @@ class StreamStore {
   /// The users' streams that have ever had an event in the logs that they have now.
   [[nodiscard]] std::set<StreamName> inventory() const;
 
+  /// How long the stream remembers a producer that is silent.
+  [[nodiscard]] Duration dedup_horizon_of(const StreamName& stream) const {
+    return std::max(settings_.dedup_horizon, policy_of(stream).retention);
+  }
+
   /// Why no input is taken now, if none is.
   [[nodiscard]] std::optional<Error> refusal() const;
 

@@ -3,21 +3,6 @@
 #include "messages/batch.hpp"
 
 namespace weir::apm {
-namespace {
-
-void describe(Bundle& bundle, const Accumulator::Facts& facts,
-              std::initializer_list<std::string_view> ids) {
-  Label& label = bundle.label;
-  label.earliest = std::min(label.earliest, facts.time);
-  label.latest = std::max(label.latest, facts.time);
-  label.services |= Label::bit_of(facts.service);
-  label.level = std::max(label.level, facts.level);
-  for (const std::string_view id : ids) {
-    if (!id.empty()) bundle.ids.push_back(Bundle::hash_of(label.tenant, id));
-  }
-}
-
-}  // namespace
 
 bool Accumulator::is_absurd(const Portion& portion, Timestamp time) const {
   return time > portion.arrival + most_skew ||
@@ -61,21 +46,19 @@ bool Accumulator::may_be_sample(const Portion& portion, Measure measure) {
   return taken || is_absurd(portion, measure.candidate.time);
 }
 
-void Accumulator::shelve(const Portion& portion, Shelf shelf, const Event& event,
-                         const Facts& facts, std::initializer_list<std::string_view> ids) {
+Bundle& Accumulator::shelve(const Portion& portion, Shelf shelf, const Event& event) {
   if (events_.full() || bundle_.label.tenant != portion.tenant || bundle_.shelf != shelf ||
       event.size() > Payload::target_bytes) {
     close_bundle();
     bundle_ = {shelf, {portion.tenant}};
   }
   events_.add(event);
-  describe(bundle_, facts, ids);
+  return bundle_;
 }
 
 void Accumulator::shelve_batch(const Portion& portion) {
   Bundle bundle{Shelf::trees, {portion.tenant}, portion.batch};
-  for (const Tree& tree : portion.flat.trees)
-    describe(bundle, {tree.source.time, tree.service}, {tree.id, tree.trace_id});
+  for (const Tree& tree : portion.flat.trees) bundle.describe(tree);
   keep(std::move(bundle));
 }
 
@@ -88,8 +71,7 @@ void Accumulator::close_bundle() {
 }
 
 void Accumulator::keep(Bundle bundle) {
-  std::ranges::sort(bundle.ids);
-  bundle.ids.erase(std::unique(bundle.ids.begin(), bundle.ids.end()), bundle.ids.end());
+  bundle.finish();
   bundles_.push_back(std::move(bundle));
 }
 

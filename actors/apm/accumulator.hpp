@@ -36,15 +36,8 @@ class Accumulator {
   /// Whether it could become a sample. It errs only towards yes.
   bool may_be_sample(const Portion& portion, Measure measure);
 
-  struct Facts {
-    Timestamp time;
-    std::string_view service;
-    Level level = Level::unknown;
-  };
-
-  /// Keeps an event, to be found by these ids.
-  void shelve(const Portion& portion, Shelf shelf, const Event& event, const Facts& facts,
-              std::initializer_list<std::string_view> ids);
+  /// Keeps an event, and returns the bundle that is to describe it.
+  Bundle& shelve(const Portion& portion, Shelf shelf, const Event& event);
 
   /// Keeps a portion that is all trees as its batch, which need not be compressed again.
   void shelve_batch(const Portion& portion);

@@ -13,6 +13,23 @@ bool covers(const Ranges& ranges, uint64_t offset) {
   return first_gap(ranges, offset).first != offset;
 }
 
+Lineage lineage_of(const Origin& origin) {
+  return {origin.identity.sender, origin.identity.merged};
+}
+
+/// A slice's events in their stored batch, with those around them that filters have removed.
+Receipts::Events stored_events_of(const Slice& slice) {
+  const Origin& origin = *slice.origin;
+  const Identity& identity = origin.identity;
+  const auto index_of = [&](uint32_t at) { return origin.offset_of(at) - origin.first; };
+  const Range indices{slice.begin == 0 ? identity.begin : index_of(slice.begin),
+                      slice.end == slice.events->count()
+                          ? identity.stored->count()
+                          : std::max(index_of(slice.end - 1) + 1, index_of(slice.end))};
+  return {identity.stored->header(), indices, identity.committed, identity.horizon,
+          identity.sender};
+}
+
 }  // namespace
 
 Result<PortionPtr> portion_of(const Slice& slice, std::string tenant, Timestamp arrival,
@@ -39,12 +56,16 @@ Result<PortionPtr> portion_of(const Slice& slice, std::string tenant, Timestamp 
 void Analyzer::boot(Reply<> done) {
   done({});
   recover();
+  parts_.mesh->standing.follow(*this, [this] { take_back_piece(); });
+  take_back_piece();
 }
 
 void Analyzer::recover() {
-  parts_.keeper.tell(&Keeper::recover, reply<Progresses>([this](Result<Progresses> stored) {
+  parts_.keeper.tell(&Keeper::recover, reply<Counted>([this](Result<Counted> stored) {
     if (!stored) return start_over(stored.error());
-    progresses_ = std::move(*stored);
+    progresses_ = std::move(stored->progresses);
+    receipts_ = {};
+    for (const Receipt& receipt : stored->receipts) receipts_.restore(receipt);
     run_ = runtime().random().id();
     portions_ = 0;
     trouble_.reset();
@@ -56,7 +77,7 @@ void Analyzer::start_over(const Error& cause) {
   const bool is_restart = cause.code == Code::interrupted;
   trouble_ = Error{is_restart ? cause.code : Code::unavailable, "the APM store: " + cause.message};
   if (!is_restart) probe().error(*trouble_);
-  for (const auto& [log, attempt] : std::exchange(claims_, {})) attempt.abandon();
+  for (const auto& [log, claim] : std::exchange(claims_, {})) claim.attempt.abandon();
   std::array rounds{std::exchange(committing_, {}).value_or(Round()), std::exchange(open_, {})};
   for (Round& round : rounds) {
     for (Reply<>& done : round.waiting) done(fail(*trouble_));
@@ -68,13 +89,15 @@ void Analyzer::start_over(const Error& cause) {
 void Analyzer::take(const std::vector<Serving>& servings, const Attempt& attempt, Reply<> done) {
   if (attempt.abandoned()) return;
   if (trouble_) return done(fail(*trouble_));
+  if (has_stopped_counting()) return done(fail(Code::interrupted, "the analyzer is leaving"));
   for (const Serving& serving : servings) {
     const Origin& origin = *serving.slice.origin;
     if (serving.slice.attempt.abandoned()) continue;
-    if (!progresses_[origin.log].owned && (origin.afar || !peers().empty())) {
+    const bool afar = origin.afar || origin.identity.has_copies;
+    if (!progresses_[origin.log].owned && (afar || !peers().empty())) {
       // That log alone is read again later, and the sender's others go on.
       serving.slice.attempt.abandon();
-      claim(origin.log, origin.afar);
+      claim(origin.log, lineage_of(origin), afar);
     } else {
       serve(serving);
     }
@@ -89,16 +112,25 @@ void Analyzer::serve(const Serving& serving) {
   Progress& progress = progresses_[slice.origin->log];
   const Range offsets{slice.origin->offset_of(slice.begin),
                       slice.origin->offset_of(slice.end - 1) + 1};
-  const Range fresh = first_gap(progress.offsets, offsets.first);
+  Ranges counted = progress.offsets;
+  if (slice.origin->identity.stored) {
+    const Receipts::Events events = stored_events_of(slice);
+    const uint64_t first = slice.origin->first;
+    for (const Range& repeat : receipts_.repeats_among(events))
+      add_range(counted, {first + repeat.first, first + repeat.end});
+    receipts_.add(events);
+  }
+  const Range fresh = first_gap(counted, offsets.first);
   PortionPtr portion = serving.portion;
   if (fresh.first != offsets.first || fresh.end < offsets.end) {
     for (uint32_t i = slice.begin; i < slice.end; ++i)
-      repeats_ += covers(progress.offsets, slice.origin->offset_of(i)) ? 1 : 0;
-    portion = portion_of(slice, portion->tenant, portion->arrival, progress.offsets).value();
+      repeats_ += covers(counted, slice.origin->offset_of(i)) ? 1 : 0;
+    portion = portion_of(slice, portion->tenant, portion->arrival, counted).value();
   }
   const bool follows = progress.reader == slice.producer && progress.next <= offsets.first;
   add_range(progress.offsets, {follows ? progress.next : offsets.first, offsets.end});
   progress.owned = true;
+  progress.lineage = lineage_of(*slice.origin);
   progress.used = runtime().wall();
   progress.reader = slice.producer;
   progress.next = offsets.end;
@@ -140,7 +172,9 @@ void Analyzer::checkpoint() {
   due_at_.reset();
   Commit made{.folds = open_.folds || (fold_at_ && *fold_at_ <= now())};
   if (made.folds) fold_at_.reset();
-  for (const Id& log : open_.changed) made.progresses[log] = progresses_[log];
+  for (const Id& log : open_.changed) made.counted.progresses[log] = progresses_[log];
+  made.counted.receipts = receipts_.take_changes(runtime().wall());
+  made.pieces = std::move(open_.pieces);
   committing_ = std::exchange(open_, {});
   const bool folds = made.folds;
   const Gather<Harvest> harvests(reply<Gather<Harvest>::Outcomes>(

@@ -23,8 +23,9 @@ Result<PortionPtr> portion_of(const Slice& slice, std::string tenant, Timestamp 
 /// it covers. Only then are senders answered, so their cursors are never ahead of it. If anything
 /// fails, all since the last commit is forgotten and comes again.
 ///
-/// A log can pass from one analyzer to another. Its offsets go along: an analyzer counts nothing of
-/// a log until it has claimed it from the others.
+/// An event can be in several logs, so it also keeps receipts by producer and sequence. A log can
+/// pass from one analyzer to another. Offsets and receipts go along: an analyzer counts nothing of
+/// a log until it has claimed it from the others, who then stop counting all logs that overlap it.
 class Analyzer final : public Actor {
  public:
   struct Parts {
@@ -43,9 +44,12 @@ class Analyzer final : public Actor {
   void take(const std::vector<Serving>& servings, const Attempt& attempt, Reply<> done);
   /// Answers once queries see all that it has taken.
   void flush(Reply<> done);
-  void cede(const std::string& claimant, const Id& log, Reply<Progress> done);
-  /// Tells another analyzer how far this one has counted, since nobody can ask once it has left.
+  void cede(const std::string& claimant, const Id& log, const Lineage& lineage,
+            Reply<Progress> done);
+  /// Gives another analyzer a piece of its history, and in the end tells it how far this one has
+  /// counted, since nobody can ask once it has left. See `bequeath_call`.
   void bequeath(Reply<> done);
+  void take_piece(Piece piece, Reply<> done);
   void inherit(const Id& log, const Progress& counted, Reply<> done);
 
  private:
@@ -53,9 +57,15 @@ class Analyzer final : public Actor {
   struct Round {
     std::vector<Reply<>> waiting;
     std::set<Id> changed;
+    std::vector<Piece> pieces;
     Flow flow;
     bool folds = false;
     bool is_due = false;
+  };
+
+  struct Claim {
+    Lineage lineage;
+    Attempt attempt;
   };
 
   /// Why a log cannot be claimed.
@@ -73,15 +83,23 @@ class Analyzer final : public Actor {
   void on_committed(const Result<>& outcome);
   /// The other analyzers.
   std::vector<std::string> peers();
-  void claim(const Id& log, bool afar);
+  void claim(const Id& log, const Lineage& lineage, bool afar);
+  /// Adds what another analyzer has counted.
+  void learn(Progress& own, const Progress& theirs);
   void report_obstacles();
   void on_claimed(const Id& log, bool afar, const std::vector<std::string>& peers,
                   const Gather<Progress>::Outcomes& answers);
+  [[nodiscard]] bool has_stopped_counting() const;
+  void pass_on(const Store::Outgoing& left, const std::string& heir, Reply<> done);
+  void hand_over(const Piece& piece, const std::string& heir, Reply<> done);
+  /// For a drain that was called off.
+  void take_back_piece();
 
   Parts parts_;
   Id run_;
   std::optional<Error> trouble_{{Code::interrupted, "the analyzer is starting"}};
   Progresses progresses_;
+  Receipts receipts_;
   uint64_t portions_ = 0;
   uint64_t repeats_ = 0;
   Round open_;
@@ -90,10 +108,12 @@ class Analyzer final : public Actor {
   std::optional<Instant> fold_at_;  ///< Set while processors hold something.
   Alarm alarm_{*this, [this] { checkpoint(); }};
 
-  std::map<Id, Attempt> claims_;
+  std::map<Id, Claim> claims_;
   std::map<Id, Obstacle> obstacles_;
   /// The topology may not list them yet.
   std::map<std::string, Instant> claimants_;
+  bool bequeathing_ = false;
+  Alarm taking_back_{*this, [this] { take_back_piece(); }};
 };
 
 }  // namespace weir::apm

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "actors/apm/analyzer.hpp"
-#include "messages/apm/bequest.hpp"
 
 namespace weir::apm {
 
@@ -28,20 +27,22 @@ std::vector<std::string> Analyzer::peers() {
   return peers;
 }
 
-void Analyzer::claim(const Id& log, bool afar) {
-  const auto [entry, is_new] = claims_.try_emplace(log);
+void Analyzer::claim(const Id& log, const Lineage& lineage, bool afar) {
+  const auto [entry, is_new] = claims_.try_emplace(log, Claim{lineage});
   if (!is_new) return;
+  progresses_[log].lineage = lineage;
   const Mesh& mesh = *parts_.mesh;
   const auto topology = mesh.topology.get();
   const std::vector<std::string> peers = this->peers();
   const Gather<Progress> answers(reply<Gather<Progress>::Outcomes>(
-      [this, log, afar, peers, attempt = entry->second](const auto& outcomes) {
+      [this, log, afar, peers, attempt = entry->second.attempt](const auto& outcomes) {
         if (!attempt.abandoned()) on_claimed(log, afar, peers, outcomes.value());
       }));
   for (const std::string& peer : peers) {
     const Member* node = topology->find(peer);
-    node != nullptr && !node->is_up() ? answers.reply()(fail(Code::unavailable, "it is down"))
-                                      : mesh.call(peer, claim_call, {}, answers.reply(), log);
+    node != nullptr && !node->is_up()
+        ? answers.reply()(fail(Code::unavailable, "it is down"))
+        : mesh.call(peer, claim_call, {}, answers.reply(), log, lineage);
   }
 }
 
@@ -58,7 +59,7 @@ void Analyzer::on_claimed(const Id& log, bool afar, const std::vector<std::strin
       continue;
     }
     from_owner |= answers[i]->owned;
-    for (const Range& range : answers[i]->offsets) add_range(progress.offsets, range);
+    learn(progress, *answers[i]);
   }
   // The last owner knows all that those before it have counted.
   // Others seldom have read a node's own log, so it does not wait for one that is down.
@@ -73,60 +74,47 @@ void Analyzer::on_claimed(const Id& log, bool afar, const std::vector<std::strin
   report_obstacles();
 }
 
+void Analyzer::learn(Progress& own, const Progress& theirs) {
+  for (const Range& range : theirs.offsets) add_range(own.offsets, range);
+  for (const Receipt& receipt : theirs.receipts) receipts_.add(receipt);
+  if (own.lineage.sender == Id()) own.lineage = theirs.lineage;
+}
+
 void Analyzer::report_obstacles() {
   std::erase_if(obstacles_,
                 [&](const auto& one) { return now() - one.second.last_met >= obstacle_life; });
   obstacles_.empty() ? probe().unstuck() : probe().stuck(obstacles_.begin()->second.cause);
 }
 
-void Analyzer::cede(const std::string& claimant, const Id& log, Reply<Progress> done) {
+void Analyzer::cede(const std::string& claimant, const Id& log, const Lineage& lineage,
+                    Reply<Progress> done) {
   if (trouble_) return done(fail(*trouble_));
   claimants_[claimant] = now();
-  if (const auto own = claims_.find(log); own != claims_.end()) {
+  const auto is_meant = [&](const auto& one) {
+    return one.first == log || one.second.lineage.overlaps(lineage);
+  };
+  for (const auto& own : claims_) {
+    if (!is_meant(own)) continue;
     if (parts_.mesh->name() < claimant)
       return done(fail(Code::interrupted, "it claims that log itself"));
-    claims_.extract(own).mapped().abandon();
+    own.second.attempt.abandon();
   }
-  const auto known = progresses_.find(log);
-  if (known == progresses_.end()) return done(Progress());
+  std::erase_if(claims_, is_meant);
+  if (std::ranges::none_of(progresses_, is_meant)) return done(Progress());
+  Progress counted;
+  for (auto& known : progresses_) {
+    if (known.first == log) {
+      counted = known.second;
+      known.second.used = runtime().wall();
+    } else if (!is_meant(known) || !known.second.owned) {
+      continue;
+    }
+    known.second.owned = false;
+    open_.changed.insert(known.first);
+  }
+  if (lineage.sender != Id()) counted.receipts = receipts_.all();
   open_.waiting.push_back(
-      converting<void>(std::move(done), [counted = known->second] { return counted; }));
-  known->second.owned = false;
-  known->second.used = runtime().wall();
-  open_.changed.insert(log);
-  hurry();
-}
-
-void Analyzer::bequeath(Reply<> done) {
-  if (trouble_) return done(fail(*trouble_));
-  const auto topology = parts_.mesh->topology.get();
-  const Member* heir = nullptr;
-  for (const std::string& peer : peers()) {
-    const Member* node = topology->find(peer);
-    if (node != nullptr && !node->draining && (heir == nullptr || node->is_up())) heir = node;
-  }
-  if (heir == nullptr || progresses_.empty()) return done({});
-  for (auto& [log, progress] : progresses_) {
-    progress.owned = false;
-    open_.changed.insert(log);
-  }
-  open_.waiting.push_back(reply([this, name = heir->name, counted = progresses_,
-                                 done = std::move(done)](const Result<>& committed) mutable {
-    if (!committed) return done(committed);
-    const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
-    for (const auto& [log, progress] : counted)
-      parts_.mesh->call(name, inherit_call, {}, all.reply(), log, progress);
-  }));
-  hurry();
-}
-
-void Analyzer::inherit(const Id& log, const Progress& counted, Reply<> done) {
-  if (trouble_) return done(fail(*trouble_));
-  Progress& progress = progresses_[log];
-  for (const Range& range : counted.offsets) add_range(progress.offsets, range);
-  progress.used = std::max(progress.used, counted.used);
-  open_.changed.insert(log);
-  open_.waiting.push_back(std::move(done));
+      converting<void>(std::move(done), [counted = std::move(counted)] { return counted; }));
   hurry();
 }
 

@@ -18,12 +18,20 @@ class Keeper final : public Actor {
     maintain();
   }
 
-  void recover(Reply<Progresses> done) { done(store_->recover(runtime().wall())); }
+  void recover(Reply<Counted> done) { done(store_->recover(runtime().wall())); }
 
   void commit(const Commit& commit, Reply<> done) {
     const auto rows = store_->commit(commit, runtime().wall());
     if (exporter_ && rows.value_or(0) >= rows_a_bulk) exporter_->tell(&Exporter::flush, {});
     done(rows.map([](size_t) {}));
+  }
+
+  void outgoing(bool cuts, Reply<Store::Outgoing> done) {
+    done(store_->outgoing(cuts, runtime().wall()));
+  }
+
+  void forget_outgoing(const Id& id, uint64_t number, Reply<> done) {
+    done(store_->forget_outgoing(id, number, runtime().wall()));
   }
 
  private:

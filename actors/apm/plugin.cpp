@@ -30,6 +30,14 @@ class ApmForwarder final : public Forwarder {
   const Clock& clock_;
 };
 
+bool is_used(const Event& event) {
+  if (event.kind != EventKind::metric && event.kind != EventKind::record) return true;
+  Flat flat;
+  // One that cannot be read is to become a dead letter.
+  return !flat.add(event) || !flat.trees.empty() ||
+         std::ranges::any_of(flat.readings, &Reading::is_countable);
+}
+
 Result<ForwarderFactory> make(const Setting& /*options*/, Wiring& wiring) {
   // A stream that is filtered first passes through a queue of the default tenant.
   const PipeConfig& pipe = wiring.pipe();
@@ -66,7 +74,8 @@ Plugin forwarder() {
            "section `apm` has the settings.",
        .batch = {{4 * mib, 10ms}},
        .keeps_tenants_apart = true},
-      ForwarderMaker(make)};
+      ForwarderMaker(make),
+      is_used};
 }
 
 std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
@@ -83,7 +92,8 @@ std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
     parts.processors.push_back(directory.ref<Processor>(child_path("/apm", kind.name)));
   }
   children.front() = {"analyzer", "analyzer", "", {}, factory_of<Analyzer>(parts)};
-  Store::Settings kept{settings->limits, config.limits.disk_reserve_bytes};
+  Store::Settings kept{settings->limits, config.limits.disk_reserve_bytes,
+                       config.limits.max_event_bytes + 1 * mib};
   std::optional<Ref<Exporter>> of_reports;
   if (const Setting& options = settings->clickhouse) {
     children.push_back(

@@ -1,7 +1,5 @@
 #include "actors/apm/processor_kinds.hpp"
 
-#include <cmath>
-
 #include "messages/common/text.hpp"
 
 namespace weir::apm {
@@ -82,8 +80,7 @@ void trace_dependencies(const Portion& portion, Accumulator& accumulator) {
 
 void read_heartbeats(const Portion& portion, Accumulator& accumulator) {
   for (const Reading& it : portion.flat.readings) {
-    // Sums must stay finite too.
-    if (!std::isfinite(it.value * 1e100)) continue;
+    if (!it.is_countable()) continue;
     accumulator.count_or_set_aside(
         portion, {.key = {Report::heartbeat, 0, it.service.empty() ? unknown_service : it.service,
                           it.host, it.group, it.name},
@@ -93,11 +90,8 @@ void read_heartbeats(const Portion& portion, Accumulator& accumulator) {
 }
 
 void shelve_business(const Portion& portion, Accumulator& accumulator) {
-  for (const OwnedEvent& row : portion.flat.business) {
-    const auto text = [&](std::string_view name) { return text_at(row.attributes.view(), name); };
-    accumulator.shelve(portion, Shelf::business, row.view(), {row.time, text("service")},
-                       {text(business::user_id), text(business::business_id), text("trace_id")});
-  }
+  for (const OwnedEvent& row : portion.flat.business)
+    accumulator.shelve(portion, Shelf::business, row.view()).describe_business(row.view());
 }
 
 void shelve_trees(const Portion& portion, Accumulator& accumulator) {
@@ -114,16 +108,13 @@ void shelve_trees(const Portion& portion, Accumulator& accumulator) {
       keeps |= accumulator.may_be_sample(portion, measure_of(report, tree, message)) ||
                !message.success || accumulator.settings().is_slow(message);
     }
-    if (keeps)
-      accumulator.shelve(portion, Shelf::trees, tree.source, {tree.source.time, tree.service},
-                         {tree.id, tree.trace_id});
+    if (keeps) accumulator.shelve(portion, Shelf::trees, tree.source).describe(tree);
   }
 }
 
 void shelve_logs(const Portion& portion, Accumulator& accumulator) {
   for (const Log& log : portion.flat.logs) {
-    accumulator.shelve(portion, Shelf::logs, log.source, {log.time, log.service, log.level},
-                       {log.trace_id});
+    accumulator.shelve(portion, Shelf::logs, log.source).describe(log);
     accumulator.count_or_set_aside(
         portion, {{Report::log, 0, log.service, log.host, name_of(log.level)}, {log.time}});
   }

@@ -15,6 +15,11 @@ Place place_of(const Query& query, const Settings& settings) {
   return settings.clickhouse ? Place::clickhouse : Place::here;
 }
 
+Ref<Exporter> exporter_to(Runtime& runtime, Place place) {
+  return runtime.directory().ref<Exporter>(place == Place::clickhouse ? "/apm/clickhouse"
+                                                                      : "/apm/cassandra");
+}
+
 }  // namespace
 
 Station::Station(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> disk)
@@ -22,15 +27,18 @@ Station::Station(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> di
       store_(std::make_shared<Store>(std::move(disk), runtime.random())),
       analyzer_(runtime.directory().ref<Analyzer>("/apm/analyzer")) {
   configure(std::make_shared<Settings>());
-  mesh.serve(claim_call,
-             [analyzer = analyzer_](const Mesh::Caller& caller, Reply<Progress> done, Id log) {
-               analyzer.tell(&Analyzer::cede, caller.node, log, std::move(done));
-             });
+  mesh.serve(claim_call, [analyzer = analyzer_](const Mesh::Caller& caller, Reply<Progress> done,
+                                                Id log, Lineage lineage) {
+    analyzer.tell(&Analyzer::cede, caller.node, log, lineage, std::move(done));
+  });
   mesh.serve(inherit_call, [analyzer = analyzer_](const Mesh::Caller&, Reply<> done, Id log,
                                                   const Progress& counted) {
     analyzer.tell(&Analyzer::inherit, log, counted, std::move(done));
   });
+  mesh.route(take_piece_call, analyzer_, &Analyzer::take_piece);
   mesh.serve(bequeath_call, [this](const Mesh::Caller&, Reply<> done) {
+    if (settings()->clickhouse) exporter_to(runtime_, Place::clickhouse).tell(&Exporter::flush, {});
+    if (settings()->cassandra) exporter_to(runtime_, Place::cassandra).tell(&Exporter::flush, {});
     settings()->runs_here ? analyzer_.tell(&Analyzer::bequeath, std::move(done)) : done({});
   });
 }
@@ -43,8 +51,7 @@ void Station::settle(const Query& query, Reply<> done) const {
   if (!settings()->runs_here) return done({});
   const Place place = place_of(query, *settings());
   if (place != Place::here) {
-    done = Reply<>([exporter = runtime_.directory().ref<Exporter>(
-                        place == Place::clickhouse ? "/apm/clickhouse" : "/apm/cassandra"),
+    done = Reply<>([exporter = exporter_to(runtime_, place),
                     done = std::move(done)](const Result<>& folded) mutable {
       folded ? exporter.tell(&Exporter::flush, std::move(done)) : done(folded);
     });

@@ -9,6 +9,13 @@ namespace {
 
 constexpr uint64_t window_bytes = 4 * mib;
 
+PayloadPtr first_of(const PayloadPtr& events, uint32_t count) {
+  if (count == events->count()) return events;
+  PayloadBuilder builder;
+  events->for_each(0, count, [&](uint32_t /*index*/, const Event& event) { builder.add(event); });
+  return builder.finish();
+}
+
 /// Copies what its filters leave of a stream into the pipe's queue. Events are numbered by their
 /// source log and offset, so what a crash makes it copy again is not stored again.
 class StreamFetcher final : public Actor {
@@ -51,15 +58,26 @@ class StreamFetcher final : public Actor {
       probe().error(events.error());
       return parcel.done(Outcome{{.damaged = count}});
     }
-    Append request =
-        intake_.seal({*events, parcel.source, parcel.entry.first + parcel.begin, parcel.partition},
-                     parcel.begin);
-    Outcome outcome{
-        {.delivered = request.batch->count(), .filtered = count - request.batch->count()}};
-    queue_.tell(&protocol::Queue::append, std::move(request), parcel.attempt,
-                Reply<>([outcome, done = std::move(parcel.done)](const Result<>& stored) mutable {
-                  done(stored.map([&] { return std::move(outcome); }));
-                }));
+    Outcome outcome{{.delivered = count}};
+    Ranges fresh{{parcel.begin, parcel.end}};
+    for (const Range& repeat : parcel.repeats) remove_range(fresh, repeat);
+    std::vector<Append> requests;
+    for (const Range& range : fresh) {
+      const auto begin = static_cast<uint32_t>(range.first);
+      requests.push_back(intake_.seal({first_of(*events, static_cast<uint32_t>(range.end)),
+                                       parcel.source, parcel.entry.first + begin, parcel.partition},
+                                      begin));
+      outcome.tally.filtered += range.end - range.first - requests.back().batch->count();
+    }
+    outcome.tally.delivered -= outcome.tally.filtered;
+    const Gather<> all(converting<Gather<>::Outcomes>(
+        std::move(parcel.done), [outcome](const Gather<>::Outcomes& each) {
+          return first_failure(each).map([&] { return Outcome(outcome); });
+        }));
+    for (Append& request : requests) {
+      queue_.tell(&protocol::Queue::append, std::move(request), parcel.attempt,
+                  parcel.attempt.guard(all.reply()));
+    }
   }
 
   MeshPtr mesh_;

@@ -69,15 +69,38 @@ void CursorReader::on_cursors(const CursorSet& set) {
         follow();
       });
     }
+    if (recalling_) continue;
     feed->read_until(member.cursor.mode == CursorMode::replay ? member.cursor.limit : UINT64_MAX);
   }
   watch(set.stamp);
 }
 
+void CursorReader::keep_receipts(std::shared_ptr<SenderReceipts> receipts,
+                                 std::vector<std::string> peers,
+                                 std::vector<SenderReceipts::Place> former, Task then) {
+  settings_.receipts = std::move(receipts);
+  recalling_ = true;
+  settings_.receipts->recall(std::move(peers), std::move(former),
+                             [this, life = life_, then = std::move(then)]() mutable {
+                               if (life.abandoned()) return;
+                               recalling_ = false;
+                               then();
+                               if (stops_) return read_up_to_stops();
+                               if (!feeds_.empty()) follow();
+                             });
+}
+
 void CursorReader::stop_at(const std::vector<Position>& tails) {
   stops_.emplace();
   for (const Position& tail : tails) (*stops_)[tail.partition] = tail.offset;
-  for (const auto& [partition, feed] : feeds_) feed->read_until((*stops_)[partition]);
+  read_up_to_stops();
+}
+
+void CursorReader::read_up_to_stops() {
+  for (const auto& [partition, feed] : feeds_) {
+    const uint64_t stop = stops_.value()[partition];
+    if (!recalling_) feed->read_until(stop);
+  }
 }
 
 bool CursorReader::finished() const {

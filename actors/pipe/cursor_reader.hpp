@@ -23,6 +23,11 @@ class CursorReader : Part {
   /// Follows the cursor, from whenever it exists.
   void follow() { watch(0); }
 
+  /// Has it keep receipts, and read nothing until they have recalled what `SenderReceipts::recall`
+  /// describes. To be called before any feed runs.
+  void keep_receipts(std::shared_ptr<SenderReceipts> receipts, std::vector<std::string> peers,
+                     std::vector<SenderReceipts::Place> former, Task then);
+
   /// Reads no further than `tails`; with none, no further than it has.
   void stop_at(const std::vector<Position>& tails);
 
@@ -33,6 +38,7 @@ class CursorReader : Part {
   [[nodiscard]] Flow in_flight() const;
 
  private:
+  void read_up_to_stops();
   void watch(uint64_t seen);
   void on_cursors(const CursorSet& set);
 
@@ -40,6 +46,7 @@ class CursorReader : Part {
   std::map<uint32_t, std::unique_ptr<Feed>> feeds_;
   std::optional<std::map<uint32_t, uint64_t>> stops_;
   std::optional<std::pair<CursorMode, Start>> opened_as_;
+  bool recalling_ = false;
   Attempt watch_;
   Backoff backoff_ = Backoff::between_actors();
 };

@@ -16,7 +16,7 @@ Feed::Feed(const Actor& actor, Settings settings, const CursorSet::Member& start
     : Part(actor),
       settings_(std::move(settings)),
       on_stale_(std::move(on_stale)),
-      replays_(start.cursor.mode == CursorMode::replay),
+      start_(start),
       source_(start.position.log.derive(
           fmt::format("{} {}", settings_.cursor.name, start.cursor.generation))),
       credit_(actor.runtime().memory().delivery.window(settings_.window_bytes)),
@@ -101,18 +101,20 @@ void Feed::send(const ItemPtr& item, const Attempt& attempt, Reply<> done) {
         if (outcome) item->outcome = std::move(*outcome);
         done(outcome.map([](const Outcome&) {}));
       });
-  settings_.push(
-      {.entry = entry,
-       .begin = static_cast<uint32_t>(item->from - entry.first),
-       .end = entry.batch->count(),
-       .replayed = replays_,
-       .source = source_of(entry),
-       .partition = next_.partition,
-       .attempt = attempt,
-       .done = attempt.guard(std::move(answer)),
-       .origin = {next_.log.derive(fmt::format("{} {}", settings_.cursor.name, entry.epoch)), false,
-                  entry.first},
-       .earlier = item->from == settled_.to ? pieces_ : EarlierPieces()});
+  Parcel parcel{
+      .entry = entry,
+      .begin = static_cast<uint32_t>(item->from - entry.first),
+      .end = entry.batch->count(),
+      .replayed = start_.cursor.mode == CursorMode::replay,
+      .source = source_of(entry),
+      .partition = next_.partition,
+      .attempt = attempt,
+      .done = attempt.guard(std::move(answer)),
+      .origin = {next_.log.derive(fmt::format("{} {}", settings_.cursor.name, entry.epoch)), false,
+                 entry.first},
+      .earlier = item->from == settled_.to ? pieces_ : EarlierPieces()};
+  if (settings_.receipts) settings_.receipts->mark(parcel, start_, settings_.cursor.stream.tier);
+  settings_.push(std::move(parcel));
 }
 
 void Feed::settle(const ItemPtr& item) {
@@ -125,9 +127,13 @@ void Feed::settle(const ItemPtr& item) {
     require(batches.has_value(), "a batch that was inflated once inflates again");
     settled_.dead_letters.insert(settled_.dead_letters.end(), batches->begin(), batches->end());
     // The next piece must not wait for a cursor that waits for it.
-    if (!item->cut) settled_grants_.push_back(std::move(item->grant));
+    if (item->cut) item->grant = {};
+    item->entry.events = nullptr;
+    outcome.dead_letters.clear();
+    settled_with_letters_.push_back(item);
+  } else {
+    release(*item);
   }
-  item->grant = {};
   pieces_.stored += item->entry.end - item->from;
   pieces_.passed += outcome.tally.settled() - outcome.tally.filtered;
   if (!item->cut) pieces_ = {};
@@ -135,11 +141,16 @@ void Feed::settle(const ItemPtr& item) {
   settled_.to = item->entry.end;
 }
 
+void Feed::release(Item& item) const {
+  item.grant = {};
+  if (settings_.receipts) settings_.receipts->add(item.entry, item.from, start_);
+}
+
 void Feed::advance() {
   if (advancing_ || settled_.from == settled_.to || pieces_.stored > 0) return;
   advancing_ = std::exchange(
       settled_, {settings_.cursor, next_.partition, generation(), settled_.to, settled_.to});
-  advancing_grants_ = std::exchange(settled_grants_, {});
+  advancing_with_letters_ = std::exchange(settled_with_letters_, {});
   send_advance();
 }
 
@@ -155,7 +166,7 @@ void Feed::on_advanced(const Result<>& outcome) {
   backoff_.reset();
   if (std::exchange(stuck_, false)) actor_.probe().unstuck();
   advancing_.reset();
-  advancing_grants_.clear();
+  for (const ItemPtr& item : std::exchange(advancing_with_letters_, {})) release(*item);
   advance();
   read();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "actors/pipe/charged_chunk.hpp"
+#include "actors/pipe/sender_receipts.hpp"
 #include "actors/runtime/outbox.hpp"
 #include "actors/runtime/part.hpp"
 #include "messages/protocols/pipe.hpp"
@@ -29,6 +30,8 @@ class Feed : Part {
     std::function<void()> on_progress;
     /// Whether a parcel may be a piece of a batch, when memory is short.
     bool may_cut = false;
+    /// If the stream's events can be in other logs too.
+    std::shared_ptr<SenderReceipts> receipts;
   };
 
   /// `on_stale` is called if someone else has moved the cursor. It may destroy the feed.
@@ -63,6 +66,7 @@ class Feed : Part {
   void on_read(Result<ChargedChunk> charged);
   void send(const ItemPtr& item, const Attempt& attempt, Reply<> done);
   void settle(const ItemPtr& item);
+  void release(Item& item) const;
   void advance();
   void send_advance();
   void on_advanced(const Result<>& outcome);
@@ -70,7 +74,7 @@ class Feed : Part {
 
   Settings settings_;
   std::function<void()> on_stale_;
-  bool replays_;
+  CursorSet::Member start_;
   Id source_;
   Credit credit_;
   Position next_;
@@ -87,9 +91,9 @@ class Feed : Part {
   Advance settled_;
   std::optional<Advance> advancing_;
 
-  /// Dead letters keep their credit until they are stored.
-  std::vector<Credit::Grant> settled_grants_;
-  std::vector<Credit::Grant> advancing_grants_;
+  /// Until their dead letters are stored, they keep their credit and get no receipt.
+  std::vector<ItemPtr> settled_with_letters_;
+  std::vector<ItemPtr> advancing_with_letters_;
 
   Backoff backoff_ = Backoff::between_actors();
   bool stuck_ = false;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/pipe/dead_letters.hpp"
+#include "messages/packing.hpp"
 
 namespace weir {
 namespace {
@@ -78,6 +79,42 @@ void FilterStage::filter(Parcel& parcel) {
   if (events == *stored) parcel.origin.batch = parcel.entry.batch;
   parcel.events = std::move(events);
   parcel.indices = std::move(indices);
+  take_out_unwanted(parcel);
+}
+
+/// A repeat counts as delivered, since it has been.
+void FilterStage::take_out_unwanted(Parcel& parcel) const {
+  const auto may_be_unused = [](const Payload::Group& group) {
+    return group.kind == EventKind::metric || group.kind == EventKind::record;
+  };
+  if (parcel.repeats.empty() &&
+      !(demand_.is_partial && std::ranges::any_of(parcel.events->groups(), may_be_unused)))
+    return;
+  Tally taken_out;
+  PayloadBuilder kept;
+  std::vector<uint32_t> indices;
+  parcel.events->for_each([&](uint32_t at, const Event& event) {
+    const uint32_t index = parcel.indices.empty() ? at : parcel.indices[at];
+    if (!demand_.has(event)) {
+      ++taken_out.dropped;
+    } else if (first_gap(parcel.repeats, index).first != index) {
+      ++taken_out.delivered;
+    } else {
+      kept.add(event);
+      indices.push_back(index);
+    }
+  });
+  if (taken_out.settled() == 0) return;
+  probe().discarded(taken_out.dropped);
+  // What is left is numbered otherwise, and must not pass for repeats of other events.
+  parcel.source = parcel.source.derive(pack(std::tuple(parcel.entry.first, indices)));
+  parcel.events = kept.finish();
+  parcel.indices = std::move(indices);
+  parcel.origin.batch = nullptr;
+  parcel.done = converting<Outcome>(std::move(parcel.done), [taken_out](Outcome outcome) {
+    outcome.tally += taken_out;
+    return outcome;
+  });
 }
 
 void FilterStage::drain(Instant /*deadline*/, Reply<> done) {

@@ -8,16 +8,25 @@
 
 namespace weir {
 
-/// The head of a lane: inflates a stored batch and runs the sender's filters on it.
+/// The head of a lane: inflates a stored batch, runs the sender's filters on it, and takes out
+/// what no forwarder needs.
 class FilterStage final : public Actor, public protocol::Stage {
  public:
+  /// What the sender's forwarders have a use for.
+  struct Demand {
+    std::function<bool(const Event&)> has;
+    /// Whether it can lack a metric or a record although a forwarder takes that kind.
+    bool is_partial = false;
+  };
+
   /// `fingerprint` stands for what the filters do.
   FilterStage(Context& context, const FilterChainFactory& filters, std::string fingerprint,
-              uint32_t fan_out, Ref<protocol::Stage> next)
+              uint32_t fan_out, Demand demand, Ref<protocol::Stage> next)
       : Actor(context),
         filters_(filters()),
         fingerprint_(std::move(fingerprint)),
         fan_out_(fan_out),
+        demand_(std::move(demand)),
         next_(std::move(next)) {}
 
   void drain(Instant deadline, Reply<> done) override;
@@ -30,10 +39,12 @@ class FilterStage final : public Actor, public protocol::Stage {
 
  private:
   void filter(Parcel& parcel);
+  void take_out_unwanted(Parcel& parcel) const;
 
   FilterChain filters_;
   std::string fingerprint_;
   uint32_t fan_out_;
+  Demand demand_;
   Ref<protocol::Stage> next_;
 
   /// Once draining, parcels wait here to be interrupted. Refusing them now would abandon those that

@@ -86,24 +86,60 @@ void SourceReaders::review(const Gather<>& opened) {
     if (readers_.contains(place)) continue;
     const Gather<> unawaited({});
     opener_(readers_[place], place, place.first == source_.mesh->name() ? opened : unawaited);
-    if (place.second.tier == Tier::merged || place.second.tier == Tier::mirror)
-      leave_local_tier(readers_[place]);
+    if (source_.pipe.empty() || !source_.mesh->exists() || place.second.name.empty()) continue;
+    for (CursorReader& reader : readers_[place]) {
+      if (!holds_dead_letters(reader.cursor().stream)) keep_receipts(reader);
+    }
   }
 }
 
-/// The pipe may have read the stream before it was merged. The merger now holds those events.
-void SourceReaders::leave_local_tier(const Readers& readers) const {
-  const Mesh& mesh = *source_.mesh;
-  const auto topology = mesh.topology.get();
-  const Home* home = find_home(topology->homes, source_.stream.name);
+std::vector<SourceReaders::Place> SourceReaders::former_places(Tier tier) const {
+  const auto topology = source_.mesh->topology.get();
+  const auto homes = source_.mesh->homes.get();
+  const auto home = homes->find(source_.stream.name);
+  std::vector<Place> former;
+  if (home == homes->end()) return former;
+  if (tier == Tier::local) {
+    if (home->second.retired)
+      former.emplace_back(home->second.primary,
+                          StreamName{home->first, source_.stream.tenant, Tier::merged});
+    return former;
+  }
   for (const Member* holder : placement::holders(*topology, source_.stream)) {
-    for (const CursorReader& reader : readers) {
-      if ((home == nullptr || home->merges(holder->site)) &&
-          !holds_dead_letters(reader.cursor().stream))
-        mesh.call(holder->name, calls::remove_cursor, {}, {},
-                  CursorName{source_.stream, reader.cursor().name});
+    if (home->second.merges(holder->site)) former.emplace_back(holder->name, source_.stream);
+  }
+  return former;
+}
+
+void SourceReaders::keep_receipts(CursorReader& reader) {
+  const Mesh& mesh = *source_.mesh;
+  const CursorName& cursor = reader.cursor();
+  std::shared_ptr<SenderReceipts>& receipts = receipts_[cursor.name];
+  if (!receipts) receipts = std::make_shared<SenderReceipts>(actor_, source_.mesh, cursor);
+  const auto topology = mesh.topology.get();
+  const auto is_asked = [&](const std::string& name) {
+    const Member* node = topology->find(name);
+    // With the tier `mirror`, each site's copies of the pipe are on their own.
+    return node != nullptr && (name == mesh.name() || node->is_up()) &&
+           (source_.tier != Tier::mirror || node->site == mesh.setup().self.site);
+  };
+  std::vector<std::string> peers;
+  if (mesh.homes.get()->contains(source_.stream.name)) {
+    for (const Member* node : topology->nodes()) {
+      if (node->name != mesh.name() && contains(node->pipes, source_.pipe) && is_asked(node->name))
+        peers.push_back(node->name);
     }
   }
+  const std::vector<Place> former = former_places(cursor.stream.tier);
+  std::vector<Place> asked = former;
+  std::erase_if(asked, [&](const Place& place) { return !is_asked(place.first); });
+  reader.keep_receipts(receipts, std::move(peers), std::move(asked), [&mesh, former, cursor] {
+    // The merger now holds those events.
+    for (const auto& [node, stream] : former) {
+      if (stream.tier == Tier::local)
+        mesh.call(node, calls::remove_cursor, {}, {}, CursorName{stream, cursor.name});
+    }
+  });
 }
 
 void SourceReaders::stop_at(const std::vector<Position>& tails) {
@@ -118,6 +154,8 @@ void SourceReaders::stop_at(const std::vector<Position>& tails) {
 }
 
 bool SourceReaders::finished() const {
+  if (!std::ranges::all_of(receipts_, [](const auto& entry) { return entry.second->stored(); }))
+    return false;
   return std::all_of(readers_.begin(), readers_.end(), [](const auto& entry) {
     return std::all_of(entry.second.begin(), entry.second.end(),
                        std::mem_fn(&CursorReader::finished));

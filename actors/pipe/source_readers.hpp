@@ -21,7 +21,7 @@ class SourceReaders {
 
   /// A node, and the stream as it is there. That has no name where the pipe read in the past, and
   /// has only dead letters left.
-  using Place = std::pair<std::string, StreamName>;
+  using Place = SenderReceipts::Place;
   using Readers = std::list<CursorReader>;
   /// Adds the readers for one node. `opened` is held until their cursors are open.
   using Opener = std::function<void(Readers& readers, const Place& place, const Gather<>& opened)>;
@@ -40,13 +40,16 @@ class SourceReaders {
   [[nodiscard]] const std::map<Place, Readers>& by_place() const { return readers_; }
 
  private:
-  void leave_local_tier(const Readers& readers) const;
+  void keep_receipts(CursorReader& reader);
+  /// Where the pipe would have read before `merge` was added or taken away, given its tier now.
+  [[nodiscard]] std::vector<Place> former_places(Tier tier) const;
   void review(const Gather<>& opened);
   [[nodiscard]] std::set<Place> places() const;
 
   const Actor& actor_;
   Source source_;
   Opener opener_;
+  std::map<std::string, std::shared_ptr<SenderReceipts>> receipts_;  ///< By cursor.
   std::map<Place, Readers> readers_;
   bool stopping_ = false;
 };

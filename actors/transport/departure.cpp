@@ -106,9 +106,7 @@ void Departure::on_survey(const StoreView& disk, const StoreView& memory) {
   }
   if (obstacle) return pause(*obstacle);
   mesh_->call(mesh_->name(), apm::bequeath_call, {}, reply([this](const Result<>& told) {
-                if (!told)
-                  return pause(told.error().within(
-                      "another analyzer must know how far this one has counted"));
+                if (!told) return pause(told.error().within("APM"));
                 probe().unstuck();
                 busy_ = false;
                 if (!mesh_->board.get()->orders_cleanup(mesh_->setup().self)) return review();

@@ -6,6 +6,7 @@
 #include "messages/apm/table.hpp"
 #include "messages/batch.hpp"
 #include "messages/protocols/calls.hpp"
+#include "messages/receipts.hpp"
 
 /// What an analyzer commits in one write.
 namespace weir::apm {
@@ -35,7 +36,38 @@ struct Bundle {
   static uint64_t hash_of(std::string_view tenant, std::string_view id) {
     return checksum(id, checksum(tenant));
   }
+
+  /// These make one of its events known to the label and the ids.
+  void describe(const Tree& tree);
+  void describe(const Log& log);
+  void describe_business(const Event& row);
+  /// Once all are described.
+  void finish();
 };
+
+inline auto fields(Bundle& it) { return std::tie(it.shelf, it.label, it.batch, it.ids); }
+
+/// Some of an analyzer's history, on its way to another. Pieces are numbered and claimed like the
+/// events of a log, and so are taken once.
+struct Piece {
+  struct Block {
+    std::string name;
+    std::string figures;
+    std::string samples;
+
+    friend auto fields(Block& it) { return std::tie(it.name, it.figures, it.samples); }
+  };
+
+  Id id;
+  uint64_t number = 0;
+  Minute rolled_until = 0;  ///< That of its store, when it was cut.
+  std::vector<Block> blocks;
+  std::vector<Bundle> bundles;
+};
+
+inline auto fields(Piece& it) {
+  return std::tie(it.id, it.number, it.rolled_until, it.blocks, it.bundles);
+}
 
 /// One processor's part of a checkpoint.
 struct Harvest {
@@ -46,6 +78,18 @@ struct Harvest {
   uint64_t table_bytes = 0;  ///< What the processor still holds.
 };
 
+/// Tells which logs can have the same events.
+struct Lineage {
+  Id sender;  ///< With its stream. Zero if no other log can.
+  bool merged = false;
+
+  [[nodiscard]] bool overlaps(const Lineage& other) const {
+    return sender != Id() && sender == other.sender && (merged || other.merged);
+  }
+};
+
+inline auto fields(Lineage& it) { return std::tie(it.sender, it.merged); }
+
 /// What has been counted of one log, in one epoch, through one sender.
 struct Progress {
   Ranges offsets;
@@ -55,22 +99,31 @@ struct Progress {
   /// While this stays the same, offsets come in order, and those in between were filtered out.
   Id reader;
   uint64_t next = 0;
+  Lineage lineage;
+  /// Only between analyzers: what has been counted of any log, by producer and sequence.
+  std::vector<Receipt> receipts;
 };
 
 inline auto fields(Progress& it) {
-  return std::tie(it.offsets, it.owned, it.used, it.reader, it.next);
+  return std::tie(it.offsets, it.owned, it.used, it.reader, it.next, it.lineage, it.receipts);
 }
 
 using Progresses = std::map<Id, Progress>;
 
+struct Counted {
+  Progresses progresses;
+  std::vector<Receipt> receipts;
+};
+
 struct Commit {
   std::vector<Harvest> harvests;  ///< By processor.
   bool folds = false;
-  Progresses progresses;  ///< Those that have changed.
+  Counted counted;            ///< What has changed of it.
+  std::vector<Piece> pieces;  ///< Only if it folds.
 };
 
 inline constexpr Call<Findings(Query)> query_call{"apm.query"};
-/// Asks an analyzer to give up a log, and to say what has been counted of it.
-inline constexpr Call<Progress(Id)> claim_call{"apm.claim"};
+/// Asks an analyzer to give up a log and those that overlap it, and to say what has been counted.
+inline constexpr Call<Progress(Id, Lineage)> claim_call{"apm.claim"};
 
 }  // namespace weir::apm

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <memory_resource>
 #include <string>
 #include <vector>
@@ -53,6 +54,9 @@ struct Reading {
   std::string_view group;
   std::string_view name;
   double value = 0;
+
+  /// Sums must stay finite too.
+  [[nodiscard]] bool is_countable() const { return std::isfinite(value * 1e100); }
 };
 
 /// The numbers are stored.

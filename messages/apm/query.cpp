@@ -94,7 +94,10 @@ void Findings::merge(Findings other) {
     if (Series* series = groups.place_of(group.bytes)) series->merge(group.series);
   }
   std::ranges::move(other.events, std::back_inserter(events));
-  if (!other.warning.empty()) warning += (warning.empty() ? "" : "; ") + other.warning;
+  left_out += other.left_out;
+  purged_until = std::max(purged_until, other.purged_until);
+  if (warning.find(other.warning) == std::string::npos)
+    warning += (warning.empty() ? "" : "; ") + other.warning;
 }
 
 }  // namespace weir::apm

@@ -92,12 +92,15 @@ struct Findings {
   std::vector<OwnedEvent> events;
   std::string warning;
   bool of_all_nodes = false;  ///< They are from a store that all analyzers share.
+  uint64_t left_out = 0;      ///< At least so many more events match.
+  /// Events up to this time may have been purged early, for lack of room.
+  std::optional<Timestamp> purged_until;
 
   void merge(Findings other);
 };
 
 inline auto fields(Findings& it) {
-  return std::tie(it.groups, it.events, it.warning, it.of_all_nodes);
+  return std::tie(it.groups, it.events, it.warning, it.of_all_nodes, it.left_out, it.purged_until);
 }
 
 }  // namespace weir::apm

@@ -33,6 +33,17 @@ struct Outcome {
   std::vector<DeadLetter> dead_letters;
 };
 
+/// How events are known in whichever log they are. Empty if they can be in no other.
+struct Identity {
+  Id sender;                ///< Stands for the sender and its stream.
+  bool merged = false;      ///< Whether their log is a merged one, or a mirror's copy of that.
+  bool has_copies = false;  ///< Whether their stream is merged, or once was.
+  BatchPtr stored;          ///< Its runs have their producers and sequence numbers.
+  uint32_t begin = 0;       ///< As in `Parcel`.
+  Timestamp committed;
+  Duration horizon{};  ///< How long their stream remembers a silent producer.
+};
+
 /// Where events lie in their log.
 struct Origin {
   /// Stands for the log, its epoch and the sender. It stays when the cursor is moved or the filters
@@ -44,6 +55,7 @@ struct Origin {
   std::vector<uint32_t> indices;  ///< As in `Parcel`.
   BatchPtr batch;                 ///< If no filter has touched its events.
   std::string tenant;  ///< Whose they are, if the sender reads them beside its pipe's queue.
+  Identity identity;
 
   [[nodiscard]] uint64_t offset_of(uint32_t index) const {
     return first + (indices.empty() ? index : indices[index]);
@@ -70,6 +82,7 @@ struct Parcel {
   Origin origin;  ///< Without `indices`.
   EarlierPieces earlier;
   bool marks_tenant = false;  ///< Its events get `origin.tenant` as an attribute.
+  Ranges repeats;  ///< The indices of events that the sender has had from another log.
 
   // Set by the filter chain.
   PayloadPtr events;

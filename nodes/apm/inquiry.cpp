@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/apm/station.hpp"
+#include "messages/apm/selection.hpp"
 #include "messages/common/text.hpp"
 #include "nodes/apm/views.hpp"
 #include "nodes/await.hpp"
@@ -12,6 +13,38 @@ namespace {
 
 constexpr Duration settling_timeout = 10s;
 constexpr Duration remote_timeout = 40s;
+constexpr uint64_t most_answer_bytes = 256 * mib;
+
+/// Keeps of all analyzers' events those that one of them would have chosen.
+void select_among_all(const Query& query, Findings& findings) {
+  Selection selection(query);
+  for (const OwnedEvent& event : std::exchange(findings.events, {})) selection.offer(event.view());
+  findings.merge(selection.finish());
+}
+
+/// What an answer of events leaves out. `findings` have one more than is to be shown, if there is.
+std::vector<std::string> omissions_of(const Query& query, const Findings& findings) {
+  std::vector<std::string> omissions;
+  const size_t count = findings.events.size();
+  const bool is_cut = count > query.limit || findings.left_out > 0;
+  if (is_cut && query.shelf == Shelf::trees) {
+    omissions.push_back(
+        fmt::format("only {} of the trace's parts are shown, those that began first; it has {}",
+                    count, count + findings.left_out));
+  } else if (is_cut) {
+    omissions.push_back(
+        fmt::format("only the newest {} are shown", std::min<uint64_t>(count, query.limit)));
+  }
+  // A trace is over within moments, and a list that is cut says so.
+  const auto is_later = [&](const OwnedEvent& event) {
+    return query.match(event.view()) > findings.purged_until;
+  };
+  if (findings.purged_until && !((is_cut || !query.id.empty()) && count > 0 &&
+                                 std::ranges::all_of(findings.events, is_later)))
+    omissions.push_back(fmt::format("up to {}, some was purged early for lack of room",
+                                    format_timestamp(*findings.purged_until)));
+  return omissions;
+}
 
 }  // namespace
 
@@ -102,6 +135,7 @@ Result<Findings> Inquiries::find(const Query& query) const {
 Result<Findings> Inquiries::merge_answers(const std::vector<std::string>& nodes,
                                           const Query& query) const {
   auto outcomes = ask_nodes(nodes, query);
+  const auto topology = mesh_.topology.get();
   std::optional<Findings> all;
   std::vector<std::string> missing;
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -110,6 +144,12 @@ Result<Findings> Inquiries::merge_answers(const std::vector<std::string>& nodes,
     if (!found && found.error().code != Code::not_found)
       missing.push_back(fmt::format("analyzer {} is missing: {}", nodes[i], found.error().message));
     if (!found) continue;
+    if (const Member* node = topology->find(nodes[i]);
+        node != nullptr && node->draining && nodes.size() > 1)
+      missing.push_back(fmt::format(
+          "analyzer {} is handing over its history, and what moves meanwhile may be missing or "
+          "there twice",
+          nodes[i]));
     // A node with a config of its own may not know that the analyzers share a store.
     if (found->of_all_nodes) all.reset();
     if (all) {
@@ -123,6 +163,7 @@ Result<Findings> Inquiries::merge_answers(const std::vector<std::string>& nodes,
         missing.empty() ? Code::not_found : Code::unavailable,
         missing.empty() ? "no node runs a pipe with an apm forwarder" : join(missing, "; "));
   WEIR_TRY(all->groups.check_size());
+  if (query.shelf && nodes.size() > 1) select_among_all(query, *all);
   all->merge({.warning = join(missing, "; ")});
   return std::move(*all);
 }
@@ -136,10 +177,12 @@ Result<Findings> Inquiries::find_trace(Query query) const {
     lower.id = to_lower(query.id);
     if (auto found = find_trace(lower)) return found;
   }
-  if (flat.trees.empty())
+  if (flat.trees.empty()) {
+    named.merge({.warning = join(omissions_of(query, named), "; ")});
     return fail(Code::not_found,
                 fmt::format("there is no trace or tree {}; {}", quote(query.id),
                             named.warning.empty() ? "it may have expired" : named.warning));
+  }
   if (std::ranges::count(flat.trees, query.id, &Tree::trace_id) > 0) return std::move(named);
   query.id = flat.trees.front().trace_id;
   return find(query);
@@ -147,12 +190,13 @@ Result<Findings> Inquiries::find_trace(Query query) const {
 
 Result<Answer> Inquiries::answer(const Request& request) const {
   WEIR_LET(query, query_of(request, clock_.wall()));
-  WEIR_LET(findings, query.shelf == Shelf::trees ? find_trace(query) : find(query));
-  std::vector<std::string> warnings = notices_in(query, findings.groups);
+  // One more shows whether the list is cut.
+  Query wider = query;
+  if (query.shelf && query.shelf != Shelf::trees) ++wider.limit;
+  WEIR_LET(findings, query.shelf == Shelf::trees ? find_trace(query) : find(wider));
+  std::vector<std::string> warnings =
+      query.shelf ? omissions_of(query, findings) : notices_in(query, findings.groups);
   if (!findings.warning.empty()) warnings.insert(warnings.begin(), printable(findings.warning));
-  if (query.shelf == Shelf::trees && findings.events.size() >= query.limit)
-    warnings.push_back(
-        fmt::format("only {} of the trace's parts are shown", findings.events.size()));
   if (query.shelf == Shelf::trees && !station_.settings()->keeps_all_trees)
     warnings.emplace_back(
         "with 'trees: sampled', parts that are not sampled, failed or slow are not kept");
@@ -163,7 +207,11 @@ Result<Answer> Inquiries::answer(const Request& request) const {
   if (query.shelf == Shelf::trees) show_trace(findings.events, sheet);
   if (query.shelf == Shelf::logs) show_logs(query, findings.events, sheet);
   if (query.shelf == Shelf::business) show_business(query, std::move(findings.events), sheet);
-  return Answer{sheet.finish("nothing matches in that time"), join(warnings, "; ")};
+  Answer shown{sheet.finish("nothing matches in that time"), join(warnings, "; ")};
+  if (shown.text.size() <= most_answer_bytes) return shown;
+  return fail(Code::invalid,
+              fmt::format("the answer would be over {}; give a limit, or ask for less",
+                          format_size(most_answer_bytes)));
 }
 
 }  // namespace weir::apm

@@ -10,9 +10,10 @@ enum class Record : char {
   deferred = 'd',
   figures = 'f',
   head = 'h',
-
   names = 'n',
+  outgoing = 'o',
   progress = 'p',
+  receipt = 'r',
   samples = 's',
   volumes = 'v',
   unsent = 'x',

@@ -12,13 +12,17 @@ constexpr Duration grace = 2min;
 /// A shelf of their own, where no compaction rewrites them.
 constexpr Space journal_space = first_own_shelf + shelf_count;
 constexpr Duration progress_horizon = 90 * 24h;
+/// The room of what is purged may come back only with a compaction.
+constexpr Duration reclaiming_time = 2s;
+/// Room comes back by whole tables.
+constexpr uint64_t extra_room_bytes = 8 * mib;
 
-Minute due_for_roll_up(Timestamp now) {
+}  // namespace
+
+Minute Store::due_for_roll_up(Timestamp now) {
   const Minute minute = minute_of(now - grace);
   return minute - minute % period_lengths[1];
 }
-
-}  // namespace
 
 void Store::configure(Settings settings) {
   const std::lock_guard lock(mutex_);
@@ -74,8 +78,8 @@ Result<> Store::redirect(Draft& draft) {
   return write(draft);
 }
 
-Result<Progresses> Store::recover(Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<Progresses> {
+Result<Counted> Store::recover(Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<Counted> {
     std::map<char, Table> journalled;
     WEIR_TRY(disk_->scan(journal_space, big_endian(head_.folded_until), big_endian(UINT64_MAX),
                          [&](std::string_view key, std::string_view value) {
@@ -86,23 +90,36 @@ Result<Progresses> Store::recover(Timestamp now) {
     tables.reserve(journalled.size());
     for (const auto& [processor, table] : journalled) tables.push_back(&table);
     WEIR_TRY(fold(draft, tables, now));
-    Progresses progresses;
-    WEIR_TRY(
-        draft.scan(key_of(Record::progress), [&](std::string_view key, std::string_view value) {
-          const auto progress = unpack<Progress>(value);
-          if (progress && now - progress->used < progress_horizon) {
-            progresses[unpack<Id>(key.substr(1)).value_or(Id())] = *progress;
-          } else {
-            draft.remove(std::string(key));
-          }
-          return true;
-        }));
-    return progresses;
+    Counted counted;
+    std::vector<std::pair<std::string, std::string>> records;
+    for (const Record record : {Record::progress, Record::receipt}) {
+      WEIR_TRY(draft.scan(key_of(record), [&](std::string_view key, std::string_view value) {
+        records.emplace_back(key, value);
+        return true;
+      }));
+    }
+    for (const auto& [key, value] : records) {
+      if (key.starts_with(key_of(Record::receipt))) {
+        WEIR_LET(receipt, unpack<Receipt>(value));
+        counted.receipts.push_back(std::move(receipt));
+        continue;
+      }
+      WEIR_LET(log, unpack<Id>(key.substr(1)));
+      WEIR_LET(progress, unpack<Progress>(value));
+      if (now - progress.used < progress_horizon) {
+        counted.progresses[log] = std::move(progress);
+      } else {
+        draft.remove(key);
+      }
+    }
+    return counted;
   });
 }
 
-Result<size_t> Store::fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now) {
+Result<size_t> Store::fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now,
+                           const std::vector<Piece>& pieces) {
   BlockWriter blocks = writer_of(draft);
+  for (const Piece& piece : pieces) add_blocks(piece, blocks);
   Caps caps(draft, settings_.limits, now);
   const auto add = [&](std::string_view tenant, const Key& key, const Series& series) {
     for (size_t grain = 0; grain < period_lengths.size(); ++grain) {
@@ -146,14 +163,24 @@ Result<> Store::finish_folding(Draft& draft) {
 
 Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
   return transact(now, [&](Draft& draft) -> Result<size_t> {
-    if (shelved_bytes() > settings_.limits.shelved_bytes) WEIR_TRY(purge_volumes(now));
+    if (shelved_bytes() > settings_.limits.shelved_bytes ||
+        disk_->free_bytes() < settings_.reserve_bytes)
+      WEIR_TRY(purge_volumes(now, settings_.reserve_bytes));
     if (shelved_bytes() > settings_.limits.shelved_bytes)
       return fail(Code::full,
                   "apm.max_size is taken up by what ClickHouse or Cassandra has yet to get");
-    if (disk_->free_bytes() < settings_.reserve_bytes)
+    const uint64_t free_bytes = disk_->free_bytes();
+    if (free_bytes < settings_.reserve_bytes)
       return fail(Code::full, "the disk is full: less than node.disk_reserve is free");
     std::vector<const Table*> tables;
     std::array<std::vector<const Bundle*>, shelf_count> bundles;
+    for (const Piece& piece : commit.pieces) {
+      // Else a roll-up here would take in again what comes as a longer period of its own.
+      WEIR_TRY(roll_up_to(piece.rolled_until));
+      for (const Bundle& bundle : piece.bundles)
+        bundles.at(static_cast<size_t>(bundle.shelf)).push_back(&bundle);
+    }
+    has_input_ = true;
     uint8_t processor = 0;
     for (const Harvest& harvest : commit.harvests) {
       const std::string key = big_endian(head_.version) + big_endian(processor++);
@@ -162,20 +189,31 @@ Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
       for (const Bundle& bundle : harvest.bundles)
         bundles.at(static_cast<size_t>(bundle.shelf)).push_back(&bundle);
     }
-    for (size_t i = 0; i < shelf_count; ++i)
-      shelves_.at(i).add(draft, bundles.at(i), settings_.limits, now);
-    for (const auto& [log, progress] : commit.progresses)
+    // Volumes are a share of what can be kept, which on a small disk is less than `max_size`.
+    Limits limits = settings_.limits;
+    limits.shelved_bytes = std::min(
+        limits.shelved_bytes,
+        shelved_bytes() + std::min(free_bytes - settings_.reserve_bytes, limits.shelved_bytes));
+    for (size_t i = 0; i < shelf_count; ++i) shelves_.at(i).add(draft, bundles.at(i), limits, now);
+    for (const Receipt& receipt : commit.counted.receipts) {
+      std::string key = key_of(Record::receipt, pack(receipt.source));
+      receipt.numbers.empty() ? draft.remove(std::move(key))
+                              : draft.put(std::move(key), pack(receipt));
+    }
+    for (const auto& [log, progress] : commit.counted.progresses)
       draft.put(key_of(Record::progress, pack(log)), pack(progress));
-    return commit.folds ? fold(draft, tables, now) : size_t{0};
+    return commit.folds ? fold(draft, tables, now, commit.pieces) : size_t{0};
   });
 }
 
 Result<> Store::maintain(Timestamp now) {
   return transact(now, [&](Draft& draft) -> Result<> {
     disk_->discard(journal_space, big_endian(uint64_t{0}), big_endian(head_.folded_until));
-    WEIR_TRY(purge_volumes(now));
+    // While input comes it waits for the reserve, at which streams give up delivered events too.
+    const uint64_t margin = std::exchange(has_input_, false) ? 0 : settings_.input_bytes;
+    WEIR_TRY(purge_volumes(now, settings_.reserve_bytes + margin));
     if (head_.rolled_until >= due_for_roll_up(now)) return {};
-    WEIR_TRY(roll_up(now));
+    WEIR_TRY(roll_up(due_for_roll_up(now)));
     WEIR_TRY(forget_old_names(draft, now));
     const Calendar kept = calendar(now);
     head_.purged_until.clear();
@@ -185,10 +223,15 @@ Result<> Store::maintain(Timestamp now) {
   });
 }
 
-Result<> Store::roll_up(Timestamp now) {
+Result<> Store::roll_up_to(Minute until) {
+  while (head_.rolled_until < until) WEIR_TRY(roll_up(until));
+  return {};
+}
+
+Result<> Store::roll_up(Minute until) {
   Draft draft{*disk_};
   // After a long stop, most steps find nothing, and need no write of their own.
-  for (bool found = false; !found && head_.rolled_until < due_for_roll_up(now);) {
+  for (bool found = false; !found && head_.rolled_until < until;) {
     const Minute end = head_.rolled_until + period_lengths[1];
     for (size_t grain = 1; grain < period_lengths.size() && end % period_lengths.at(grain) == 0;
          ++grain) {
@@ -226,26 +269,41 @@ uint64_t Store::shelved_bytes() const {
   return total;
 }
 
-Result<> Store::purge_volumes(Timestamp now) {
-  const auto is_sent = [&](const Volumes& volumes) {
-    return volumes.sent >= volumes.list().front().end;
+bool Store::leaves(Shelf shelf) const {
+  return shelf != Shelf::logs &&
+         !(shelf == Shelf::trees ? settings_.trees_go_to : settings_.reports_go_to).empty();
+}
+
+Result<> Store::purge_volumes(Timestamp now, uint64_t wanted_bytes) {
+  uint64_t most_bytes = settings_.limits.shelved_bytes;
+  const uint64_t free_bytes = disk_->free_bytes();
+  if (free_bytes < wanted_bytes && (now < made_room_ || now > made_room_ + reclaiming_time)) {
+    made_room_ = now;
+    const uint64_t lacking = wanted_bytes - free_bytes + extra_room_bytes;
+    most_bytes = std::min(most_bytes, shelved_bytes() - std::min(shelved_bytes(), lacking));
+  }
+  const auto is_due = [&](size_t i) {
+    return leaves(static_cast<Shelf>(i)) ||
+           now - shelves_.at(i).list().front().written > settings_.limits.shelves.at(i);
   };
-  const std::array<bool, shelf_count> leaves{!settings_.trees_go_to.empty(), false,
-                                             !settings_.reports_go_to.empty()};
   std::array<bool, shelf_count> shortened{};
   while (true) {
     std::optional<size_t> oldest;
     for (size_t i = 0; i < shelf_count; ++i) {
       const std::vector<Volume>& list = shelves_.at(i).list();
-      if (list.empty() || (leaves.at(i) && !is_sent(shelves_.at(i)))) continue;
-      const bool is_due = leaves.at(i) ||
-                          now - list.front().written > settings_.limits.shelves.at(i) ||
-                          shelved_bytes() > settings_.limits.shelved_bytes;
-      if (is_due && (!oldest || list.front().written < shelves_.at(*oldest).list().front().written))
+      if (list.empty() || (leaves(static_cast<Shelf>(i)) && shelves_.at(i).sent < list.front().end))
+        continue;
+      if ((is_due(i) || shelved_bytes() > most_bytes) &&
+          (!oldest || list.front().written < shelves_.at(*oldest).list().front().written))
         oldest = i;
     }
     if (!oldest) break;
-    shelves_.at(*oldest).drop_oldest();
+    Volumes& volumes = shelves_.at(*oldest);
+    const Volume& volume = volumes.list().front();
+    if (!is_due(*oldest))
+      volumes.purged_early =
+          std::max(volumes.purged_early, std::min(volume.latest, volume.written));
+    volumes.drop_before(volume.end);
     shortened.at(*oldest) = true;
   }
   for (size_t i = 0; i < shelf_count; ++i) {

@@ -15,6 +15,7 @@ class Store {
   struct Settings {
     Limits limits;
     uint64_t reserve_bytes = 0;  ///< Commits are refused while less is free.
+    uint64_t input_bytes = 0;    ///< What the node needs on top of that to take any batch.
     /// These name the outside stores, if there are any. A new one is sent all that is here.
     std::string reports_go_to;
     std::string trees_go_to;
@@ -26,7 +27,7 @@ class Store {
   void configure(Settings settings);
 
   /// Folds the journals of the last life, and says what has been counted.
-  Result<Progresses> recover(Timestamp now);
+  Result<Counted> recover(Timestamp now);
   /// All or nothing. Returns the number of series in the blocks that it has changed.
   Result<size_t> commit(const Commit& commit, Timestamp now);
   /// See `KeyValueStore::snapshot`.
@@ -36,6 +37,18 @@ class Store {
 
   /// Rolls up, and purges.
   Result<> maintain(Timestamp now);
+
+  /// What it has that would be gone with its node.
+  struct Outgoing {
+    /// It has left the history, and is kept until `forget_outgoing`.
+    std::optional<Piece> piece;
+    bool has_history = false;   ///< That no outside store gets. The piece counts.
+    bool is_exporting = false;  ///< An outside store has yet to get something.
+  };
+
+  /// With `cuts` it makes the next piece, unless there is one.
+  Result<Outgoing> outgoing(bool cuts, Timestamp now);
+  Result<> forget_outgoing(const Id& id, uint64_t number, Timestamp now);
 
   Result<Findings> read_reports(const Query& query, Timestamp now);
   Result<Findings> search(const Query& query, Timestamp now);
@@ -65,10 +78,11 @@ class Store {
     std::string trees_go_to;
     uint64_t folded_until = 0;         ///< The journals of earlier versions are in the blocks.
     std::vector<Minute> purged_until;  ///< By grain.
+    bool has_outgoing = false;
 
     friend auto fields(Head& it) {
       return std::tie(it.format, it.node, it.version, it.rolled_until, it.reports_go_to,
-                      it.trees_go_to, it.folded_until, it.purged_until);
+                      it.trees_go_to, it.folded_until, it.purged_until, it.has_outgoing);
     }
   };
 
@@ -79,9 +93,13 @@ class Store {
   Result<> open(Timestamp now);
   Result<> write(Draft& draft);
   Result<> redirect(Draft& draft);
-  Result<size_t> fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now);
+  Result<size_t> fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now,
+                      const std::vector<Piece>& pieces = {});
   Result<> finish_folding(Draft& draft);
-  Result<> roll_up(Timestamp now);
+  static Minute due_for_roll_up(Timestamp now);
+  /// Goes towards `until`, as far as the first period that has anything.
+  Result<> roll_up(Minute until);
+  Result<> roll_up_to(Minute until);
   /// Returns whether the period has anything.
   Result<bool> roll_up(Draft& draft, uint8_t grain, Minute first);
   [[nodiscard]] BlockWriter writer_of(Draft& draft) const {
@@ -90,7 +108,14 @@ class Store {
   [[nodiscard]] Calendar calendar(Timestamp now) const {
     return {settings_.limits, head_.rolled_until, now, head_.purged_until};
   }
-  Result<> purge_volumes(Timestamp now);
+  Result<Piece> cut_piece(Draft& draft, Timestamp now);
+  void add_blocks(const Piece& piece, BlockWriter& blocks) const;
+  /// Findings with no more than the warning that any answer needs now.
+  [[nodiscard]] Findings caveats() const;
+  /// Whether an outside store gets it.
+  [[nodiscard]] bool leaves(Shelf shelf) const;
+  /// Purges what is due, and then the oldest until `wanted_bytes` of the disk should be free.
+  Result<> purge_volumes(Timestamp now, uint64_t wanted_bytes);
   [[nodiscard]] uint64_t shelved_bytes() const;
   Volumes& volumes_of(Shelf shelf) { return shelves_.at(static_cast<size_t>(shelf)); }
 
@@ -100,6 +125,10 @@ class Store {
   Settings settings_;
   bool is_open_ = false;
   bool may_have_deferred_ = false;
+  bool has_input_ = false;  ///< Since it was last maintained.
+  Timestamp made_room_;
+  Id pieces_id_;
+  uint64_t pieces_cut_ = 0;
   Head head_;
   std::array<Volumes, shelf_count> shelves_;
 };

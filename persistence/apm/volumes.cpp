@@ -11,7 +11,7 @@ constexpr int volumes_a_shelf = 32;
 constexpr char labels_part = 'l';
 constexpr char ids_part = 'i';
 
-using Stored = std::tuple<uint64_t, uint64_t, std::vector<Volume>>;
+using Stored = std::tuple<uint64_t, uint64_t, std::vector<Volume>, uint64_t, Timestamp>;
 
 uint32_t print_of(uint64_t hash) { return static_cast<uint32_t>(hash >> 32U); }
 std::string shard_of(uint64_t hash) { return big_endian(static_cast<uint8_t>(hash % shard_count)); }
@@ -32,12 +32,13 @@ Result<> Volumes::load(const Draft& draft, Shelf shelf) {
   shelf_ = shelf;
   WEIR_LET(bytes, draft.get(key_of(Record::volumes, big_endian(shelf))));
   WEIR_LET(stored, unpack<Stored>(bytes));
-  std::tie(next_, sent, list_) = std::move(stored);
+  std::tie(next_, sent, list_, dropped_, purged_early) = std::move(stored);
   return {};
 }
 
 void Volumes::save(Draft& draft) const {
-  draft.put(key_of(Record::volumes, big_endian(shelf_)), pack(Stored(next_, sent, list_)));
+  draft.put(key_of(Record::volumes, big_endian(shelf_)),
+            pack(Stored(next_, sent, list_, dropped_, purged_early)));
 }
 
 uint64_t Volumes::bytes() const {
@@ -83,6 +84,11 @@ void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const
   save(draft);
 }
 
+void Volumes::drop_before(uint64_t number) {
+  dropped_ = std::max(dropped_, number);
+  std::erase_if(list_, [&](const Volume& volume) { return volume.end <= number; });
+}
+
 void Volumes::discard(KeyValueStore& disk) const {
   const uint64_t kept = list_.empty() ? next_ : list_.front().first;
   disk.discard(space(), big_endian(uint64_t{0}), big_endian(kept));
@@ -93,10 +99,11 @@ Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, con
                                                          const Query& query) const {
   std::vector<Listed> found;
   const auto consider = [&](std::string_view key, std::string_view value) {
-    const auto label = unpack<Label>(value);
-    if (label && may_have(*label, query))
-      found.push_back(
-          {read_big_endian<uint64_t>(key.substr(key.size() - sizeof(uint64_t))), *label});
+    const auto number = read_big_endian<uint64_t>(key.substr(key.size() - sizeof(uint64_t)));
+    // One whose label is lost can have anything, but only its own tenant's is looked into.
+    const Label any{query.tenant, Timestamp::min(), Timestamp::max(), UINT64_MAX, Level::fatal};
+    const Label label = unpack<Label>(value).value_or(any);
+    if (number >= dropped_ && may_have(label, query)) found.push_back({number, label});
     return true;
   };
   const std::string labels = index_key(volume.first, labels_part);
@@ -132,7 +139,7 @@ Result<std::optional<Volumes::Opened>> Volumes::read_from(const Draft& draft,
                                                           uint64_t number) const {
   std::optional<Opened> opened;
   if (list_.empty()) return opened;
-  WEIR_TRY(draft.disk.scan(space(), big_endian(std::max(number, list_.front().first)),
+  WEIR_TRY(draft.disk.scan(space(), big_endian(std::max({number, dropped_, list_.front().first})),
                            big_endian(next_), [&](std::string_view key, std::string_view value) {
                              ByteReader in(value);
                              opened = {read_big_endian<uint64_t>(key), std::string(in.sized()),

@@ -49,7 +49,7 @@ class Volumes {
   void add(Draft& draft, const std::vector<const Bundle*>& bundles, const Limits& limits,
            Timestamp now);
   /// Once that is saved, `discard` frees its room.
-  void drop_oldest() { list_.erase(list_.begin()); }
+  void drop_before(uint64_t number);
   void discard(KeyValueStore& disk) const;
 
   [[nodiscard]] const std::vector<Volume>& list() const { return list_; }
@@ -63,6 +63,8 @@ class Volumes {
 
   /// An outside store has the bundles before this one.
   uint64_t sent = 0;
+  /// The time of the newest event that was purged for lack of room.
+  Timestamp purged_early;
 
  private:
   [[nodiscard]] Space space() const { return first_own_shelf + static_cast<Space>(shelf_); }
@@ -70,6 +72,7 @@ class Volumes {
 
   Shelf shelf_ = Shelf::trees;
   uint64_t next_ = 0;
+  uint64_t dropped_ = 0;  ///< The bundles before this one are gone, also from the first volume.
   std::vector<Volume> list_;
 };
 

@@ -43,6 +43,8 @@ class MeshMachine final : public NodeHost {
   void set_frozen(bool frozen);
   /// Only while it is down.
   void wipe();
+  /// Only while it is down, and if it has a config of its own.
+  void edit_config(std::string text) { config_ = std::move(text); }
 
   Vitals vitals() override { return {10, 10}; }
   void run_config(std::string text, Reply<> done) override;

@@ -33,6 +33,8 @@ Verdict WholeMesh::run() {
       try_isolation();
       fleet_.converge([&] { return missing(); });
     }
+    if (!layout_.tight_quota && random().one_in(3)) try_promotion();
+    if (!damaged_ && !disk_lost_ && random().one_in(4)) try_change_of_merge();
     check_running();
     check_copies();
     check_accounts();
@@ -98,14 +100,20 @@ Fleet::Faults WholeMesh::faults() {
   };
   const auto drain = [this] {
     const MeshMachine& node =
-        random().one_in(2) ? *random().pick(with_role("collector")) : fleet_.any_member();
+        random().one_in(3)
+            ? fleet_.any_member()
+            : *random().pick(with_role(random().one_in(2) ? "collector" : "analyzer"));
     world_.note(node.name());
     fleet_.order({"drain", node.name()});
     may_reorder_ = drained_ = true;
   };
   return {{"kill a copy", [this] { fleet_.kill(*random().pick(copies_), true); }},
           {"cut a mirror off", cut_copies_apart},
-          {"promotion", [this] { promote(); }},
+          {"promotion", [this] { promote(*random().pick(copies_)); }},
+          {"merge",
+           [this] {
+             if (!layout_.merges_trees && !disk_lost_) change_merge();
+           }},
           {"drain", drain},
           {"lost disk", [this] { lose_disk(); }},
           {"damage", [this] { damage_batch(); }},
@@ -118,8 +126,7 @@ Fleet::Faults WholeMesh::faults() {
 }
 
 /// As the shell does it, with what that mirror knows.
-void WholeMesh::promote() {
-  MeshMachine& heir = *random().pick(copies_);
+void WholeMesh::promote(MeshMachine& heir) {
   if (!heir.awake()) return;
   const auto topology = heir.mesh().topology.get();
   const Member* self = topology->find(heir.name());
@@ -130,14 +137,14 @@ void WholeMesh::promote() {
     heir.mesh().learn_homes(
         {{EventType::stream_assigned, known.moved_to(*self, heir.runtime().wall())}});
     // What the old primary alone had is given back later, and gets other offsets.
-    may_reorder_ = renumbered_ = sightings_.excused = true;
+    may_reorder_ = sightings_.excused = true;
   }
 }
 
 /// One in a run, of those that Weir promises to survive.
 void WholeMesh::lose_disk() {
   MeshMachine& victim = fleet_.any_member();
-  if (disk_lost_ || victim.has_role("analyzer") ||
+  if (disk_lost_ || merge_changed_ || victim.has_role("analyzer") ||
       (victim.has_role("producer") && !layout_.replicated))
     return;
   // Producers do not know the heir of a log that is not merged.
@@ -151,7 +158,7 @@ void WholeMesh::lose_disk() {
   fleet_.wipe(victim);
   witness_.watch(victim.machine().disk(), victim.name());
   may_reorder_ = sightings_.excused = true;
-  if (contains(copies_, &victim)) renumbered_ = letters_lost_ = true;
+  if (contains(copies_, &victim)) letters_lost_ = true;
 }
 
 void WholeMesh::damage_batch() {

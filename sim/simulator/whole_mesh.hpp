@@ -31,17 +31,22 @@ class WholeMesh {
   void add_client(std::deque<Client>& clients, MeshMachine& node, const char* stream);
 
   Fleet::Faults faults();
-  void promote();
+  void promote(MeshMachine& heir);
+  void change_merge();
   void lose_disk();
   void damage_batch();
   void upset_destination();
   void replay_dead_letters();
   void try_isolation();
+  void try_promotion();
+  void try_change_of_merge();
 
   void check_running();
   void check_bounds(MeshMachine& node, const StoreView& view);
   uint64_t trees_counted(bool settled);
-  [[nodiscard]] uint64_t trees_given_offsets() const;
+  uint64_t trees_counted_by(MeshMachine& node, bool settled);
+  uint64_t most_trees_counted();
+  void check_departure(MeshMachine& node);
   std::string missing_trees();
   [[nodiscard]] std::string missing_event(const char* whom,
                                           const std::function<bool(const EventName&)>& has) const;
@@ -61,9 +66,10 @@ class WholeMesh {
   bool disk_lost_ = false;
   bool drained_ = false;
   bool damaged_ = false;
-  bool renumbered_ = false;    ///< A primary has been replaced, so events may have two offsets.
-  bool letters_lost_ = false;  ///< Dead letters have one copy, and one may have been destroyed.
-  Fleet fleet_{world_, layout_.config(random()), [this](const MeshMachine& node) {
+  bool merge_changed_ = false;  ///< Of `trees`.
+  bool letters_lost_ = false;   ///< Dead letters have one copy, and one may have been destroyed.
+  Fleet fleet_{world_, layout_.config(random()), [this](MeshMachine& node) {
+                 check_departure(node);
                  for (MergedConsumer& consumer : consumers_) consumer.leave(node);
                }};
   std::vector<MeshMachine*> copies_;

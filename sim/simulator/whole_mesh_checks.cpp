@@ -44,7 +44,7 @@ void WholeMesh::check_running() {
                     ledger.tally.settled(), ledger.tally.damaged, ledger.held));
   }
   if (node->has_role("analyzer")) {
-    world_.expect(trees_counted(false) <= trees_given_offsets(), "APM counts no tree twice");
+    world_.expect(trees_counted(false) <= most_trees_counted(), "APM counts no tree twice");
   }
 }
 
@@ -64,30 +64,43 @@ void WholeMesh::check_bounds(MeshMachine& node, const StoreView& view) {
   }
 }
 
-uint64_t WholeMesh::trees_given_offsets() const {
-  return witness_.offsets_given(trees, layout_.merges_trees ? Tier::merged : Tier::local);
+/// A failover can leave a tree on two collectors, and only a merge or one analyzer sees both.
+uint64_t WholeMesh::most_trees_counted() {
+  if (with_role("analyzer").size() > 1 && (!layout_.merges_trees || merge_changed_))
+    return witness_.offsets_given(trees, Tier::local);
+  uint64_t produced = 0;
+  for (const Client& client : tree_clients_) produced += client.total();
+  return produced;
 }
 
-uint64_t WholeMesh::trees_counted(bool settled) {
+uint64_t WholeMesh::trees_counted_by(MeshMachine& node, bool settled) {
   const Timestamp now = world_.runtime().wall();
   const apm::Query query{.tenant = std::string(default_tenant),
                          .since = now - 3h,
                          .until = now + 3h,
                          .reports = {apm::Report::transaction}};
-  uint64_t counted = 0;
-  for (MeshMachine* node : with_role("analyzer")) {
-    if (settled && node->awake()) {
-      std::ignore = node->machine().ask(
-          [&](Reply<> done) { node->machine().apm().settle(query, std::move(done)); });
-    }
-    if (!node->awake()) continue;
-    const apm::Findings found = node->machine().apm().answer(query).value_or(apm::Findings());
-    for (const auto& group : found.groups.all()) counted += group.series.figures.count;
+  if (settled && node.awake()) {
+    std::ignore = node.machine().ask(
+        [&](Reply<> done) { node.machine().apm().settle(query, std::move(done)); });
   }
+  if (!node.awake()) return 0;
+  uint64_t counted = 0;
+  const apm::Findings found = node.machine().apm().answer(query).value_or(apm::Findings());
+  for (const auto& group : found.groups.all()) counted += group.series.figures.count;
   return counted;
 }
 
-/// The two bounds are the same number unless a tree was damaged, or was given a second offset.
+uint64_t WholeMesh::trees_counted(bool settled) {
+  uint64_t counted = 0;
+  for (MeshMachine* node : with_role("analyzer")) counted += trees_counted_by(*node, settled);
+  return counted;
+}
+
+void WholeMesh::check_departure(MeshMachine& node) {
+  if (!node.running() || !node.mesh().standing.get()->handed_over) return;
+  world_.expect(trees_counted_by(node, false) == 0, node.name() + " takes no reports with it");
+}
+
 std::string WholeMesh::missing_trees() {
   uint64_t owed = 0;
   for (const Client& client : tree_clients_) {
@@ -96,7 +109,7 @@ std::string WholeMesh::missing_trees() {
       owed += witness_.is_forfeited(client.id(), number) ? 0 : 1;
   }
   const uint64_t counted = trees_counted(true);
-  world_.expect(counted <= trees_given_offsets(), "APM counts no tree twice");
+  world_.expect(counted <= most_trees_counted(), "APM counts no tree twice");
   return counted < owed ? fmt::format("APM has counted {} of {} trees", counted, owed) : "";
 }
 
@@ -217,8 +230,8 @@ void WholeMesh::check_accounts() {
                     "nothing that a sender is owed is purged");
       // What it has delivered and not yet counted can be damaged.
       const uint64_t arrived = fleet_.destination().distinct();
-      world_.expect(renumbered_ || (ledger.tally.delivered <= arrived &&
-                                    arrived <= ledger.tally.delivered + ledger.tally.damaged),
+      world_.expect((ledger.tally.delivered <= arrived &&
+                     arrived <= ledger.tally.delivered + ledger.tally.damaged),
                     fmt::format("the ledger has {} delivered, and {} have arrived",
                                 ledger.tally.delivered, arrived));
     }

@@ -226,7 +226,7 @@ def test_logs_are_searched_and_errors_are_problems(node):
     node.settled("p/reports", 4)
     for flags, found in [
         ([], [3, 2, 1, 0]),
-        (["--limit", 2], [3, 2]),
+        (["--limit", 4], [3, 2, 1, 0]),
         (["--service", "shop"], [1, 0]),
         (["--host", "h2"], [1]),
         (["--level", "warn"], [3, 2, 1]),
@@ -236,6 +236,8 @@ def test_logs_are_searched_and_errors_are_problems(node):
         (["--since", stamp(START + MINUTE), "--until", stamp(START + 3 * MINUTE)], [2, 1]),
     ]:
         assert [row["text"] for row in ask(node, "logs", *flags)] == [logs[n][-1] for n in found]
+    newest = ask(node, "logs", "--limit", 2, warning="only the newest 2 are shown")
+    assert [row["text"] for row in newest] == [logs[3][-1], logs[2][-1]]
     assert columns(ask(node, "problems"), "service", "name", "count", "trace_ids") == [
         ("pay", "card # declined", 2, ["t2"])
     ]

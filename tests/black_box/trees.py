@@ -76,6 +76,16 @@ def feed(node, bodies):
     return node.settled("p/reports", before + len(bodies))
 
 
+def through(node, sender, count):
+    """Waits until a sender has passed so many events, on whichever nodes they are."""
+
+    def passed():
+        rows = [row for row in node.shell("ledger") if f"{row['pipe']}/{row['sender']}" == sender]
+        return sum(row["received"] - row["held"] for row in rows)
+
+    until(lambda: passed() >= count, 120)
+
+
 def ask(node, *words, warning=""):
     run = node.run("apm", *words, "--json")
     assert warning in run.stderr.decode() if warning else not run.stderr
@@ -226,7 +236,7 @@ class StoreContract:
         ]
         for flags, orders in [
             ([], ["order-2", "order-1"]),
-            (["--limit", 1], ["order-2"]),
+            (["--limit", 2], ["order-2", "order-1"]),
             (["--user", "ada"], ["order-1"]),
             (["--business-id", "order-2"], ["order-2"]),
             (["--field", "coupon=SPRING"], ["order-1"]),
@@ -234,6 +244,8 @@ class StoreContract:
             (["--user", "ada", "--field", "coupon=WINTER"], []),
         ]:
             assert [row["business_id"] for row in ask(node, "business", *flags)] == orders
+        newest = ask(node, "business", "--limit", 1, warning="only the newest 1 are shown")
+        assert columns(newest, "business_id") == [("order-2",)]
         missing = node.run("apm", "trace", "nothing", check=False)
         assert missing.returncode == 1 and b"there is no trace or tree 'nothing'" in missing.stderr
 

@@ -13,6 +13,18 @@ import { table, text } from "../widgets/table.js";
 const [pageRows, mostRows] = [100, 10_000];
 const limit = () => Math.min(Number(filter("rows")) || pageRows, mostRows);
 
+/**
+ * Without the warning that a list has reached its limit, which `older` gives below it.
+ * @template {{time: string}} Row
+ * @param {Resource<Row[]>} found
+ * @returns {Resource<Row[]>}
+ */
+function paged(found) {
+  const said = `only the newest ${limit()} are shown`;
+  const others = found.warning?.split("; ").filter((one) => one !== said);
+  return { ...found, warning: others?.join("; ") };
+}
+
 /** "Older" starts again at the last row's millisecond, so that none is passed over. @param {{time: string}[]} rows */
 function older(rows) {
   if (rows.length < limit()) return false;
@@ -47,7 +59,9 @@ export function logsPage() {
     ),
     panel({
       title: "Logs",
-      from: report("api/logs", { ...filters("level", "text", "host", "trace"), limit: limit() }),
+      from: paged(
+        report("api/logs", { ...filters("level", "text", "host", "trace"), limit: limit() }),
+      ),
       empty: "No log matches in this time range.",
       show: (rows) => [logLines(rows, filter("text")), older(rows)],
     }),
@@ -68,7 +82,9 @@ export const businessPage = () => ({
     ),
     panel({
       title: "Business data",
-      from: report("api/business", { ...filters("user", "business-id", "field"), limit: limit() }),
+      from: paged(
+        report("api/business", { ...filters("user", "business-id", "field"), limit: limit() }),
+      ),
       show: (rows) => [
         table(rows, [
           text(

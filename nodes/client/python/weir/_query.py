@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import sys
 import warnings
 from typing import Any
 
@@ -41,6 +42,14 @@ def query(
 
     answer, warning = loop().finish(run)
     if warning:
-        warnings.warn(f"weir: {warning}", stacklevel=2)
+        # Unlike `warn`, this says it again when the same line gets another partial answer.
+        caller = sys._getframe(1)
+        warnings.warn_explicit(
+            f"weir: {warning}",
+            UserWarning,
+            caller.f_code.co_filename,
+            caller.f_lineno,
+            caller.f_globals.get("__name__", "?"),
+        )
     rows: list[dict[str, Any]] = json.loads(answer)
     return rows

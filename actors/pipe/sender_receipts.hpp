@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+
+#include "actors/cluster/mesh.hpp"
+#include "actors/runtime/part.hpp"
+#include "messages/protocols/pipe.hpp"
+#include "messages/receipts.hpp"
+
+namespace weir {
+
+/// What one sender has had of a stream, so that it does not deliver again what comes back at other
+/// offsets after a promotion or a change of `merge`. Each node keeps its own on disk.
+class SenderReceipts : Part {
+ public:
+  /// Its checkpoints are the receipts. They need no sync, since losing them loses no event.
+  static constexpr const char* kept_in = "_bus/_receipts";
+
+  /// A node, and a stream as it is there.
+  using Place = std::pair<std::string, StreamName>;
+
+  SenderReceipts(const Actor& actor, MeshPtr mesh, const CursorName& cursor);
+
+  /// Lets other nodes ask for this node's.
+  static void serve(Mesh& mesh);
+
+  /// Adds the receipts of the pipe's copies on `peers`, and whatever else the cursor has passed in
+  /// `former` places. Nodes that do not answer are left out. Then it runs `then`.
+  void recall(std::vector<std::string> peers, std::vector<Place> former, Task then);
+
+  /// Says which of a parcel's events are repeats, and how others can know them.
+  void mark(Parcel& parcel, const CursorSet::Member& cursor, Tier tier) const;
+  /// The sender is through with the entry, from offset `from` on.
+  void add(const Entry& entry, uint64_t from, const CursorSet::Member& cursor);
+
+  /// Whether all is on disk that can be.
+  [[nodiscard]] bool stored() const { return failing_ || (!writing_ && !receipts_.has_changes()); }
+
+ private:
+  struct Recall {
+    std::vector<std::string> peers;
+    std::vector<Place> former;
+    Task then;
+  };
+
+  void load();
+  void ask_peers();
+  void visit_next_place();
+  void read_passed(std::vector<Position> ends);
+  void note(const Entry& entry, uint64_t from, const Id& log);
+  void store();
+
+  MeshPtr mesh_;
+  CursorName cursor_;
+  std::string prefix_;
+  Id sender_;
+  Receipts receipts_;
+  std::optional<Duration> horizon_;  ///< Known once it has loaded.
+  std::deque<Recall> recalls_;
+  bool writing_ = false;
+  bool resting_ = false;
+  bool failing_ = false;
+};
+
+}  // namespace weir

@@ -1,0 +1,96 @@
+"""What APM leaves out, it says: in an answer, and in the ledger."""
+
+import time
+import urllib.request
+import warnings
+
+import otlp
+import pytest
+from harness import lines_of, noisy, numbered, pipe, to_file
+from protocols import Ports
+from test_disk import small_disk  # noqa: F401
+from trees import MS, PIPES, START, ask, call, columns, feed, tree
+
+import weir
+
+
+def keep_logs(node, lines):
+    before = node.stored("apm")
+    node.produce("apm", lines)
+    node.settled("p/reports", before + len(lines))
+
+
+def warning_of(node, path):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"http://127.0.0.1:{node.http_port}/api/{path}") as response:
+        return response.headers["Weir-Warning"]
+
+
+def test_a_list_of_logs_says_when_it_is_cut(node):
+    keep_logs(node.start(pipes=PIPES), numbered(0, 100))
+    assert len(ask(node, "logs")) == 100
+    assert warning_of(node, "logs") is None
+    keep_logs(node, [b"100"])
+    rows = ask(node, "logs", warning="only the newest 100 are shown")
+    assert [row["text"] for row in rows] == [str(n) for n in range(100, 0, -1)]
+    assert warning_of(node, "logs") == "only the newest 100 are shown"
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("default")
+        for _ in range(2):
+            assert len(weir.query("logs", weir.Connection([node.address]))) == 100
+    assert [str(one.message) for one in said] == 2 * ["weir: only the newest 100 are shown"]
+
+
+def test_large_logs_come_whole_or_cut_with_a_warning(node):
+    lines = noisy(0, 200, size=100_000)
+    keep_logs(node.start(pipes=PIPES), lines[:100])
+    assert [row["text"].encode() for row in ask(node, "logs")] == lines[99::-1]
+    keep_logs(node, lines[100:])
+    rows = ask(node, "logs", "--limit=200", warning="only 16MiB")
+    assert [row["text"].encode() for row in rows] == lines[::-1][:168]
+
+
+def test_a_trace_that_is_cut_keeps_its_root_and_the_callers(node):
+    def part(name, parent, at):
+        return tree(call("Step", name), at=at, id=name, parentId=parent, rootId="big")
+
+    parts = [part(f"leaf-{n}", "middle", START + (2 + n) * MS) for n in range(12_000)]
+    # The root's clock is ahead, and neither caller is among the first or the last to arrive.
+    callers = [part("root", "", START + 20_000 * MS), part("middle", "root", START + MS)]
+    feed(node.start(pipes=PIPES), parts[:1000] + callers + parts[1000:])
+    rows = ask(node, "trace", "big", warning="only 10000 of the trace's parts are shown")
+    leaves = [(f"leaf-{n}", 2) for n in range(9998)]
+    assert columns(rows, "name", "depth") == [("root", 0), ("middle", 1), *leaves]
+    assert "it has 12002" in warning_of(node, "trace/big")
+
+
+@pytest.mark.parametrize("with_file", [False, True])
+def test_metrics_that_no_forwarder_uses_count_as_dropped(node, out, with_file):
+    ports = Ports()
+    sender = {"forwarders": ["apm", *(to_file(out)["forwarders"] if with_file else [])]}
+    node.start(servers=ports.servers(), pipes={"p": pipe(ports.gatherer("otlp"), reports=sender)})
+    request = otlp.METRICS.request()
+    metrics = request.resource_metrics.add().scope_metrics.add().metrics
+    now = time.time_ns()
+    metrics.add(name="orders.open").gauge.data_points.add(time_unix_nano=now, as_int=7)
+    pools = metrics.add(name="jvm.memory.used").gauge.data_points
+    for kind, used in [("heap", 10), ("non_heap", 500), ("heap", 20)]:
+        point = pools.add(time_unix_nano=now, as_int=used)
+        point.attributes.add(key="jvm.memory.type").value.string_value = kind
+    assert ports.post(otlp.METRICS.path, request.SerializeToString(), otlp.PROTOBUF).status == 200
+    ledger = node.settled("p/reports", 4)
+    assert (ledger["delivered"], ledger["dropped"]) == ((4, 0) if with_file else (2, 2))
+    assert len(lines_of(out)) == (4 if with_file else 0)
+    assert columns(ask(node, "heartbeats"), "name", "count", "max") == [("used_bytes", 1, 30)]
+
+
+@pytest.mark.parametrize("small_disk", ["160m"], indirect=True)
+def test_on_a_small_disk_the_oldest_logs_make_room(node, small_disk):  # noqa: F811
+    node.start(pipes=PIPES, streams={"apm": {"max_size": "8MiB"}})
+    for first in range(0, 30_000, 1000):
+        node.produce("apm", noisy(first, first + 1000, size=8000), "--timeout", "60s")
+    node.settled("p/reports", 30_000)
+    assert ask(node, "services")[0]["logs"] == 30_000
+    assert ask(node, "logs", "--limit=1", warning="only the newest")[0]["text"][:6] == "29999 "
+    oldest = noisy(0, 1, size=8000)[0][:40].decode()
+    assert ask(node, "logs", "--text", oldest, warning="purged early for lack of room") == []

@@ -1,0 +1,116 @@
+"""An event that comes back at another offset is neither counted nor delivered again."""
+
+import json
+
+import pytest
+from harness import from_stream, lines_of, numbered, pipe, to_file, until
+from sites import tail
+from trees import TO_APM, through
+
+MERGED = {"logs": {"merge": {"at": "east"}}}
+MIRRORED = {"logs": MERGED["logs"] | {"mirror": {"at": ["west"]}}}
+
+
+def reading(out, role, **gatherer):
+    both = pipe(from_stream("logs", **gatherer), out=to_file(out), reports=TO_APM)
+    return {"p": both | {"place": {"role": role}}}
+
+
+def counted(node):
+    run = node.run("apm", "services", "--json", check=False)
+    return sum(row["logs"] for row in json.loads(run.stdout or "[]"))
+
+
+def has_each_once(node, out, count):
+    until(lambda: len(set(lines_of(out))) >= count and counted(node) >= count)
+    until(lambda: all(row["held"] == 0 for row in node.shell("ledger p")))
+    assert counted(node) == count
+    assert sorted(lines_of(out)) == sorted(numbered(0, count))
+
+
+def reconfigure(sites, **config):
+    sites.broker.configure(**config)
+    sites.broker.shell("reload")
+    until(lambda: len({row["config"] for row in sites.broker.shell("nodes")}) == 1)
+
+
+def leave_the_mirror_behind(sites, out):
+    """The pipe has had 2,000 events, and the mirror 1,000."""
+    sites.mirrored()
+    sites["collector-east"].produce("logs", numbered(0, 1000))
+    until(lambda: tail(sites["mirror-west"], "mirror") == 1000)
+    sites["mirror-west"].shell("pause /cluster/mirror")
+    sites["collector-east"].produce("logs", numbered(1000, 2000))
+    has_each_once(sites.broker, out, 2000)
+
+
+@pytest.mark.parametrize("gatherer", [{}, {"filters": [{"type": "drop", "when": 'body == "x"'}]}])
+def test_a_promotion_repeats_nothing_also_after_a_restart_of_the_reader(sites, out, gatherer):
+    merger, mirror, collector, analyzer = sites.start(
+        *["merger-east", "mirror-west", "collector-east", "analyzer-east"],
+        streams=MIRRORED,
+        pipes=reading(out, "analyzer", **gatherer),
+    )
+    leave_the_mirror_behind(sites, out)
+    merger.kill()
+    analyzer.stop()
+    analyzer.start()
+    mirror.shell("promote logs --to west")
+    collector.produce("logs", numbered(2000, 2001))
+    until(lambda: tail(mirror, "merged") == 2001)
+    has_each_once(sites.broker, out, 2001)
+
+
+def test_a_pipe_that_moves_with_the_primary_repeats_nothing(sites, out):
+    _, mirror, collector = sites.start(
+        *["merger-east", "mirror-west", "collector-east"],
+        streams=MIRRORED,
+        pipes=reading(out, ["merger", "mirror"]),
+    )
+    leave_the_mirror_behind(sites, out)
+    mirror.shell("promote logs --to west")
+    until(lambda: tail(mirror, "merged") == 2000)
+    collector.produce("logs", numbered(2000, 2001))
+    has_each_once(sites.broker, out, 2001)
+
+
+@pytest.mark.parametrize("role", ["analyzer", ["merger", "collector"]])
+def test_a_change_of_merge_repeats_nothing_and_a_seek_still_does(sites, out, role):
+    pipes = reading(out, role)
+    merger, first, second, _ = sites.start(
+        "merger-east", "collector-east-1", "collector-east-2", "analyzer-east", pipes=pipes
+    )
+    for step, streams in enumerate([{}, MERGED, {}, MERGED]):
+        reconfigure(sites, streams=streams, pipes=pipes)
+        until(lambda streams=streams: bool(sites.home(merger)) == bool(streams))
+        first.produce("logs", numbered(1000 * step, 1000 * step + 500))
+        second.produce("logs", numbered(1000 * step + 500, 1000 * step + 1000))
+        has_each_once(sites.broker, out, 1000 * step + 1000)
+    assert sum(row["delivered"] for row in merger.own("ledger p/out")) == 4000
+
+    for sender in "out", "reports":
+        merger.shell(f"cursors seek logs p/{sender} earliest")
+    until(lambda: len(lines_of(out)) >= 8000)
+    assert sorted(lines_of(out)) == sorted(2 * numbered(0, 4000))
+    until(lambda: sum(row["delivered"] for row in merger.own("ledger p/reports")) == 8000)
+    assert counted(sites.broker) == 4000
+
+
+def test_a_cursor_tells_what_was_delivered_where_no_receipts_are_left(sites, out):
+    """As after an upgrade from a release that kept none."""
+
+    def on(role):
+        return {"p": pipe(from_stream("logs"), out=to_file(out)) | {"place": {"role": role}}}
+
+    _, collector, consumer = sites.start(
+        "merger-east", "collector-east", "consumer-east", pipes=on("consumer")
+    )
+    collector.produce("logs", numbered(0, 1000))
+    through(sites.broker, "p/out", 1000)
+    consumer.kill()
+    collector.produce("logs", numbered(1000, 2000))
+    sites.broker.sees(**{consumer.name: "suspended"})
+    sites.broker.shell(f"nodes forget {consumer.name}")
+    reconfigure(sites, streams=MERGED, pipes=on("merger"))
+    until(lambda: b"1999" in lines_of(out))
+    assert lines_of(out) == numbered(0, 2000)
