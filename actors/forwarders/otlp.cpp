@@ -16,7 +16,7 @@ namespace {
 
 struct Export {
   const otlp::Signal* signal = nullptr;
-  std::vector<std::string> requests;
+  std::string request;
   Flow flow;
 };
 
@@ -28,23 +28,15 @@ Result<Export> export_of(const Delivery& delivery) {
                  fmt::format("OTLP cannot carry events of the kind '{}'", name_of(kind)),
                  {.final = true}});
   WEIR_LET(requests, otlp_requests(*signal, delivery));
-  return Export{signal, std::move(requests), measure(delivery)};
+  Export made{signal, std::move(requests.front()), measure(delivery)};
+  for (size_t i = 1; i < requests.size(); ++i) made.request += requests[i];
+  return made;
 }
 
 Reply<Gather<>::Outcomes> any_success(Reply<> done) {
   return converting<Gather<>::Outcomes>(std::move(done), [](const Gather<>::Outcomes& each) {
     return std::ranges::any_of(each, &Result<>::has_value) ? Result<>() : each.front();
   });
-}
-
-Result<> check_partial_success(std::string_view response) {
-  const std::string_view partial = proto::find(response, 1).bytes;
-  const auto rejected = static_cast<int64_t>(proto::find(partial, 1).bits);
-  if (rejected <= 0) return {};
-  return fail({Code::invalid,
-               fmt::format("it rejected {} events and took the rest: {}", rejected,
-                           printable(proto::find(partial, 2).bytes.substr(0, 500))),
-               {.discarded = static_cast<uint64_t>(rejected)}});
 }
 
 Result<> judge_export(const otlp::Signal& signal, const HttpClient::Answer& answer) {
@@ -62,23 +54,11 @@ Result<> judge_export(const otlp::Signal& signal, const HttpClient::Answer& answ
   return fits("*protobuf*", answer.content_type) ? check_partial_success(answer.body) : Result<>();
 }
 
-/// Sends the requests from `next` on. `so_far` says what the server has rejected of the others.
-void export_from(size_t next, Export made, Result<> so_far, const Ref<GrpcClient>& client,
-                 const Attempt& attempt, Reply<> done) {
-  if (next == made.requests.size()) return done(std::move(so_far));
-  GrpcClient::Request call{.method = std::string(made.signal->method)};
-  call.flow = {next == 0 ? made.flow.events : 0, made.requests[next].size()};
-  call.messages.push_back(std::move(made.requests[next]));
-  auto go_on = [next, made = std::move(made), so_far = std::move(so_far), client, attempt,
-                done = std::move(done)](const Result<std::string>& answer) mutable {
-    if (!answer) return done(fail(answer.error()));
-    if (auto taken = check_partial_success(*answer); !taken) {
-      if (!so_far) taken.error().advice.discarded += so_far.error().advice.discarded;
-      so_far = std::move(taken);
-    }
-    export_from(next + 1, std::move(made), std::move(so_far), client, attempt, std::move(done));
-  };
-  client.tell(&GrpcClient::send, std::move(call), attempt, Reply<std::string>(std::move(go_on)));
+void call(const Ref<GrpcClient>& client, Export made, const Attempt& attempt, Reply<> done) {
+  GrpcClient::Request request{.method = std::string(made.signal->method), .flow = made.flow};
+  request.messages.push_back(std::move(made.request));
+  client.tell(&GrpcClient::send, std::move(request), attempt,
+              converting<std::string>(std::move(done), check_partial_success));
 }
 
 class OverHttp final : public Forwarder {
@@ -88,9 +68,7 @@ class OverHttp final : public Forwarder {
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
     auto made = export_of(delivery);
     if (!made) return done(fail(made.error()));
-    std::string& request = made->requests.front();
-    for (size_t i = 1; i < made->requests.size(); ++i) request += made->requests[i];
-    post(*made->signal, std::move(request), made->flow, attempt, std::move(done));
+    post(*made->signal, std::move(made->request), made->flow, attempt, std::move(done));
   }
 
   void send_empty(const Attempt& attempt, Reply<> done) override {
@@ -122,7 +100,9 @@ class OverGrpc final : public Forwarder {
   }
 
   void send_empty(const Attempt& attempt, Reply<> done) override {
-    export_nothing_over_grpc(client_, attempt, std::move(done));
+    const Gather<> each(any_success(std::move(done)));
+    for (const otlp::Signal& signal : otlp::signals)
+      call(client_, {&signal}, attempt, each.reply());
   }
 
  private:
@@ -164,13 +144,7 @@ void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
                       const Attempt& attempt, Reply<> done) {
   auto made = export_of(delivery);
   if (!made) return done(fail(made.error()));
-  export_from(0, std::move(*made), {}, client, attempt, std::move(done));
-}
-
-void export_nothing_over_grpc(const Ref<GrpcClient>& client, const Attempt& attempt, Reply<> done) {
-  const Gather<> each(any_success(std::move(done)));
-  for (const otlp::Signal& signal : otlp::signals)
-    export_from(0, {&signal, {std::string()}}, {}, client, attempt, each.reply());
+  call(client, std::move(*made), attempt, std::move(done));
 }
 
 Plugin otlp_forwarder() {

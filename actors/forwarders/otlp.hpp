@@ -6,10 +6,8 @@ namespace weir {
 
 Plugin otlp_forwarder();
 
-/// Sends a delivery of one kind as OTLP calls, one after the other.
+/// Sends a delivery of one kind as an OTLP call.
 void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
                       const Attempt& attempt, Reply<> done);
-/// Succeeds if the server takes an empty export of any signal.
-void export_nothing_over_grpc(const Ref<GrpcClient>& client, const Attempt& attempt, Reply<> done);
 
 }  // namespace weir

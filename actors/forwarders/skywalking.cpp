@@ -1,7 +1,10 @@
 #include "actors/forwarders/skywalking.hpp"
 
 #include "actors/edge/options.hpp"
+#include "actors/forwarders/call_round.hpp"
 #include "actors/forwarders/otlp.hpp"
+#include "actors/forwarders/otlp_requests.hpp"
+#include "actors/forwarders/verdicts.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "messages/codecs/otlp.hpp"
 #include "messages/codecs/skywalking.hpp"
@@ -13,46 +16,7 @@ using Mode = skywalking::Method::Mode;
 
 /// So many calls of one delivery are on their way at once.
 constexpr size_t calls_at_once = 16;
-
-/// Sends a delivery's calls, and stops at the first that fails.
-class Round : public std::enable_shared_from_this<Round> {
- public:
-  Round(Ref<GrpcClient> client, std::vector<GrpcClient::Request> calls, Attempt attempt,
-        Reply<> done)
-      : client_(std::move(client)),
-        calls_(std::move(calls)),
-        attempt_(std::move(attempt)),
-        done_(std::move(done)) {}
-  Round(const Round&) = delete;
-  Round& operator=(const Round&) = delete;
-  ~Round() { done_(outcome_); }
-
-  void send_next() {
-    std::unique_lock lock(mutex_);
-    if (!outcome_ || next_ == calls_.size()) return;
-    GrpcClient::Request call = std::move(calls_[next_++]);
-    lock.unlock();
-    client_.tell(&GrpcClient::send, std::move(call), attempt_,
-                 Reply<std::string>([self = shared_from_this()](const Result<std::string>& answer) {
-                   if (!answer) self->note(answer.error());
-                   self->send_next();
-                 }));
-  }
-
- private:
-  void note(const Error& error) {
-    const std::lock_guard lock(mutex_);
-    if (outcome_) outcome_ = fail(error);
-  }
-
-  Ref<GrpcClient> client_;
-  std::mutex mutex_;
-  std::vector<GrpcClient::Request> calls_;
-  size_t next_ = 0;
-  Attempt attempt_;
-  Result<> outcome_;
-  Reply<> done_;
-};
+constexpr size_t calls_in_order = 4;
 
 class OapForwarder final : public Forwarder {
  public:
@@ -66,44 +30,78 @@ class OapForwarder final : public Forwarder {
     const skywalking::Record* record =
         skywalking::record_of(converts ? skywalking::log_encoding : encoding);
     // OAP takes OTLP on the same port.
-    if (record == nullptr) return export_over_grpc(client_, delivery, attempt, std::move(done));
-    const auto round = std::make_shared<Round>(client_, calls_for(*record, delivery, converts),
-                                               attempt, std::move(done));
-    for (size_t i = 0; i < calls_at_once; ++i) round->send_next();
+    if (record == nullptr && kind != EventKind::metric)
+      return export_over_grpc(client_, delivery, attempt, std::move(done));
+    CallRound round(client_, taken_, attempt);
+    if (record != nullptr) {
+      add_records(round, *record, delivery, converts);
+    } else if (const Result<> added = add_metrics(round, delivery); !added) {
+      return done(added);
+    }
+    // What has all been taken before must not pass for a sign that OAP is well now.
+    if (round.size() == 0) round.add(empty_call(), {});
+    // A resource's exports must keep their order, and a few calls cost little in order.
+    const size_t at_once = record == nullptr || round.size() <= calls_in_order ? 1 : calls_at_once;
+    CallRound::run(std::move(round), at_once, std::move(done));
   }
 
   void send_empty(const Attempt& attempt, Reply<> done) override {
-    GrpcClient::Request call{.method = skywalking::method_of(skywalking::segment_encoding)->path};
     client_.tell(
-        &GrpcClient::send, std::move(call), attempt,
+        &GrpcClient::send, empty_call(), attempt,
         converting<std::string>(std::move(done), [](const std::string&) { return Result<>(); }));
   }
 
  private:
-  [[nodiscard]] std::vector<GrpcClient::Request> calls_for(const skywalking::Record& record,
-                                                           const Delivery& delivery,
-                                                           bool converts) const {
+  static GrpcClient::Request empty_call() {
+    return {.method = skywalking::method_of(skywalking::segment_encoding)->path};
+  }
+
+  static Result<> add_metrics(CallRound& round, const Delivery& delivery) {
+    const otlp::Signal& signal = *otlp::signal_of(EventKind::metric);
+    WEIR_LET(requests, otlp_requests(signal, delivery));
+    uint64_t events = measure(delivery).events;
+    for (std::string& request : requests) {
+      const uint64_t key = checksum(request, delivery.front().first_number);
+      if (round.was_taken(key)) continue;
+      GrpcClient::Request call{.method = std::string(signal.method),
+                               .flow = {std::exchange(events, 0), request.size()}};
+      call.messages.push_back(std::move(request));
+      round.add(std::move(call), {key}, check_partial_success);
+    }
+    return {};
+  }
+
+  void add_records(CallRound& round, const skywalking::Record& record, const Delivery& delivery,
+                   bool converts) const {
     const skywalking::Method& method = *skywalking::method_of(record.encoding);
-    std::vector<GrpcClient::Request> calls;
+    std::vector<std::pair<GrpcClient::Request, std::vector<uint64_t>>> calls;
     std::map<std::string, size_t> streams;
-    for_each_event(delivery, [&](const Event& event) {
-      std::string message =
-          converts ? skywalking::as_log(event, service_).body : std::string(event.body);
-      const std::string key = skywalking::stream_key(record, message);
-      const size_t index = method.mode == Mode::unary
-                               ? calls.size()
-                               : streams.try_emplace(key, calls.size()).first->second;
-      if (index == calls.size())
-        calls.push_back({.method = method.path,
-                         .pin = record.encoding == skywalking::meters_encoding ? key : ""});
-      calls[index].flow += {1, message.size()};
-      calls[index].messages.push_back(std::move(message));
-    });
-    return calls;
+    for (const Slice& slice : delivery) {
+      slice.events->for_each(slice.begin, slice.end, [&](uint32_t at, const Event& event) {
+        const uint64_t key = slice.producer.low + slice.first_number + at;
+        if (round.was_taken(key)) return;
+        std::string message =
+            converts ? skywalking::as_log(event, service_).body : std::string(event.body);
+        const std::string stream = skywalking::stream_key(record, message);
+        const size_t index = method.mode == Mode::unary
+                                 ? calls.size()
+                                 : streams.try_emplace(stream, calls.size()).first->second;
+        if (index == calls.size())
+          calls.emplace_back().first = {
+              .method = method.path,
+              .pin = record.encoding == skywalking::meters_encoding ? stream : ""};
+        auto& [call, keys] = calls[index];
+        call.flow += {1, message.size()};
+        call.messages.push_back(std::move(message));
+        keys.push_back(key);
+      });
+    }
+    for (auto& [call, keys] : calls) round.add(std::move(call), std::move(keys));
   }
 
   Ref<GrpcClient> client_;
   std::string service_;
+  std::shared_ptr<CallRound::Taken> taken_ = std::make_shared<CallRound::Taken>();
 };
 
 Result<ForwarderFactory> make_skywalking(const Setting& options, Wiring& wiring) {

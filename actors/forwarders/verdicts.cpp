@@ -1,5 +1,7 @@
 #include "actors/forwarders/verdicts.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <initializer_list>
@@ -14,11 +16,8 @@ namespace {
 
 /// ClickHouse's codes for text that its column cannot take, or a row that breaks a constraint.
 constexpr auto bad_row_codes =
-    std::to_array<uint64_t>({6,   25,  26,  27,  38,  41,  72,  117, 128, 130, 131,
-                             321, 376, 407, 441, 467, 469, 632, 675, 676, 691});
-/// For a conversion or a function that fails: on a value, or on every row if a view is wrong.
-constexpr auto doubtful_row_codes =
-    std::to_array<uint64_t>({32, 33, 36, 49, 53, 69, 70, 153, 190, 349, 395});
+    std::to_array<uint64_t>({6,   25,  26,  27,  38,  41,  69,  72,  117, 128, 130, 131,
+                             321, 349, 376, 407, 441, 467, 469, 632, 675, 676, 691});
 /// For limits of rows, bytes, memory and time.
 constexpr auto limit_codes = std::to_array<uint64_t>({158, 159, 173, 241, 307, 396});
 /// For what no row causes: the table's definition, rights, quotas, load, disks and replicas.
@@ -88,6 +87,16 @@ Error otlp_refusal(const HttpClient::Answer& answer) {
   return contains(std::array{404, 405, 501}, answer.status) ? doubting(error, Doubt::kind) : error;
 }
 
+Result<> check_partial_success(std::string_view response) {
+  const std::string_view partial = proto::find(response, 1).bytes;
+  const auto rejected = static_cast<int64_t>(proto::find(partial, 1).bits);
+  if (rejected <= 0) return {};
+  return fail({Code::invalid,
+               fmt::format("it rejected {} events and took the rest: {}", rejected,
+                           printable(proto::find(partial, 2).bytes.substr(0, 500))),
+               {.discarded = static_cast<uint64_t>(rejected)}});
+}
+
 Error grpc_refusal(const GrpcStatus& status, uint64_t request_bytes) {
   const Error error{Code::unavailable, status.text(), {status.retry_after.value_or(0s)}};
   // gRPC has no code for this. These are the words of its libraries for C, Go, Java, Rust and .NET.
@@ -136,10 +145,10 @@ Result<> clickhouse_verdict(const HttpClient::Answer& answer) {
   // The same code says that merges are behind, which smaller inserts would make worse.
   const bool too_wide = code == too_many_parts && mentions(answer.body, {"partitions for single"});
   if (too_wide || contains(bad_row_codes, code)) return fail(blaming_events(error));
-  return fail(doubting(error, contains(server_codes, code)         ? Doubt::none
-                              : contains(limit_codes, code)        ? Doubt::size
-                              : contains(doubtful_row_codes, code) ? Doubt::content
-                                                                   : Doubt::unknown));
+  // Any other may come of one value, or of every row, as when a view is wrong.
+  return fail(doubting(error, contains(server_codes, code)  ? Doubt::none
+                              : contains(limit_codes, code) ? Doubt::size
+                                                            : Doubt::unknown));
 }
 
 }  // namespace weir

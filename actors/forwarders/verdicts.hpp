@@ -12,6 +12,8 @@ namespace weir {
 /// For an answer that is no success. `reason` is the text to show of it.
 Error http_refusal(const HttpClient::Answer& answer, std::string_view reason);
 Error otlp_refusal(const HttpClient::Answer& answer);
+/// An error if the answer to an OTLP request says that it rejected some of the events.
+Result<> check_partial_success(std::string_view response);
 /// For a status that is not OK.
 Error grpc_refusal(const GrpcStatus& status, uint64_t request_bytes);
 

@@ -179,7 +179,9 @@ bool Fallback::judge_event(const Error& error, Random& random) {
   // A few large events fill a lane, and then no witness can come.
   const bool large =
       measure(first.delivery).bytes >= (full_ ? large_event_bytes_when_full : large_event_bytes);
-  if (all_tried && large && (pieces_.size() == 1 || random.below(2) == 0)) {
+  // Whoever refuses our key refuses an empty request too. A server in trouble may well take it.
+  const bool empty_tells = doubt == Doubt::content || (all_tried && large);
+  if (empty_tells && (pieces_.size() == 1 || failed_witnesses_ % 4 == near_witnesses)) {
     witness_ = pieces_.end();
   } else if (pieces_.size() > 1) {
     call_witness(random);

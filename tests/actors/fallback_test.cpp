@@ -89,7 +89,9 @@ TEST_P(DoubtOfAnEvent, AnEventThatFailsWhileOthersPassIsGivenUpWhereverItIs) {
 }
 
 TEST_P(DoubtOfAnEvent, ALoneEventWaitsUntilAnotherPasses) {
-  fail_on({"0"}, GetParam());
+  verdict_ = [](const Strings& bodies) {
+    return bodies == Strings{"1"} ? Result<>() : doubted(GetParam());
+  };
   add({"0"});
   run_for(1h);
   EXPECT_THAT(dead_, ElementsAre());
@@ -114,6 +116,24 @@ TEST_P(DoubtOfAnEvent, ScatteredBadEventsCostLittleTime) {
   add(numbers(0, 5000));
   run_for(5s);
   EXPECT_EQ(dead_, bad);
+}
+
+TEST_F(Doubts, RefusedEventsAreBadIfAnEmptyRequestPasses) {
+  fail_on(numbers(0, 1000), Doubt::content);
+  add({"0"});
+  run_for(1s);
+  EXPECT_THAT(dead_, ElementsAre("0"));
+  for (uint64_t first = 1; first < 1000; first += 111) add(numbers(first, first + 111));
+  run_for(10s);
+  EXPECT_EQ(dead_.size(), 1000);
+}
+
+TEST_F(Doubts, AnEmptyRequestIsNoWitnessForAFailureWithoutACause) {
+  fail_on(numbers(0, 10), Doubt::unknown);
+  add(numbers(0, 10));
+  fallback_.expect_no_more();
+  run_for(1h);
+  EXPECT_THAT(dead_, ElementsAre());
 }
 
 TEST_F(Doubts, AServerThatTakesAPartAndIsThenFullCostsNothing) {

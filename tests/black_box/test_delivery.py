@@ -15,6 +15,8 @@ from harness import Node, free_port, from_stream, noisy, numbered, pipe, until
 from otlp import METRICS, PROTOBUF, TIME, TRACES, records, spans
 from protocols import GrpcRecorder, HttpRecorder, grpc, to
 
+JVM = "JVMMetricReportService/collect"
+
 
 def relay(node, lines, sender):
     node.start(pipes={"p": pipe(from_stream("in"), up=sender)}).produce("in", lines)
@@ -185,7 +187,8 @@ def test_a_weir_without_room_for_the_stream_costs_nothing(node, tmp_path):
     node.children.append(far.process)
     far.produce("other", [b"x"])
     relay(node, numbered(0, 50), to("weir", nodes=[far.address], stream="s"))
-    until(lambda: "node.max_streams" in node.log())
+    until(lambda: node.shell("inspect /pipes/p/senders/up/forwarder")["events_in"] > 150)
+    assert node.ledger("p/up")["held"] == 50 and "node.max_streams" in node.log()
     far.stop()
     node.children.append(far.start(node={"max_event_size": "64KiB"}).process)
     node.produce("in", [b"x" * 100_000])
@@ -202,6 +205,27 @@ def test_oap_gets_each_services_logs_in_a_stream_of_their_own(node, ports):
     # OAP gives every log of a stream the first one's service.
     seen = [sky.LogData.FromString(c.messages[0]).service for c in oap.calls for _ in c.messages]
     assert [seen.count(f"s{n}") for n in range(3)] == [300] * 3
+
+
+def test_the_calls_that_oap_took_are_not_repeated_when_another_fails(node, ports):
+    def answer(call, context):
+        if failures and len(taken) > 2:
+            context.abort(grpc.StatusCode.UNAVAILABLE, failures.pop())
+        taken.extend(call.messages)
+        return b""
+
+    failures, taken = ["busy"] * 3, []
+    with GrpcRecorder(answer) as oap:
+        gather(node, ports, "skywalking", to("skywalking", addresses=[oap.address]))
+        node.shell("pause /pipes/p/senders")
+        logs = [sky.LogData(service=f"s{n}").SerializeToString() for n in range(40)]
+        ports.call(sky.V3 + sky.LOGS, *logs)
+        reports = [sky.CLASSES[JVM](service=f"s{n}").SerializeToString() for n in range(40)]
+        for report in reports:
+            ports.call(sky.V3 + JVM, report)
+        node.shell("resume /pipes/p/senders")
+        assert fates(node, 80) == (80, 0)
+    assert sorted(taken) == sorted(logs + reports) and not failures
 
 
 def export_of(*counts):

@@ -48,7 +48,7 @@ def fates(node, count):
 
 
 def test_what_is_over_nginxs_default_size_is_halved(node, nginx):
-    port, lines = free_port(), noisy(0, 30_000)
+    port, lines = free_port(), noisy(0, 60_000, 10)
     with GrpcRecorder() as upstream:
         server = f"listen 127.0.0.1:{port} http2; location / {{ grpc_pass {upstream.address}; }}"
         answers = nginx(port, server)
@@ -56,7 +56,7 @@ def test_what_is_over_nginxs_default_size_is_halved(node, nginx):
         node.shell("pause /pipes/p/senders")
         node.produce("in", [*lines, b"x" * 2_000_000])
         node.shell("resume /pipes/p/senders")
-        assert fates(node, 30_001) == (30_000, 1)
+        assert fates(node, 60_001) == (60_000, 1)
     # The recorder also keeps what nginx cut off, which has no message.
     logs = records(*map(LOGS.request.FromString, upstream.messages()))
     assert {log[-1].body.string_value.encode() for log in logs} == set(lines)

@@ -1,4 +1,5 @@
 <!-- Lists the jars that Recorder.java needs. Nothing is built from it. -->
+<!-- This release resets the stream of a message that is too large; 1.70 sends a status. -->
 <project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>weir</groupId>
@@ -8,12 +9,12 @@
     <dependency>
       <groupId>io.grpc</groupId>
       <artifactId>grpc-netty</artifactId>
-      <version>1.70.0</version>
+      <version>1.63.0</version>
     </dependency>
     <dependency>
       <groupId>io.grpc</groupId>
       <artifactId>grpc-stub</artifactId>
-      <version>1.70.0</version>
+      <version>1.63.0</version>
     </dependency>
   </dependencies>
 </project>
