@@ -15,13 +15,13 @@ bool CallRound::was_taken(uint64_t key) {
   return true;
 }
 
-void CallRound::run(CallRound round, size_t calls_at_once, Reply<> done) {
+void CallRound::run(CallRound round, size_t at_once, Reply<> done) {
   // Each call in flight holds it, so it ends with the last.
   const std::shared_ptr<CallRound> shared(new CallRound(std::move(round)),
                                           [done = std::move(done)](CallRound* ended) mutable {
                                             done(std::unique_ptr<CallRound>(ended)->finish());
                                           });
-  for (size_t i = 0; i < calls_at_once; ++i) send_next(shared);
+  for (size_t i = 0; i < at_once; ++i) send_next(shared);
 }
 
 void CallRound::send_next(const std::shared_ptr<CallRound>& round) {

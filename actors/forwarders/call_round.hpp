@@ -34,7 +34,7 @@ class CallRound {
   }
   [[nodiscard]] size_t size() const { return calls_.size(); }
 
-  static void run(CallRound round, size_t calls_at_once, Reply<> done);
+  static void run(CallRound round, size_t at_once, Reply<> done);
 
  private:
   struct Call {

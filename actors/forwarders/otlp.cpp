@@ -54,7 +54,7 @@ Result<> judge_export(const otlp::Signal& signal, const HttpClient::Answer& answ
   return fits("*protobuf*", answer.content_type) ? check_partial_success(answer.body) : Result<>();
 }
 
-void call(const Ref<GrpcClient>& client, Export made, const Attempt& attempt, Reply<> done) {
+void call_export(const Ref<GrpcClient>& client, Export made, const Attempt& attempt, Reply<> done) {
   GrpcClient::Request request{.method = std::string(made.signal->method), .flow = made.flow};
   request.messages.push_back(std::move(made.request));
   client.tell(&GrpcClient::send, std::move(request), attempt,
@@ -102,7 +102,7 @@ class OverGrpc final : public Forwarder {
   void send_empty(const Attempt& attempt, Reply<> done) override {
     const Gather<> each(any_success(std::move(done)));
     for (const otlp::Signal& signal : otlp::signals)
-      call(client_, {&signal}, attempt, each.reply());
+      call_export(client_, {&signal}, attempt, each.reply());
   }
 
  private:
@@ -144,7 +144,7 @@ void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
                       const Attempt& attempt, Reply<> done) {
   auto made = export_of(delivery);
   if (!made) return done(fail(made.error()));
-  call(client, std::move(*made), attempt, std::move(done));
+  call_export(client, std::move(*made), attempt, std::move(done));
 }
 
 Plugin otlp_forwarder() {
