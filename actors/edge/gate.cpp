@@ -182,6 +182,12 @@ Result<> Gate::check(const Credential& credential, Right right, const StreamName
                 fmt::format("stream {} belongs to another tenant; the token is of tenant {}",
                             quote(stream.text()), quote(pass.tenant)));
   }
+  // The dead letters of a sender SENDER@TENANT.
+  if (!pass.admin && holds_dead_letters(stream) && stream.name.find('@') != std::string::npos) {
+    return fail(Code::denied,
+                fmt::format("stream {} holds a tenant's events, and needs the right 'admin'",
+                            quote(stream.name)));
+  }
   if (stream.tenant == default_tenant || (pass.admin && right == Right::consume)) return {};
   const std::lock_guard lock(mutex_);
   const auto tenant = tenants().find(stream.tenant);

@@ -13,10 +13,9 @@ namespace weir {
 namespace {
 
 ServedSocket::Moved moved_by(ssize_t outcome, ServedSocket::Obstacle wait) {
-  using Obstacle = ServedSocket::Obstacle;
   if (outcome > 0) return {static_cast<size_t>(outcome)};
-  if (outcome == 0) return {0, Obstacle::ended};
-  return {0, errno == EAGAIN || errno == EINTR ? wait : Obstacle::failed};
+  if (outcome == 0) return {0, ServedSocket::Obstacle::ended};
+  return {0, errno == EAGAIN || errno == EINTR ? wait : ServedSocket::Obstacle::failed};
 }
 
 }  // namespace

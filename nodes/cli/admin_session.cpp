@@ -180,7 +180,7 @@ class AdminSession::Impl {
       return contains(split(word, ','), "admin");
     };
     if (adds_token(given) && credentials_.token.empty() && std::ranges::any_of(words, names_admin))
-      credentials_.token = input;
+      options_.token = credentials_.token = input;
     if (!said.warning.empty()) complain(said.warning);
     WEIR_TRY(print(json ? said.json + '\n' : said.text));
     if (waits) WEIR_TRY(await_replay(words));

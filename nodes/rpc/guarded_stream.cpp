@@ -1,14 +1,33 @@
 #include "nodes/rpc/guarded_stream.hpp"
 
 #include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <memory>
 
 namespace weir::rpc {
 namespace {
 
 constexpr size_t small_message_bytes = 16 * kib;
 
-/// How long each piece of a large message may take, since others may be waiting for its credit.
-constexpr kj::Duration message_timeout = 60 * kj::SECONDS;
+/// A large message must grow by this much in time, and sooner while others may wait for its credit.
+constexpr size_t step_bytes = 128 * kib;
+constexpr kj::Duration step_timeout = 60 * kj::SECONDS;
+constexpr kj::Duration crowded_step_timeout = 2 * kj::SECONDS;
+/// How long one that has credit may wait for more.
+constexpr kj::Duration longest_wait_for_credit = 10 * kj::SECONDS;
+
+using Body = kj::ArrayPtr<kj::byte>;
+
+/// Every waiting message has its address space already, so none would reuse this one's pages.
+kj::Exception abandon(Body body) {
+  const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
+  void* first = body.begin();
+  if (size_t bytes = body.size(); std::align(page, page, first, bytes) != nullptr)
+    ::madvise(first, bytes / page * page, MADV_DONTNEED);
+  return {kj::Exception::Type::OVERLOADED, "", 0, kj::str("stalled")};
+}
 
 /// Cap'n Proto reads a message's body in one call, and touches its memory no sooner. The credit for
 /// it doubles as it arrives, so a client that only claims a large message takes none from others.
@@ -26,7 +45,8 @@ class MeteredSocket final : public kj::AsyncIoStream {
       return kj::Exception(kj::Exception::Type::DISCONNECTED, "", 0, kj::str("a token is needed"));
     }
     if (!known) return pause().then([=, this] { return tryRead(buffer, least, most); });
-    return read_piece({static_cast<kj::byte*>(buffer), least}, 0, small_message_bytes);
+    return read_piece({static_cast<kj::byte*>(buffer), least}, 0,
+                      session_.inbound.available() > 0 ? small_message_bytes : 1 * kib);
   }
 
   kj::Promise<void> write(const void* buffer, size_t size) override {
@@ -39,28 +59,41 @@ class MeteredSocket final : public kj::AsyncIoStream {
   void shutdownWrite() override { socket_.shutdownWrite(); }
 
  private:
-  using Body = kj::ArrayPtr<kj::byte>;
-
   kj::Promise<void> pause() { return session_.timer.afterDelay(2 * kj::MILLISECONDS); }
 
+  kj::Promise<size_t> fail_if_stalled(Body body, kj::Duration waited) {
+    return session_.timer.afterDelay(crowded_step_timeout).then([=, this]() -> kj::Promise<size_t> {
+      if (waited + crowded_step_timeout >= step_timeout || session_.inbound.available() == 0)
+        return abandon(body);
+      return fail_if_stalled(body, waited + crowded_step_timeout);
+    });
+  }
+
   kj::Promise<size_t> read_piece(Body body, size_t have, size_t wanted) {
-    return session_.timer
-        .timeoutAfter(message_timeout, socket_.tryRead(body.begin() + have, wanted, wanted))
+    const size_t step = std::min(wanted, step_bytes);
+    return socket_.tryRead(body.begin() + have, step, step)
+        .exclusiveJoin(fail_if_stalled(body, 0 * kj::SECONDS))
         .then([=, this](size_t got) -> kj::Promise<size_t> {
-          if (got < wanted || have + got == body.size()) return have + got;
-          return read_on(body, have + got);
+          if (got < step || have + got == body.size()) return have + got;
+          return step < wanted ? read_piece(body, have + got, wanted - got)
+                               : read_on(body, have + got);
         });
   }
 
-  kj::Promise<size_t> read_on(Body body, size_t have) {
+  kj::Promise<size_t> read_on(Body body, size_t have, kj::Duration waited = 0 * kj::SECONDS) {
     const size_t rest = body.size() - have;
     if (session_.inbound.available() > 0) {
       const size_t wanted = std::min(rest, have);
       return read_piece(body, have, wanted).attach(session_.inbound.take(wanted));
     }
     // Unfinished messages may have all the credit, so one at a time may finish beyond it.
-    if (session_.overdraft.available() == 0)
-      return pause().then([=, this] { return read_on(body, have); });
+    if (session_.overdraft.available() == 0) {
+      if (have > small_message_bytes && waited > longest_wait_for_credit) return abandon(body);
+      // It asks less and less often, so a crowd of stalled ones does not keep a newcomer waiting.
+      const kj::Duration delay = kj::min(2 * kj::MILLISECONDS + waited / 8, crowded_step_timeout);
+      return session_.timer.afterDelay(delay).then(
+          [=, this] { return read_on(body, have, waited + delay); });
+    }
     return read_piece(body, have, rest)
         .attach(session_.inbound.take(rest), session_.overdraft.take(1));
   }

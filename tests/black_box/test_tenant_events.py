@@ -8,7 +8,7 @@ import pytest
 from harness import from_stream, lines_of, noisy, numbered, pipe, text_of, until
 from otlp import PROTOBUF, TRACES, spans
 from protocols import HttpRecorder, to
-from test_security import SECRETS, TOKENS
+from test_security import SECRETS, TOKENS, holding
 from tokens import add_tenant, bearer
 from trees import TO_APM, ask
 
@@ -119,6 +119,9 @@ def test_they_are_read_where_a_spool_has_taken_them_and_have_their_own_dead_lett
         assert ports.post("/", b"one\nbad\ntwo\n", headers=acme).status == 200
         until(lambda: broker.shell("deadletters list p/up"))
         assert broker.stored("acme/p") == 3
+        assert broker.consume("_dead/p/up@acme") == [b"bad"]
+        refused = broker.run("consume", "_dead/p/up@acme", check=False, **holding("consume"))
+        assert b"holds a tenant's events" in refused.stderr
         sink.answer = lambda post: (200,)
         broker.shell("deadletters replay p/up")
         until(lambda: len(sink.lines()) == 3)

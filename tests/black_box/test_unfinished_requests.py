@@ -84,14 +84,14 @@ def test_half_received_bodies_over_tls(node, ports, connect, tmp_path):
     node.start(servers={"s": server}, pipes={"p": pipe({"type": "http", "server": "s"})})
     context, stalled = client_context(tls), []
     with contextlib.ExitStack() as opened:
-        for _ in range(1500):
+        for _ in range(1000):
             secure = context.wrap_socket(connect(ports.http), server_hostname="localhost")
             stalled.append(opened.enter_context(secure))
         for connection in stalled:
             connection.sendall(HEAD + BODY[:-1])
         assert ports.post("/", BODY * 20, tls=tls).status == 200
         read_out(ports.http)
-        node.check_peak_memory(200)
+        node.check_peak_memory(140)
 
 
 def test_the_nodes_own_http_port(node, connect):
@@ -101,6 +101,15 @@ def test_the_nodes_own_http_port(node, connect):
     assert node.get("/ready")[0] == 200
     read_out(node.http_port)
     node.check_peak_memory(160)
+
+
+def test_half_received_rpc_messages(node, connect):
+    node.start(node=BUDGET)
+    stall(connect, node.port, 8000, struct.pack("<II", 0, 12_500) + bytes(50_000))
+    lines = noisy(0, 2, size=1_000_000)
+    node.produce("s", lines, "--timeout", "40s")
+    assert node.consume("s") == lines
+    node.check_peak_memory(256)
 
 
 def test_half_received_scribe_calls(node, connect):
