@@ -180,6 +180,13 @@ void add_span_event(Flat& flat, std::string_view event, uint32_t parent) {
   flat.messages.push_back(message);
 }
 
+/// What `error.type` would say of a call whose span has the older names, and so only an exception.
+/// Python names the class without its module, as in the status's message.
+std::string_view error_type_of(const Message& exception, std::string_view status_message) {
+  const std::string_view named = status_message.substr(0, status_message.find(':'));
+  return !named.empty() && exception.name.ends_with(named) ? named : exception.name;
+}
+
 }  // namespace
 
 const Flat::Resource& resource_of(Flat& flat, const Event& otlp_record) {
@@ -221,6 +228,10 @@ void add_otlp_span(Flat& flat, const Event& event) {
       if (!flat.is_overfull()) add_span_event(flat, item, index);
     });
   }
+  if (Message& own = flat.messages[index];
+      !success && own.status.empty() && (!known.method.empty() || !known.database.empty()) &&
+      flat.messages.size() > index + 1 && flat.messages.back().type == "Exception")
+    own.status = error_type_of(flat.messages.back(), find(span.status, 2).bytes);
   const Flat::Resource& resource = resource_of(flat, event);
   const bool is_root = span.parent_id.find_first_not_of('\0') == std::string_view::npos;
   flat.finish({event, resource.service, resource.host, resource.ip, known.thread,

@@ -101,6 +101,18 @@ TEST(Conventions, OlderSpanAttributesMeanTheSame) {
   EXPECT_EQ(span_with(4, R"({"messaging.destination":"orders"})"), "MQ orders");
 }
 
+TEST(Conventions, ACallThatFailedUnderTheOlderNamesHasItsExceptionAsStatus) {
+  const std::string span = must(proto::from_json(
+      R"({"kind":3,"attributes":[{"key":"http.method","value":"GET"}],
+          "status":{"code":2,"message":"ConnectError: refused"},"events":[{"name":"exception",
+          "attributes":[{"key":"exception.type","value":"httpx.ConnectError"}]}]})",
+      otlp::schema()["Span"]));
+  const AttributeList marks = native::mark("otlp.span");
+  apm::Flat flat;
+  must(flat.add({EventKind::span, {}, marks.view(), span}));
+  EXPECT_EQ(flat.messages.at(0).status, "ConnectError");
+}
+
 TEST(OtlpJson, AnOddValueCostsOnlyItself) {
   const auto again = [](const char* definition, std::string_view json) {
     std::string warning;
