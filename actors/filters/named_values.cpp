@@ -155,6 +155,7 @@ class ValueFinder {
     value_at_ = is_pair ? after : skip(" \t\r\n", after);
     last_key_ = key.name;
     if (!follows_its_name(key.name) && !is_named(key.name)) return after;
+    if (key.quotes == 0 && text_[at] == ':' && is_block(after)) return take_block(after);
     // In `password= next=1` the value is empty, and in `password= abc` it is not.
     if (const size_t word = skip(" \t", after); is_pair && word > after) {
       const size_t end = text_.find_first_of("= \t\r\n", word);
@@ -165,6 +166,20 @@ class ValueFinder {
                       : !is_pair                 ? "\r\n"
                       : is_in_query(at)          ? "& \t\r\n"
                                                  : " \t\r\n");
+  }
+
+  /// Whether the value is on the indented lines that follow, as in YAML.
+  [[nodiscard]] bool is_block(size_t after) const {
+    const size_t end = skip(" |>+-\r", after);
+    return char_at(end) == '\n' && is_among(" \t-", char_at(end + 1));
+  }
+
+  size_t take_block(size_t after) {
+    size_t end = text_.find('\n', after);
+    while (end < text_.size() && is_among(" \t\r\n-", char_at(end + 1)))
+      end = std::min(text_.find('\n', end + 1), text_.size());
+    found_.push_back({{skip(" ", after), end}});
+    return end;
   }
 
   size_t after_tag(size_t at) {

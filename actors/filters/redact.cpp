@@ -148,7 +148,10 @@ class Redact final : public Filter {
     if (contains(std::array{"", "true", "false", "null", "None"}, secret) || secret == mask_)
       return;
     if (const Unescaped plain(secret); plain.differs()) secrets_.emplace(plain.text());
-    if (secret.find('"') != std::string::npos) secrets_.insert(join(split(secret, '"'), "\"\""));
+    // As CSV spells it.
+    if (const size_t first = secret.find_first_not_of('"');
+        secret.find('"') != std::string::npos && first != std::string::npos)
+      secrets_.insert(join(split(secret.substr(first), '"'), "\"\""));
     secrets_.insert(std::move(secret));
   }
 

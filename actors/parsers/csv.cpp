@@ -80,7 +80,7 @@ class Csv final : public Joiner {
       const std::string_view line = draft.event().body;
       source.held->body.append(1, '\n').append(line);
       // Looking at this line alone spares reading a long field again for each.
-      if (!may_end_record(line) && fits(source, 0)) return false;
+      if (!may_end_record(source.held->body, line) && fits(source, 0)) return false;
       draft.replace(release(source));
     }
     // A line keeps the CR of its CRLF, which is data only inside quotes.
@@ -90,10 +90,7 @@ class Csv final : public Joiner {
       remember(source, {std::string(text.substr(4))});
       return false;
     }
-    const char delimiter = !given_.delimiter.empty() ? given_.delimiter[0]
-                           : layout_.delimiter.empty() || !layout_.unproven.empty()
-                               ? best_delimiter(text)
-                               : layout_.delimiter[0];
+    const char delimiter = delimiter_for(text);
     const CsvRow row = read(source, text, delimiter);
     if (row.fault == Fault::open_quote) {
       hold(source, draft.event());
@@ -116,14 +113,11 @@ class Csv final : public Joiner {
   }
 
   /// For a line that begins inside quotes.
-  [[nodiscard]] bool may_end_record(std::string_view line) const {
+  [[nodiscard]] bool may_end_record(std::string_view record, std::string_view line) const {
     if (line.find('"') == std::string_view::npos) return false;
-    if (layout_.delimiter.empty() || !layout_.unproven.empty()) return true;
-    const std::string quoted = '"' + std::string(line);
-    const auto ends = [&](bool backslashes) {
-      return split_row(quoted, layout_.delimiter[0], backslashes).fault != Fault::open_quote;
-    };
-    return ends(false) || ends(true);
+    const char delimiter = delimiter_for(record.substr(0, 512));
+    return split_row('"' + std::string(line), delimiter, layout_.backslashes).fault !=
+           Fault::open_quote;
   }
 
   [[nodiscard]] bool suits_columns(const CsvRow& row) const {
@@ -138,17 +132,20 @@ class Csv final : public Joiner {
     if (suits_columns(usual) || text.find('\\') == std::string_view::npos) return usual;
     CsvRow other = split_row(text, delimiter, !layout_.backslashes);
     if (usual.fault == Fault::open_quote && layout_.backslashes) return usual;
-    if (usual.fault == Fault::text_after_quote && other.fault == Fault::open_quote) return other;
-    if (!suits_columns(other)) return usual;
+    const bool goes_on = usual.fault == Fault::text_after_quote && other.fault == Fault::open_quote;
+    if (!goes_on && !suits_columns(other)) return usual;
     Layout changed = layout_;
     changed.backslashes = !changed.backslashes;
     remember(source, std::move(changed));
     return other;
   }
 
-  /// The header's, if it gives this row as many fields.
-  [[nodiscard]] char best_delimiter(std::string_view text) const {
+  /// While the header may be a title, its delimiter counts only if it gives this row as many
+  /// fields.
+  [[nodiscard]] char delimiter_for(std::string_view text) const {
+    if (!given_.delimiter.empty()) return given_.delimiter[0];
     if (layout_.delimiter.empty()) return guess_delimiter(text);
+    if (layout_.unproven.empty()) return layout_.delimiter[0];
     const CsvRow row = split_row(text, layout_.delimiter[0]);
     const bool fitting =
         row.fault == Fault::open_quote || row.fields.size() >= layout_.columns.size();

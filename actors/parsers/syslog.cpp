@@ -32,18 +32,20 @@ bool fits_wholly(Piece word, const std::unique_ptr<const RE2>& pattern) {
 /// For a word that no tag follows: an address, a name in a domain, or one such as `gate1`.
 bool looks_like_host(Piece word) {
   static const auto host = compile_pattern(
-      R"((?i)localhost|\d+(\.\d+){3}|[\da-f]*:[\da-f]*:[\da-f:]*[\da-f]|([\w-]+\.){2,}[a-z]+|)"
+      R"((?i)localhost|\d+(\.\d+){3}|[\da-f:]*::[\da-f:]+|([\da-f]+:){7}[\da-f]+|([\w-]+\.){2,}[a-z]+|)"
       R"([\w-]+\.(com|net|org|io|lan|local|localdomain|internal|home|corp|example)|)"
       R"([a-z][a-z-]+\d[a-z\d-]*)");
   static const auto part = compile_pattern(
       R"((?i)(eth|en[opsx]?|wlan|vlan|bond|br|tun|tap|ppp|port|fan|psu|cpu|disk|slot|sd[a-z]|md|)"
-      R"(nvme|usb|tty|ipv|ext|ssh|tls)\d.*|.*\.(service|socket|timer|log|conf))");
+      R"(nvme|usb|tty|ipv|ext|ssh|tls)\d.*|(com|org)\..*|.*\.(service|socket|timer|log|conf))");
   return fits_wholly(word, host) && !fits_wholly(word, part);
 }
 
 /// Whether "Word:" or "Word word:" begins a sentence, and is no tag.
 bool begins_sentence(Piece host, Piece tag) {
-  static const auto level = compile_pattern("(?i)error|warning|alert|notice|critical|fatal|note");
+  static const auto level = compile_pattern(
+      "(?i)error|warning|alert|notice|critical|fatal|note|up|down|failure|lost|"
+      "failed|refused|denied|closed|stopped|started");
   static const auto capitalized = compile_pattern("[A-Z][a-z]+");
   static const auto word = compile_pattern("[a-z]+");
   static const auto program = compile_pattern(".*[^e]d|kernel|su|sudo|root|cron|nginx|logger");
@@ -150,6 +152,9 @@ class Syslog final : public Filter {
     std::array<Piece, 3> parts;
     if (Piece after = rest; RE2::Consume(&after, *origin, parts.data(), &parts[1], &parts[2]) &&
                             (!parts[2].empty() || !begins_sentence(parts[0], parts[1]))) {
+      if (parts[0].empty() && parts[2].empty() && parts[1].find('.') != Piece::npos &&
+          looks_like_host(parts[1]))
+        std::swap(parts[0], parts[1]);
       for (size_t i = 0; const char* name : {"host", "app", "pid"}) add(name, parts.at(i++));
       rest = after;
       return;

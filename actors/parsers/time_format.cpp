@@ -165,7 +165,8 @@ class TimeMatcher {
     if (at_ == start || !attempt("%H:%M")) {
       at_ = start;
       parts.hour = 0;
-      return true;
+      // What follows a date alone is more likely an hour than an offset.
+      return next() != '-';
     }
     if (letter(':') && !directive('F')) return false;
     attempt(" %p");

@@ -31,7 +31,7 @@ constexpr auto common_forms = std::to_array<std::string_view>(
      "%Y.%m.%d%K%J",     "%Y-%b-%d%K%J",    "%Y年%m月%d日%K%J", "%d %b %Y%K%J",
      "%d-%b-%Y%K%J",     "%b %d, %Y%K%J",   "%b %d %Y%K%J",     "%b %d %H:%M:%F%J %Y",
      "%Y%m%d%K%J",       "%Y%m%dT%H%M%F%J", "%Y%m%dT%H%M%J",    "%Y%m%d %H%M%F%J",
-     "%Y%m%d-%H%M%F%J",  "%Y%m%d_%H%M%F%J", "%Y%m%d-%H:%M:%F%J"});
+     "%Y%m%d-%H%M%F%J",  "%Y%m%d_%H%M%F%J", "%Y%m%d-%H%M"});
 
 /// Seconds, milli-, micro- or nanoseconds since 1970, told apart by their size.
 std::optional<Timestamp> since_1970(std::string_view text) {

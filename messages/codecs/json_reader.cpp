@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <unordered_set>
 
 #include "messages/codecs/binary_text.hpp"

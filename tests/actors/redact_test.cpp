@@ -75,6 +75,13 @@ TEST(Redact, LeavesJsonWellFormedAndOtherValuesAlone) {
             "Failed password for root: 3 tries |");
 }
 
+TEST(Redact, HidesAValueOfSeveralLines) {
+  EXPECT_EQ(redacted("multiline", "attributes: password", "password: |\n  a\n  b"),
+            "password: *** |");
+  EXPECT_EQ(redacted("multiline", "attributes: password", "{\n \"password\": [\n  \"a\"\n ]\n}"),
+            "{\n \"password\": \"***\"\n} |");
+}
+
 TEST(Redact, HidesAColumnAndAllOfARowThatCannotBeRead) {
   EXPECT_THAT(split(redacted("csv", "attributes: password",
                              "id,Password\n1,\"a \"\"tulip\"\"\"\n2,a,tulip\n3,\"a tulip"),

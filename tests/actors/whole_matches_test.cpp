@@ -69,6 +69,8 @@ TEST(WholeMatches, CommonTimes) {
                              {"2026-01-02 13:04 AM", "!not a time"},
                              {"2026-01-02 25:00", "!not a time"},
                              {"01/02/26", "!not a time"},
+                             {"2026-01-02-04", "!not a time"},
+                             {"20260102-0404", "@2026-01-02T03:04:00Z"},
                              {"03:04:05", "!not a time"}});
   expect_endings("{type: timestamp, field: body, zone: Europe/Berlin}", cases);
 }
@@ -135,6 +137,9 @@ TEST(WholeMatches, SyslogWithoutATagOrAHost) {
               {"192.0.2.7 port 4", "port 4 | host='192.0.2.7'"},
               {"sw-core1 Error: port 4", "Error: port 4 | host='sw-core1'"},
               {"box last message repeated 2 times", "last message repeated 2 times | host='box'"},
+              {"gate.example.net: port 4", "port 4 | host='gate.example.net'"},
+              {"connection refused: port 4", "connection refused: port 4 |"},
+              {"12:30:45 tick", "12:30:45 tick |"},
               {"eth0 is down", "eth0 is down |"},
               {"Link down: port 4", "Link down: port 4 |"},
               {"Warning: too hot", "Warning: too hot |"},
@@ -167,6 +172,12 @@ TEST(WholeMatches, Csv) {
                   {"Sales, May\na,b\n1,x", "x | a=1"},
                   {"a,b\n1,\"x\"y", "!closing quote"},
                   {"1,x\n2,y", "!give 'columns'"}});
+}
+
+TEST(WholeMatches, ACsvFieldOfManyLinesIsNotReadAgainForEach) {
+  std::string text = "a,b\n1,\"";
+  for (int line = 0; line < 50'000; ++line) text += "\"\"\n";
+  expect_endings("{type: csv, body: b}", {{text + "end\"", "\"\nend | a=1"}});
 }
 
 TEST(WholeMatches, FilesAsPeopleSaveThem) {
