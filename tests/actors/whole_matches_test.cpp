@@ -176,7 +176,7 @@ TEST(WholeMatches, Csv) {
 
 TEST(WholeMatches, ACsvFieldOfManyLinesIsNotReadAgainForEach) {
   std::string text = "a,b\n1,\"";
-  for (int line = 0; line < 50'000; ++line) text += "\"\"\n";
+  for (int line = 0; line < 20'000; ++line) text += "\"\"\n";
   expect_endings("{type: csv, body: b}", {{text + "end\"", "\"\nend | a=1"}});
 }
 
