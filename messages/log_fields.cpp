@@ -157,4 +157,9 @@ std::string full_trace_id(std::string_view id) {
   return std::string(32 - id.size(), '0') + to_lower(id);
 }
 
+std::string other_trace_id(std::string_view id) {
+  if (id.size() == 32 && id.find_first_not_of('0') >= 16) return std::string(id.substr(16));
+  return id.size() == 16 ? full_trace_id(id) : "";
+}
+
 }  // namespace weir

@@ -35,5 +35,7 @@ LogFields log_fields_of(const Attributes& attributes);
 
 /// In 32 lower-case digits. Empty unless it is 64 or 128 bits in hexadecimal.
 std::string full_trace_id(std::string_view id);
+/// A 64-bit id with zeros in front if it has none, and the reverse. Empty for any other id.
+std::string other_trace_id(std::string_view id);
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 
 #include "messages/codecs/native.hpp"
 #include "messages/common/text.hpp"
+#include "messages/log_fields.hpp"
 
 namespace weir::apm {
 namespace {
@@ -30,8 +31,10 @@ bool is_wanted_log(const Query& query, const Log& log) {
   const auto mentions = [&](std::string_view text) {
     return to_lower(text).find(query.text) != std::string::npos;
   };
-  return allows(query.service, log.service) && allows(query.host, log.host) &&
-         allows(query.id, log.trace_id) && log.level >= query.level &&
+  const bool in_trace = allows(query.id, log.trace_id) ||
+                        (!log.trace_id.empty() && other_trace_id(query.id) == log.trace_id);
+  return allows(query.service, log.service) && allows(query.host, log.host) && in_trace &&
+         log.level >= query.level &&
          (query.text.empty() || mentions(log.text) || mentions(log.stack_trace) ||
           (native::encoding_of(log.source.attributes).empty() && mentions(log.source.body)));
 }

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "messages/log_fields.hpp"
+
 namespace weir::apm {
 namespace {
 
@@ -114,20 +116,23 @@ Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, con
     WEIR_TRY(draft.scan(labels, consider, shared_shelf));
     return found;
   }
-  const uint64_t hash = Bundle::hash_of(query.tenant, id);
-  const std::string shard = index_key(volume.first, ids_part) + shard_of(hash);
   std::set<uint64_t> numbers;
-  WEIR_TRY(draft.scan(
-      shard,
-      [&](std::string_view key, std::string_view value) {
-        for (ByteReader in(value); !in.empty();) {
-          const std::pair entry{in.fixed<uint32_t>(), in.varint()};
-          if (entry.first == print_of(hash))
-            numbers.insert(read_big_endian<uint64_t>(key.substr(shard.size())) + entry.second);
-        }
-        return true;
-      },
-      shared_shelf));
+  for (const std::string& spelling : {id, other_trace_id(query.id)}) {
+    if (spelling.empty()) continue;
+    const uint64_t hash = Bundle::hash_of(query.tenant, spelling);
+    const std::string shard = index_key(volume.first, ids_part) + shard_of(hash);
+    WEIR_TRY(draft.scan(
+        shard,
+        [&](std::string_view key, std::string_view value) {
+          for (ByteReader in(value); !in.empty();) {
+            const std::pair entry{in.fixed<uint32_t>(), in.varint()};
+            if (entry.first == print_of(hash))
+              numbers.insert(read_big_endian<uint64_t>(key.substr(shard.size())) + entry.second);
+          }
+          return true;
+        },
+        shared_shelf));
+  }
   for (const uint64_t number : numbers) {
     WEIR_LET(label, draft.get(labels + big_endian(number), shared_shelf));
     consider(big_endian(number), label);

@@ -35,3 +35,21 @@ def test_a_client_and_its_server_may_share_an_id(node, ports):
         (depth, span[0]) for depth, span in enumerate(spans)
     ]
     assert b"missing" not in node.run("apm", "trace", PADDED).stdout
+
+
+def test_logs_are_found_by_a_64_bit_id_with_or_without_its_zeros(node, ports):
+    short = {
+        "body": {"stringValue": "short"},
+        "attributes": [{"key": "traceId", "value": {"stringValue": SHORT}}],
+    }
+    records = [
+        short,
+        {"body": {"stringValue": "padded"}, "traceId": PADDED},
+        {"body": {"stringValue": "none"}},
+    ]
+    send(node, ports, "/v1/logs", {"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}, 3)
+    for trace in [SHORT, PADDED]:
+        assert sorted(row["text"] for row in ask(node, "logs", "--trace", trace)) == [
+            "padded",
+            "short",
+        ]
