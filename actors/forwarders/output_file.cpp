@@ -91,10 +91,15 @@ Result<OutputFile> OutputFile::adopt(File file, std::string note_path) {
 
 Result<> OutputFile::mend() const {
   WEIR_LET(size, file_->size());
-  const std::vector<std::string> note = split(read_file(note_path_, 1 * kib).value_or(""), ' ');
-  const bool noted = note.size() == 2 && parse_count(note[0]) == inode_;
+  // A file that we may only write cannot be mended.
+  const bool readable = ::access(file_->path().c_str(), R_OK) == 0 || errno != EACCES;
   const auto reader = File::open(file_->path(), O_RDONLY);
-  if (reader && size > 0 && reader->read_at(size - 1, 1) != "\n") {
+  const auto read_last = [&](const File& file) { return file.read_at(size - 1, 1); };
+  WEIR_LET(last, readable && size > 0 ? reader.and_then(read_last) : std::string("\n"));
+  if (last != "\n") {
+    WEIR_LET(text, read_file_or(note_path_, 1 * kib, ""));
+    const std::vector<std::string> note = split(text, ' ');
+    const bool noted = note.size() == 2 && parse_count(note[0]) == inode_;
     // A file that is shorter than the note says has been truncated since, and so is all ours.
     const uint64_t own_from = noted ? parse_count(note[1]).value_or(size) : size;
     WEIR_LET(whole, end_of_last_line(*reader, own_from <= size ? own_from : 0, size));

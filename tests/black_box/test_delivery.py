@@ -11,7 +11,18 @@ import h2.connection
 import h2.events
 import pytest
 import sky
-from harness import Node, free_port, from_stream, noisy, numbered, pipe, until
+from harness import (
+    Node,
+    free_port,
+    from_stream,
+    lines_of,
+    noisy,
+    numbered,
+    pipe,
+    to_file,
+    until,
+    without_repeats,
+)
 from otlp import METRICS, PROTOBUF, TIME, TRACES, records, spans
 from protocols import GrpcRecorder, HttpRecorder, grpc, to
 
@@ -194,6 +205,24 @@ def test_a_weir_without_room_for_the_stream_costs_nothing(node, tmp_path):
     node.produce("in", [b"x" * 100_000])
     assert fates(node, 51) == (50, 1)
     assert sorted(far.consume("s")) == sorted(numbered(0, 50))
+
+
+def test_a_torn_line_is_not_kept_because_its_note_cannot_be_read(node, out):
+    relay(node, [b"one"], to_file(out))
+    node.settled("p/up", 1)
+    node.kill()
+    out.write_bytes(b"one\nhalf of tw")
+    (note,) = (node.data / "outputs").iterdir()
+    saved = note.rename(node.home / "note")
+    note.mkdir()
+    node.start().produce("in", [b"two"])
+    until(lambda: note.name in node.problems())
+    node.stop()
+    note.rmdir()
+    saved.rename(note)
+    node.start()
+    node.settled("p/up", 2)
+    assert without_repeats(lines_of(out)) == [b"one", b"two"]
 
 
 def test_oap_gets_each_services_logs_in_a_stream_of_their_own(node, ports):
