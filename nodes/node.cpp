@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <span>
 
+#include "actors/apm/station.hpp"
 #include "actors/bus/actuator.hpp"
 #include "actors/edge/http_server.hpp"
 #include "actors/runtime/network.hpp"
@@ -194,10 +195,13 @@ class Node final : public NodeHost {
                     client::cluster_port_of});
     const MeshSetup mesh{profile_of(options_, config_.cluster_address()), options_.seeds,
                          network_.get(), this};
+    RocksSettings for_apm{directory_->path() + "/apm", memory.memtable_bytes};
+    // That store is opened when it is first used.
+    for_apm.on_repair = [this](const std::string&) { engine_->apm().store()->note_repair(); };
     WEIR_LET(engine,
              Engine::open(*runtime_, make_rocks_store({directory_->path(), memory.memtable_bytes}),
-                          make_rocks_store({directory_->path() + "/apm", memory.memtable_bytes}),
-                          *config, mesh, &reactor_, directory_->path()));
+                          make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
+                          directory_->path()));
     engine_ = std::move(engine);
     WEIR_TRY(check_not_astray(*engine_->mesh()));
     rpc_probe_.emplace("rpc", *runtime_);

@@ -56,6 +56,7 @@ Result<PortionPtr> portion_of(const Slice& slice, std::string tenant, Timestamp 
 void Analyzer::boot(Reply<> done) {
   done({});
   recover();
+  if (parts_.settings->has_moved) return move_out();
   parts_.mesh->standing.follow(*this, [this] { take_back_piece(); });
   take_back_piece();
 }

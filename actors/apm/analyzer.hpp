@@ -92,6 +92,8 @@ class Analyzer final : public Actor {
   [[nodiscard]] bool has_stopped_counting() const;
   void pass_on(const Store::Outgoing& left, const std::string& heir, Reply<> done);
   void hand_over(const Piece& piece, const std::string& heir, Reply<> done);
+  /// Bequeaths all, since the pipes that fed it now run elsewhere.
+  void move_out();
   /// For a drain that was called off.
   void take_back_piece();
 

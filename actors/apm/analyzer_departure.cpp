@@ -7,7 +7,7 @@ namespace weir::apm {
 
 bool Analyzer::has_stopped_counting() const {
   const auto standing = parts_.mesh->standing.get();
-  return standing->handed_over || (standing->leaving && bequeathing_);
+  return parts_.settings->has_moved || standing->handed_over || (standing->leaving && bequeathing_);
 }
 
 void Analyzer::bequeath(Reply<> done) {
@@ -76,6 +76,15 @@ void Analyzer::hand_over(const Piece& piece, const std::string& heir, Reply<> do
                     piece);
 }
 
+void Analyzer::move_out() {
+  bequeath(reply([this](const Result<>& told) {
+    if (told) return probe().unstuck();
+    const bool gets_on = told.error().code == Code::interrupted;
+    if (!gets_on) probe().stuck(told.error().within("its pipes now run elsewhere"));
+    after(gets_on ? 100ms : 1000ms, [this] { move_out(); });
+  }));
+}
+
 /// Whoever it was meant for may or may not have it, which the claim of its id shows.
 void Analyzer::take_back_piece() {
   if (parts_.mesh->standing.get()->leaving) return;
@@ -94,7 +103,7 @@ void Analyzer::take_back_piece() {
 
 void Analyzer::take_piece(Piece piece, Reply<> done) {
   if (trouble_) return done(fail(*trouble_));
-  if (parts_.mesh->standing.get()->leaving)
+  if (parts_.mesh->standing.get()->leaving || has_stopped_counting())
     return done(fail(Code::unavailable, "it is leaving too"));
   Progress& progress = progresses_[piece.id];
   if (!progress.owned) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/apm/selection.hpp"
 #include "messages/batch.hpp"
 #include "messages/codecs/compression.hpp"
 
@@ -106,8 +107,8 @@ Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Probe& pr
 Result<Findings> ask_cassandra(const Settings& settings, const Query& query) {
   WEIR_LET(session, CqlSession::open(settings.cassandra));
   Findings findings{.of_all_nodes = true};
-  const auto by_trace = session.prepare(in_keyspace(
-      R"(SELECT tree FROM "{}".trees WHERE tenant = ? AND trace_id = ? LIMIT ?)", settings));
+  const auto by_trace = session.prepare(
+      in_keyspace(R"(SELECT tree FROM "{}".trees WHERE tenant = ? AND trace_id = ?)", settings));
   // Until something has been sent, there are no tables.
   if (!by_trace && by_trace.error().code == Code::not_found) return findings;
   if (!by_trace) return fail(by_trace.error());
@@ -115,27 +116,29 @@ Result<Findings> ask_cassandra(const Settings& settings, const Query& query) {
            session.prepare(in_keyspace(
                R"(SELECT trace_id FROM "{}".tree_ids WHERE tenant = ? AND tree_id = ? LIMIT 100)",
                settings)));
-  WEIR_LET(traces, session.select(by_tree, {query.tenant, query.id}));
-  traces.push_back(query.id);
-  uint64_t bytes = 0;
-  for (const std::string& trace : traces) {
-    WEIR_LET(trees,
-             session.select(*by_trace, {query.tenant, trace,
-                                        CqlSession::integer(static_cast<int32_t>(query.limit))}));
-    for (const std::string& stored : trees) {
-      if (!stored.starts_with(tree_format))
-        return fail(Code::invalid,
-                    "Cassandra has a tree in a format that this release does not read");
-      WEIR_LET(packed, inflate(Compression::zstd, stored.substr(1), 2 * largest_event_bytes));
-      WEIR_LET(event, unpack<OwnedEvent>(packed));
-      if (bytes > most_found_bytes) {
-        findings.warning = too_much_found;
-        return findings;
-      }
-      bytes += packed.size();
-      if (query.match(event.view())) findings.events.push_back(std::move(event));
-    }
-  }
+  std::vector<std::string> traces{query.id};
+  WEIR_TRY(session.select(by_tree, {query.tenant, query.id}, [&](std::string_view trace) {
+    traces.emplace_back(trace);
+    return Result<>();
+  }));
+  Selection selection(query);
+  const Instant deadline = std::chrono::steady_clock::now() + longest_search;
+  const auto offer = [&](std::string_view stored) -> Result<> {
+    if (std::chrono::steady_clock::now() > deadline)
+      return fail(Code::unavailable, "the trace is too large to be read from Cassandra in " +
+                                         format_duration(longest_search));
+    if (!stored.starts_with(tree_format))
+      return fail(Code::invalid,
+                  "Cassandra has a tree in a format that this release does not read");
+    WEIR_LET(packed,
+             inflate(Compression::zstd, std::string(stored.substr(1)), 2 * largest_event_bytes));
+    WEIR_LET(event, unpack<OwnedEvent>(packed));
+    selection.offer(event.view());
+    return {};
+  };
+  for (const std::string& trace : traces)
+    WEIR_TRY(session.select(*by_trace, {query.tenant, trace}, offer));
+  findings.merge(selection.finish());
   return findings;
 }
 

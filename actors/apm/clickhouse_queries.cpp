@@ -8,6 +8,7 @@ namespace weir::apm {
 namespace {
 
 constexpr auto literal = ClickHouseSession::literal;
+constexpr const char* cut_short = "ClickHouse's answer is cut short";
 
 template <class Item>
 std::vector<Item> read_array(ByteReader& in) {
@@ -73,6 +74,7 @@ Result<std::string> periods_of(ClickHouseSession& session, const Settings& setti
   for (ByteReader in(rows); !in.empty();) {
     known.push_back('\'' + to_hex(from_hex(in.sized()).value_or("")) + '\'');
     nodes[in.fixed<uint32_t>() / 60].push_back(known.back());
+    if (!in.ok()) return fail(Code::unavailable, cut_short);
   }
   const auto cover = [&](Minute rolled_until) {
     std::vector<std::string> runs{"0"};
@@ -114,7 +116,7 @@ Result<> read_reports(ClickHouseSession& session, const Settings& settings, cons
           report,    in.fixed<uint32_t>() / 60, in.sized(), in.sized(), in.sized(), in.sized(),
           in.sized()};
       const Series series{read_figures(in), with_samples ? read_samples(in) : Samples()};
-      if (!in.ok()) return fail(Code::unavailable, "ClickHouse's answer is cut short");
+      if (!in.ok()) return fail(Code::unavailable, cut_short);
       if (Series* group = groups.place_of(query, key)) group->merge(series);
     }
   }
@@ -149,6 +151,7 @@ Result<> read_business(ClickHouseSession& session, const Query& query,
     const auto values = read_array<std::string_view>(in);
     for (size_t i = 0; i < std::min(names.size(), values.size()); ++i)
       row.attributes.add(std::string(business::field_prefix).append(names[i]), values[i]);
+    if (!in.ok()) return fail(Code::unavailable, cut_short);
   }
   return {};
 }

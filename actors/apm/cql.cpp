@@ -33,9 +33,13 @@ constexpr size_t header_bytes = 9;
 constexpr uint8_t warning_flag = 0x08;
 constexpr uint16_t local_quorum = 0x0006;
 constexpr uint8_t with_values_and_no_metadata = 0x03;
+constexpr uint8_t with_page_size = 0x04;
+constexpr uint8_t with_paging_state = 0x08;
+constexpr uint32_t page_rows = 500;
 constexpr uint32_t protocol_error = 0x000A;
 constexpr uint32_t invalid_request = 0x2200;
 constexpr uint32_t one_table_flag = 0x01;
+constexpr uint32_t more_pages_flag = 0x02;
 constexpr uint32_t no_metadata_flag = 0x04;
 constexpr size_t most_in_flight = 128;
 constexpr int patience_ms = 20'000;
@@ -64,9 +68,10 @@ std::string frame_of(uint8_t opcode, size_t stream, std::string_view body) {
          big_endian(opcode) + long_text(body);
 }
 
-std::string execution_of(const std::string& prepared, const CqlSession::Values& values) {
+std::string execution_of(const std::string& prepared, const CqlSession::Values& values,
+                         uint8_t more_flags = 0) {
   std::string body = short_text(prepared) + big_endian(local_quorum) +
-                     big_endian(with_values_and_no_metadata) +
+                     big_endian(static_cast<uint8_t>(with_values_and_no_metadata | more_flags)) +
                      big_endian(static_cast<uint16_t>(values.size()));
   for (const std::string& value : values) body += long_text(value);
   return body;
@@ -136,17 +141,27 @@ Result<std::string> CqlSession::prepare(std::string_view statement) {
   return std::string(in.take(read_number<uint16_t>(in)));
 }
 
-Result<CqlSession::Values> CqlSession::select(const std::string& prepared, const Values& values) {
-  WEIR_LET(result, call(execute_frame, execution_of(prepared, values)));
-  ByteReader in(result.body);
-  read_number<uint32_t>(in);
-  const bool is_bare = (read_number<uint32_t>(in) & ~one_table_flag) == no_metadata_flag &&
-                       read_number<uint32_t>(in) == 1;
-  Values found;
-  for (auto left = read_number<uint32_t>(in); is_bare && left > 0 && in.ok(); --left)
-    found.emplace_back(in.take(std::max(0, read_number<int32_t>(in))));
-  if (!is_bare || !in.ok()) return trouble("its rows are malformed");
-  return found;
+Result<> CqlSession::select(const std::string& prepared, const Values& values,
+                            const std::function<Result<>(std::string_view)>& visit) {
+  std::string request = execution_of(prepared, values, with_page_size) + big_endian(page_rows);
+  while (true) {
+    WEIR_LET(result, call(execute_frame, request));
+    ByteReader in(result.body);
+    const auto next_value = [&] { return in.take(std::max(0, read_number<int32_t>(in))); };
+    read_number<uint32_t>(in);
+    const auto flags = read_number<uint32_t>(in);
+    const bool is_bare = (flags & ~(one_table_flag | more_pages_flag)) == no_metadata_flag &&
+                         read_number<uint32_t>(in) == 1;
+    const bool has_more = (flags & more_pages_flag) != 0;
+    const std::string_view state = has_more ? next_value() : "";
+    for (auto left = read_number<uint32_t>(in); is_bare && left > 0 && in.ok(); --left) {
+      if (const std::string_view value = next_value(); in.ok()) WEIR_TRY(visit(value));
+    }
+    if (!is_bare || !in.ok()) return trouble("its rows are malformed");
+    if (!has_more) return {};
+    request = execution_of(prepared, values, with_page_size | with_paging_state) +
+              big_endian(page_rows) + long_text(state);
+  }
 }
 
 Result<std::map<size_t, Error>> CqlSession::execute_all(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -24,8 +25,9 @@ class CqlSession {
   Result<> run(std::string_view statement);
   /// Returns its id. `Code::not_found` if its table or keyspace is missing.
   Result<std::string> prepare(std::string_view statement);
-  /// For a statement that selects one column.
-  Result<Values> select(const std::string& prepared, const Values& values);
+  /// For a statement that selects one column. It reads a page at a time, until `visit` fails.
+  Result<> select(const std::string& prepared, const Values& values,
+                  const std::function<Result<>(std::string_view)>& visit);
   /// Runs them side by side. Returns those that can never succeed, by index, with the cause.
   Result<std::map<size_t, Error>> execute_all(
       const std::vector<std::pair<std::string, Values>>& executions);

@@ -1,5 +1,7 @@
 #include "actors/apm/plugin.hpp"
 
+#include <filesystem>
+
 #include "actors/apm/cassandra.hpp"
 #include "actors/apm/clickhouse.hpp"
 #include "actors/apm/station.hpp"
@@ -49,6 +51,15 @@ Result<ForwarderFactory> make(const Setting& /*options*/, Wiring& wiring) {
   };
 }
 
+SettingsPtr settings_of(const Config& config, const NodeServices& services) {
+  Settings settings(config);
+  std::error_code unknown;
+  settings.has_moved =
+      !settings.runs_here && !settings.pipes.empty() && !services.data_directory.empty() &&
+      (std::filesystem::exists(services.data_directory + "/apm", unknown) || unknown);
+  return std::make_shared<const Settings>(std::move(settings));
+}
+
 template <class Concrete>
 ActorSpec exporter_of(const char* name, const Setting& options, const SettingsPtr& settings,
                       const std::shared_ptr<Store>& store) {
@@ -80,9 +91,9 @@ Plugin forwarder() {
 
 std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
   Station& station = *services.apm;
-  const auto settings = std::make_shared<const Settings>(config);
+  const auto settings = settings_of(config, services);
   station.configure(settings);
-  if (!settings->runs_here) return std::nullopt;
+  if (!settings->has_store()) return std::nullopt;
   Directory& directory = services.runtime.directory();
   Analyzer::Parts parts{settings, services.mesh, directory.ref<Keeper>("/apm/store")};
   std::vector<ActorSpec> children(1);
@@ -109,11 +120,11 @@ std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
   // It starts first, and tells the store the settings.
   children.push_back(
       {"store", "keeper", "", {}, factory_of<Keeper>(station.store(), kept, of_reports), true});
-  return ActorSpec{
-      .name = "apm",
-      .kind = "supervisor",
-      .fingerprint = config.effective["apm"].fingerprint() + join(settings->pipes, " "),
-      .children = std::move(children)};
+  return ActorSpec{.name = "apm",
+                   .kind = "supervisor",
+                   .fingerprint = config.effective["apm"].fingerprint() +
+                                  join(settings->pipes, " ") + (settings->has_moved ? "moved" : ""),
+                   .children = std::move(children)};
 }
 
 }  // namespace weir::apm

@@ -21,6 +21,10 @@ struct Settings {
   /// Those with an `apm` forwarder, on any node.
   std::vector<std::string> pipes;
   bool runs_here = false;
+  /// It ran here before, and hands over what it has to where the pipes are now.
+  bool has_moved = false;
+
+  [[nodiscard]] bool has_store() const { return runs_here || has_moved; }
 
   /// "Cache.redis" is slow when "Cache" is, unless it has a threshold of its own.
   [[nodiscard]] bool is_slow(const Message& message) const;

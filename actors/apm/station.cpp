@@ -39,7 +39,7 @@ Station::Station(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> di
   mesh.serve(bequeath_call, [this](const Mesh::Caller&, Reply<> done) {
     if (settings()->clickhouse) exporter_to(runtime_, Place::clickhouse).tell(&Exporter::flush, {});
     if (settings()->cassandra) exporter_to(runtime_, Place::cassandra).tell(&Exporter::flush, {});
-    settings()->runs_here ? analyzer_.tell(&Analyzer::bequeath, std::move(done)) : done({});
+    settings()->has_store() ? analyzer_.tell(&Analyzer::bequeath, std::move(done)) : done({});
   });
 }
 
@@ -48,7 +48,7 @@ bool Station::shares_store_for(const Query& query) const {
 }
 
 void Station::settle(const Query& query, Reply<> done) const {
-  if (!settings()->runs_here) return done({});
+  if (!settings()->has_store()) return done({});
   const Place place = place_of(query, *settings());
   if (place != Place::here) {
     done = Reply<>([exporter = exporter_to(runtime_, place),
@@ -62,7 +62,7 @@ void Station::settle(const Query& query, Reply<> done) const {
 
 Result<Findings> Station::answer(const Query& query) const {
   const SettingsPtr current = settings();
-  if (!current->runs_here) return fail(Code::not_found, "it runs no apm forwarder");
+  if (!current->has_store()) return fail(Code::not_found, "it runs no apm forwarder");
   if (query.shelf > Shelf::business)
     return fail(Code::invalid, "this release does not know that query");
   if (query.only_settles) return Findings();

@@ -5,6 +5,8 @@
 
 namespace weir::apm {
 
+inline constexpr Duration longest_search = 10s;
+
 /// The events that a query is to show, within its limit and `most_found_bytes`: the newest, or of a
 /// trace the root and then those that began first, so that callers are kept before their callees.
 class Selection {

@@ -114,7 +114,7 @@ Result<Findings> Inquiries::find(const Query& query) const {
       nodes.push_back(node->name);
   }
   // Last, so that the others work meanwhile.
-  if (settings->runs_here) nodes.push_back(mesh_.name());
+  if (settings->has_store()) nodes.push_back(mesh_.name());
   if (!station_.shares_store_for(query)) return merge_answers(nodes, query);
   Query settling = query;
   settling.only_settles = true;
@@ -175,7 +175,8 @@ Result<Findings> Inquiries::find_trace(Query query) const {
   if (flat.trees.empty() && to_lower(query.id) != query.id) {
     Query lower = query;
     lower.id = to_lower(query.id);
-    if (auto found = find_trace(lower)) return found;
+    if (auto found = find_trace(lower); found || found.error().code != Code::not_found)
+      return found;
   }
   if (flat.trees.empty()) {
     named.merge({.warning = join(omissions_of(query, named), "; ")});

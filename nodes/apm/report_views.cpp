@@ -215,7 +215,11 @@ std::vector<std::string> notices_in(const Query& query, const Groups& groups) {
   std::vector<Line> lines = lines_of(groups, {Report::notice});
   std::erase_if(lines, [&](const Line& line) {
     return std::ranges::none_of(query.reports, [&](Report report) {
-      return line.key.name.starts_with(report_names.at(static_cast<size_t>(report)));
+      // These are made of messages that are set aside under their own reports.
+      const bool is_derived = report == Report::problem || report == Report::dependency;
+      return (is_derived && line.key.type == absurd_time_notice &&
+              line.key.name != report_names.at(static_cast<size_t>(Report::heartbeat))) ||
+             line.key.name.starts_with(report_names.at(static_cast<size_t>(report)));
     });
   });
   for (const auto& [key, series] : lines) {

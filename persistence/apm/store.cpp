@@ -42,8 +42,11 @@ Result<> Store::open(Timestamp now) {
   for (size_t i = 0; i < shelf_count; ++i)
     WEIR_TRY(shelves_.at(i).load(draft, static_cast<Shelf>(i)));
 
-  if (stored.empty()) draft.put(key_of(Record::head), pack(head_));
-  return write(draft);
+  if (is_repaired_) head_.repaired = now;
+  if (stored.empty() || is_repaired_) draft.put(key_of(Record::head), pack(head_));
+  WEIR_TRY(write(draft));
+  is_repaired_ = false;
+  return {};
 }
 
 Result<> Store::write(Draft& draft) {

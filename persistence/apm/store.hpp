@@ -25,6 +25,8 @@ class Store {
       : disk_(std::move(disk)), random_(random) {}
 
   void configure(Settings settings);
+  /// For its disk to call while it is being opened.
+  void note_repair() { is_repaired_ = true; }
 
   /// Folds the journals of the last life, and says what has been counted.
   Result<Counted> recover(Timestamp now);
@@ -79,10 +81,12 @@ class Store {
     uint64_t folded_until = 0;         ///< The journals of earlier versions are in the blocks.
     std::vector<Minute> purged_until;  ///< By grain.
     bool has_outgoing = false;
+    Timestamp repaired;  ///< When its disk last had to leave something out.
 
     friend auto fields(Head& it) {
       return std::tie(it.format, it.node, it.version, it.rolled_until, it.reports_go_to,
-                      it.trees_go_to, it.folded_until, it.purged_until, it.has_outgoing);
+                      it.trees_go_to, it.folded_until, it.purged_until, it.has_outgoing,
+                      it.repaired);
     }
   };
 
@@ -110,8 +114,8 @@ class Store {
   }
   Result<Piece> cut_piece(Draft& draft, Timestamp now);
   void add_blocks(const Piece& piece, BlockWriter& blocks) const;
-  /// Findings with no more than the warning that any answer needs now.
-  [[nodiscard]] Findings caveats() const;
+  /// Findings with no more than the warnings that an answer needs, of data that is `kept` so long.
+  [[nodiscard]] Findings caveats(const Query& query, Duration kept, Timestamp now) const;
   /// Whether an outside store gets it.
   [[nodiscard]] bool leaves(Shelf shelf) const;
   /// Purges what is due, and then the oldest until `wanted_bytes` of the disk should be free.
@@ -124,6 +128,7 @@ class Store {
   std::mutex mutex_;
   Settings settings_;
   bool is_open_ = false;
+  bool is_repaired_ = false;
   bool may_have_deferred_ = false;
   bool has_input_ = false;  ///< Since it was last maintained.
   Timestamp made_room_;

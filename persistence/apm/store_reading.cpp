@@ -7,19 +7,20 @@
 #include "persistence/apm/store.hpp"
 
 namespace weir::apm {
-namespace {
 
-constexpr Duration longest_search = 10s;
-
-}  // namespace
-
-Findings Store::caveats() const {
-  return {.warning = head_.has_outgoing ? "some history is on its way between analyzers" : ""};
+Findings Store::caveats(const Query& query, Duration kept, Timestamp now) const {
+  Findings findings{.warning =
+                        head_.has_outgoing ? "some history is on its way between analyzers" : ""};
+  if (head_.repaired > std::max({query.since, now - kept, Timestamp()}))
+    findings.merge(
+        {.warning = fmt::format("an analyzer's store was damaged, and may be wrong up to {}",
+                                format_timestamp(head_.repaired))});
+  return findings;
 }
 
 Result<Findings> Store::read_reports(const Query& query, Timestamp now) {
   return transact(now, [&](Draft& draft) -> Result<Findings> {
-    Findings findings = caveats();
+    Findings findings = caveats(query, settings_.limits.reports.back(), now);
     WEIR_TRY(apm::read_reports(draft, query, calendar(now), findings.groups));
     return findings;
   });
@@ -30,8 +31,8 @@ Result<Findings> Store::search(const Query& query, Timestamp now) {
   const Volumes& shelf = volumes_of(query.shelf.value());
   Findings findings;
   WEIR_LET(volumes, transact(now, [&](Draft&) {
-             findings = caveats();
              const Duration kept = settings_.limits.shelves.at(static_cast<size_t>(*query.shelf));
+             findings = caveats(query, kept, now);
              if (shelf.purged_early > std::max({now - kept, query.since, Timestamp()}))
                findings.purged_until = shelf.purged_early;
              return Result<std::vector<Volume>>(shelf.list());

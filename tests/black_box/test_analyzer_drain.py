@@ -1,5 +1,7 @@
 """A drained analyzer's reports, logs and traces go to another."""
 
+import subprocess
+
 from harness import from_stream, noisy, pipe, until
 from trees import TO_APM, ask, assert_exact, publish, shop, through, traffic
 
@@ -38,10 +40,12 @@ def test_the_history_is_handed_over_once_through_crashes_of_both_sides(mesh):
     new = add_analyzer(mesh)
     broker.shell("drain old")
     # The first of several pieces is there.
-    until(lambda: sum(file.stat().st_size for file in new.data.glob("apm/store/*")) > 4 << 20)
-    for node in new, old:
-        node.kill()
-        node.start()
+    size = ["du", "-sb", new.data / "apm"]
+    until(lambda: int(subprocess.run(size, capture_output=True).stdout.split()[0]) > 4 << 20)
+    new.kill()
+    old.kill()
+    new.start()
+    old.start()
     assert old.process.wait(120) == 0
     broker.sees(old=None)
     assert [ask(broker, *words) for words in QUESTIONS] == before
@@ -61,4 +65,23 @@ def test_the_last_analyzer_waits_for_another(mesh):
     assert old.process.wait(60) == 0
     broker.sees(old=None)
     through(broker, "p/reports", 1000)
+    assert_exact(broker, facts, "type,minute")
+
+
+def test_the_history_follows_pipes_that_are_placed_elsewhere(mesh):
+    bodies, facts = traffic(1000)
+    broker, collector, _ = start(mesh, bodies[:500])
+    broker.configure(pipes={"p": PIPES["p"] | {"place": {"role": "collector"}}})
+    broker.shell("reload")
+    until(lambda: len({row["config"] for row in broker.shell("nodes")}) == 1)
+    publish(collector, bodies[500:])
+    through(broker, "p/reports", 1000)
+
+    def is_whole():
+        run = broker.run("apm", "trace", "t499", check=False)
+        return run.returncode == 0 and not run.stderr
+
+    until(is_whole, 30)
+    broker.shell("drain old")
+    broker.sees(old=None)
     assert_exact(broker, facts, "type,minute")

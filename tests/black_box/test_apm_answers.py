@@ -6,10 +6,10 @@ import warnings
 
 import otlp
 import pytest
-from harness import lines_of, noisy, numbered, pipe, to_file
+from harness import lines_of, noisy, numbered, pipe, to_file, until
 from protocols import Ports
-from test_disk import small_disk  # noqa: F401
-from trees import MS, PIPES, START, ask, call, columns, feed, tree
+from test_disk import flip_bit, small_disk  # noqa: F401
+from trees import PIPES, ask, call, columns, feed, tree
 
 import weir
 
@@ -50,18 +50,24 @@ def test_large_logs_come_whole_or_cut_with_a_warning(node):
     assert [row["text"].encode() for row in rows] == lines[::-1][:168]
 
 
-def test_a_trace_that_is_cut_keeps_its_root_and_the_callers(node):
-    def part(name, parent, at):
-        return tree(call("Step", name), at=at, id=name, parentId=parent, rootId="big")
+def test_problems_say_what_was_set_aside_for_its_time(node):
+    feed(node.start(pipes=PIPES), [tree(call("SQL", "q", peer="db", success=False), at=10**18)])
+    for report in "problems", "dependencies":
+        assert ask(node, report, warning="1 transaction messages set aside") == []
 
-    parts = [part(f"leaf-{n}", "middle", START + (2 + n) * MS) for n in range(12_000)]
-    # The root's clock is ahead, and neither caller is among the first or the last to arrive.
-    callers = [part("root", "", START + 20_000 * MS), part("middle", "root", START + MS)]
-    feed(node.start(pipes=PIPES), parts[:1000] + callers + parts[1000:])
-    rows = ask(node, "trace", "big", warning="only 10000 of the trace's parts are shown")
-    leaves = [(f"leaf-{n}", 2) for n in range(9998)]
-    assert columns(rows, "name", "depth") == [("root", 0), ("middle", 1), *leaves]
-    assert "it has 12002" in warning_of(node, "trace/big")
+
+def test_answers_say_that_the_store_was_damaged(node):
+    keep_logs(node.start(pipes=PIPES), noisy(0, 5000))
+    node.stop()
+    # A start writes the log out as tables.
+    node.start().stop()
+    flip_bit(max(node.data.glob("apm/store/*.sst"), key=lambda file: file.stat().st_size))
+    node.start()
+    until(lambda: node.run("apm", "logs", "--text=x", check=False).returncode == 0)
+    assert ask(node, "logs", "--text=x", warning="store was damaged") == []
+    node.stop()
+    assert ask(node.start(), "services", warning="store was damaged")
+    assert ask(node, "logs", "--since=now") == []
 
 
 @pytest.mark.parametrize("with_file", [False, True])

@@ -298,3 +298,33 @@ class StoreContract:
         as_zeta = {"Authorization": f"Bearer {token}"}
         assert json.loads(node.get("/api/transactions", **as_zeta)[1])[0]["name"] == "zeta"
         assert node.get("/api/transactions?tenant=acme", **as_zeta)[0] == 403
+
+    def test_a_trace_that_is_cut_keeps_its_root_and_the_callers(self, node, store):
+        def part(name, parent, at):
+            return tree(call("Step", name), at=at, id=name, parentId=parent, rootId="big")
+
+        parts = [part(f"leaf-{n}", "middle", START + (2 + n) * MS) for n in range(12_000)]
+        # The root's clock is ahead, and neither caller is among the first or the last to arrive.
+        callers = [part("root", "", START + 20_000 * MS), part("middle", "root", START + MS)]
+        feed(node.start(pipes=PIPES, apm=store), parts[:1000] + callers + parts[1000:])
+        said = "only 10000 of the trace's parts are shown, those that began first; it has 12002"
+        leaves = [(f"leaf-{n}", 2) for n in range(9998)]
+        rows = ask(node, "trace", "big", warning=said)
+        assert columns(rows, "name", "depth") == [("root", 0), ("middle", 1), *leaves]
+
+    def test_a_drained_analyzer_leaves_all_answers_behind(self, mesh, store):
+        pipes = {"p": PIPES["p"] | {"place": {"role": "analyzer"}}}
+        broker = mesh.add("broker", "broker", pipes=pipes, apm=store)
+        collector, old = mesh.add("c", "collector"), mesh.add("old", "analyzer")
+        mesh.start()
+        publish(collector, shop())
+        collector.produce("apm", [b"a log"])
+        through(broker, "p/reports", len(shop()) + 1)
+        mesh.start(mesh.add("new", "analyzer"))
+        broker.shell("drain old")
+        assert old.process.wait(60) == 0
+        broker.sees(old=None)
+        assert columns(ask(broker, "transactions", "--name=POST /checkout"), "count") == [(1,)]
+        assert columns(ask(broker, "business"), "business_id") == [("order-2",), ("order-1",)]
+        assert columns(ask(broker, "logs"), "text") == [("a log",)]
+        assert ask(broker, "trace", "trace-1")[0]["name"] == "POST /checkout"
