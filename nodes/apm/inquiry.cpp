@@ -5,6 +5,7 @@
 #include "actors/apm/station.hpp"
 #include "messages/apm/selection.hpp"
 #include "messages/common/text.hpp"
+#include "messages/log_fields.hpp"
 #include "nodes/apm/views.hpp"
 #include "nodes/await.hpp"
 
@@ -172,10 +173,10 @@ Result<Findings> Inquiries::find_trace(Query query) const {
   WEIR_LET(named, find(query));
   Flat flat;
   for (const OwnedEvent& event : named.events) std::ignore = flat.add(event.view());
-  if (flat.trees.empty() && to_lower(query.id) != query.id) {
-    Query lower = query;
-    lower.id = to_lower(query.id);
-    if (auto found = find_trace(lower); found || found.error().code != Code::not_found)
+  Query respelt = query;
+  respelt.id = to_lower(query.id) == query.id ? full_trace_id(query.id) : to_lower(query.id);
+  if (flat.trees.empty() && !respelt.id.empty() && respelt.id != query.id) {
+    if (auto found = find_trace(respelt); found || found.error().code != Code::not_found)
       return found;
   }
   if (flat.trees.empty()) {

@@ -37,6 +37,12 @@ def test_a_client_and_its_server_may_share_an_id(node, ports):
     assert b"missing" not in node.run("apm", "trace", PADDED).stdout
 
 
+def test_a_64_bit_id_finds_its_trace(node, ports):
+    send_spans(node, ports, ("root", 2, 1, 0))
+    for trace in [SHORT, SHORT.upper()]:
+        assert columns(ask(node, "trace", trace), "name", "trace_id") == [("root", PADDED)]
+
+
 def test_logs_are_found_by_a_64_bit_id_with_or_without_its_zeros(node, ports):
     short = {
         "body": {"stringValue": "short"},
