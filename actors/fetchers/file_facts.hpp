@@ -3,13 +3,11 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "messages/common/file.hpp"
 #include "messages/common/time.hpp"
 
-/// What the file fetcher can learn of files without reading them.
+/// What the file fetcher can learn of a file without reading it.
 namespace weir {
 
 /// Tells files apart. Inode numbers are recycled, so the birth time counts too where there is one.
@@ -19,6 +17,12 @@ struct FileIdentity {
   int64_t born_ns = 0;
 
   auto operator<=>(const FileIdentity&) const = default;
+
+  /// Device numbers can change when a machine restarts; an inode with its birth time is enough.
+  [[nodiscard]] bool is_still(const FileIdentity& other) const {
+    return inode == other.inode && born_ns == other.born_ns &&
+           (born_ns != 0 || device == other.device);
+  }
 };
 
 struct FileFacts {
@@ -27,20 +31,23 @@ struct FileFacts {
   uint64_t size = 0;
   Timestamp modified;
   bool linked = true;  ///< False once it has been deleted.
+  bool regular = true;
+  bool directory = false;
 };
 
-/// Nothing unless it is a regular file. Links are followed.
-std::optional<FileFacts> examine(const std::string& path);
-std::optional<FileFacts> examine(const File& file);
+/// Links are followed. `Code::not_found` if there is nothing.
+Result<FileFacts> examine(const std::string& path);
+Result<FileFacts> examine(const File& file);
 
-/// The regular files that match any of the patterns, oldest first.
-std::vector<FileFacts> find_files(const std::vector<std::string>& patterns);
+/// With its links resolved, as far as they lead somewhere.
+std::string real_path(const std::string& path);
 
-/// The regular files in the directory of `path`, oldest first.
-std::vector<FileFacts> find_neighbours(const std::string& path);
-
-/// Whether `path` looks like an old generation of `original`: app.log.1, app.log-20260131 or
-/// app-2026-01-31.log for app.log. With `loosely`, any suffix will do, as in app.log.old.
-bool is_rotated_name(std::string_view path, std::string_view original, bool loosely);
+/// With the slash at its end.
+inline std::string folder_of(const std::string& path) {
+  return path.substr(0, path.rfind('/') + 1);
+}
+inline std::string file_name_of(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
 
 }  // namespace weir

@@ -15,8 +15,8 @@
 
 namespace weir {
 
-/// Works out which content is in which file, through rotations that it saw and those that it slept
-/// through. Both are the same problem: some content is no longer where it was.
+/// All content that the file fetcher knows, with its checkpoints and descriptors. A `FileScan`
+/// brings it up to date.
 class FileTracker {
  public:
   struct Settings {
@@ -26,60 +26,69 @@ class FileTracker {
     uint64_t max_files = 0;
   };
 
-  explicit FileTracker(Settings settings) : settings_(std::move(settings)) {}
+  enum class Place : uint8_t { at_path, deleted_but_open, missing };
 
-  void restore(const std::vector<Checkpoint>& checkpoints);
+  struct Tracked {
+    uint64_t number = 0;
+    TailedFile file;
+    Place place = Place::at_path;
+    Timestamp left_at;      ///< When it was last found to have left its place.
+    uint32_t searches = 0;  ///< Since then, in vain.
+    bool archived = false;  ///< It was deleted after a compressor had copied it.
+    /// Its time and offset at the last look.
+    std::optional<std::pair<Timestamp, uint64_t>> looked_at;
 
-  /// Brings `files` up to date. Returns what keeps a file from being read, if anything does.
-  std::optional<Error> scan(Timestamp now);
-
-  /// By number; older content has the lower one.
-  [[nodiscard]] std::map<uint64_t, TailedFile>& files() { return files_; }
-  [[nodiscard]] const std::map<uint64_t, TailedFile>& files() const { return files_; }
-
-  void mark_changed(uint64_t number) { changed_.insert(number); }
-  std::vector<Checkpoint> take_checkpoints();
-
- private:
-  /// A path whose content went elsewhere, and what was known of it then.
-  struct Rotation {
-    Timestamp known_until;
-    TextEncoding encoding = TextEncoding::unknown;
+    [[nodiscard]] bool is_live() const { return place == Place::at_path && !file.rotated(); }
   };
 
-  bool follow(uint64_t number, TailedFile& file, const std::vector<FileFacts>& matches);
-  bool find_moved(TailedFile& file, const std::vector<FileFacts>& candidates);
-  bool find_copy(TailedFile& file, const std::vector<FileFacts>& neighbours);
-  [[nodiscard]] std::vector<FileFacts> missed_generations(const std::string& origin,
-                                                          const Rotation& rotation) const;
-  void adopt(const FileFacts& facts, const std::string& rotated_from);
-  void retire_finished(const std::vector<FileFacts>& matches, Timestamp now);
-  bool attach(TailedFile& file, const std::string& path, bool copy);
-  void claim_outputs();
-  bool is_unwanted(const TailedFile& file, const std::vector<FileFacts>& matches) const;
-  void put_to_sleep(uint64_t number, TailedFile file);
-  bool wake(const FileFacts& facts);
-  [[nodiscard]] bool is_excluded(const std::string& path) const;
-  [[nodiscard]] bool is_free(const FileFacts& facts) const;
-  bool may_be_copy_in_progress(const FileFacts& facts, const std::vector<FileFacts>& matches,
-                               Timestamp now);
-  void note_returns(const std::vector<FileFacts>& matches, bool first_scan);
+  /// What was written under one path, oldest first.
+  struct Family {
+    std::vector<Tracked*> members;
+    Timestamp horizon;
+    /// Its folders are searched in each scan up to the first after this.
+    std::optional<Timestamp> searched_until;
+    bool unsettled = false;  ///< The last scan saw a rotation half done.
+    bool troubled = false;   ///< It could not read a file that may be a member.
+  };
+
+  explicit FileTracker(Settings settings) : settings_(std::move(settings)) {}
+
+  Result<> restore(const std::vector<Checkpoint>& checkpoints);
+  std::vector<Checkpoint> take_checkpoints();
+
+  [[nodiscard]] const std::map<uint64_t, Tracked>& files() const { return files_; }
+  [[nodiscard]] std::map<std::string, Family>& families() { return families_; }
+
+  /// To be called after each use, so that its descriptor is counted and any change is stored.
+  void put_back(Tracked& tracked, bool changed);
+
+ private:
+  friend class FileScan;
+
+  Tracked& add(TailedFile file);
+  void forget(Tracked& tracked);
+  void forget_oldest_dormant();
+  /// Notes when these patterns were first used. True if that is now.
+  bool begin(Timestamp now);
+  /// The node's outputs, also under the names that rotation has given them.
+  std::set<FileIdentity> outputs_at(const std::set<std::string>& paths);
 
   Settings settings_;
-  std::map<uint64_t, TailedFile> files_;
-  std::map<uint64_t, TailedFile> dormant_;
-  std::map<uint64_t, Timestamp> rotated_since_;
-  std::deque<FileIdentity> past_outputs_;
-  bool scanned_ = false;
+  std::map<uint64_t, Tracked> files_;
+  std::map<std::string, Family> families_;  ///< By origin.
   uint64_t next_number_ = 0;
   std::set<uint64_t> changed_;
+  std::set<uint64_t> open_;
+  size_t most_dormant_ = 1024;
 
-  // For one scan.
-  std::set<std::string> outputs_;
-  /// Files that are being read or are our own output, and so are not to be adopted.
-  std::set<FileIdentity> claimed_;
-  std::map<std::string, Rotation> rotations_;
-  std::optional<Error> problem_;
+  std::string began_with_;
+  Timestamp began_at_;
+  bool began_changed_ = false;
+
+  // What one scan leaves for the next.
+  std::optional<Timestamp> scanned_at_;
+  std::set<FileIdentity> unconfirmed_;
+  std::deque<FileIdentity> past_outputs_;
 };
 
 }  // namespace weir

@@ -4,90 +4,105 @@
 #include <optional>
 #include <string>
 
-#include "actors/fetchers/file_facts.hpp"
+#include "actors/fetchers/file_content.hpp"
 #include "messages/codecs/lines.hpp"
 
 namespace weir {
 
 /// One stretch of content that is being read, whatever file it is in at the moment.
 ///
-/// It knows its content by two hashes: of the file's first bytes, and of those just before its
-/// offset. A file that fails either is another file, even with the same inode.
+/// It knows its content by two hashes: of the first bytes, and of those just before its offset. A
+/// file that fails either is another file, even with the same inode. It opens its file when needed.
 class TailedFile {
  public:
-  struct Reading {
-    PayloadPtr events;      ///< Null if there was no whole line.
-    bool advanced = false;  ///< Whether the offset moved.
-    bool more = false;
+  /// What it was written under, and stays wherever it goes.
+  struct Lineage {
+    std::string origin;    ///< The path that a pattern matched.
+    std::string target;    ///< The same, with links resolved.
+    Timestamp horizon;     ///< The origin's generations that are no newer are not read.
+    uint64_t serial = 0;   ///< No other file has it.
+    bool skipped = false;  ///< It is followed only so as not to be taken for new.
   };
 
+  struct Format {
+    uint64_t max_event_bytes = 0;
+    LineSplitter::Style style;
+    bool with_id = false;  ///< Whether events get `file_id_attribute`.
+  };
+
+  struct Reading {
+    PayloadPtr events;      ///< Null if there was no whole line.
+    bool advanced = false;  ///< Whether what it stores has changed.
+  };
+
+  /// How much of what has been read another file holds.
+  enum class Held : uint8_t { none, too_short_to_tell, start, all };
+
   /// Starts at the beginning. `encoding` is what to assume if the start turns out to be a hole.
-  TailedFile(FileFacts facts, Timestamp known_until, TextEncoding encoding)
-      : facts_(std::move(facts)), known_until_(known_until), after_hole_(encoding) {}
+  TailedFile(FileFacts facts, Lineage its_lineage, TextEncoding encoding)
+      : lineage(std::move(its_lineage)),
+        facts_(std::move(facts)),
+        end_(facts_.size),
+        after_hole_(encoding) {}
 
   static Result<TailedFile> decode(std::string_view checkpoint);
   [[nodiscard]] std::string encode() const;
 
-  [[nodiscard]] const std::string& path() const { return facts_.path; }
-  [[nodiscard]] const FileIdentity& identity() const { return facts_.identity; }
+  [[nodiscard]] const FileFacts& facts() const { return facts_; }
   [[nodiscard]] uint64_t offset() const { return offset_; }
-  [[nodiscard]] uint64_t size() const { return facts_.size; }
-  [[nodiscard]] Timestamp modified() const { return facts_.modified; }
+  /// Whether it has hashes by which its content can be found in another file.
+  [[nodiscard]] bool has_sample() const { return head_size() > 0; }
   [[nodiscard]] TextEncoding encoding() const { return line_state_.encoding; }
-  [[nodiscard]] bool is_open() const { return file_.has_value(); }
-  [[nodiscard]] bool deleted() const { return !facts_.linked; }
+  [[nodiscard]] bool rotated() const { return facts_.path != lineage.origin; }
+  [[nodiscard]] bool compressed() const { return compressed_; }
+  [[nodiscard]] bool finished() const { return lineage.skipped || end_ <= offset_; }
+  [[nodiscard]] bool is_open() const { return content_.has_value(); }
+  void close() { content_.reset(); }
+  Result<FileContent*> open();
 
-  /// The path that its writer uses, or used before it was rotated away.
-  [[nodiscard]] const std::string& origin() const {
-    return rotated_from_.empty() ? facts_.path : rotated_from_;
-  }
-  [[nodiscard]] bool rotated() const { return !rotated_from_.empty(); }
-  void mark_rotated(const std::string& origin) { rotated_from_ = origin; }
+  /// Takes note of how its file is now, which may be under another name. False if it holds other
+  /// content.
+  Result<bool> refresh(const FileFacts& facts, Timestamp now);
 
-  /// A dormant one is closed, and kept only so that its file is not read twice if it comes back.
-  [[nodiscard]] bool dormant() const { return dormant_; }
-  void set_dormant(bool dormant);
-
-  /// Old generations last written no later than this have been dealt with.
-  [[nodiscard]] Timestamp known_until() const { return known_until_; }
-  void know_until(Timestamp time) { known_until_ = std::max(known_until_, time); }
-
-  /// Goes on in the file at `path`, if that holds what has been read. A `copy` may end early: the
-  /// lines after it were read from the original before that was truncated.
-  Result<bool> attach(const std::string& path, bool copy);
-
-  /// Looks at the open file again. If its content has been replaced, closes it and returns false.
-  bool refresh();
-
-  /// Whether the file has changed since the last call.
-  bool take_change() { return std::exchange(changed_, false); }
-
-  /// Whether `read` could find anything new.
-  [[nodiscard]] bool has_unread() const {
-    return is_open() && facts_.size > std::max(offset_, searched_until_);
-  }
-
-  /// Reads about one batch. With `force`, a last line without its newline goes out too, marked.
-  Result<Reading> read(uint64_t max_event_bytes, bool force, Timestamp now);
-
- private:
-  [[nodiscard]] bool holds_head(const File& file) const;
-  [[nodiscard]] bool holds_tail(const File& file) const;
-  Result<> skip_hole();
+  Result<Held> held_by(FileContent& other) const;
+  /// Goes on in `other`. If that is `shorter` than the offset, the rest was read from the original.
+  Result<> move_into(FileContent other, bool shorter, Timestamp now);
   Result<> move_to(uint64_t offset);
 
+  /// Whether `read` could find anything. A last line without its newline counts after `patience`.
+  [[nodiscard]] bool is_due(Timestamp now, Duration patience) const;
+
+  /// Reads about one batch. `Code::not_found` if its content is no longer in its file.
+  Result<Reading> read(const Format& format, Timestamp now, Duration patience);
+
+  Lineage lineage;
+  /// Out of reach or no longer wanted, and kept so that it is not read twice if it comes back.
+  bool dormant = false;
+
+ private:
+  [[nodiscard]] bool has_unsearched() const { return end_ > std::max(offset_, searched_until_); }
+  [[nodiscard]] bool is_complete_in(const FileContent& other) const;
+  [[nodiscard]] uint64_t head_size() const {
+    return offset_ == 0 ? unread_head_ : std::min(offset_, FileContent::sample_bytes);
+  }
+  Result<> skip_hole(size_t unit);
+
   FileFacts facts_;
-  std::optional<File> file_;
-  std::string rotated_from_;
-  bool dormant_ = false;
-  bool changed_ = true;
-  Timestamp known_until_;
+  std::optional<FileContent> content_;
+  bool compressed_ = false;
+  uint64_t end_ = 0;  ///< Of a compressed file, the most until it has been reached.
   uint64_t offset_ = 0;
   uint64_t searched_until_ = 0;  ///< No line ends between the offset and this.
+  uint64_t forced_until_ = 0;    ///< What is left before this is half a character.
   uint64_t head_hash_ = 0;
   uint64_t tail_hash_ = 0;
+  uint64_t unread_head_ = 0;  ///< While the offset is 0, how many bytes the head hash covers.
   LineSplitter::State line_state_;
   TextEncoding after_hole_;
+  Timestamp changed_at_;  ///< Its time, unless that is ahead of the clock.
+  bool suspect_ = true;   ///< Its hashes must be checked before it is read.
+  /// It was looked at long enough after its time, that any further write must change that.
+  bool settled_ = false;
 };
 
 }  // namespace weir

@@ -87,15 +87,22 @@ std::vector<OwnedEvent> Joiner::age(Duration time) {
 }
 
 std::vector<Checkpoint> Joiner::take_changes() {
-  if (sources_.size() > 2 * most_sources) {
+  if (sources_.size() > kept_sources_ + holding_ + most_sources) {
     std::vector<std::pair<uint64_t, std::string>> idle;
     for (const auto& [key, source] : sources_) {
       if (!source.held) idle.emplace_back(source.last_use, key);
     }
-    std::ranges::sort(idle);
-    for (size_t i = 0; i + most_sources < idle.size(); ++i) {
-      sources_.at(idle[i].second).memory.clear();
-      changed_.insert(idle[i].second);
+    std::ranges::sort(idle, std::greater());
+    uint64_t bytes = 0;
+    kept_sources_ = 0;
+    for (const auto& [use, key] : idle) {
+      bytes += sizeof(Source) + key.size() + sources_.at(key).memory.size();
+      if (bytes <= most_held_bytes) {
+        ++kept_sources_;
+        continue;
+      }
+      sources_.at(key).memory.clear();
+      changed_.insert(key);
     }
   }
   std::vector<Checkpoint> changes;

@@ -58,6 +58,7 @@ class Joiner : public Filter {
   std::set<std::string, std::less<>> changed_;
   std::string key_;
   size_t holding_ = 0;
+  size_t kept_sources_ = 0;  ///< Idle ones, when the oldest were last forgotten.
   uint64_t uses_ = 0;
 };
 

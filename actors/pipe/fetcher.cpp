@@ -39,16 +39,17 @@ void Fetcher::restore(Reply<> done) {
       &protocol::Queue::checkpoints, settings_.checkpoint_prefix,
       reply<std::vector<Checkpoint>>(
           [this, done = std::move(done)](Result<std::vector<Checkpoint>> found) mutable {
-            if (!found) {
+            const Result<> restored = found.and_then([&](std::vector<Checkpoint>& checkpoints) {
+              for (Checkpoint& checkpoint : checkpoints)
+                checkpoint.key.erase(0, settings_.checkpoint_prefix.size());
+              return source_->restore(checkpoints);
+            });
+            if (!restored) {
               done({});
-              if (found.error().code != Code::interrupted) probe().stuck(found.error());
+              if (restored.error().code != Code::interrupted) probe().stuck(restored.error());
               return after(backoff_.next(runtime().random()), [this] { restore({}); });
             }
             probe().unstuck();
-            for (Checkpoint& checkpoint : *found) {
-              checkpoint.key.erase(0, settings_.checkpoint_prefix.size());
-            }
-            source_->restore(*found);
             fetch();
             done({});
           }));

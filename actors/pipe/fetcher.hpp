@@ -28,7 +28,8 @@ class Source {
   };
 
   virtual ~Source() = default;
-  virtual void restore(const std::vector<Checkpoint>& checkpoints) = 0;
+  /// After a failure nothing is fetched, and it is called again.
+  virtual Result<> restore(const std::vector<Checkpoint>& /*checkpoints*/) { return {}; }
 
   /// Returns about one batch at most. It may block on a disk.
   virtual Harvest fetch(Instant now, Timestamp wall) = 0;

@@ -4,6 +4,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include <utility>
+
 #include "messages/common/units.hpp"
 
 namespace weir {
@@ -42,9 +44,14 @@ void put_gzip(std::string& out, std::string_view bytes) {
 
 class ZstdInflater final : public Inflater {
  public:
-  explicit ZstdInflater(std::string file) : file_(std::move(file)) {}
+  explicit ZstdInflater(Supply supply) : supply_(std::move(supply)) {}
 
   Result<bool> read(std::string& out, size_t bytes) override {
+    if (input_.pos == input_.size) {
+      WEIR_LET(next, supply_());
+      piece_ = std::move(next);
+      input_ = {piece_.data(), piece_.size(), 0};
+    }
     if (between_frames_ && input_.pos == input_.size) return false;
     const size_t before = out.size();
     const size_t consumed = input_.pos;
@@ -59,24 +66,29 @@ class ZstdInflater final : public Inflater {
   }
 
  private:
-  std::string file_;
-  ZSTD_inBuffer input_{file_.data(), file_.size(), 0};
+  Supply supply_;
+  std::string piece_;
+  ZSTD_inBuffer input_{};
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
   bool between_frames_ = true;
 };
 
 class GzipInflater final : public Inflater {
  public:
-  explicit GzipInflater(std::string file) : file_(std::move(file)) {
+  explicit GzipInflater(Supply supply) : supply_(std::move(supply)) {
     require(inflateInit2(&stream_, gzip_or_zlib_window) == Z_OK, "zlib starts");
-    stream_.next_in = reinterpret_cast<const Bytef*>(file_.data());
-    stream_.avail_in = static_cast<uInt>(file_.size());
   }
   GzipInflater(const GzipInflater&) = delete;
   GzipInflater& operator=(const GzipInflater&) = delete;
   ~GzipInflater() override { inflateEnd(&stream_); }
 
   Result<bool> read(std::string& out, size_t bytes) override {
+    if (stream_.avail_in == 0) {
+      WEIR_LET(next, supply_());
+      piece_ = std::move(next);
+      stream_.next_in = reinterpret_cast<const Bytef*>(piece_.data());
+      stream_.avail_in = static_cast<uInt>(piece_.size());
+    }
     if (between_members_ && stream_.avail_in == 0) return false;
     const size_t before = out.size();
     out.resize(before + bytes);
@@ -91,7 +103,8 @@ class GzipInflater final : public Inflater {
   }
 
  private:
-  std::string file_;
+  Supply supply_;
+  std::string piece_;
   z_stream stream_{};
   bool between_members_ = true;
 };
@@ -112,9 +125,13 @@ Result<std::string> inflate(Compression format, std::string bytes, uint64_t max_
   return fail(Code::full, "it inflates to more than " + format_size(max_bytes));
 }
 
+std::unique_ptr<Inflater> Inflater::of(Compression format, Supply supply) {
+  if (format == Compression::zstd) return std::make_unique<ZstdInflater>(std::move(supply));
+  return std::make_unique<GzipInflater>(std::move(supply));
+}
+
 std::unique_ptr<Inflater> Inflater::of(Compression format, std::string file) {
-  if (format == Compression::zstd) return std::make_unique<ZstdInflater>(std::move(file));
-  return std::make_unique<GzipInflater>(std::move(file));
+  return of(format, [rest = std::move(file)]() mutable { return std::exchange(rest, {}); });
 }
 
 }  // namespace weir

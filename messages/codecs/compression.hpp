@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +21,10 @@ Result<std::string> inflate(Compression format, std::string bytes, uint64_t max_
 /// Inflates a file piece by piece, so that what it claims to hold is never allocated.
 class Inflater {
  public:
+  /// Gives the file's next bytes, and none at its end.
+  using Supply = std::function<Result<std::string>()>;
+
+  static std::unique_ptr<Inflater> of(Compression format, Supply supply);
   static std::unique_ptr<Inflater> of(Compression format, std::string file);
 
   virtual ~Inflater() = default;

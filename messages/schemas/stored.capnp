@@ -67,7 +67,7 @@ struct StoredFile {
   device @1 :UInt64;
   inode @2 :UInt64;
   born @3 :Int64;      # 0 where the file system does not tell.
-  modified @4 :Int64;
+  modified @4 :Int64;  # Generations last written no later than this are not read.
   offset @5 :UInt64;
   headHash @6 :UInt64;
   tailHash @7 :UInt64;
@@ -75,4 +75,11 @@ struct StoredFile {
   midLine @9 :Bool;
   rotatedFrom @10 :Data;  # The path that it was written under, once it has been rotated away.
   dormant @11 :Bool;      # Out of reach or no longer wanted; kept in case that changes.
+  written @12 :Int64;     # The file's time. 0 from 0.1.0.
+  target @13 :Data;       # The path that it was written under, with links resolved.
+  serial @14 :UInt64;     # Tells it from all other files, for parsers. 0 from 0.1.0.
+  lineEnds @15 :UInt8;
+  ended @16 :Bool;        # It is compressed, and has been read to its end.
+  skipped @17 :Bool;      # It was rotated before the pipe began, and is never read.
+  unreadHead @18 :UInt16; # While the offset is 0, how many bytes `headHash` covers.
 }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "actors/fetchers/file.hpp"
 #include "actors/filter_plan.hpp"
 #include "messages/codecs/json.hpp"
 #include "messages/codecs/lines.hpp"
@@ -32,7 +33,8 @@ Result<Outcomes> run(const Config& config, const std::string& pipe_name,
            sender_name.empty() ? &none : part_of((*pipe)["senders"], "sender", sender_name));
   const Timestamp now = std::chrono::system_clock::now();
   PayloadBuilder lines;
-  LineSplitter(config.limits.max_event_bytes, LineSplitter::Overlong::cut)
+  LineSplitter(config.limits.max_event_bytes, LineSplitter::Overlong::cut, {},
+               line_style_of((*pipe)["gatherer"]))
       .split(text, LineSplitter::Rest::finish, {.time = now}, lines);
   const PayloadPtr input = lines.finish();
   FilterChain gatherers = FilterPlan::of_gatherer(all_plugins(), (*pipe)["gatherer"]).make();

@@ -23,8 +23,9 @@ class CountingSource final : public Source {
  public:
   explicit CountingSource(const uint64_t& available) : available_(available) {}
 
-  void restore(const std::vector<Checkpoint>& checkpoints) override {
+  Result<> restore(const std::vector<Checkpoint>& checkpoints) override {
     if (!checkpoints.empty()) next_ = std::stoull(checkpoints.front().value.value());
+    return {};
   }
 
   Harvest fetch(Instant /*now*/, Timestamp wall) override {

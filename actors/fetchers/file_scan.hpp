@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "actors/fetchers/file_tracker.hpp"
+#include "actors/fetchers/folder_view.hpp"
+
+namespace weir {
+
+/// Works out which content is in which file, through rotations that the node saw and those that it
+/// slept through. Both are the same problem: some content is no longer where it was.
+///
+/// All known content claims its file first, by inode and then by hashes. Only what is left can be
+/// new. Files move while it looks, so a relative of a known file must look new in two scans in a
+/// row, between which all known content has been found again.
+class FileScan {
+ public:
+  FileScan(FileTracker& tracker, Timestamp now) : tracker_(tracker), now_(now) {}
+
+  void run();
+
+  /// What keeps a file from being read, if anything does.
+  [[nodiscard]] const std::optional<Error>& problem() const { return view_.problem(); }
+  [[nodiscard]] Duration effort() const { return view_.effort(); }
+
+ private:
+  using Tracked = FileTracker::Tracked;
+  using Family = FileTracker::Family;
+  using Place = FileTracker::Place;
+  using Relative = FolderView::Relative;
+  enum class Verdict : uint8_t { known, unconfirmed, fresh };
+
+  /// How long a rotation is taken to be under way, and a rotated file stays open.
+  static constexpr Duration linger = 1min;
+  /// How long a deleted file stays open, and how long after a small file has gone another that
+  /// begins with all of it is taken for its copy.
+  static constexpr Duration grace = 5s;
+
+  // file_scan.cpp: what matches, and what is still in place.
+  void match();
+  void resume();
+  void check(Tracked& tracked);
+  void follow_descriptor(Tracked& tracked);
+  bool go_on(Tracked& tracked, const FileFacts& facts);
+  void put_to_sleep(Tracked& tracked);
+  void tidy(Family& family);
+  void search(Family& family, Duration time) const;
+  std::optional<FileFacts> file_at(const std::string& path);
+  std::optional<FileContent> open(const FileFacts& facts);
+  [[nodiscard]] bool is_free(const FileFacts& facts) const;
+  [[nodiscard]] bool is_wanted(const std::string& path) const;
+  static Kinship kinship_in(const TailedFile& file);
+  std::vector<Relative> free_relatives(const std::set<std::string>& folders,
+                                       const std::set<std::string>& names, bool below);
+
+  // file_scan_moved.cpp: where missing content has gone.
+  void find_by_inode(const std::vector<FileFacts>& unclaimed);
+  void find_by_content(const std::string& origin, Family& family);
+  std::vector<Relative> homes_for(const Tracked& tracked);
+  bool find_copy(Tracked& tracked, bool shorter);
+  void claim_archive(Tracked& tracked);
+  void find_replacement(const std::string& origin, Family& family);
+  void find_rotated_replacement(Tracked& tracked);
+  [[nodiscard]] bool is_replaceable(const Tracked& tracked) const;
+  bool move(Tracked& tracked, FileContent content, bool shorter);
+
+  // file_scan_new.cpp: what is new.
+  void extend(const std::string& origin, Family& family);
+  std::vector<Relative> generations_of(const std::string& origin, const Family& family);
+  void skip_generations(const std::string& origin, Family& family);
+  bool is_copy(FileContent& content, const std::string& origin);
+  Verdict judge(const FileFacts& facts, const std::string& origin);
+  void found_family(const FileFacts& facts);
+  Tracked* adopt(const FileFacts& facts, const std::string& origin, const Family& family);
+
+  FileTracker& tracker_;
+  Timestamp now_;
+  FolderView view_;
+  bool first_sight_ = false;
+  std::unordered_map<std::string, FileFacts> matches_;
+  std::set<std::string> outputs_;
+  std::set<FileIdentity> claimed_;
+  std::set<FileIdentity> unconfirmed_before_;
+};
+
+}  // namespace weir
