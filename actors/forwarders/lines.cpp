@@ -2,6 +2,7 @@
 
 #include "messages/codecs/json.hpp"
 #include "messages/codecs/native.hpp"
+#include "messages/codecs/raw.hpp"
 
 namespace weir {
 namespace {
@@ -37,16 +38,17 @@ class LineForwarder final : public Forwarder {
 }  // namespace
 
 void put_line(std::string& out, const Event& event, bool json) {
-  const native::Plain plain(event);
-  if (json) put_json_members(out += '{', plain.event());
-  out.append(json ? "}" : plain.event().body).push_back('\n');
+  if (!json) put_raw(out, event);
+  if (json) put_json_members(out += '{', native::Plain(event).event());
+  out += json ? "}\n" : "\n";
 }
 
 Option line_format_option() {
   return {.name = "format",
           .type = Option::Type::choice,
           .summary =
-              "`raw` is the body and a newline; `json` is an object a line, with time, kind and "
+              "`raw` is the body and a newline, or for an OTLP metric Prometheus's lines; `json` "
+              "is an object a line, with time, kind and "
               "attributes.",
           .fallback = "raw",
           .choices = {"raw", "json"}};

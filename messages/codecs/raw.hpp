@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "messages/event.hpp"
+
+namespace weir {
+
+/// Appends a stored event as the `raw` format has it, without a newline after it. That is its plain
+/// body, except that an OTLP data point becomes Prometheus's lines, with its time and all labels.
+void put_raw(std::string& out, const Event& event);
+
+}  // namespace weir
