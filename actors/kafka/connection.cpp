@@ -100,7 +100,9 @@ Result<Properties> properties_of(const Setting& options, Properties defaults,
 }
 
 Connection::Connection(rd_kafka_type_t type, const Properties& properties,
-                       void (*on_delivery)(rd_kafka_t*, const rd_kafka_message_t*, void*)) {
+                       void (*on_delivery)(rd_kafka_t*, const rd_kafka_message_t*, void*),
+                       OnRebalance on_rebalance)
+    : on_rebalance_(std::move(on_rebalance)) {
   Configuration configuration = std::move(configure(properties).value());
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_log_cb(configuration.get(),
@@ -115,6 +117,12 @@ Connection::Connection(rd_kafka_type_t type, const Properties& properties,
                             "Kafka: " + self.cause_};
       });
   if (on_delivery != nullptr) rd_kafka_conf_set_dr_msg_cb(configuration.get(), on_delivery);
+  if (on_rebalance_) {
+    rd_kafka_conf_set_rebalance_cb(
+        configuration.get(),
+        [](rd_kafka_t*, rd_kafka_resp_err_t what, rd_kafka_topic_partition_list_t* partitions,
+           void* opaque) { static_cast<Connection*>(opaque)->on_rebalance_(what, *partitions); });
+  }
   Reason reason{};
   handle_ = rd_kafka_new(type, configuration.get(), reason.data(), reason.size());
   if (handle_ == nullptr) throw std::runtime_error(fmt::format("Kafka: {}", reason.data()));

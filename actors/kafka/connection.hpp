@@ -2,6 +2,7 @@
 
 #include <librdkafka/rdkafka.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -30,9 +31,13 @@ Result<Properties> properties_of(const Setting& options, Properties defaults,
 /// A producer or a consumer.
 class Connection {
  public:
-  /// `on_delivery` is a producer's callback.
+  using OnRebalance =
+      std::function<void(rd_kafka_resp_err_t, const rd_kafka_topic_partition_list_t&)>;
+
+  /// `on_delivery` is a producer's callback, and `on_rebalance` a consumer's.
   Connection(rd_kafka_type_t type, const Properties& properties,
-             void (*on_delivery)(rd_kafka_t*, const rd_kafka_message_t*, void*) = nullptr);
+             void (*on_delivery)(rd_kafka_t*, const rd_kafka_message_t*, void*) = nullptr,
+             OnRebalance on_rebalance = {});
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -46,6 +51,7 @@ class Connection {
   rd_kafka_t* handle_ = nullptr;
   std::optional<Error> error_;
   std::string cause_;
+  OnRebalance on_rebalance_;
 };
 
 }  // namespace weir::kafka

@@ -7,6 +7,7 @@
 #include "actors/kafka/producer.hpp"
 #include "messages/codecs/json.hpp"
 #include "messages/codecs/otlp.hpp"
+#include "messages/codecs/raw.hpp"
 #include "messages/codecs/skywalking.hpp"
 #include "messages/common/crypto.hpp"
 #include "messages/common/text.hpp"
@@ -27,17 +28,21 @@ class KafkaForwarder final : public Forwarder {
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
     Result<std::vector<kafka::Record>> records;
-    for_each_event(delivery, [&](const Event& event) {
-      if (!records) return;
-      auto record = format_ == "skywalking" ? for_oap(event) : record_of(event);
-      if (record) {
-        records->push_back(std::move(*record));
-      } else {
-        records = fail(record.error());
-      }
-    });
+    for (const Slice& slice : delivery) {
+      slice.events->for_each(slice.begin, slice.end, [&](uint32_t index, const Event& event) {
+        if (!records) return;
+        auto record = format_ == "skywalking" ? for_oap(event) : record_of(event);
+        if (record) {
+          record->id = {slice.producer, slice.first_number + index};
+          records->push_back(std::move(*record));
+        } else {
+          records = fail(record.error());
+        }
+      });
+    }
     if (!records) return done(fail(records.error()));
-    producer_.tell(&kafka::Producer::produce, std::move(*records), attempt, std::move(done));
+    producer_.tell(&kafka::Producer::produce, std::move(*records), accepted_, attempt,
+                   std::move(done));
   }
 
  private:
@@ -47,7 +52,7 @@ class KafkaForwarder final : public Forwarder {
             key_ ? std::optional(OwnedEvent(native::Plain(event).event())) : std::nullopt) {
       if (const auto value = key_->of(key->view())) record.key = to_text(*value);
     }
-    if (format_ == "raw") record.value = native::Plain(event).event().body;
+    if (format_ == "raw") put_raw(record.value, event);
     if (format_ == "json") put_exact_json(record.value, native::Plain(event).event());
     const otlp::Signal* signal = kafka::signal_in(format_);
     if (signal == nullptr) return record;
@@ -82,16 +87,18 @@ class KafkaForwarder final : public Forwarder {
   std::string prefix_;
   std::string service_;
   std::optional<Field> key_;
+  kafka::Accepted accepted_ = std::make_shared<std::set<kafka::RecordId>>();
 };
 
 Result<kafka::Properties> producer_properties(const Setting& options) {
   // The partitioner is Java's, so that a key has the same partition whoever sends it. The queue
-  // needs no limit, since a sender's credit is one.
+  // needs no limit, since a sender's credit is one. How large a record may be is the broker's to
+  // say.
   return kafka::properties_of(
       options,
       {{"compression.type", options["compression"].text},
        {"partitioner", "murmur2_random"},
-       {"message.max.bytes", "1000000"},
+       {"message.max.bytes", "100000000"},
        {"message.timeout.ms", std::to_string(options["timeout"].duration() / 1ms)},
        {"queue.buffering.max.messages", "10000000"}},
       {{"enable.idempotence", "true"}, {"acks", "all"}, {"request.required.acks", "all"}});

@@ -1,29 +1,22 @@
 #include <fmt/core.h>
 
 #include "actors/edge/options.hpp"
-#include "actors/kafka/connection.hpp"
+#include "actors/kafka/consumer.hpp"
 #include "actors/kafka/plugins.hpp"
 #include "actors/pipe/fetcher.hpp"
 #include "messages/apm/flat.hpp"
 #include "messages/codecs/json_reader.hpp"
 #include "messages/codecs/otlp.hpp"
 #include "messages/codecs/skywalking.hpp"
+#include "messages/common/log.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
 namespace {
 
-using Partitions = std::unique_ptr<rd_kafka_topic_partition_list_t,
-                                   decltype(&rd_kafka_topic_partition_list_destroy)>;
-using Offsets = std::map<std::pair<std::string, int32_t>, int64_t>;
-
 constexpr Duration poll_interval = 20ms;
 /// The library repeats an error for as long as it lasts, and does not say when it ends.
 constexpr Duration error_lifetime = 35s;
-
-Partitions no_partitions() {
-  return {rd_kafka_topic_partition_list_new(0), rd_kafka_topic_partition_list_destroy};
-}
 
 std::string_view text_of(const void* bytes, size_t size) {
   return {static_cast<const char*>(bytes), size};
@@ -45,48 +38,29 @@ AttributeList attributes_of(const rd_kafka_message_t& message) {
   return attributes;
 }
 
-/// A member of a consumer group, whose offsets move only past what has been stored.
 class KafkaSource final : public Source {
  public:
   KafkaSource(const kafka::Properties& properties, const Setting& options, uint64_t max_event_bytes)
-      : connection_(RD_KAFKA_CONSUMER, properties),
+      : consumer_(properties, options["topics"].texts(), options["from"].text == "latest"),
         format_(options["format"].text),
-        max_event_bytes_(max_event_bytes) {
-    rd_kafka_poll_set_consumer(connection_.get());
-    const Partitions topics = no_partitions();
-    for (const Setting& topic : options["topics"].items)
-      rd_kafka_topic_partition_list_add(topics.get(), topic.text.c_str(), RD_KAFKA_PARTITION_UA);
-    require(rd_kafka_subscribe(connection_.get(), topics.get()) == RD_KAFKA_RESP_ERR_NO_ERROR,
-            "Kafka takes checked topics");
-  }
-  KafkaSource(const KafkaSource&) = delete;
-  KafkaSource& operator=(const KafkaSource&) = delete;
+        max_event_bytes_(max_event_bytes) {}
 
-  /// Commits, and leaves the group so that others take over at once. That is not worth a long wait.
-  ~KafkaSource() override {
-    const std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> queue(
-        rd_kafka_queue_new(connection_.get()), rd_kafka_queue_destroy);
-    rd_kafka_error_destroy(rd_kafka_consumer_close_queue(connection_.get(), queue.get()));
-    for (int tries = 0; tries < 50 && rd_kafka_consumer_closed(connection_.get()) == 0; ++tries)
-      rd_kafka_queue_poll_callback(queue.get(), 10);
+  Result<> restore(const std::vector<Checkpoint>& checkpoints) override {
+    return consumer_.restore(checkpoints);
   }
-
-  void restore(const std::vector<Checkpoint>& /*checkpoints*/) override {}
 
   Harvest fetch(Instant now, Timestamp wall) override {
     if (ready_.empty()) poll(now, wall);
-    Harvest harvest;
-    if (!ready_.empty()) {
-      harvest = std::move(ready_.front());
-      ready_.pop_front();
-    }
+    Harvest harvest = std::move(ready_.front());
+    ready_.pop_front();
     if (now < problem_until_) harvest.problem = problem_;
+    if (now < loss_until_) harvest.problem = loss_;
     return harvest;
   }
 
   [[nodiscard]] Details inspect() const override {
-    Details details;
-    for (const auto& [place, offset] : stored_)
+    Details details{{"expired unread", std::to_string(expired_)}};
+    for (const auto& [place, offset] : consumer_.stored())
       details.emplace_back(fmt::format("{} partition {}", place.first, place.second),
                            fmt::format("stored up to offset {}", offset));
     return details;
@@ -95,29 +69,31 @@ class KafkaSource final : public Source {
  private:
   void poll(Instant now, Timestamp wall) {
     Haul haul(wall, max_event_bytes_);
-    Offsets offsets;
-    std::optional<Error> error;
-    while (haul.size() < Payload::target_bytes * 3 / 4) {
-      const std::unique_ptr<rd_kafka_message_t, decltype(&rd_kafka_message_destroy)> message(
-          rd_kafka_consumer_poll(connection_.get(), 0), rd_kafka_message_destroy);
-      if (!message) break;
-      if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        error =
-            Error{Code::unavailable, "Kafka: " + printable(rd_kafka_message_errstr(message.get()))};
-        continue;
-      }
-      add(*message, haul);
-      offsets[{rd_kafka_topic_name(message->rkt), message->partition}] = message->offset + 1;
-    }
-    if (const auto reported = connection_.take_error()) error = reported;
-    if (error || !offsets.empty()) problem_until_ = offsets.empty() ? now + error_lifetime : now;
-    if (error) problem_ = *error;
-    if (offsets.empty()) return;
+    kafka::Consumer::Round round = consumer_.poll([&](const rd_kafka_message_t& message) {
+      add(message, haul);
+      return haul.size() < Payload::target_bytes * 3 / 4;
+    });
+    if (round.error || !round.offsets.empty())
+      problem_until_ = round.offsets.empty() ? now + error_lifetime : now;
+    if (round.error) problem_ = *round.error;
     std::vector<PayloadPtr> payloads = haul.take();
-    if (payloads.empty()) payloads.push_back(PayloadBuilder().finish());
+    if (payloads.empty())
+      payloads.push_back(round.offsets.empty() ? nullptr : PayloadBuilder().finish());
     for (PayloadPtr& events : payloads)
-      ready_.push_back({.events = std::move(events), .more = true});
-    ready_.back().on_stored = [this, offsets] { release(offsets); };
+      ready_.push_back({.events = std::move(events), .more = !round.offsets.empty()});
+    Harvest& last = ready_.back();
+    last.checkpoints = std::move(round.checkpoints);
+    last.on_stored = [this, offsets = std::move(round.offsets)] { consumer_.release(offsets); };
+    for (const kafka::Consumer::Gap& gap : round.gaps) {
+      const auto count = static_cast<uint64_t>(gap.end - gap.first);
+      loss_ = {Code::not_found,
+               fmt::format("{} records of topic {}, partition {}, expired unread: offsets {} to {}",
+                           count, gap.place.first, gap.place.second, gap.first, gap.end - 1)};
+      log::error("Kafka: {}", loss_.message);
+      loss_until_ = now + error_lifetime;
+      last.skipped += count;
+      expired_ += count;
+    }
   }
 
   /// What is not in the format is kept raw, with the reason.
@@ -162,29 +138,22 @@ class KafkaSource final : public Source {
         .take(value, haul);
   }
 
-  /// The library commits them soon, and again if that fails.
-  void release(const Offsets& offsets) {
-    const Partitions partitions = no_partitions();
-    for (const auto& [place, offset] : offsets)
-      rd_kafka_topic_partition_list_add(partitions.get(), place.first.c_str(), place.second)
-          ->offset = stored_[place] = offset;
-    rd_kafka_offsets_store(connection_.get(), partitions.get());
-  }
-
-  kafka::Connection connection_;
+  kafka::Consumer consumer_;
   std::string format_;
   uint64_t max_event_bytes_;
   std::deque<Harvest> ready_;
-  Offsets stored_;
   Error problem_;
   Instant problem_until_;
+  Error loss_;
+  Instant loss_until_;
+  uint64_t expired_ = 0;
 };
 
 Result<kafka::Properties> consumer_properties(const Setting& options, const std::string& pipe) {
   return kafka::properties_of(
       options,
       {{"group.id", options["group"] ? options["group"].text : "weir-" + pipe},
-       {"auto.offset.reset", options["from"].text},
+       {"auto.offset.reset", "earliest"},
        {"auto.commit.interval.ms", "200"},
        {"session.timeout.ms", "10000"},
        {"topic.metadata.refresh.interval.ms", "30000"},
@@ -208,12 +177,13 @@ Result<ActorSpec> make_gatherer(const GathererPlan& plan, Wiring& wiring) {
   const auto make_source = [properties, options, most = wiring.limits().max_event_bytes] {
     return std::make_unique<KafkaSource>(properties, options, most);
   };
-  const Fetcher::Settings settings{.make_source = make_source,
-                                   .interval = poll_interval,
-                                   .checkpoint_prefix = plan.pipe.name + "/kafka/",
-                                   .filters = plan.filters,
-                                   .queue = plan.queue,
-                                   .awaited = false};
+  const Fetcher::Settings settings{
+      .make_source = make_source,
+      .interval = poll_interval,
+      .checkpoint_prefix = fmt::format("{}/kafka/{}/", plan.pipe.name, properties.at("group.id")),
+      .filters = plan.filters,
+      .queue = plan.queue,
+      .awaited = options["from"].text == "latest"};
   return fetcher_spec(settings, fingerprint_of(tls));
 }
 
@@ -235,7 +205,8 @@ Plugin kafka_gatherer() {
              .check = kafka::check_topic},
             {.name = "from",
              .type = Option::Type::choice,
-             .summary = "Where a new group starts.",
+             .summary = "Where a new group starts. After that it goes on at the oldest record that "
+                        "it has not read.",
              .fallback = "earliest",
              .choices = {"earliest", "latest"}},
             {.name = "format",

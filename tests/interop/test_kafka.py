@@ -1,5 +1,6 @@
 """A real broker in KRaft mode, written and read with kafka-python."""
 
+import contextlib
 import json
 import socket
 import subprocess
@@ -8,11 +9,12 @@ import otlp
 import pytest
 import sky
 from fetched import CACHE
-from harness import Load, free_port, from_stream, numbered, pipe, text_of, until
-from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from harness import Load, free_port, from_stream, noisy, numbered, pipe, text_of, until
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from protocols import certificates, to
 from trees import TO_APM, assert_exact, publish, traffic
 
+LATEST = {"from": "latest"}
 JAVA = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", CACHE / "kafka/*"]
 
 
@@ -59,6 +61,11 @@ class Broker:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def create(self, topic, settings):
+        wanted = {"num_partitions": 1, "replication_factor": 1, "configs": settings}
+        with contextlib.closing(KafkaAdminClient(bootstrap_servers=self.address)) as admin:
+            admin.create_topics({topic: wanted})
 
     def write(self, topic, values, **options):
         producer = KafkaProducer(bootstrap_servers=self.address, acks="all")
@@ -198,3 +205,70 @@ def test_otlp_through_a_topic_and_a_record_that_is_not(node, ports, broker):
     assert [e["attributes"] for e in events] == [e["attributes"] for e in node.events("p")]
     values = [otlp.TRACES.request.FromString(record.value) for record in broker.read("spans")[1:]]
     assert otlp.records(*values) == otlp.records(request)
+
+
+def test_from_latest_is_where_a_group_starts_and_not_each_restart(node, broker):
+    broker.write("quiet", [b"before"])
+    node.start(pipes={"p": pipe(reading(broker, "quiet", "later", group="q", **LATEST))})
+    until(lambda: broker.committed("q", "quiet") == 1, 30)
+    node.stop()
+    broker.write("quiet", numbered(0, 50))
+    broker.write("later", numbered(50, 60))
+    node.start()
+    until(lambda: node.stored("p") >= 60)
+    assert sorted(node.consume("p")) == sorted(numbered(0, 60))
+
+
+def test_from_latest_holds_from_the_moment_that_the_node_is_ready(node, broker):
+    broker.write("prompt", [b"before"])
+    node.start(pipes={"p": pipe(reading(broker, "prompt", group="prompt", **LATEST))})
+    until(lambda: node.get("/ready")[0] == 200)
+    node.stop()
+    broker.write("prompt", numbered(0, 50))
+    node.start()
+    until(lambda: node.stored("p") >= 50)
+    assert node.consume("p") == numbered(0, 50)
+
+
+@pytest.mark.parametrize("oldest", [20, 1010])
+def test_what_expired_unread_is_reported_and_the_rest_is_read(node, broker, oldest):
+    topic = f"expiring-{oldest}"
+    broker.write(topic, [b"before"])
+    node.start(pipes={"p": pipe(reading(broker, topic, group=topic))})
+    broker.write(topic, numbered(1, 10))
+    until(lambda: broker.committed(topic, topic) == 10)
+    node.stop()
+    broker.write(topic, numbered(10, 1010))
+    with contextlib.closing(KafkaAdminClient(bootstrap_servers=broker.address)) as admin:
+        admin.delete_records({TopicPartition(topic, 0): oldest})
+    node.start(pipes={"p": pipe(reading(broker, topic, group=topic, **LATEST))})
+    report = f"{oldest - 10} records of topic {topic}, partition 0, expired unread"
+    until(lambda: report in node.problems())
+    until(lambda: broker.committed(topic, topic) == 1010)
+    assert node.consume("p")[10:] == numbered(oldest, 1010) and node.log().count(report) > 0
+
+
+def test_halving_repeats_no_record_and_blames_no_other_senders(node, broker):
+    broker.create("small", {"max.message.bytes": "50000"})
+    sender = to("kafka", brokers=[broker.address], topic="small", compression="none")
+    node.start(pipes={name: pipe(from_stream(f"in-{name}"), out=sender) for name in "pq"})
+    lines, large = noisy(0, 20_000, size=20), b"x" * 60_000
+    slow = node.spawn("produce", "in-q", stdin=subprocess.PIPE, bufsize=0)
+    node.produce("in-p", [*lines[:7000], large, *lines[7000:], large])
+    singles = []
+    while node.ledger("p/out")["held"] > 0:
+        singles.append(b"single %d" % len(singles))
+        slow.stdin.write(text_of(singles[-1:]))
+    slow.stdin.close()
+    assert node.settled("p/out", 20_002)["dead_lettered"] == 2
+    assert node.settled("q/out", len(singles))["dead_lettered"] == 0
+    assert sorted(record.value for record in broker.read("small")) == sorted(lines + singles)
+
+
+def test_a_large_record_is_the_brokers_to_refuse(node, broker):
+    broker.create("large", {"max.message.bytes": "5000000"})
+    sender = to("kafka", brokers=[broker.address], topic="large")
+    node.start(pipes={"p": pipe(from_stream("in"), out=sender)})
+    node.produce("in", lines := noisy(0, 1, size=2_000_000))
+    assert node.settled("p/out", 1)["delivered"] == 1
+    assert [record.value for record in broker.read("large")] == lines
