@@ -13,10 +13,12 @@ class DirectoryStore final : public ObjectStore {
  public:
   explicit DirectoryStore(std::string root) : root_(std::move(root) + '/') {}
 
-  Result<> put(const std::string& path, std::string_view bytes, const std::string& draft) override {
+  Result<> put(const std::string& path, std::string_view bytes, const std::string& draft,
+               const Cancelled& cancelled) override {
     WEIR_LET(file, File::open(root_ + draft, O_WRONLY | O_CREAT | O_TRUNC));
     WEIR_TRY(file.write(bytes));
     WEIR_TRY(file.sync());
+    if (cancelled()) return fail(Code::interrupted, "the file was cancelled");
     if (::rename(file.path().c_str(), (root_ + path).c_str()) != 0)
       return fail(os_error("cannot create " + root_ + path));
     return sync_parent(root_ + path);

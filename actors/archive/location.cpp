@@ -68,6 +68,9 @@ std::vector<Option> options_with(const std::vector<Option>& own) {
 
 Result<> check_location(const Setting& options) {
   const std::string_view scheme = scheme_of(options["root"].text);
+  if (std::error_code error;
+      scheme.empty() && std::filesystem::absolute(options["root"].text, error).empty())
+    return fail(Code::invalid, "cannot resolve 'root': " + error.message());
   for (const char* key : {"endpoint", "region", "access_key", "secret_key", "session_token"}) {
     if (scheme != "s3" && options[key].given && options[key].text != "us-east-1")
       return fail(Code::invalid, fmt::format("'{}' is for a root that starts with s3://", key));

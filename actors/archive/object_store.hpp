@@ -16,14 +16,16 @@ namespace weir {
 class ObjectStore {
  public:
   using Opener = std::function<std::unique_ptr<ObjectStore>()>;
+  /// Asked while a file is on its way.
+  using Cancelled = std::function<bool()>;
   static constexpr uint64_t max_file_bytes = 1ULL << 30U;
 
   virtual ~ObjectStore() = default;
 
   /// The file appears whole or not at all, in a directory that exists. Until then its bytes may be
-  /// kept at `draft`.
-  virtual Result<> put(const std::string& path, std::string_view bytes,
-                       const std::string& draft) = 0;
+  /// kept at `draft`. An error has `Doubt::size` if the file was refused as too large.
+  virtual Result<> put(const std::string& path, std::string_view bytes, const std::string& draft,
+                       const Cancelled& cancelled) = 0;
   /// `Code::not_found` if there is no such file.
   virtual Result<std::string> get(const std::string& path) = 0;
   /// The names in a directory, in any order; none if it does not exist.
@@ -33,6 +35,10 @@ class ObjectStore {
   /// A file, or a directory with all that is in it. It need not exist.
   virtual Result<> remove(const std::string& path) = 0;
 };
+
+inline Error refused_as_too_large(const std::string& server) {
+  return {Code::invalid, server + " refused a file as too large", {.doubt = Doubt::size}};
+}
 
 /// `root` is absolute.
 std::unique_ptr<ObjectStore> directory_store(std::string root);

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "messages/codecs/json_reader.hpp"
+#include "messages/common/text.hpp"
 #include "messages/packing.hpp"
 
 namespace weir::archive {
@@ -15,12 +18,27 @@ constexpr uint64_t worst_growth = 8;
 
 }  // namespace
 
-void Replay::restore(const std::vector<Checkpoint>& checkpoints) {
-  if (checkpoints.empty()) return;
+Result<> Replay::restore(const std::vector<Checkpoint>& checkpoints) {
+  if (checkpoints.empty()) return {};
   const auto place = unpack<Place>(checkpoints.front().value.value_or(""));
-  if (!place) return;
+  if (!place)
+    return fail(Code::damaged, "its stored place is damaged; another 'from' starts a new replay");
   minute_ = minute_of(std::get<0>(*place));
   std::tie(std::ignore, file_, lines_done_) = *place;
+  under_way_ = true;
+  return {};
+}
+
+void Replay::move_to(Minute minute) {
+  if (minute == minute_) return;
+  if (under_way_ && !finished()) {
+    complaints_.push_back(
+        {Code::not_found,
+         fmt::format("{}: the minutes from {} to before {} are gone, with what was unread",
+                     settings_.location, path_of(minute_), path_of(minute))});
+  }
+  minute_ = minute;
+  file_.clear();
 }
 
 Result<bool> Replay::list_minute() {
@@ -34,10 +52,18 @@ Result<bool> Replay::list_minute() {
     if (found.empty()) break;
     minutes_.insert(minutes_.end(), found.begin(), found.end());
   }
-  if (!minutes_.empty() && std::exchange(minute_, minutes_.front()) != minutes_.front())
-    file_.clear();
+  if (!minutes_.empty()) move_to(minutes_.front());
   if (minutes_.size() < 2 || finished()) return false;
   WEIR_LET(names, store_->list(path_of(minute_)));
+  if (names.empty()) {
+    // A directory that is gone lists nothing too, and so does all of a disk that is not mounted.
+    const std::filesystem::path path = path_of(minute_);
+    WEIR_LET(siblings, store_->list(path.parent_path()));
+    if (!contains(siblings, path.filename())) {
+      minutes_.clear();
+      return false;
+    }
+  }
   std::erase_if(names, [&](const std::string& name) { return name < file_ || !format_of(name); });
   std::sort(names.begin(), names.end());
   files_.emplace(names.begin(), names.end());
@@ -50,7 +76,8 @@ Result<bool> Replay::open_next() {
     files_.reset();
     file_.clear();
     minutes_.pop_front();
-    minute_ = minutes_.front();
+    minute_ += 1min;
+    under_way_ = true;
     return true;
   }
   if (std::exchange(file_, files_->front()) != files_->front()) lines_done_ = 0;
@@ -91,7 +118,7 @@ Source::Harvest Replay::fetch(Instant /*now*/, Timestamp wall) {
   if (finished()) return {};
   PayloadBuilder events;
   const auto more = inflater_ ? read_lines(events, wall).map([] { return true; }) : open_next();
-  Harvest harvest{.more = more.value_or(false)};
+  Harvest harvest{.more = more.value_or(false), .complaints = std::exchange(complaints_, {})};
   if (!more) {
     harvest.problem = more.error().within(
         file_.empty() ? settings_.location

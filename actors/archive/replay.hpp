@@ -20,7 +20,7 @@ class Replay final : public Source {
   Replay(std::unique_ptr<ObjectStore> store, Settings settings)
       : store_(std::move(store)), settings_(std::move(settings)), minute_(settings_.from) {}
 
-  void restore(const std::vector<Checkpoint>& checkpoints) override;
+  Result<> restore(const std::vector<Checkpoint>& checkpoints) override;
   Harvest fetch(Instant now, Timestamp wall) override;
   [[nodiscard]] Details inspect() const override;
 
@@ -28,6 +28,7 @@ class Replay final : public Source {
   /// False if there is no further file for now.
   Result<bool> open_next();
   Result<bool> list_minute();
+  void move_to(Minute minute);
   Result<> read_lines(PayloadBuilder& events, Timestamp wall);
   void take_line(std::string_view line, PayloadBuilder& events, Timestamp wall);
   [[nodiscard]] bool finished() const { return settings_.until && minute_ >= *settings_.until; }
@@ -45,6 +46,9 @@ class Replay final : public Source {
   std::unique_ptr<Inflater> inflater_;
   std::string unread_;
   uint64_t lines_seen_ = 0;
+  bool under_way_ =
+      false;  ///< Whether it has left its first minute, or a restart found it at work.
+  std::vector<Error> complaints_;
 };
 
 }  // namespace weir::archive

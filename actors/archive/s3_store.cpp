@@ -1,8 +1,13 @@
 #include <fmt/core.h>
+#include <openssl/evp.h>
 #include <pugixml.hpp>
+
+#include <array>
+#include <optional>
 
 #include "actors/archive/object_store.hpp"
 #include "actors/archive/s3_signature.hpp"
+#include "messages/codecs/binary_text.hpp"
 #include "messages/common/text.hpp"
 
 namespace weir {
@@ -19,6 +24,17 @@ std::string bucket_url(const std::string& bucket, const Setting& options) {
   return endpoint + (endpoint.ends_with('/') ? "" : "/") + url_encoded(bucket);
 }
 
+Failure not_s3() { return fail(Code::unavailable, "the endpoint does not answer as S3 does"); }
+
+/// Nothing where OpenSSL is set to refuse MD5.
+std::optional<std::string> md5_of(std::string_view bytes) {
+  std::array<unsigned char, 16> digest{};
+  if (EVP_Q_digest(nullptr, "MD5", "-fips", bytes.data(), bytes.size(), digest.data(), nullptr) !=
+      1)
+    return std::nullopt;
+  return std::string(digest.begin(), digest.end());
+}
+
 /// A directory is an empty object whose key ends in a slash, as Hadoop and the AWS console have it.
 class S3Store final : public ObjectStore {
  public:
@@ -29,9 +45,9 @@ class S3Store final : public ObjectStore {
                      options["session_token"].text},
         http_({.ca = options["tls"]["ca"].text, .max_answer_bytes = max_file_bytes}) {}
 
-  Result<> put(const std::string& path, std::string_view bytes,
-               const std::string& /*draft*/) override {
-    return call("PUT", prefix_ + path, {}, bytes).map([](const std::string&) {});
+  Result<> put(const std::string& path, std::string_view bytes, const std::string& /*draft*/,
+               const Cancelled& cancelled) override {
+    return call("PUT", prefix_ + path, {}, bytes, cancelled).map([](const std::string&) {});
   }
 
   Result<std::string> get(const std::string& path) override { return call("GET", prefix_ + path); }
@@ -46,7 +62,7 @@ class S3Store final : public ObjectStore {
   }
 
   Result<> make_directory(const std::string& directory) override {
-    return put(directory + '/', {}, {});
+    return put(directory + '/', {}, {}, [] { return false; });
   }
 
   Result<> remove(const std::string& path) override {
@@ -75,33 +91,44 @@ class S3Store final : public ObjectStore {
                           fmt::format("?{}delimiter=%2F&list-type=2&prefix={}", next_page,
                                       url_encoded(prefix))));
       pugi::xml_document document;
-      document.load_buffer(page.data(), page.size());
+      // S3 sends its status first, so a listing can break off inside a 200.
+      const bool whole = document.load_buffer(page.data(), page.size());
       const pugi::xml_node result = document.child("ListBucketResult");
-      if (!result) return fail(Code::unavailable, "the endpoint does not answer as S3 does");
+      if (!result) return not_s3();
+      const std::string_view truncated = result.child_value("IsTruncated");
+      const std::string_view token = result.child_value("NextContinuationToken");
+      if (!whole || result.child("Error") || document.child("Error") ||
+          (truncated != "false" && token.empty()))
+        return fail(Code::unavailable, "S3's listing broke off");
       for (const pugi::xml_node item : result.children()) {
         const std::string key = std::string(item.child_value("Key")) + item.child_value("Prefix");
         if (key.size() > prefix.size() && key.starts_with(prefix)) keys.push_back(key);
       }
-      next_page = result.child("IsTruncated").text().as_bool()
-                      ? fmt::format("continuation-token={}&",
-                                    url_encoded(result.child_value("NextContinuationToken")))
-                      : "";
+      next_page =
+          truncated == "false" ? "" : fmt::format("continuation-token={}&", url_encoded(token));
     } while (!next_page.empty());
     return keys;
   }
 
   Result<std::string> call(const std::string& method, const std::string& key,
-                           const std::string& query = {}, std::string_view body = {}) {
+                           const std::string& query = {}, std::string_view body = {},
+                           const Cancelled& cancelled = {}) {
     HttpClient::Request request{
-        method, fmt::format("{}/{}{}", url_, url_encoded(key, "/"), query), {}, body};
+        method, fmt::format("{}/{}{}", url_, url_encoded(key, "/"), query), {}, body, cancelled};
     if (method == "PUT") request.headers.emplace_back("Content-Type: application/octet-stream");
+    // A bucket with Object Lock takes nothing without a checksum.
+    if (const auto md5 = method == "PUT" ? md5_of(body) : std::nullopt)
+      request.headers.push_back("Content-MD5: " + to_base64(*md5));
     if (!credentials_.access_key.empty())
       sign(request, credentials_, std::chrono::system_clock::now());
     WEIR_LET(answer, http_.send(request));
-    if (answer.ok()) return std::move(answer.body);
+    if (answer.ok() && (method == "GET" || trim(answer.body).empty()))
+      return std::move(answer.body);
     pugi::xml_document document;
     document.load_buffer(answer.body.data(), answer.body.size());
     const std::string_view cause = document.child("Error").child_value("Code");
+    if (answer.ok() && cause.empty()) return not_s3();
+    if (answer.status == 413 || cause == "EntityTooLarge") return fail(refused_as_too_large("S3"));
     return fail(cause == "NoSuchKey" ? Code::not_found : Code::unavailable,
                 fmt::format("S3 answered {} {}: {}", answer.status, printable(cause),
                             printable(document.child("Error").child_value("Message"))));

@@ -51,12 +51,19 @@ Result<bool> Writer::has_file(const WriterNote& note) {
 }
 
 Result<> Writer::save() {
-  return store_->put(inside(notes, settings_.name), note_.text(), inside(drafts, settings_.name));
+  // Fewer events would not make the note smaller.
+  return store_
+      ->put(inside(notes, settings_.name), note_.text(), inside(drafts, settings_.name),
+            [] { return false; })
+      .map_error([](const Error& error) {
+        return Error{error.code, error.message};
+      });
 }
 
 Result<std::map<std::string, WriterNote>> Writer::consult() {
   std::map<std::string, WriterNote> busy;
   WEIR_LET(names, store_->list(notes));
+  alone_ = names.size() <= 1;
   for (const std::string& name : names) {
     if (name == settings_.name || name.starts_with('.')) continue;
     const auto note = store_->get(inside(notes, name)).and_then(WriterNote::parse);
@@ -138,7 +145,14 @@ Result<> Writer::try_to_add(const Delivery& delivery) {
   }
   if (outdated) return fail(Code::stale, "another writer was quicker");
   WEIR_TRY(open_minute(busy));
-  WEIR_TRY(store_->put(inside(path_of(minute), note_.file), file, inside(drafts, settings_.name)));
+  // It gives up well before the others do, who would close the minute under its file.
+  const auto late = [&] { return !alone_ && clock_() - note_.written > patience * 3 / 4; };
+  const Result<> added =
+      store_->put(inside(path_of(minute), note_.file), file, inside(drafts, settings_.name), late);
+  if (!added && late())
+    return fail(
+        {Code::unavailable, "a file took longer than other writers wait", {.doubt = Doubt::size}});
+  WEIR_TRY(added);
   note_.raise(note_.added);
   return {};
 }

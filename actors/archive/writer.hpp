@@ -24,7 +24,8 @@ class Writer {
   Writer(std::unique_ptr<ObjectStore> store, Settings settings, std::function<Timestamp()> clock)
       : store_(std::move(store)), settings_(std::move(settings)), clock_(std::move(clock)) {}
 
-  /// Adds, as one file, those events that the archive lacks. `Code::interrupted` if it gives way.
+  /// Adds, as one file, those events that the archive lacks. `Code::interrupted` if it gives way,
+  /// and `Doubt::size` if a smaller file might do.
   Result<> add(const Delivery& delivery);
 
   /// Opens the current minute and purges. To be called as each minute begins.
@@ -46,6 +47,7 @@ class Writer {
   WriterNote note_;
   bool loaded_ = false;  ///< False after a failure, which may or may not have left a file.
   Minute open_;
+  bool alone_ = true;  ///< Whether it has found no other writer's note.
 };
 
 }  // namespace weir::archive

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <span>
+
 #include "actors/archive/location.hpp"
 #include "actors/archive/writer.hpp"
 #include "actors/cluster/mesh.hpp"
@@ -42,14 +44,22 @@ class ArchiveClient final : public Actor {
     std::vector<Waiting> round = std::exchange(waiting_, {});
     std::erase_if(round, [](const Waiting& one) { return one.attempt.abandoned(); });
     if (round.empty()) return;
+    const Result<> outcome = write_together(round);
+    // What is too large together is no one's fault.
+    const bool singly = round.size() > 1 && !outcome && outcome.error().code == Code::invalid;
+    for (Waiting& one : round) {
+      if (!singly) one.done(outcome);
+      if (singly && !one.attempt.abandoned()) one.done(write_together({&one, 1}));
+    }
+  }
+
+  Result<> write_together(std::span<const Waiting> round) {
     Delivery all;
     for (const Waiting& one : round)
       all.insert(all.end(), one.delivery.begin(), one.delivery.end());
     const Flow flow = measure(all);
     probe().took(flow);
-    const Result<> outcome = explained(writer_.add(all));
-    if (outcome) probe().passed(flow);
-    for (Waiting& one : round) one.done(outcome);
+    return explained(writer_.add(all)).map([&] { probe().passed(flow); });
   }
 
   void tend() {
@@ -61,9 +71,10 @@ class ArchiveClient final : public Actor {
     after(outcome ? rest : failed ? 2s : 250ms, [this] { tend(); });
   }
 
-  /// Whatever went wrong is the destination's trouble, and no fault of the events.
+  /// Whatever went wrong, but for a file's size, is no fault of the events.
   [[nodiscard]] Result<> explained(const Result<>& outcome) const {
     if (outcome || outcome.error().code == Code::interrupted) return outcome;
+    if (outcome.error().advice.doubt == Doubt::size) return fail(outcome.error().within(location_));
     return fail(Code::unavailable, outcome.error().within(location_).message);
   }
 

@@ -19,8 +19,10 @@ class FakeStore final : public ObjectStore {
  public:
   FakeStore(Files& files, std::function<Result<>()> hook) : files_(files), hook_(std::move(hook)) {}
 
-  Result<> put(const std::string& path, std::string_view bytes, const std::string&) override {
+  Result<> put(const std::string& path, std::string_view bytes, const std::string&,
+               const Cancelled& cancelled) override {
     WEIR_TRY(hook_());
+    if (cancelled()) return fail(Code::interrupted, "cancelled");
     if (!path.starts_with('_')) {
       const std::string minute = path.substr(0, path.rfind('/') + 1);
       EXPECT_TRUE(files_.contains(minute));
@@ -83,7 +85,7 @@ class ArchiveTest : public testing::Test {
   std::vector<std::string> replay(size_t most = SIZE_MAX) {
     Replay source(std::make_unique<FakeStore>(files, [] { return Result<>(); }),
                   {"there", {}, {}, 1 * kib});
-    source.restore(checkpoints);
+    EXPECT_TRUE(source.restore(checkpoints));
     std::vector<std::string> bodies;
     for (bool more = true; more && most > 0;) {
       const Source::Harvest harvest = source.fetch({}, time);
@@ -161,6 +163,61 @@ TEST_F(ArchiveTest, AReplayGoesOnInTheMiddleOfAFileAndNamesOneThatIsDamaged) {
     ASSERT_EQ(bodies.size(), 70'000U);
     for (size_t n = 0; n < bodies.size(); ++n) ASSERT_EQ(bodies[n], fmt::format("1:{}", n));
   }
+}
+
+TEST_F(ArchiveTest, AnUploadThatOutlastsTheOthersPatienceLandsInNoClosedMinute) {
+  // The pause falls on each of the writer's steps in turn.
+  for (int pause_at = 0; pause_at < 40; ++pause_at) {
+    files.clear();
+    checkpoints.clear();
+    Writer slow = writer("slow");
+    Writer other = writer("other");
+    ASSERT_TRUE(other.tend());
+    hook = [&, steps = 0]() mutable {
+      if (steps++ == pause_at) {
+        time += 3min;
+        EXPECT_TRUE(other.tend());
+      }
+      return Result<>();
+    };
+    while (!slow.add(numbers(1, 0, 2))) {
+    }
+    hook = [] { return Result<>(); };
+    time += 1min;
+    ASSERT_TRUE(slow.tend());
+    EXPECT_THAT(replay(), ElementsAre("1:0", "1:1")) << pause_at;
+  }
+}
+
+TEST_F(ArchiveTest, AReplaySkipsNothingWhileItsDiskIsAway) {
+  Writer one = writer("a");
+  time -= 10min;
+  for (uint64_t n = 0; n < 4; ++n, time += 1min) ASSERT_TRUE(one.add(numbers(1, n, n + 1)));
+  Replay source(std::make_unique<FakeStore>(files, hook), {"there", {}, {}, 1 * kib});
+  uint64_t count = 0;
+  const auto fetch = [&](int times) {
+    for (; times > 0; --times) {
+      if (const PayloadPtr events = source.fetch({}, time).events) count += events->count();
+    }
+  };
+  while (count == 0) fetch(1);
+  const Files mounted = std::exchange(files, {});
+  fetch(30);
+  files = mounted;
+  fetch(30);
+  EXPECT_EQ(count, 3U);
+}
+
+TEST_F(ArchiveTest, AReplayReportsMinutesThatWerePurgedUnreadAndADamagedPlace) {
+  Writer one = writer("a", Compression::zstd, 2min);
+  for (uint64_t n = 0; n < 6; ++n, time += 1min) ASSERT_TRUE(one.add(numbers(1, n, n + 1)));
+  EXPECT_THAT(replay(1), ElementsAre("1:0"));
+  ASSERT_TRUE(one.tend());
+  Replay source(std::make_unique<FakeStore>(files, hook), {"there", {}, {}, 1 * kib});
+  EXPECT_FALSE(source.restore({{"place", "\xff"}}));
+  ASSERT_TRUE(source.restore(checkpoints));
+  EXPECT_THAT(source.fetch({}, time).complaints.at(0).message,
+              HasSubstr("from 2025/12/31/23/58 to before 2026/01/01/00/02 are gone"));
 }
 
 // Three writers crash at any step, and run in the middle of each other's. Two of them have the same

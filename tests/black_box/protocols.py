@@ -19,7 +19,7 @@ from harness import free_port, weir
 QUICK = {"type": "retry", "initial_backoff": "10ms", "max_backoff": "100ms"}
 
 Answer = namedtuple("Answer", "status body headers")
-Post = namedtuple("Post", "path headers body")
+Post = namedtuple("Post", "path headers body method")
 Call = namedtuple("Call", "method metadata messages")
 
 
@@ -140,7 +140,7 @@ class HttpRecorder:
                     size := int(self.rfile.readline(), 16)
                 ):
                     body += self.rfile.read(size + 2)[:-2]
-                self.send(*recorder._take(Post(self.path, self.headers, body)))
+                self.send(*recorder._take(Post(self.path, self.headers, body, self.command)))
 
             def send(self, status, body=b"", headers=()):
                 self.send_response(status)
@@ -152,7 +152,7 @@ class HttpRecorder:
             def log_message(self, *_):
                 pass
 
-            do_GET = do_POST = respond
+            do_GET = do_POST = do_PUT = do_DELETE = respond
 
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", free_port()), Handler)
         if tls:
