@@ -17,6 +17,7 @@ namespace weir {
 namespace {
 
 constexpr size_t scrapes_at_once = 16;
+constexpr int most_redirects = 10;
 constexpr Duration look_interval = 50ms;
 
 struct Scrape {
@@ -32,39 +33,62 @@ struct Job {
   std::atomic<bool> cancelled = false;
 };
 
-Result<std::string> download(const Job& job, const std::string& target) {
+Result<HttpClient::Answer> download(const Job& job, const std::string& target) {
   HttpClient::Settings settings = HttpPoster::settings_of(job.options);
   settings.max_answer_bytes = job.options["max_size"].number;
   settings.inflates = true;
-  std::vector<std::string> headers = HttpPoster::headers_of(job.options);
-  headers.emplace_back("Accept: text/plain;version=0.0.4");
-  const std::string url = fmt::format("{}://{}{}", job.options["tls"] ? "https" : "http", target,
-                                      job.options["path"].text);
-  WEIR_LET(answer, HttpClient(settings).send(
-                       {"GET", url, headers, {}, [&] { return job.cancelled.load(); }}));
-  if (answer.ok()) return std::move(answer.body);
-  return fail(
-      HttpPoster::refusal(Code::unavailable, answer, std::string_view(answer.body).substr(0, 100)));
+  HttpClient client(settings);
+  const std::string scheme = job.options["tls"] ? "https://" : "http://";
+  std::string url = scheme + target + job.options["path"].text;
+  WEIR_LET(origin, origin_of(url));
+  for (int redirects = 0; redirects <= most_redirects; ++redirects) {
+    if (job.options["tls"] && !url.starts_with(scheme))
+      return fail(Code::unavailable, "it redirects to an address without TLS");
+    // The user's headers may hold a secret, which is for the target alone.
+    std::vector<std::string> headers =
+        origin_of(url) == origin ? HttpPoster::headers_of(job.options) : std::vector<std::string>();
+    headers.emplace_back("Accept: text/plain;version=0.0.4");
+    WEIR_LET(answer, client.send({"GET", url, headers, {}, [&] { return job.cancelled.load(); }}));
+    if (answer.ok()) return std::move(answer);
+    if (answer.redirect.empty()) {
+      return fail(HttpPoster::refusal(Code::unavailable, answer,
+                                      std::string_view(answer.body).substr(0, 100)));
+    }
+    url = answer.redirect;
+  }
+  return fail(Code::unavailable, fmt::format("it redirects more than {} times", most_redirects));
+}
+
+/// Some exporters call their text HTML, so the type alone does not make a page one for people.
+Result<> read_page(const HttpClient::Answer& answer, const Attributes& labels,
+                   prometheus::Starts& starts, Haul& haul) {
+  const Error no_metrics{Code::invalid, "its page holds no metrics; is 'path' right?"};
+  if (trim(answer.body).starts_with('<')) return fail(no_metrics);
+  prometheus::read_samples(
+      {answer.body, answer.content_type.starts_with("application/openmetrics-text"), &starts},
+      labels, haul);
+  if (haul.overflowed()) return fail(Code::invalid, "it has more samples than 'max_size' allows");
+  if (haul.size() > 0 || haul.rejected() == 0) return {};
+  return fail(no_metrics.code, fmt::format("{} ({})", no_metrics.message, haul.reason()));
 }
 
 /// A target that is down is data too: its `up` is 0.
-Scrape scrape(const Job& job, const std::string& target, Timestamp time) {
+Scrape scrape(const Job& job, const std::string& target, prometheus::Starts& starts,
+              Timestamp time) {
   AttributeList labels;
   labels.add("job", job.name).add("instance", target);
   Haul haul(time, job.max_event_bytes, 8 * job.options["max_size"].number);
-  const auto text = download(job, target);
-  if (text) prometheus::read_samples(*text, labels.view(), haul);
-  Scrape done{.skipped = haul.rejected()};
+  const Result<> read = download(job, target).and_then([&](const HttpClient::Answer& answer) {
+    return read_page(answer, labels.view(), starts, haul);
+  });
+  Scrape done{.events = haul.take(), .skipped = haul.rejected()};
   if (haul.rejected() > 0)
     done.error = Error{Code::invalid, fmt::format("skipped {} lines of {}; {}", haul.rejected(),
                                                   target, haul.reason())};
-  if (haul.overflowed())
-    done.error =
-        Error{Code::invalid, fmt::format("{} has more samples than 'max_size' allows", target)};
-  if (!text) done.error = text.error().within("cannot scrape " + target);
-  done.events = haul.take();
-  haul.add(metric::make("up", "gauge", labels.view(), text ? 1 : 0, time).view());
-  done.events.push_back(haul.take().front());
+  if (!read) done.error = read.error().within("cannot scrape " + target);
+  PayloadBuilder up;
+  up.add(metric::make("up", "gauge", labels.view(), read ? 1 : 0, time).view());
+  done.events.push_back(up.finish());
   return done;
 }
 
@@ -76,8 +100,6 @@ class Scraper final : public Source {
   Scraper(const Scraper&) = delete;
   Scraper& operator=(const Scraper&) = delete;
   ~Scraper() override { job_.cancelled = true; }
-
-  void restore(const std::vector<Checkpoint>& /*checkpoints*/) override {}
 
   Harvest fetch(Instant now, Timestamp wall) override {
     if (ready_.empty()) {
@@ -99,6 +121,7 @@ class Scraper final : public Source {
  private:
   struct Target {
     Instant due;
+    prometheus::Starts starts;  ///< A running scrape's to use.
     std::future<Scrape> running;
     std::string state = "not scraped yet";
   };
@@ -135,8 +158,8 @@ class Scraper final : public Source {
     due.resize(std::min(due.size(), scrapes_at_once - running));
     for (auto* entry : due) {
       entry->second.due = std::max(entry->second.due + job_.options["interval"].duration(), now);
-      entry->second.running =
-          std::async(std::launch::async, scrape, std::cref(job_), entry->first, wall);
+      entry->second.running = std::async(std::launch::async, scrape, std::cref(job_), entry->first,
+                                         std::ref(entry->second.starts), wall);
     }
   }
 

@@ -96,6 +96,15 @@ AttributeList with_otlp_names(EventKind kind, const Attributes& attributes) {
   return all;
 }
 
+/// What Prometheus calls a job and an instance is OpenTelemetry's resource.
+void name_target(AttributeList& labels) {
+  if (!labels.view().find("job") || !labels.view().find("instance")) return;
+  for (const auto& [label, name] :
+       {std::pair{"job", "resource.service.name"}, {"instance", "resource.service.instance.id"}}) {
+    if (!labels.view().find(name)) labels.set(name, labels.view().find(label).value());
+  }
+}
+
 Result<OwnedEvent> convert(const Signal& signal, const Event& event) {
   const native::Plain plain(event);
   const Attributes& attributes = plain.event().attributes;
@@ -106,6 +115,7 @@ Result<OwnedEvent> convert(const Signal& signal, const Event& event) {
       native::mark(signal.encoding, is_metric ? metric_envelope(plain.event()) : "");
   OwnedEvent source(plain.event());
   if (!is_metric) source.attributes = with_otlp_names(signal.kind, attributes);
+  if (is_metric) name_target(source.attributes);
   OwnedEvent made = native::convert(source.view(), {signal.kind, {}, marks.view(), {}});
   if (signal.kind != EventKind::span) return made;
   if (const std::string fault(fault_of(made.body)); !fault.empty())

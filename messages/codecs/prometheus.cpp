@@ -107,8 +107,21 @@ struct Family {
   }
 };
 
-Result<OwnedEvent> read_sample(std::string_view rest, const Family& family, const Attributes& given,
-                               Timestamp time) {
+std::optional<Timestamp> parse_time(std::string_view stamp, bool in_seconds) {
+  if (in_seconds) {
+    const auto seconds = parse_number(stamp);
+    if (!seconds || !(std::abs(*seconds) * 1e3 < static_cast<double>(latest_milliseconds)))
+      return std::nullopt;
+    return Timestamp(std::chrono::microseconds(std::llround(*seconds * 1e6)));
+  }
+  const auto milliseconds = parse_integer(stamp);
+  if (!milliseconds || *milliseconds > latest_milliseconds || *milliseconds < -latest_milliseconds)
+    return std::nullopt;
+  return Timestamp(std::chrono::milliseconds(*milliseconds));
+}
+
+Result<OwnedEvent> read_sample(std::string_view rest, const Page& page, const Family& family,
+                               const Attributes& given, Timestamp time) {
   WEIR_LET(name, rest.starts_with('{') ? std::string() : take_name(rest));
   AttributeList labels(given);
   if (consume(rest, '{')) {
@@ -123,18 +136,36 @@ Result<OwnedEvent> read_sample(std::string_view rest, const Family& family, cons
   // After a '#' comes an exemplar.
   rest = rest.substr(0, rest.find('#'));
   if (const std::string_view stamp = take_word(rest); !stamp.empty()) {
-    const auto milliseconds = parse_integer(stamp);
-    if (!milliseconds || *milliseconds > latest_milliseconds ||
-        *milliseconds < -latest_milliseconds || !take_word(rest).empty())
-      return fail(Code::invalid, "expected a time in milliseconds after the value, or nothing");
-    time = Timestamp(std::chrono::milliseconds(*milliseconds));
+    const auto own = parse_time(stamp, page.open_metrics);
+    if (!own || !take_word(rest).empty()) {
+      return fail(Code::invalid, fmt::format("expected a time in {} after the value, or nothing",
+                                             page.open_metrics ? "seconds" : "milliseconds"));
+    }
+    time = *own;
   }
-  return metric::make(name, family.type_of(name), labels.view(), *value, time);
+  const std::string_view type = family.type_of(name);
+  OwnedEvent sample = metric::make(name, type, labels.view(), *value, time);
+  if (page.starts != nullptr && type == "counter") {
+    const uint64_t series = checksum(labels.view().encoded(), checksum(name));
+    sample.attributes.add(metric::start_time,
+                          to_nanoseconds(page.starts->of(series, *value, time)));
+  }
+  return sample;
 }
 
 }  // namespace
 
-void read_samples(std::string_view text, const Attributes& labels, Haul& haul) {
+Timestamp Starts::of(uint64_t series, double value, Timestamp time) {
+  const auto last = last_.find(series);
+  const Timestamp start = last == last_.end()          ? time
+                          : value < last->second.value ? last->second.time + 1ms
+                                                       : last->second.start;
+  return (current_[series] = {std::min(start, time), time, value}).start;
+}
+
+void read_samples(Page page, const Attributes& labels, Haul& haul) {
+  std::string_view text = page.text;
+  page.open_metrics = page.open_metrics || trim(text).ends_with("\n# EOF");
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   Family family;
   for (size_t number = 1; !text.empty() && !haul.overflowed(); ++number) {
@@ -146,11 +177,12 @@ void read_samples(std::string_view text, const Attributes& labels, Haul& haul) {
       family.name = take_name(line).value_or("");
       family.type = take_word(line);
     } else if (!line.empty()) {
-      const auto sample = read_sample(line, family, labels, haul.arrival());
+      const auto sample = read_sample(line, page, family, labels, haul.arrival());
       sample ? haul.add(sample->view())
              : haul.reject(fmt::format("line {}: {}", number, sample.error().message));
     }
   }
+  if (page.starts != nullptr) page.starts->end_scrape();
 }
 
 }  // namespace weir::prometheus

@@ -204,7 +204,7 @@ std::string try_prometheus(std::string_view text) {
   AttributeList labels;
   labels.add("job", std::string_view("j"));
   Haul haul = new_haul();
-  prometheus::read_samples(std::string(text) + "\nlast_line 1", labels.view(), haul);
+  prometheus::read_samples({std::string(text) + "\nlast_line 1"}, labels.view(), haul);
   const std::vector<OwnedEvent> events = events_of(haul);
   if (events.empty() || events.back().body != R"(last_line{job="j"} 1)")
     return "a bad line costs only itself";

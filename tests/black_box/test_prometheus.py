@@ -1,9 +1,12 @@
 """Scraping."""
 
 import gzip
+import itertools
 
+import pytest
 from harness import free_port, pipe, until
-from protocols import HttpRecorder
+from otlp import METRICS, records
+from protocols import HttpRecorder, to
 
 ODD = rb"""a 1
 b{x="oops 2
@@ -49,3 +52,65 @@ def test_targets_come_from_the_topology(node):
     samples = first_scrape(node, service="weir")
     assert samples["up"]["body"] == f'up{{job="p",instance="127.0.0.1:{node.http_port}"}} 1'
     assert any(name.startswith("weir_") for name in samples)
+
+
+def up_in(samples):
+    return samples["up"]["attributes"]["metric.value"]
+
+
+def test_redirects_are_followed_and_only_the_target_gets_the_headers(node):
+    with HttpRecorder(lambda post: (200, b"a 1\n")) as other:
+        hops = {"/metrics": "/metrics/", "/metrics/": f"{other.url}/there"}
+        with HttpRecorder(lambda post: (307, b"", {"Location": hops[post.path]})) as target:
+            samples = first_scrape(node, targets=[target.address], headers={"X-Key": "secret"})
+    assert up_in(samples) == 1 and samples["a"]["attributes"]["instance"] == target.address
+    assert [post.headers["X-Key"] for post in target.posts + other.posts] == [
+        "secret",
+        "secret",
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "up"),
+    [
+        ((200, b"<html>\nError 404\n</html>"), 0),
+        ((200, b'{"status": "ok"}'), 0),
+        ((302, b"", {"Location": "/metrics"}), 0),
+        ((200, b""), 1),
+    ],
+)
+def test_up_says_whether_the_answer_was_a_page_of_metrics(node, answer, up):
+    with HttpRecorder(lambda post: answer) as target:
+        samples = first_scrape(node, targets=[target.address])
+    assert list(samples) == ["up"] and up_in(samples) == up
+
+
+@pytest.mark.parametrize(
+    ("kind", "end"), [("application/openmetrics-text", b""), ("text/plain", b"# EOF\n")]
+)
+def test_openmetrics_has_its_times_in_seconds(node, kind, end):
+    with HttpRecorder(
+        lambda post: (200, b"a 4 1767323045.25\n" + end, {"Content-Type": kind})
+    ) as target:
+        samples = first_scrape(node, targets=[target.address])
+    assert samples["a"]["time"].startswith("2026-01-02T03:04:05.25")
+
+
+def test_otlp_from_a_scrape_has_a_resource_and_start_times(node):
+    totals = itertools.chain([5, 7], itertools.repeat(2))
+    with (
+        HttpRecorder(lambda post: (200, b"# TYPE n counter\nn %d\n" % next(totals))) as target,
+        HttpRecorder() as upstream,
+    ):
+        gatherer = {"type": "prometheus", "targets": [target.address], "interval": "100ms"}
+        node.start(pipes={"p": pipe(gatherer | {"job": "shop"}, out=to("otlp", url=upstream.url))})
+        until(lambda: node.ledger("p/out")["delivered"] >= 8)
+        sent = records(*(METRICS.request.FromString(post.body) for post in upstream.taken))
+    for _, head, *_ in sent:
+        resource = {pair.key: pair.value.string_value for pair in head.resource.attributes}
+        assert resource == {"service.name": "shop", "service.instance.id": target.address}
+    first, second, reset, after, *_ = (point for *_, metric, _, point in sent if metric.name == "n")
+    assert first.start_time_unix_nano == second.start_time_unix_nano == first.time_unix_nano
+    assert second.time_unix_nano < reset.start_time_unix_nano < reset.time_unix_nano
+    assert after.start_time_unix_nano == reset.start_time_unix_nano

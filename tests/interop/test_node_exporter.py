@@ -40,3 +40,23 @@ def test_every_sample_equals_what_prometheuss_parser_reads(node, serve):
     assert len(wanted) > 100
     assert list(map(series, node.events("relayed"))) == [*wanted, ("up", {}, 1)]
     assert [series(event)[:2] for event in node.events("direct")[:-1]] == [s[:2] for s in wanted]
+
+
+def test_a_redirect_is_followed_and_the_landing_page_is_no_success(node, serve):
+    address = f"127.0.0.1:{free_port()}"
+    flags = [f"--web.listen-address={address}", "--collector.disable-defaults"]
+    serve(
+        [DEBIAN / "bin/prometheus-node-exporter", *flags],
+        lambda: http.client.HTTPConnection(address).request("GET", "/"),
+    )
+    with HttpRecorder(lambda post: (307, b"", {"Location": f"http://{address}/metrics"})) as old:
+        gatherer = {"type": "prometheus", "interval": "1h"}
+        moved = pipe(gatherer | {"targets": [old.address]})
+        landing = pipe(gatherer | {"targets": [address], "path": "/"})
+        node.start(pipes={"moved": moved, "landing": landing})
+        for name, up in [("moved", b" 1"), ("landing", b" 0")]:
+            (line,) = until(
+                lambda name=name: [s for s in node.consume(name) if s.startswith(b"up{")]
+            )
+            assert line.endswith(up)
+    assert node.stored("landing") == 1 and node.stored("moved") > 10
