@@ -115,6 +115,8 @@ class WebHdfsStore final : public ObjectStore {
                                 {"Content-Type: application/octet-stream"}};
     auto answer = http_.send(request);
     if (answer && !answer->redirect.empty()) {
+      if (host_.starts_with("https:") && !answer->redirect.starts_with("https:"))
+        return fail(Code::unavailable, "the name node names a data node without TLS");
       request.url = answer->redirect;
       request.body = body;
       request.cancelled = cancelled;

@@ -63,14 +63,17 @@ void FileScan::run() {
 void FileScan::match() {
   for (const std::string& pattern : tracker_.settings_.patterns) {
     FolderView::Matches found = view_.match(pattern);
-    if (!found.directory.empty()) {
-      const std::string message =
-          fmt::format("{} is a directory, and is not read; its files are {}/*", found.directory,
-                      found.directory);
+    const auto remark = [&](const std::string& message) {
       if (found.files.empty())
-        view_.report({Code::invalid, pattern + " matches no file: " + message});
+        view_.report({Code::invalid, fmt::format("{} matches no file: {}", pattern, message)});
       if (!found.files.empty() && !tracker_.scanned_at_) log::warning("{}", message);
-    }
+    };
+    if (!found.special.empty()) remark(found.special + " is no regular file, and is not read");
+    if (!found.directory.empty())
+      remark(
+          fmt::format("{0} is a directory, and is not read; its files are {0}/*", found.directory));
+    if (!found.files.empty() && uncompressed_name(pattern) != pattern && !tracker_.scanned_at_)
+      remark(pattern + ": a compressed file is read only as a generation of one that is tailed");
     for (FileFacts& facts : found.files)
       matches_.try_emplace(std::string(facts.path), std::move(facts));
   }

@@ -73,7 +73,8 @@ void FolderView::walk(const std::string& folder, std::string_view pattern, Match
     if (slash != std::string_view::npos)
       return walk(folder + name + '/', pattern.substr(slash + 1), matches);
     auto facts = look_at(folder + name);
-    if (facts && facts->directory) matches.directory = facts->path;
+    if (facts && !facts->regular)
+      (facts->directory ? matches.directory : matches.special) = facts->path;
     if (facts && facts->regular) matches.files.push_back(std::move(*facts));
   };
   if (part.find_first_of("*?[\\") == std::string::npos) return enter(part);

@@ -17,6 +17,7 @@ class FolderView {
  public:
   struct Matches {
     std::vector<FileFacts> files;  ///< The regular ones.
+    std::string special;           ///< A pipe, socket or device that it matches, if any.
     std::string directory;         ///< One that a pattern without `**` matches, if any.
   };
 

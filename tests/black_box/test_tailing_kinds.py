@@ -173,6 +173,12 @@ def test_a_pattern_that_matches_only_directories_shows_in_the_status(tail, node)
     until(lambda: not node.problems())
 
 
+def test_a_named_pipe_shows_in_the_status(tail, node):
+    os.mkfifo(tail.log)
+    tail.start()
+    until(lambda: f"{tail.log} is no regular file" in node.problems())
+
+
 def test_files_that_cannot_be_read_show_in_the_status(tail, node):
     (loop := tail.folder / "loop.log").symlink_to("loop.log")
     tail.append([b"one"])
