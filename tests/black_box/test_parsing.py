@@ -41,7 +41,7 @@ def test_a_record_and_a_header_that_a_kill_interrupts_are_whole(node):
     node.start()
     until(lambda: node.stored("p") >= 3)
     found = [(event["attributes"]["id"], event["body"]) for event in node.events("p")]
-    assert found == [(1, "one"), (2, "two\nlines"), (3, "three")]
+    assert found == [(1, "one"), (2, "two\r\nlines"), (3, "three")]
 
 
 @pytest.mark.parametrize("way", ["file", "tcp", "stream"])
