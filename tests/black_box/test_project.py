@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, WEIR, from_stream, pipe, until, weir
 from trees import PIPES, TO_APM, ask, columns
 
-MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(language, pages=MANUAL):
