@@ -20,7 +20,7 @@ Error too_large(uint64_t event_bytes, uint64_t max_event_bytes);
 class Payload;
 using PayloadPtr = std::shared_ptr<const Payload>;
 
-/// The events of one batch, uncompressed and immutable. `docs/formats.md` has the layout.
+/// The events of one batch, uncompressed and immutable. `docs/internals/formats.md` has the layout.
 ///
 /// All bodies come first, each followed by a newline, so that lines go in and out as one block.
 /// After them, each group describes consecutive events with the same kind, time and attributes.

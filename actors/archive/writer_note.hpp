@@ -7,7 +7,7 @@
 namespace weir::archive {
 
 /// What a writer keeps in the archive, for itself after a crash and for other writers.
-/// `docs/formats.md` has the layout.
+/// `docs/internals/formats.md` has the layout.
 struct WriterNote {
   /// The events of one source that are archived are those numbered below `end`.
   struct Mark {

@@ -1,5 +1,5 @@
 # One file for every node of a mesh over the sites east, west and south. Give it to the broker,
-# and start the others with --join, --site and --role; docs/transport.md has the commands.
+# and start the others with --join, --site and --role; docs/reference/transport.md has the commands.
 streams:
   # Collected at each site, merged at east, and copied to west.
   logs:

@@ -17,7 +17,7 @@ struct BatchHeader {
   minutes @6 :List(Minute);    # Counts by the events' own time.
 
   enum Encoding {
-    events @0;  # The payload layout in docs/formats.md.
+    events @0;  # The payload layout in docs/internals/formats.md.
   }
 
   struct Run {

@@ -102,7 +102,7 @@ interface Publisher {
   publish @0 (firstSequence :UInt64, events :List(Event), frame :Data) -> (refusal :Refusal);
   # Returns once the events are on disk. They are numbered from firstSequence, and a number that the
   # stream has seen from this producer is not stored again. Give events, or a frame: one zstd frame
-  # of a payload (docs/formats.md).
+  # of a payload (docs/internals/formats.md).
   #
   # Calls may be pipelined, and take effect in order. After a retryable refusal the publisher
   # refuses all later calls: ask for a new one and resend what was not acknowledged.

@@ -5,7 +5,7 @@
 
 namespace weir::apm {
 
-/// The first byte of a key in the records space. `docs/formats.md` has the rest.
+/// The first byte of a key in the records space. `docs/internals/formats.md` has the rest.
 enum class Record : char {
   deferred = 'd',
   figures = 'f',

@@ -120,7 +120,7 @@ def hosts():
 
 
 def test_the_deployment_page_works_as_written_across_namespaces(hosts, tmp_path):
-    page = (ROOT / "docs/deployment.md").read_text()
+    page = (ROOT / "docs/guide/deployment.md").read_text()
     prepare, *starts, use = re.findall("```sh\n(.*?)```", page, re.DOTALL)[:5]
     (tmp_path / "mesh.yaml").write_text(re.findall("```yaml\n(.*?)```", page, re.DOTALL)[0])
     place = {"cwd": tmp_path, "env": {"PATH": f"{WEIR.parent}:{os.environ['PATH']}"}}

@@ -174,7 +174,7 @@ def test_metrics_show_the_age_of_the_oldest_undelivered_event(node, tmp_path):
     ages = by_sender("weir_sender_oldest_held_seconds")
     assert ages["up"] == 0 < ages["down"] < 240
     assert any(sample.labels.get("path") == f"/clients/file:{awkward}" for sample in samples)
-    manual = (ROOT / "docs/operations.md").read_text()
+    manual = (ROOT / "docs/reference/operations.md").read_text()
     assert [sample.name for sample in samples if f"`{sample.name}`" not in manual] == []
     assert [node.get(path)[0] for path in ["/ready", "/live", "/other"]] == [200, 200, 404]
 

@@ -173,6 +173,6 @@ def test_weir_test_says_what_differs(node, out):
 
 
 def test_the_manuals_example_passes_its_own_test(node):
-    page = (ROOT / "docs/parsing.md").read_text()
+    page = (ROOT / "docs/reference/parsing.md").read_text()
     node.config.write_text(re.findall("```yaml\n(.*?)```", page, re.DOTALL)[0])
     assert b"1 of 1 passed" in weir("test", node.config).stdout

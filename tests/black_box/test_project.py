@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, WEIR, from_stream, pipe, until, weir
 from trees import PIPES, TO_APM, ask, columns
 
-MANUAL = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(language, pages=MANUAL):
@@ -41,10 +41,10 @@ def test_every_config_is_valid_and_its_effective_form_means_the_same(tmp_path, m
 
 
 def test_the_reference_is_what_the_binary_prints():
-    assert (ROOT / "docs/reference.md").read_bytes() == weir("plugins").stdout
+    assert (ROOT / "docs/reference/options.md").read_bytes() == weir("plugins").stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/first-pipe.md"])
 def test_a_pages_commands_print_what_it_says(page, tmp_path):
     # Its own network, since it uses the usual ports. Its processes end with the namespace.
     apart = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
@@ -102,7 +102,7 @@ def test_the_manuals_python_programs_run(node):
 
 
 def test_the_manuals_plugin_compiles(tmp_path):
-    (tmp_path / "truncate.cpp").write_text(blocks("cpp", [ROOT / "docs/plugins.md"])[0])
+    (tmp_path / "truncate.cpp").write_text(blocks("cpp", [ROOT / "docs/internals/plugins.md"])[0])
     (tmp_path / "actors/filters").mkdir(parents=True)
     (tmp_path / "actors/filters/truncate.hpp").write_text('#include "actors/plugin.hpp"')
     includes = [f"-I{folder}" for folder in [tmp_path, ROOT, ROOT / "build/generated"]]
@@ -138,7 +138,9 @@ def build_against_installed_client(source, home, standard=17):
 
 
 def build_example(page, tmp_path):
-    return build_against_installed_client(blocks("cpp", [ROOT / "docs" / page])[0], tmp_path)
+    return build_against_installed_client(
+        blocks("cpp", [ROOT / "docs/reference" / page])[0], tmp_path
+    )
 
 
 def test_the_manuals_traced_program_shows_in_the_reports(node, tmp_path):

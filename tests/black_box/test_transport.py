@@ -95,7 +95,7 @@ def test_a_batch_that_a_failover_left_on_two_collectors_is_merged_once(sites):
 
 
 def test_the_manuals_three_sites_work_as_written(mesh, tmp_path):
-    page = (ROOT / "docs/transport.md").read_text().replace("config/", f"{ROOT}/config/")
+    page = (ROOT / "docs/reference/transport.md").read_text().replace("config/", f"{ROOT}/config/")
     seed = free_port(3)
     page = page.replace("--data broker", "--data broker --listen 127.0.0.1:7400")
     for port in range(7400, 7450, 10):

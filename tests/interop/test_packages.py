@@ -140,6 +140,8 @@ def test_pip_installs_the_python_client(node, tmp_path, source):
     output(sys.executable, "-m", "pip", "install", "-q", "--target", tmp_path / "site", wanted)
     shutil.rmtree(clone)
     assert (tmp_path / "site/weir/py.typed").exists()
-    (example, *_) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
+    (example, *_) = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/reference/python.md").read_text(), re.S
+    )
     env = {"PYTHONPATH": tmp_path / "site", "WEIR_NODE": node.start().address}
     assert "1 b'order paid'" in output(sys.executable, "-c", example, env=env, cwd=tmp_path)
