@@ -76,18 +76,17 @@ void CursorReader::on_cursors(const CursorSet& set) {
 }
 
 void CursorReader::keep_receipts(std::shared_ptr<SenderReceipts> receipts,
-                                 std::vector<std::string> peers,
-                                 std::vector<SenderReceipts::Place> former, Task then) {
+                                 SenderReceipts::Recall recall) {
   settings_.receipts = std::move(receipts);
   recalling_ = true;
-  settings_.receipts->recall(std::move(peers), std::move(former),
-                             [this, life = life_, then = std::move(then)]() mutable {
-                               if (life.abandoned()) return;
-                               recalling_ = false;
-                               then();
-                               if (stops_) return read_up_to_stops();
-                               if (!feeds_.empty()) follow();
-                             });
+  recall.then = [this, life = life_, then = std::move(recall.then)]() mutable {
+    if (life.abandoned()) return;
+    recalling_ = false;
+    then();
+    if (stops_) return read_up_to_stops();
+    if (!feeds_.empty()) follow();
+  };
+  settings_.receipts->recall(std::move(recall));
 }
 
 void CursorReader::stop_at(const std::vector<Position>& tails) {

@@ -66,8 +66,8 @@ void SenderReceipts::load() {
       });
 }
 
-void SenderReceipts::recall(std::vector<std::string> peers, std::vector<Place> former, Task then) {
-  recalls_.push_back({std::move(peers), std::move(former), std::move(then)});
+void SenderReceipts::recall(Recall what) {
+  recalls_.push_back(std::move(what));
   if (horizon_ && recalls_.size() == 1) ask_peers();
 }
 

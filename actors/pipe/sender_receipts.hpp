@@ -19,14 +19,21 @@ class SenderReceipts : Part {
   /// A node, and a stream as it is there.
   using Place = std::pair<std::string, StreamName>;
 
+  /// What is to be added.
+  struct Recall {
+    std::vector<std::string> peers;  ///< The receipts of the pipe's copies on these nodes.
+    std::vector<Place> former;       ///< Whatever else the cursor has passed there.
+    Task then;
+  };
+
   SenderReceipts(const Actor& actor, MeshPtr mesh, const CursorName& cursor);
 
   /// Lets other nodes ask for this node's.
   static void serve(Mesh& mesh);
 
-  /// Adds the receipts of the pipe's copies on `peers`, and whatever else the cursor has passed in
-  /// `former` places. Nodes that do not answer are left out. Then it runs `then`.
-  void recall(std::vector<std::string> peers, std::vector<Place> former, Task then);
+  /// Nodes that do not answer are left out.
+  void recall(Recall what);
+  [[nodiscard]] bool is_recalling() const { return !recalls_.empty(); }
 
   /// Says which of a parcel's events are repeats, and how others can know them.
   void mark(Parcel& parcel, const CursorSet::Member& cursor, Tier tier) const;
@@ -37,12 +44,6 @@ class SenderReceipts : Part {
   [[nodiscard]] bool stored() const { return failing_ || (!writing_ && !receipts_.has_changes()); }
 
  private:
-  struct Recall {
-    std::vector<std::string> peers;
-    std::vector<Place> former;
-    Task then;
-  };
-
   void load();
   void ask_peers();
   void visit_next_place();

@@ -6,6 +6,8 @@
 namespace weir {
 namespace {
 
+constexpr Duration sweep_interval = 10s;
+
 placement::Nodes holders_of_dead_letters(const Topology& topology, const std::string& pipe) {
   const auto is_its = [prefix = dead_letter_stream(pipe + '/').name](const std::string& stream) {
     return stream.starts_with(prefix);
@@ -99,16 +101,31 @@ std::vector<SourceReaders::Place> SourceReaders::former_places(Tier tier) const 
   const auto home = homes->find(source_.stream.name);
   std::vector<Place> former;
   if (home == homes->end()) return former;
-  if (tier == Tier::local) {
-    if (home->second.retired)
-      former.emplace_back(home->second.primary,
-                          StreamName{home->first, source_.stream.tenant, Tier::merged});
-    return former;
+  if (tier != Tier::local) {
+    for (const Member* holder : placement::holders(*topology, source_.stream)) {
+      if (home->second.merges(holder->site)) former.emplace_back(holder->name, source_.stream);
+    }
+  } else if (home->second.retired) {
+    former.emplace_back(home->second.primary,
+                        StreamName{home->first, source_.stream.tenant, Tier::merged});
   }
-  for (const Member* holder : placement::holders(*topology, source_.stream)) {
-    if (home->second.merges(holder->site)) former.emplace_back(holder->name, source_.stream);
-  }
+  std::erase_if(former, [&](const Place& place) {
+    return place.first != source_.mesh->name() && !topology->is_up(place.first);
+  });
   return former;
+}
+
+SenderReceipts::Recall SourceReaders::leaving_former_places(const CursorName& cursor) const {
+  const std::vector<Place> former = former_places(cursor.stream.tier);
+  // With the tier `mirror`, a cursor there may have been moved by another site's copy of the pipe.
+  return {.former = source_.tier == Tier::mirror ? std::vector<Place>() : former,
+          .then = [&mesh = *source_.mesh, former, name = cursor.name] {
+            // The merger now holds those events.
+            for (const auto& [node, stream] : former) {
+              if (stream.tier == Tier::local)
+                mesh.call(node, calls::remove_cursor, {}, {}, CursorName{stream, name});
+            }
+          }};
 }
 
 void SourceReaders::keep_receipts(CursorReader& reader) {
@@ -116,30 +133,34 @@ void SourceReaders::keep_receipts(CursorReader& reader) {
   const CursorName& cursor = reader.cursor();
   std::shared_ptr<SenderReceipts>& receipts = receipts_[cursor.name];
   if (!receipts) receipts = std::make_shared<SenderReceipts>(actor_, source_.mesh, cursor);
-  const auto topology = mesh.topology.get();
-  const auto is_asked = [&](const std::string& name) {
-    const Member* node = topology->find(name);
-    // With the tier `mirror`, each site's copies of the pipe are on their own.
-    return node != nullptr && (name == mesh.name() || node->is_up()) &&
-           (source_.tier != Tier::mirror || node->site == mesh.setup().self.site);
-  };
-  std::vector<std::string> peers;
+  SenderReceipts::Recall recall = leaving_former_places(cursor);
   if (mesh.homes.get()->contains(source_.stream.name)) {
+    const auto topology = mesh.topology.get();
     for (const Member* node : topology->nodes()) {
-      if (node->name != mesh.name() && contains(node->pipes, source_.pipe) && is_asked(node->name))
-        peers.push_back(node->name);
+      // With the tier `mirror`, each site's copies of the pipe are on their own.
+      const bool is_apart = source_.tier == Tier::mirror && node->site != mesh.setup().self.site;
+      if (node->name != mesh.name() && node->is_up() && !is_apart &&
+          contains(node->pipes, source_.pipe))
+        recall.peers.push_back(node->name);
     }
   }
-  const std::vector<Place> former = former_places(cursor.stream.tier);
-  std::vector<Place> asked = former;
-  std::erase_if(asked, [&](const Place& place) { return !is_asked(place.first); });
-  reader.keep_receipts(receipts, std::move(peers), std::move(asked), [&mesh, former, cursor] {
-    // The merger now holds those events.
-    for (const auto& [node, stream] : former) {
-      if (stream.tier == Tier::local)
-        mesh.call(node, calls::remove_cursor, {}, {}, CursorName{stream, cursor.name});
+  reader.keep_receipts(receipts, std::move(recall));
+  if (cursor.stream.tier != Tier::local) sweeping_.ring_by(actor_.now() + sweep_interval);
+}
+
+/// A node may have been out of reach, or a copy of the pipe that heard of the merge late may have
+/// opened its cursor again. That would hold the node's events for good.
+void SourceReaders::sweep() {
+  if (stopping_) return;
+  for (const auto& [place, readers] : readers_) {
+    for (const CursorReader& reader : readers) {
+      const auto receipts = receipts_.find(reader.cursor().name);
+      if (reader.cursor().stream.tier == Tier::local || receipts == receipts_.end()) continue;
+      if (!receipts->second->is_recalling())
+        receipts->second->recall(leaving_former_places(reader.cursor()));
+      sweeping_.ring_by(actor_.now() + sweep_interval);
     }
-  });
+  }
 }
 
 void SourceReaders::stop_at(const std::vector<Position>& tails) {

@@ -42,7 +42,10 @@ class SourceReaders {
  private:
   void keep_receipts(CursorReader& reader);
   /// Where the pipe would have read before `merge` was added or taken away, given its tier now.
+  /// Nodes that are down are left out.
   [[nodiscard]] std::vector<Place> former_places(Tier tier) const;
+  [[nodiscard]] SenderReceipts::Recall leaving_former_places(const CursorName& cursor) const;
+  void sweep();
   void review(const Gather<>& opened);
   [[nodiscard]] std::set<Place> places() const;
 
@@ -52,6 +55,7 @@ class SourceReaders {
   std::map<std::string, std::shared_ptr<SenderReceipts>> receipts_;  ///< By cursor.
   std::map<Place, Readers> readers_;
   bool stopping_ = false;
+  Alarm sweeping_{actor_, [this] { sweep(); }};
 };
 
 }  // namespace weir

@@ -114,3 +114,22 @@ def test_a_cursor_tells_what_was_delivered_where_no_receipts_are_left(sites, out
     reconfigure(sites, streams=MERGED, pipes=on("merger"))
     until(lambda: b"1999" in lines_of(out))
     assert lines_of(out) == numbered(0, 2000)
+
+
+def test_a_collector_that_was_down_when_merge_was_added_is_let_go_of(sites, out):
+    pipes = {"p": pipe(from_stream("logs"), out=to_file(out)) | {"place": {"role": "merger"}}}
+    merger, away, _ = sites.start(
+        "merger-east", "collector-east-1", "collector-east-2", pipes=pipes
+    )
+    away.produce("logs", numbered(0, 1000))
+    through(sites.broker, "p/out", 1000)
+    away.kill()
+    sites.broker.sees(**{away.name: "suspended"})
+    sites.broker.configure(streams=MERGED, pipes=pipes)
+    sites.broker.shell("reload")
+    until(lambda: any(row["tier"] == "merged" for row in merger.own("streams")))
+    sites.mesh.start()
+    away.produce("logs", numbered(1000, 1001))
+    until(lambda: b"1000" in lines_of(out))
+    assert lines_of(out) == numbered(0, 1001)
+    until(lambda: "p/out" not in {row["name"] for row in away.own("cursors list")})
