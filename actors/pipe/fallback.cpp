@@ -11,6 +11,9 @@ namespace {
 /// suspect may be the first of a long run of bad events.
 constexpr uint64_t near_witnesses = 3;
 
+/// Only an event that has run out of time or room so often is suspected of being the cause.
+constexpr uint64_t tries_when_short_of_room = 20;
+
 /// An event of this size may well be over a limit that an empty request is under.
 constexpr uint64_t large_event_bytes = 1 * mib;
 constexpr uint64_t large_event_bytes_when_full = 64 * kib;
@@ -128,13 +131,14 @@ bool Fallback::judge_first(const Error& error, Random& random) {
     return false;
   }
   if (doubt == Doubt::none) return true;
-  if (doubt == Doubt::size) {
+  if (doubt == Doubt::size && (!alone || failures < tries_when_short_of_room)) {
     if (!alone && failures > 2) halve_first();
     return true;
   }
   first.suspicion.note_failure(successes_, alone || doubt == Doubt::kind);
   if (doubt == Doubt::kind) return judge_kind(error);
-  if (alone) return judge_event(error, random);
+  // A destination that is short of time or room always gets its pause.
+  if (alone) return judge_event(error, random) || (doubt == Doubt::size && !witness_);
   // Most failures without a cause pass by themselves.
   if (doubt == Doubt::unknown && failures == 1 && !first.suspicion.others_passed()) return true;
   halve_first();
@@ -149,7 +153,7 @@ bool Fallback::judge_kind(const Error& error) {
     give_up(pieces_.begin(), error);
     return false;
   }
-  if (!first.suspicion.needs_witness(Doubt::kind)) return !first.suspicion.others_passed();
+  if (!first.suspicion.needs_witness()) return !first.suspicion.others_passed();
   // Each other kind has its turn, since the destination may lack several.
   std::map<Sort, Pieces::iterator> others;
   for (auto piece = pieces_.begin(); piece != pieces_.end(); ++piece)
@@ -175,12 +179,14 @@ bool Fallback::judge_event(const Error& error, Random& random) {
     backoff_.reset();
     return false;
   }
-  if (!first.suspicion.needs_witness(doubt)) return !first.suspicion.others_passed();
+  if (!first.suspicion.needs_witness()) return !first.suspicion.others_passed();
   // A few large events fill a lane, and then no witness can come.
   const bool large =
       measure(first.delivery).bytes >= (full_ ? large_event_bytes_when_full : large_event_bytes);
-  // Whoever refuses our key refuses an empty request too. A server in trouble may well take it.
-  const bool empty_tells = doubt == Doubt::content || (all_tried && large);
+  // Whoever refuses our key refuses an empty request too. But a server that is in trouble, or wants
+  // another format, may well take it.
+  const bool empty_tells = doubt == Doubt::content ? first.suspicion.others_passed()
+                                                   : doubt == Doubt::unknown && all_tried && large;
   if (empty_tells && (pieces_.size() == 1 || failed_witnesses_ % 4 == near_witnesses)) {
     witness_ = pieces_.end();
   } else if (pieces_.size() > 1) {

@@ -32,16 +32,12 @@ class Suspicion {
   [[nodiscard]] bool others_passed() const { return others_passed_; }
 
   /// Whether they have failed alone so often in a row that only a witness can tell more.
-  [[nodiscard]] bool needs_witness(Doubt doubt) const {
-    return tries_ >= (doubt == Doubt::content ? tries_when_refused : tries_in_a_row);
-  }
+  [[nodiscard]] bool needs_witness() const { return tries_ >= tries_in_a_row; }
 
-  /// A server that is short of room may take a part and fail on the rest, so a failure without a
-  /// cause needs more proof than a refusal does.
+  /// One of several servers may refuse everything, or a server take a part and then be full. So it
+  /// counts only what has gone through between their tries.
   [[nodiscard]] bool proven(Doubt doubt) const {
-    return needs_witness(doubt) && (doubt == Doubt::content ? others_passed_
-                                    : doubt == Doubt::kind  ? witnessed_
-                                                            : witnesses_ >= 2);
+    return needs_witness() && (doubt == Doubt::kind ? witnessed_ : witnesses_ >= 2);
   }
 
   /// For when all that waits has failed alone. `last` says that nothing else does.
@@ -50,7 +46,6 @@ class Suspicion {
   }
 
  private:
-  static constexpr uint64_t tries_when_refused = 2;
   static constexpr uint64_t tries_in_a_row = 5;
 
   std::optional<uint64_t> successes_;  ///< At the last failure.

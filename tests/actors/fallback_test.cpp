@@ -3,6 +3,7 @@
 #include "actors/pipe/fallback.hpp"
 
 #include "actors/pipe/dispatch.hpp"
+#include "messages/common/text.hpp"
 #include "sim/simulator/seeded_random.hpp"
 #include "tests/support.hpp"
 
@@ -118,27 +119,26 @@ TEST_P(DoubtOfAnEvent, ScatteredBadEventsCostLittleTime) {
   EXPECT_EQ(dead_, bad);
 }
 
-TEST_F(Doubts, RefusedEventsAreBadIfAnEmptyRequestPasses) {
-  fail_on(numbers(0, 1000), Doubt::content);
-  add({"0"});
-  run_for(1s);
-  EXPECT_THAT(dead_, ElementsAre("0"));
-  for (uint64_t first = 1; first < 1000; first += 111) add(numbers(first, first + 111));
-  run_for(10s);
-  EXPECT_EQ(dead_.size(), 1000);
+TEST_F(Doubts, RefusedEventsAtTheEndAreBadIfOthersAndAnEmptyRequestPass) {
+  fail_on(numbers(10, 1000), Doubt::content);
+  add(numbers(0, 1000));
+  run_for(1h);
+  EXPECT_EQ(arrived_, numbers(0, 10));
+  EXPECT_EQ(dead_.size(), 990);
 }
 
-TEST_F(Doubts, AnEmptyRequestIsNoWitnessForAFailureWithoutACause) {
-  fail_on(numbers(0, 10), Doubt::unknown);
+TEST_P(DoubtOfAnEvent, AnEmptyRequestAloneIsNoWitness) {
+  fail_on(numbers(0, 10), GetParam());
   add(numbers(0, 10));
   fallback_.expect_no_more();
   run_for(1h);
   EXPECT_THAT(dead_, ElementsAre());
 }
 
-TEST_F(Doubts, AServerThatTakesAPartAndIsThenFullCostsNothing) {
+TEST_P(DoubtOfAnEvent, AServerThatTakesAPartAndThenNothingCostsNothing) {
   verdict_ = [&](const Strings& bodies) {
-    return arrived_.size() + bodies.size() <= 120 ? Result<>() : doubted(Doubt::unknown);
+    const bool fits = arrived_.size() + std::max<size_t>(bodies.size(), 1) <= 120;
+    return fits ? Result<>() : doubted(GetParam());
   };
   add(numbers(0, 200));
   run_for(24h);
@@ -148,25 +148,39 @@ TEST_F(Doubts, AServerThatTakesAPartAndIsThenFullCostsNothing) {
   EXPECT_EQ(arrived_.size(), 200);
 }
 
-TEST_F(Doubts, AServerThatFailsHalfOfAllRequestsCostsNothing) {
+TEST_P(DoubtOfAnEvent, AServerThatFailsHalfOfAllRequestsCostsNothing) {
   verdict_ = [&](const Strings&) {
-    return random_.below(2) == 0 ? Result<>() : doubted(Doubt::unknown);
+    return random_.below(2) == 0 ? Result<>() : doubted(GetParam());
   };
   for (uint64_t first = 0; first < 2000; first += 2) add(numbers(first, first + 2));
   run_for(1h);
   EXPECT_EQ(arrived_.size(), 2000);
 }
 
-TEST_F(Doubts, WhatTimesOutIsSentInSmallerPartsAndNeverBlamed) {
+TEST_F(Doubts, WhatTimesOutIsSentInSmallerPartsAndBlamedOnlyAfterLong) {
   verdict_ = [](const Strings& bodies) {
-    return bodies.size() > 10 || bodies.front() == "99" ? doubted(Doubt::size) : Result<>();
+    return bodies.size() > 10 || contains(bodies, "99") ? doubted(Doubt::size) : Result<>();
   };
   add(numbers(0, 99));
   add({"99"});
-  add({"100"});
-  run_for(1h);
-  EXPECT_EQ(arrived_, numbers(0, 99));
+  add(numbers(100, 110));
+  run_for(1min);
   EXPECT_THAT(dead_, ElementsAre());
+  run_for(1h);
+  EXPECT_EQ(arrived_.size(), 109);
+  EXPECT_THAT(dead_, ElementsAre("99"));
+}
+
+TEST_F(Doubts, ARateLimitCostsNothing) {
+  Instant free_at;
+  verdict_ = [&](const Strings&) {
+    if (now_ < free_at) return doubted(Doubt::size);
+    free_at = now_ + 3min;
+    return Result<>();
+  };
+  add(numbers(0, 100));
+  run_for(24h);
+  EXPECT_EQ(arrived_.size(), 100);
 }
 
 TEST_F(Doubts, LargeEventsAreGivenUpIfAnEmptyRequestPasses) {
