@@ -79,10 +79,10 @@ void CursorReader::keep_receipts(std::shared_ptr<SenderReceipts> receipts,
                                  SenderReceipts::Recall recall) {
   settings_.receipts = std::move(receipts);
   recalling_ = true;
-  recall.then = [this, life = life_, then = std::move(recall.then)]() mutable {
+  recall.then = [this, life = life_, then = std::move(recall.then)](bool whole) {
     if (life.abandoned()) return;
     recalling_ = false;
-    then();
+    then(whole);
     if (stops_) return read_up_to_stops();
     if (!feeds_.empty()) follow();
   };

@@ -129,7 +129,6 @@ void Feed::settle(const ItemPtr& item) {
     // The next piece must not wait for a cursor that waits for it.
     if (item->cut) item->grant = {};
     item->entry.events = nullptr;
-    outcome.dead_letters.clear();
     settled_with_letters_.push_back(item);
   } else {
     release(*item);
@@ -143,7 +142,7 @@ void Feed::settle(const ItemPtr& item) {
 
 void Feed::release(Item& item) const {
   item.grant = {};
-  if (settings_.receipts) settings_.receipts->add(item.entry, item.from, start_);
+  if (settings_.receipts) settings_.receipts->add(item.entry, item.from, start_, item.outcome);
 }
 
 void Feed::advance() {

@@ -82,7 +82,7 @@ void FilterStage::filter(Parcel& parcel) {
   take_out_unwanted(parcel);
 }
 
-/// A repeat counts as delivered, since it has been.
+/// A repeat counts as delivered if it has been.
 void FilterStage::take_out_unwanted(Parcel& parcel) const {
   const auto may_be_unused = [](const Payload::Group& group) {
     return group.kind == EventKind::metric || group.kind == EventKind::record;
@@ -95,7 +95,7 @@ void FilterStage::take_out_unwanted(Parcel& parcel) const {
   std::vector<uint32_t> indices;
   parcel.events->for_each([&](uint32_t at, const Event& event) {
     const uint32_t index = parcel.indices.empty() ? at : parcel.indices[at];
-    if (!demand_.has(event)) {
+    if (!demand_.has(event) || first_gap(parcel.undelivered, index).first != index) {
       ++taken_out.dropped;
     } else if (first_gap(parcel.repeats, index).first != index) {
       ++taken_out.delivered;

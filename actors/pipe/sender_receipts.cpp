@@ -8,6 +8,11 @@ namespace {
 constexpr Call<std::vector<Receipt>(std::string)> receipts_call{"sender.receipts"};
 constexpr Duration receipts_interval = 50ms;
 constexpr uint64_t recall_bytes = 2 * mib;
+/// A node that has not answered by then is left out, or it would hold up the sender.
+constexpr Duration recall_patience = 5s;
+constexpr Duration recall_pause = 200ms;
+/// Sets apart the receipts of events that a sender is through with, and has not delivered.
+constexpr Id undelivered{0x756E64656C697672, 0};
 
 Result<std::vector<Receipt>> receipts_in(StreamStore& store, const std::string& prefix) {
   WEIR_LET(kept, store.checkpoints({SenderReceipts::kept_in}, prefix));
@@ -67,16 +72,35 @@ void SenderReceipts::load() {
 }
 
 void SenderReceipts::recall(Recall what) {
+  what.deadline = actor_.now() + recall_patience;
   recalls_.push_back(std::move(what));
   if (horizon_ && recalls_.size() == 1) ask_peers();
+}
+
+bool SenderReceipts::tries_again(const std::string& node, const Error& error,
+                                 void (SenderReceipts::*step)()) {
+  if (error.code == Code::not_found) return false;
+  Recall& recall = recalls_.front();
+  if (actor_.now() < recall.deadline &&
+      (node == mesh_->name() || mesh_->topology.get()->is_up(node))) {
+    after(recall_pause, [this, step] { (this->*step)(); });
+    return true;
+  }
+  actor_.probe().error(error.within(cursor_.name + " may repeat what it has sent from " + node));
+  recall.whole = false;
+  return false;
 }
 
 void SenderReceipts::ask_peers() {
   using Answers = Gather<std::vector<Receipt>>;
   const Answers answers(reply<Answers::Outcomes>([this](const Result<Answers::Outcomes>& each) {
-    for (const auto& theirs : each.value()) {
-      if (!theirs) continue;
-      for (const Receipt& receipt : *theirs) receipts_.add(receipt);
+    for (size_t i = 0; i < each.value().size(); ++i) {
+      if (const auto& theirs = (*each)[i]) {
+        for (const Receipt& receipt : *theirs) receipts_.add(receipt);
+      } else if (tries_again(recalls_.front().peers[i], theirs.error(),
+                             &SenderReceipts::ask_peers)) {
+        return;
+      }
     }
     visit_next_place();
   }));
@@ -84,22 +108,29 @@ void SenderReceipts::ask_peers() {
     mesh_->call(peer, receipts_call, {}, answers.reply(), prefix_);
 }
 
+bool SenderReceipts::tries_place_again(const Error& error) {
+  return tries_again(recalls_.front().former.back().first, error,
+                     &SenderReceipts::visit_next_place);
+}
+
 void SenderReceipts::visit_next_place() {
   if (recalls_.front().former.empty()) {
     store();
-    Task then = std::move(recalls_.front().then);
+    const Recall done = std::move(recalls_.front());
     recalls_.pop_front();
     if (!recalls_.empty()) ask_peers();
-    return then();
+    return done.then(done.whole);
   }
   const auto& [node, stream] = recalls_.front().former.back();
   mesh_->streams_at(node, stream)
       .tell(&protocol::Streams::locate, stream, std::nullopt, cursor_.name,
             reply<Located>([this](const Result<Located>& located) {
-              std::vector<Position> ends;
+              if (!located && tries_place_again(located.error())) return;
+              std::vector<Passed> ends;
               for (size_t i = 0; located && i < located->cursors.size(); ++i) {
                 const Cursor& cursor = located->cursors[i];
-                if (cursor.offset > 0 && !cursor.copied) ends.push_back(located->from.at(i));
+                if (cursor.offset > 0 && !cursor.copied)
+                  ends.push_back({located->from.at(i), cursor.start});
               }
               read_passed(std::move(ends));
             }));
@@ -107,9 +138,9 @@ void SenderReceipts::visit_next_place() {
 
 /// Mostly there is nothing to read. There is where a node that is gone has moved the cursor, or a
 /// release that kept no receipts.
-void SenderReceipts::read_passed(std::vector<Position> ends) {
+void SenderReceipts::read_passed(std::vector<Passed> ends) {
   for (; !ends.empty(); ends.pop_back()) {
-    Position from = ends.back();
+    Position from = ends.back().end;
     const Range gap = first_gap(receipts_.numbers_of(from.log), 0);
     const uint64_t until = std::min(gap.end, std::exchange(from.offset, gap.first));
     if (from.offset >= until) continue;
@@ -118,13 +149,16 @@ void SenderReceipts::read_passed(std::vector<Position> ends) {
     return mesh_->streams_at(node, stream)
         .tell(&protocol::Streams::read, request, 0s, life_,
               reply<Chunk>([this, ends, from, until](const Result<Chunk>& chunk) mutable {
+                if (!chunk && tries_place_again(chunk.error())) return;
                 if (!chunk || chunk->entries.empty() || chunk->from != from) {
                   ends.pop_back();
                   return read_passed(std::move(ends));
                 }
                 for (Entry entry : chunk->entries) {
                   entry.end = std::min(entry.end, until);
-                  note(entry, std::exchange(from.offset, entry.end), from.log);
+                  note(entry, from.offset, from.log);
+                  note_undelivered(entry, {std::exchange(from.offset, entry.end),
+                                           std::min(entry.end, ends.back().start)});
                 }
                 store();
                 read_passed(std::move(ends));
@@ -153,8 +187,19 @@ void SenderReceipts::mark(Parcel& parcel, const CursorSet::Member& cursor, Tier 
   if (cursor.cursor.tally.replayed > 0 && is_passed(cursor.position.log) &&
       !is_passed(since_moved(cursor)))
     return;
-  parcel.repeats =
-      receipts_.repeats_among({entry.batch->header(), {parcel.begin, parcel.end}, entry.committed});
+  Receipts::Events events{entry.batch->header(), {parcel.begin, parcel.end}, entry.committed};
+  parcel.repeats = receipts_.repeats_among(events);
+  events.reader = undelivered;
+  if (!parcel.repeats.empty()) parcel.undelivered = receipts_.repeats_among(events);
+}
+
+void SenderReceipts::note_undelivered(const Entry& entry, Range offsets) {
+  if (!entry.batch || offsets.first >= offsets.end) return;
+  receipts_.add(Receipts::Events{entry.batch->header(),
+                                 {offsets.first - entry.first, offsets.end - entry.first},
+                                 entry.committed,
+                                 horizon_.value(),
+                                 undelivered});
 }
 
 void SenderReceipts::note(const Entry& entry, uint64_t from, const Id& log) {
@@ -167,8 +212,13 @@ void SenderReceipts::note(const Entry& entry, uint64_t from, const Id& log) {
   receipts_.add(Receipt{log, {{from, entry.end}}, actor_.runtime().wall() + horizon_.value()});
 }
 
-void SenderReceipts::add(const Entry& entry, uint64_t from, const CursorSet::Member& cursor) {
+void SenderReceipts::add(const Entry& entry, uint64_t from, const CursorSet::Member& cursor,
+                         const Outcome& outcome) {
   note(entry, from, cursor.position.log);
+  // Which events were dropped is not known, so none of them passes for delivered.
+  if (outcome.tally.dropped > 0) note_undelivered(entry, {from, entry.end});
+  for (const DeadLetter& letter : outcome.dead_letters)
+    note_undelivered(entry, {entry.first + letter.index, entry.first + letter.index + 1});
   receipts_.add(Receipt{
       since_moved(cursor), {{from, entry.end}}, actor_.runtime().wall() + horizon_.value()});
   store();

@@ -23,7 +23,9 @@ class SenderReceipts : Part {
   struct Recall {
     std::vector<std::string> peers;  ///< The receipts of the pipe's copies on these nodes.
     std::vector<Place> former;       ///< Whatever else the cursor has passed there.
-    Task then;
+    std::function<void(bool whole)> then;
+    Instant deadline;
+    bool whole = true;  ///< Whether every node has answered.
   };
 
   SenderReceipts(const Actor& actor, MeshPtr mesh, const CursorName& cursor);
@@ -31,23 +33,34 @@ class SenderReceipts : Part {
   /// Lets other nodes ask for this node's.
   static void serve(Mesh& mesh);
 
-  /// Nodes that do not answer are left out.
+  /// Nodes that do not answer within some seconds are left out.
   void recall(Recall what);
   [[nodiscard]] bool is_recalling() const { return !recalls_.empty(); }
 
   /// Says which of a parcel's events are repeats, and how others can know them.
   void mark(Parcel& parcel, const CursorSet::Member& cursor, Tier tier) const;
   /// The sender is through with the entry, from offset `from` on.
-  void add(const Entry& entry, uint64_t from, const CursorSet::Member& cursor);
+  void add(const Entry& entry, uint64_t from, const CursorSet::Member& cursor,
+           const Outcome& outcome);
 
   /// Whether all is on disk that can be.
   [[nodiscard]] bool stored() const { return failing_ || (!writing_ && !receipts_.has_changes()); }
 
  private:
+  /// What a cursor has passed in one log. It has skipped what lies before `start`.
+  struct Passed {
+    Position end;
+    uint64_t start = 0;
+  };
+
   void load();
   void ask_peers();
   void visit_next_place();
-  void read_passed(std::vector<Position> ends);
+  /// Both say whether the step that has failed is taken again.
+  bool tries_again(const std::string& node, const Error& error, void (SenderReceipts::*step)());
+  bool tries_place_again(const Error& error);
+  void read_passed(std::vector<Passed> ends);
+  void note_undelivered(const Entry& entry, Range offsets);
   void note(const Entry& entry, uint64_t from, const Id& log);
   void store();
 

@@ -119,7 +119,8 @@ SenderReceipts::Recall SourceReaders::leaving_former_places(const CursorName& cu
   const std::vector<Place> former = former_places(cursor.stream.tier);
   // With the tier `mirror`, a cursor there may have been moved by another site's copy of the pipe.
   return {.former = source_.tier == Tier::mirror ? std::vector<Place>() : former,
-          .then = [&mesh = *source_.mesh, former, name = cursor.name] {
+          .then = [&mesh = *source_.mesh, former, name = cursor.name](bool whole) {
+            if (!whole) return;
             // The merger now holds those events.
             for (const auto& [node, stream] : former) {
               if (stream.tier == Tier::local)

@@ -82,7 +82,8 @@ struct Parcel {
   Origin origin;  ///< Without `indices`.
   EarlierPieces earlier;
   bool marks_tenant = false;  ///< Its events get `origin.tenant` as an attribute.
-  Ranges repeats;  ///< The indices of events that the sender has had from another log.
+  Ranges repeats;             ///< The indices of events that the sender has had from another log.
+  Ranges undelivered;         ///< Those of them that it has dropped, skipped or given up on there.
 
   // Set by the filter chain.
   PayloadPtr events;

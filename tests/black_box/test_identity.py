@@ -96,6 +96,31 @@ def test_a_change_of_merge_repeats_nothing_and_a_seek_still_does(sites, out, rol
     assert counted(sites.broker) == 4000
 
 
+def test_what_a_sender_has_skipped_does_not_count_as_delivered_in_the_next_log(sites, out):
+    merger, collector = sites.start("merger-east", "collector-east", pipes={})
+    collector.produce("logs", numbered(0, 1000))
+    late = pipe(from_stream("logs"), out=to_file(out) | {"from": "latest"})
+    pipes = {"p": late | {"place": {"role": "collector"}}}
+    reconfigure(sites, pipes=pipes)
+    until(lambda: [row for row in collector.own("cursors list logs") if row["name"] == "p/out"])
+    collector.produce("logs", numbered(1000, 1010))
+    until(lambda: len(lines_of(out)) == 10)
+    reconfigure(sites, streams=MERGED, pipes=pipes)
+
+    def settled():
+        rows = merger.own("ledger")
+        return (
+            rows
+            and rows[0]["received"] >= 10
+            and rows[0]["held"] == 0
+            and tail(merger, "merged") == 1010
+        )
+
+    until(settled)
+    assert merger.own("ledger")[0]["delivered"] == 10
+    assert lines_of(out) == numbered(1000, 1010)
+
+
 def test_a_cursor_tells_what_was_delivered_where_no_receipts_are_left(sites, out):
     """As after an upgrade from a release that kept none."""
 
