@@ -74,6 +74,11 @@ Engine::Engine(Runtime& runtime, NodeStores stores, std::shared_ptr<KeyValueStor
   services_.mesh->charter.set(kept.charter);
   services_.mesh->learn(kept.board());
   services_.mesh->learn_homes(kept.homes);
+  std::vector<std::string> guarded = kept.peers_with_tokens;
+  std::erase_if(guarded, [topology = services_.mesh->topology.get()](const std::string& name) {
+    return topology->find(name) == nullptr;
+  });
+  services_.mesh->access->set_peers_with_tokens(std::move(guarded));
   if (!is_broker && kept.charter.broker.id != kept.id)
     services_.mesh->broker.set(kept.charter.broker);
 }

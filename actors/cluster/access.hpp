@@ -41,9 +41,16 @@ struct Access {
   /// The digest of the admin token that the node was started with, if any. Set before it serves.
   std::string own_digest;
   Watched<PeerPolicy> peers;
-  /// Whether a peer on this machine has tokens, which an open port here would get around.
+  /// The peers on this machine that had tokens when last heard from. An open port here would get
+  /// around those. The list is kept on disk, and `closed_by_peer` says whether it has any.
+  Watched<std::vector<std::string>> peers_with_tokens;
   std::atomic<bool> closed_by_peer = false;
   TenantRates rates;
+
+  void set_peers_with_tokens(std::vector<std::string> names) {
+    closed_by_peer = !names.empty();
+    peers_with_tokens.set(std::move(names));
+  }
 
   /// The digests of every admin token that the node takes.
   [[nodiscard]] std::vector<std::string> admin_digests(const Tenants& tenants) const;

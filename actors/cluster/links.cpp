@@ -184,10 +184,12 @@ void LinksActor::on_message(uint64_t number, const std::string& message) {
   if (!sound) return drop(number, sound.error());
   if (!greets && line.has_tokens == line.peer->has_tokens()) return;
   line.has_tokens = line.peer->has_tokens();
-  with_tokens_.erase(line.node);
-  if (line.has_tokens) with_tokens_.insert(line.node);
-  const bool closed = !with_tokens_.empty();
-  if (mesh_->access->closed_by_peer.exchange(closed) != closed) review_terms();
+  std::vector<std::string> names = *mesh_->access->peers_with_tokens.get();
+  if (contains(names, line.node) == line.has_tokens) return;
+  std::erase(names, line.node);
+  if (line.has_tokens) names.push_back(line.node);
+  mesh_->access->set_peers_with_tokens(std::move(names));
+  review_terms();
 }
 
 Result<> LinksActor::on_hello(Line& line) {

@@ -64,8 +64,6 @@ class LinksActor final : public Actor, public protocol::Links {
   std::map<std::string, uint64_t> chosen_;  ///< The line that each node's calls go on.
   std::map<std::string, Setback> setbacks_;
   PeerTerms terms_;
-  /// The peers on this machine that had tokens when last heard from.
-  std::set<std::string> with_tokens_;
   Alarm alarm_{*this, [this] { tick(); }};
 };
 

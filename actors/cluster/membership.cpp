@@ -42,6 +42,7 @@ void Membership::boot(Reply<> done) {
   };
   mesh_->charter.follow(*this, keep);
   mesh_->homes.follow(*this, keep);
+  mesh_->access->peers_with_tokens.follow(*this, keep);
   mesh_->stores().inventory.follow(*this, [this] {
     if (now() >= streams_listed_at_ + ping_interval / 10) list_streams();
   });
@@ -193,8 +194,9 @@ void Membership::save() {
   if (!unsaved_ || saving_) return;
   unsaved_ = false;
   saving_ = true;
-  const Recollection kept{mesh_->setup().self.id, *mesh_->charter.get(), kept_events(board_),
-                          mesh_->home_events(), topic_copies_in(board_)};
+  const Recollection kept{mesh_->setup().self.id,  *mesh_->charter.get(),
+                          kept_events(board_),     mesh_->home_events(),
+                          topic_copies_in(board_), *mesh_->access->peers_with_tokens.get()};
   mesh_->stores().disk().tell(&protocol::Store::append, kept.to_append(), Attempt(),
                               reply([this](const Result<>& stored) {
                                 saving_ = false;

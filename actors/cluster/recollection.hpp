@@ -25,6 +25,7 @@ struct Recollection {
   BusEvents homes;
   std::map<std::string, BusEvents>
       topic_copies;  ///< Users' topics, on a node that may be promoted.
+  std::vector<std::string> peers_with_tokens;
 };
 
 /// The snapshots of `Recollection::topics`.
@@ -34,7 +35,7 @@ BusEvents kept_events(const Board& board);
 std::map<std::string, BusEvents> topic_copies_in(const Board& board);
 
 inline auto fields(Recollection& it) {
-  return std::tie(it.id, it.charter, it.events, it.homes, it.topic_copies);
+  return std::tie(it.id, it.charter, it.events, it.homes, it.topic_copies, it.peers_with_tokens);
 }
 
 }  // namespace weir
