@@ -15,7 +15,7 @@ struct AuditCount {
   /// Events by age. The buckets are a quarter of a doubling wide, from 1 ms on.
   std::vector<uint64_t> ages;
   Timestamp counted_at;
-  uint64_t first_offset = 0;  ///< Of the first of them in its log.
+  std::optional<uint64_t> first_offset;  ///< Of the first of them in its log, if that is known.
 
   void add(uint64_t count, Duration age);
   AuditCount& operator+=(const AuditCount& other);

@@ -26,8 +26,8 @@ struct Testimony {
   std::vector<std::string> awaited;  ///< The hops that it still has events for.
   bool merged = false;               ///< Whether its site's events are merged.
   std::vector<Allowance> earlier;    ///< From before the place where a hop began to read.
-  std::vector<Allowance> repeats;  ///< Sent to a hop that had them, as after a client failed over.
-  std::vector<std::string> deprived;  ///< The hops for which it has lost or dropped events.
+  std::vector<Allowance> repeats;   ///< Sent to a hop that had them, as after a client failed over.
+  std::vector<Allowance> deprived;  ///< Where it may have lost or dropped events for a hop.
 
   friend auto fields(Testimony& it) {
     return std::tie(it.points, it.awaited, it.merged, it.earlier, it.repeats, it.deprived);
@@ -67,15 +67,16 @@ void add_cursors(const StreamView& stream, const LogView& log,
     const std::string hop = hop_after(stream, view.name);
     if (view.held > 0) testimony.awaited.push_back(hop);
     if (is_group(view.name)) testimony.points.push_back({stream.name.tier, view.name, no_minute});
-    if (log.lost + cursor.tally.dropped + cursor.tally.expired + cursor.tally.damaged > 0)
-      testimony.deprived.push_back(hop);
     if (hop.empty() || stream.name.tier == Tier::mirror) continue;
     for (const AuditPoint& point : points) {
-      const AuditCount& count = point.count;
-      if (point.log != log.id || !point.group.empty() || count.first_offset >= cursor.start)
-        continue;
-      testimony.earlier.push_back(
-          {hop, point.minute, std::min(count.events, cursor.start - count.first_offset)});
+      if (point.log != log.id || !point.group.empty()) continue;
+      const std::optional<uint64_t> first = point.count.first_offset;
+      if (first && *first < cursor.start)
+        testimony.earlier.push_back(
+            {hop, point.minute, std::min(point.count.events, cursor.start - *first)});
+      const auto may_be_its = [&](const Loss& loss) { return loss.end > first.value_or(0); };
+      if (cursor.tally.dropped > 0 || std::ranges::any_of(log.losses, may_be_its))
+        testimony.deprived.push_back({hop, point.minute});
     }
   }
 }
@@ -121,14 +122,14 @@ struct Tallies {
   std::map<int64_t, uint64_t> unmerged;  ///< From sites that are not among the merge's sources.
   std::map<std::string, std::map<int64_t, uint64_t>> earlier;
   std::map<std::string, std::map<int64_t, uint64_t>> repeats;
-  std::set<std::string> deprived;
+  std::set<std::pair<std::string, int64_t>> deprived;
 
   /// How many events of a minute the hop should have.
   uint64_t expected(const std::string& hop, int64_t minute) {
     const auto less = [](uint64_t count, uint64_t part) { return count - std::min(count, part); };
     // A mere resend is a repeat too, and must not make up for a loss.
     const auto repeated = [&](const char* at) {
-      return deprived.contains(at) ? 0 : repeats[at][minute];
+      return deprived.contains({at, minute}) ? 0 : repeats[at][minute];
     };
     uint64_t count = hops["producer"][minute].events;
     if (hop == "producer") return count;
@@ -144,7 +145,7 @@ struct Tallies {
 
   void add(const std::string& node, const Testimony& testimony) {
     awaited.insert(testimony.awaited.begin(), testimony.awaited.end());
-    deprived.insert(testimony.deprived.begin(), testimony.deprived.end());
+    for (const Allowance& one : testimony.deprived) deprived.emplace(one.hop, one.minute);
     for (const Allowance& one : testimony.earlier) earlier[one.hop][one.minute] += one.events;
     for (const Allowance& one : testimony.repeats) repeats[one.hop][one.minute] += one.events;
     for (const AuditPoint& point : testimony.points) {

@@ -18,12 +18,11 @@ Result<Bundle> bundle_of(Shelf shelf, const Volumes::Opened& stored) {
   WEIR_LET(events, batch->inflate());
   Bundle bundle{shelf, {stored.tenant}, batch};
   Flat flat;
-  Result<> read;
   events->for_each([&](uint32_t /*index*/, const Event& event) {
     if (shelf == Shelf::business) return bundle.describe_business(event);
-    if (read) read = flat.add(event);
+    // One that cannot be read moves with the rest, or it would stop the drain for good.
+    std::ignore = flat.add(event);
   });
-  WEIR_TRY(read);
   for (const Tree& tree : flat.trees) bundle.describe(tree);
   for (const Log& log : flat.logs) bundle.describe(log);
   bundle.finish();

@@ -50,8 +50,13 @@ std::string seal_commit_end(uint64_t version, uint64_t entries) {
 
 bool WriteAheadLog::hides_commits(std::string_view file) {
   bool found = false;
-  find_sealed(join_blocks(file, first_broken_frame(file).value_or(file.size())),
-              [&](const Sealed& entry) { found = found || entry.space == commit_end_space; });
+  std::optional<uint64_t> version;
+  find_sealed(
+      join_blocks(file, first_broken_frame(file).value_or(file.size())), [&](const Sealed& entry) {
+        // The logs of 0.1.0 mark no commit's end, but a later commit shows one too.
+        found = found || entry.space == commit_end_space ||
+                std::exchange(version, entry.version).value_or(entry.version) != entry.version;
+      });
   return found;
 }
 
