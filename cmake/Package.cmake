@@ -20,7 +20,7 @@ install(FILES "${made}/weir" DESTINATION "${share}/bash-completion/completions" 
 install(FILES "${made}/_weir" DESTINATION "${share}/zsh/vendor-completions" COMPONENT node)
 install(FILES "${made}/weir.fish" DESTINATION "${share}/fish/vendor_completions.d" COMPONENT node)
 install(FILES config/prometheus/alerts.yaml DESTINATION "${share}/weir" COMPONENT node)
-install(FILES README.md CHANGELOG.md DESTINATION "${docs}" COMPONENT node)
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md DESTINATION "${docs}" COMPONENT node)
 install(DIRECTORY docs DESTINATION "${docs}" COMPONENT node)
 install(DIRECTORY config/examples DESTINATION "${docs}/config" COMPONENT node)
 foreach(library libjs-chart.js node-dagre-layout)

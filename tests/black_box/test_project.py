@@ -44,7 +44,9 @@ def test_the_reference_is_what_the_binary_prints():
     assert (ROOT / "docs/reference/options.md").read_bytes() == weir("plugins").stdout
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide/first-pipe.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/guide/first-pipe.md", "docs/guide/first-mesh.md"]
+)
 def test_a_pages_commands_print_what_it_says(page, tmp_path):
     # Its own network, since it uses the usual ports. Its processes end with the namespace.
     apart = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child"]
