@@ -51,8 +51,8 @@ def test_formats_headers_and_compression(node):
         node.settled("p/up", 2)
     events = [event for post in sink.posts for event in json.loads(gzip.decompress(post.body))]
     assert [event["body"] for event in events] == ['a "b"', "c"]
-    path, headers, _ = sink.posts[0]
-    assert (path, headers["X-Key"], headers["Content-Type"]) == (
+    headers = sink.posts[0].headers
+    assert (sink.posts[0].path, headers["X-Key"], headers["Content-Type"]) == (
         "/in",
         "s3cret",
         "application/json",

@@ -69,7 +69,8 @@ def test_three_sites_hold_every_event_once_through_kills_and_cuts(sites):
     assert totals.pop("collector") >= total
     assert totals == dict.fromkeys(["producer", "merger", "mirror mirror-west"], total)
     assert {hop for _, hop in states} == {None}
-    until(lambda: sites.broker.status()["status"] == "healthy")
+    # The example's pipe needs a consumer at west.
+    until(lambda: [it["subject"] for it in sites.broker.status()["problems"]] == ["pipe archive"])
 
 
 def test_a_batch_that_a_failover_left_on_two_collectors_is_merged_once(sites):
