@@ -11,6 +11,7 @@ namespace {
 enum class Line : uint8_t {
   stamped,
   traceback,
+  python_group,
   python_frame,
   python_link,
   go_start,
@@ -39,6 +40,7 @@ constexpr auto beginnings = std::to_array<std::string_view>({
     R"((?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL)\b|[IWEF]\d{4} |)"
     R"([DIWEF], \[|(?:trce|dbug|info|warn|fail|crit): |(?:time|ts|level)=|\d{1,3}>|\d+\.\d+\.\d+\.\d+ ))",
     R"(Traceback \(most recent)",
+    R"(  \+ Exception Group Traceback)",
     R"(  File "[^"]*", line \d)",
     R"(During handling of the above|The above exception was|Stack \(most recent)",
     R"(panic: |fatal error: |runtime: goroutine stack exceeds|SIG[A-Z]+: |unexpected fault address)",
@@ -50,9 +52,10 @@ constexpr auto beginnings = std::to_array<std::string_view>({
     R"(\s+(?:at \S|\.\.\. \d+ (?:more|common)|\d+: +\S)|\s*--- End of |[Ss]tack backtrace:)",
     R"(\s*(?:Caused by:|Wrapped by: |Suppressed: |---> |\[cause\]: )|Require stack:)",
     R"([}\]]$)",
-    R"(Node\.js v\d|\(Use `node |note: (?:run with|Some details)|fatal runtime error: )",
+    R"(Node\.js v\d|\(Use `node |note: (?:run with|Some details)|fatal runtime error: |)"
+    R"(ClientConnectionId(?: before routing)?:|Error Number:-?\d|Routing Destination:)",
     R"(thread '.*' (?:\(\d+\) )?(?:panicked at|has overflowed))",
-    R"((?:/|file://|node:|[A-Z]:\\|\[eval\])\S*:\d+$)",
+    R"((?:/|file://|node:|[A-Z]:\\|\[eval\]|\[stdin\]|<anonymous|evalmachine\.)\S*:\d+$|undefined:\d+$)",
     R"(Exception in thread |Unhandled [Ee]xception[.:]|Uncaught )",
     R"((?:[\w.$]*(?:Exception|Error|Throwable)|(?:[a-z]\w*\.){2,}[A-Z][\w$]*)(?: \[\w+\]| \(\w+\))?(?::|$)|)"
     R"([A-Z][\w:]*(?:Error|Exception|::\w+) \()",
@@ -92,6 +95,24 @@ bool reports_trouble(std::string_view record) {
   return RE2::PartialMatch({first.data(), first.size()}, *level);
 }
 
+bool is_routine(std::string_view record) {
+  static const auto level = compile_pattern(R"(\b(?:TRACE|DEBUG|INFO)\b)");
+  const std::string_view first = first_line_of(record);
+  return RE2::PartialMatch({first.data(), first.size()}, *level) && !reports_trouble(record);
+}
+
+/// Whether a line such as PostgreSQL's `ERROR: ...` may be of a message, and not of the log itself.
+bool may_quote_error(Place place, std::string_view record, std::string_view line) {
+  static const auto error = compile_pattern("^(?:ERROR|FATAL|WARNING|NOTICE): ");
+  static const auto level = compile_pattern("^[A-Z]+:");
+  if (place != Place::message && place != Place::last_message && place != Place::python_group)
+    return false;
+  const std::string_view first = first_line_of(record);
+  return RE2::PartialMatch({line.data(), line.size()}, *error) &&
+         !RE2::PartialMatch({first.data(), first.size()}, *level) &&
+         (place != Place::last_message || record.ends_with(':') || kind_of(first) == Line::stamped);
+}
+
 /// For the first line of a trace, which is logged after a line that says what failed.
 Step after_log_line(Place place, std::string_view record, bool lines_wait, Place next) {
   if (place == Place::plain || place == Place::python_cause) return {Verdict::joins, next};
@@ -124,6 +145,8 @@ Step step(Place place, std::string_view record, bool lines_wait, std::string_vie
   if (place == Place::python_frames && is_indented(line)) return {joins, place};
   const Line kind = kind_of(line);
   const bool ends_in_message = place == Place::last_message || place == Place::ruby;
+  if (kind == Line::stamped && may_quote_error(place, record, line))
+    return {place == Place::last_message && record.ends_with(':') ? joins : waits, place};
   if (kind == Line::stamped) return {ends_in_message ? begins_after : begins, Place::stamped};
   if (place == Place::announced) return {joins, Place::last_message};
   if (place == Place::python_frames)
@@ -134,6 +157,10 @@ Step step(Place place, std::string_view record, bool lines_wait, std::string_vie
   };
   switch (kind) {
     case Line::traceback: return after_log_line(place, record, lines_wait, Place::python_frames);
+    case Line::python_group:
+      if (place == Place::stamped && !lines_wait && is_routine(record))
+        return {begins, Place::python_group};
+      return after_log_line(place, record, lines_wait, Place::python_group);
     case Line::python_frame:
       return {follows, place == Place::frames ? place : Place::python_frames};
     case Line::python_link:
@@ -162,7 +189,11 @@ Step step(Place place, std::string_view record, bool lines_wait, std::string_vie
       if (place == Place::last_message && kind_of(first_line_of(record)) == Line::node_location)
         return {joins, Place::message};
       return after_log_line(place, record, lines_wait, Place::message);
-    case Line::indented: return {lines_wait ? waits : joins, place};
+    case Line::indented: {
+      const bool has_margin = place == Place::python_group &&
+                              (trim(line).starts_with('|') || trim(line).starts_with("+-"));
+      return {lines_wait && !has_margin ? waits : joins, place};
+    }
     default: return of_text(place, kind);
   }
 }

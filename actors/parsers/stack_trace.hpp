@@ -18,6 +18,7 @@ enum class Place : uint8_t {
   announced,      ///< The next line is the message, whatever it looks like.
   go,
   ruby,
+  python_group,  ///< Its lines have a margin, but for the further ones of a message.
 };
 
 /// Any text can be a further line of a message, so it waits for a later line to tell.

@@ -140,17 +140,44 @@ class Syslog final : public Filter {
         R"((?: (?:UTC|GMT|A?[ECMP][SD]T|[CEW]ES?T|[BIJK]ST|MSK))?(?: 20\d\d)?|\d{4}-\d\d-\d\dT\S+):?(?: +|$))");
     std::string text;
     if (!RE2::Consume(&rest, *stamp, &text)) return other_dialect();
-    take_origin(rest);
+    if (!take_busybox_origin(rest)) take_origin(rest);
+    // Cisco's ASA ends its header so.
+    if (rest.starts_with(": ")) rest.remove_prefix(2);
     return times_.read(text, now);
+  }
+
+  /// BusyBox and OpenWrt write `daemon.info` before the tag, with or without a host before that.
+  bool take_busybox_origin(Piece& rest) {
+    static const auto origin = compile_pattern(
+        R"((?:([\w.-]+) )?(\w+)\.(emerg|alert|crit|err|warn|warning|notice|info|debug) )"
+        R"((?:([^\s:\[\]]{1,64})(?:\[(\d+)\])?:(?: |$))?)");
+    // Most lines are spared the pattern.
+    const auto has_facility = [&](size_t at) {
+      const std::string_view word = std::string_view(rest.data(), rest.size()).substr(at, 9);
+      const size_t dot = word.find('.');
+      return dot != std::string_view::npos && contains(facilities, word.substr(0, dot));
+    };
+    if (!has_facility(0) && !has_facility(rest.find(' ') + 1)) return false;
+    std::array<Piece, 5> parts;
+    if (!RE2::Consume(&rest, *origin, parts.data(), &parts[1], &parts[2], &parts[3], &parts[4]))
+      return false;
+    if (parts[2] == "warn") parts[2] = "warning";
+    for (size_t i = 0; const char* name : {"host", "facility", "severity", "app", "pid"})
+      add(name, parts.at(i++));
+    return true;
   }
 
   /// Devices leave out the host, the tag or both. A word that may be neither stays in the message.
   void take_origin(Piece& rest) {
     static const auto origin = compile_pattern(
         R"((?:([\w.-]+|[\da-fA-F]*:[\da-fA-F:]*[\da-fA-F]) )?([^\s:\[\]]{1,64})(?:\[([^\s\]]+)\](?::| |$) ?|:(?: |$)))");
+    // macOS has programs such as "Google Chrome".
+    static const auto spaced =
+        compile_pattern(R"(([\w.-]+) ([A-Z][\w.-]*(?: [\w.()-]+){1,4})\[(\d+)\]:(?: |$))");
     static const auto by_daemon = compile_pattern(R"(last message repeated|-- MARK --|: )");
     std::array<Piece, 3> parts;
-    if (Piece after = rest; RE2::Consume(&after, *origin, parts.data(), &parts[1], &parts[2]) &&
+    if (Piece after = rest; (RE2::Consume(&after, *origin, parts.data(), &parts[1], &parts[2]) ||
+                             RE2::Consume(&after, *spaced, parts.data(), &parts[1], &parts[2])) &&
                             (!parts[2].empty() || !begins_sentence(parts[0], parts[1]))) {
       if (parts[0].empty() && parts[2].empty() && parts[1].find('.') != Piece::npos &&
           looks_like_host(parts[1]))

@@ -150,6 +150,11 @@ Result<Timestamp> TimeReader::guess(std::string_view text, Timestamp now) {
       const auto time = parts ? instant_of(*parts, now) : fail(Code::not_found, "");
       if (time && (!counted || abs(*time - now) < abs(*counted - now))) return time;
     }
+    // As nanoseconds, it would be before 2002.
+    if (counted && std::min(text.find('.'), text.size()) == 18) {
+      return fail(Code::invalid,
+                  quote(text) + " may be .NET ticks or a Windows FILETIME, which are not read");
+    }
     if (counted) return *counted;
   }
   if (const auto counted = text.size() == 9 ? since_1970(text) : std::nullopt) return *counted;

@@ -237,6 +237,24 @@ runtime.main
 first
 second
 note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace)~",
+      R"~(Microsoft.Data.SqlClient.SqlException (0x80131904): Timeout
+   at A.B() in /s/A.cs:line 3
+ClientConnectionId:0a-1b
+Error Number:-2,State:0,Class:11)~",
+      "java.lang.RuntimeException: Batch failed:\nERROR: dup key\nHint: x\n\tat A.main(A.java:2)",
+      R"~(2026-01-02 03:04:05,000 ERROR failed
+Traceback (most recent call last):
+  File "/app/a.py", line 12, in sub
+RuntimeError: command failed
+ERROR: relation "x" does not exist
+LINE 1: select)~",
+      R"~(<anonymous_script>:1
+{
+
+SyntaxError: Expected property name or '}' in JSON at position 1
+    at JSON.parse (<anonymous>)
+
+Node.js v20.20.2)~",
       R"~(Error: no config
 
 Caused by:
@@ -275,7 +293,21 @@ TEST(StackTraces, ThatFollowEachOtherStayApart) {
   expect_records({python, python});
 }
 
+TEST(StackTraces, AGroupOfExceptionsIsWholeAndJoinsOnlyALineThatMayReportIt) {
+  const std::string group = R"(  + Exception Group Traceback (most recent call last):
+  |   File "/app/a.py", line 6, in f
+  | ExceptionGroup: g (1 sub-exception)
+  +-+---------------- 1 ----------------
+    | ValueError: a
+b
+    +------------------------------------)";
+  expect_records({"INFO before", group, group, "printed", "ERROR failed\n" + group}, true);
+}
+
 TEST(StackTraces, TakeNoLinesThatMerelyFollow) {
+  expect_records({"Error: no route", "ERROR: gave up", "INFO up"});
+  expect_records({"ERROR: a\nTraceback (most recent call last):\n  File \"a\", line 1\nOops: b",
+                  "ERROR: c", "INFO: d"});
   expect_records(
       {"Error: no route", "retrying", "ready\n  on port 80", "INFO up", "printed", "init(5)"});
   expect_records({"Error: x\n    at f (a.js:1:1)", "listening", "INFO up"});
