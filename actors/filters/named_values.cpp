@@ -1,6 +1,7 @@
 #include "actors/filters/named_values.hpp"
 
 #include <algorithm>
+#include <cctype>
 
 #include "messages/common/text.hpp"
 
@@ -38,6 +39,17 @@ std::string expression_for(std::string_view name) {
   return expression;
 }
 
+/// With what may stand before it: `db_pin` and `dbPin`, but not `spin`. A long name is unlikely to
+/// end another word, so it needs no mark, as in `PGPASSWORD`.
+std::string prefixed_expression_for(std::string_view name) {
+  std::string plain = expression_for(name);
+  if (name.size() >= 7) return plain;
+  std::string marked = R"((?:^|[-_@$. \x00\x01/:\[]))" + plain;
+  if (plain.empty() || std::isalpha(static_cast<uint8_t>(plain[0])) == 0) return marked;
+  plain[0] = static_cast<char>(std::toupper(plain[0]));
+  return marked + R"(|(?-i:[a-z\d])" + plain.insert(1, ")");
+}
+
 /// The longest stretch that every spelling of a name has.
 std::string hint_for(std::string_view name) {
   std::string_view longest;
@@ -67,6 +79,20 @@ class ValueFinder {
     size_t quotes = 0;  ///< CSV doubles them.
   };
 
+  /// How things stand outside a bracket.
+  struct Outside {
+    size_t path_size = 0;
+    size_t strings = 0;
+  };
+
+  /// An object or a tag such as `{"name": "password", "value": "x"}`, in either order.
+  struct Entry {
+    size_t depth = 0;
+    bool has_name = false;
+    bool is_secret = false;
+    size_t early_value = 0;  ///< Where one begins that came before the name.
+  };
+
   [[nodiscard]] char char_at(size_t at) const { return at < text_.size() ? text_[at] : '\0'; }
   [[nodiscard]] size_t skip(std::string_view characters, size_t at) const {
     return std::min(text_.find_first_not_of(characters, at), text_.size());
@@ -75,24 +101,40 @@ class ValueFinder {
   /// Returns where to go on.
   size_t step(size_t at) {
     const char c = text_[at];
+    if (is_quote(c) && char_at(at - 1) == ' ' && follows_named_word(at))
+      return take_value(at, {}, "");
     if (c == '"' && !strings_.empty() && strings_.back() == source_.width(at)) {
       strings_.pop_back();
     } else if (c == '"' && strings_.size() < longest_key) {
       strings_.push_back(source_.width(at));
     } else if (c == '{' || c == '[' || c == '(') {
       open(at);
-    } else if ((c == '}' || c == ']' || c == ')') && depth_ > 0 && --depth_ < outer_.size()) {
-      path_.resize(outer_.back());
-      outer_.pop_back();
-    } else if (c == ':' || c == '=' || c == '>' || (c == '-' && char_at(at + 1) == '-')) {
-      return c == '-' ? after_flag(at) : after_key(at);
+    } else if ((c == '}' || c == ']' || c == ')') && depth_ > 0) {
+      close();
+    } else if (c == '<') {
+      entry_ = {};
+    } else if ((c == ',' || c == ';') && is_quote(char_at(at - 1))) {
+      return c == ',' ? after_item(at) : after_php_key(at);
+    } else if (c == ':' || c == '=' || c == '>' || (c == '-' && char_at(at + 1) == '>')) {
+      const size_t next = after_key(at);
+      // Clojure writes {:password 1}.
+      return c == ':' && next == at + 1 && is_among("{[ ", char_at(at - 1)) ? after_flag(at) : next;
+    } else if (c == '-' && (char_at(at + 1) == '-' || !is_key_part(char_at(at - 1)))) {
+      return after_flag(at);
     }
     return at + 1;
   }
 
+  void close() {
+    if (--depth_ < entry_.depth) entry_ = {};
+    if (depth_ >= outer_.size()) return;
+    path_.resize(outer_.back().path_size);
+    outer_.pop_back();
+  }
+
   void open(size_t at) {
     if (depth_++ >= longest_key) return;
-    outer_.push_back(path_.size());
+    outer_.push_back({path_.size(), strings_.size()});
     if (at == value_at_) path_.append(last_key_) += '.';
   }
 
@@ -124,23 +166,72 @@ class ValueFinder {
     return at > 0 && is_among("?&", text_[at - 1]);
   }
 
-  /// As in `{"name": "password", "value": "x"}`.
-  bool follows_its_name(const std::string& key) {
+  /// As in `PASSWORD 'x'`.
+  [[nodiscard]] bool follows_named_word(size_t quote) const {
+    const bool closes = is_among(",)]}", char_at(quote + 1)) && ends_value(quote + 2);
+    if (closes || ends_string(quote)) return false;
+    const Key key = key_before(quote);
+    return key.quotes == 0 && !key.name.empty() && is_named(key.name);
+  }
+
+  /// As in `["password", "x"]`.
+  size_t after_item(size_t comma) {
+    if (depth_ == 0) return comma + 1;
+    const Key key = key_before(comma);
+    if (key.name.empty() || key.name.find(' ') != std::string::npos) return comma + 1;
+    const size_t quote = comma - key.quotes - key.name.size() - 1;
+    const bool is_item = is_quote(char_at(quote)) &&
+                         is_among("[({,", char_at(text_.find_last_not_of(" \t\r\nbu\"'", quote)));
+    if (!is_item || !is_named(key.name)) return comma + 1;
+    return take_value(skip(" \t\r\n", comma + 1), key, ",)]}\r\n");
+  }
+
+  /// As in `s:8:"password";s:1:"x";`.
+  size_t after_php_key(size_t at) {
+    if (char_at(at + 2) != ':' || !is_named(key_before(at).name)) return at + 1;
+    if (text_[at + 1] != 's') return take_value(at + 3, {}, ";");
+    const size_t begin = std::min(skip("0123456789:", at + 2) + 1, text_.size());
+    const size_t end = std::min(text_.find("\";", begin), text_.size());
+    found_.push_back({{begin, end}});
+    return end + 2;
+  }
+
+  /// Whether the value at `value_at_` is that of an entry with a secret's name.
+  bool is_entry_value(const std::string& key) {
     const std::string lower = to_lower(std::string_view(key).substr(key.rfind(word_gap) + 1));
-    const bool expected = std::exchange(expects_value_, false);
-    if ((lower == "name" || lower == "key") && is_quote(char_at(value_at_))) {
-      const std::string_view rest = text_.substr(value_at_ + 1, longest_key);
-      expects_value_ = names_.has(rest.substr(0, rest.find(text_[value_at_])));
+    if (lower == "value") {
+      if (!entry_.has_name) entry_ = {.depth = depth_, .early_value = value_at_};
+      return std::exchange(entry_.is_secret, false);
     }
-    return expected && lower == "value";
+    if (lower != "name" && lower != "key") return false;
+    const bool quoted = is_quote(char_at(value_at_));
+    const std::string_view rest = text_.substr(value_at_ + (quoted ? 1 : 0), longest_key);
+    const bool is_secret = names_.has(
+        rest.substr(0, quoted ? rest.find(text_[value_at_]) : rest.find_first_of(" ,;)}>\r\n")));
+    if (is_secret && entry_.early_value > taken_)
+      taken_ = take_value(entry_.early_value, {}, ", \t\r\n");
+    entry_ = {.depth = depth_, .has_name = true, .is_secret = is_secret};
+    return false;
+  }
+
+  /// In multipart form data, the value lies between a blank line and the boundary.
+  size_t take_part(size_t after) {
+    const std::string_view head = text_.substr(after, longest_key);
+    const size_t blank = std::min(head.find("\n\r\n"), head.find("\n\n"));
+    if (blank == std::string_view::npos) return after;
+    const size_t end = std::min(text_.find("\n--", after + blank + 2), text_.size());
+    found_.push_back({{skip("\r\n", after + blank), text_[end - 1] == '\r' ? end - 1 : end}});
+    if (found_.back().range.begin > found_.back().range.end) found_.pop_back();
+    entry_ = {};
+    return end;
   }
 
   size_t after_flag(size_t at) {
-    size_t end = skip("-", at);
+    size_t end = skip("-:", at);
     const size_t begin = end;
     while (is_key_part(char_at(end))) ++end;
-    const size_t value = skip(" ", end);
-    if (value == end || is_among("-=:", char_at(value)) ||
+    const size_t value = skip(" ", char_at(end) == ',' ? end + 1 : end);
+    if (begin == end || char_at(value - 1) != ' ' || is_among("-=:", char_at(value)) ||
         !names_.has(text_.substr(begin, end - begin)))
       return end;
     return take_value(value, {}, " \t\r\n");
@@ -150,17 +241,24 @@ class ValueFinder {
     const Key key = key_before(at);
     if (key.name.empty()) return at + 1;
     if (text_[at] == '>') return after_tag(at);
-    const size_t after = at + (text_[at] == '=' && char_at(at + 1) == '>' ? 2 : 1);
+    const size_t after = at + (text_[at] != ':' && char_at(at + 1) == '>' ? 2 : 1);
     const bool is_pair = text_[at] == '=' && after == at + 1 && text_[at - 1] != ' ';
     value_at_ = is_pair ? after : skip(" \t\r\n", after);
     last_key_ = key.name;
-    if (!follows_its_name(key.name) && !is_named(key.name)) return after;
+    if (!is_entry_value(key.name) && !is_named(key.name)) {
+      const bool is_part =
+          entry_.is_secret && text_.substr(0, at - key.name.size()).ends_with("form-data;");
+      return is_part ? take_part(after) : after;
+    }
     if (key.quotes == 0 && text_[at] == ':' && is_block(after)) return take_block(after);
     // In `password= next=1` the value is empty, and in `password= abc` it is not.
     if (const size_t word = skip(" \t", after); is_pair && word > after) {
       const size_t end = text_.find_first_of("= \t\r\n", word);
       if (char_at(end) != '=' || skip("=", end) == text_.size()) value_at_ = word;
     }
+    const bool is_field = !outer_.empty() && outer_.back().strings == strings_.size();
+    if (is_field && (is_pair ? !is_in_query(at) : text_[at] == '-'))
+      return take_value(value_at_, key, "\r\n", true);
     return take_value(value_at_, key,
                       key.quotes > 0 && !is_pair ? ",}]\r\n"
                       : !is_pair                 ? "\r\n"
@@ -221,8 +319,21 @@ class ValueFinder {
            (at + 1 == text_.size() || is_among(",}] \r\n", text_[at + 1]));
   }
 
+  /// In `User(password=a b, id=3)`: whether the next field or the closing bracket is at `at`.
+  [[nodiscard]] bool ends_field(size_t at) const {
+    const size_t gap = text_[at] == ',' ? at + 1 : at;
+    if (is_among(")]}", text_[at])) {
+      const size_t next = char_at(at + 1) == ',' ? at + 2 : at + 1;
+      return next >= text_.size() || is_among(" \t\r\n\"", text_[next]);
+    }
+    if (char_at(gap) != ' ') return false;
+    size_t end = gap + 1;
+    while (is_key_part(char_at(end))) ++end;
+    return end > gap + 1 && (char_at(end) == '=' || text_.substr(end).starts_with(" -> "));
+  }
+
   /// One without quotes or brackets ends at any of `stops`. Returns where to go on.
-  size_t take_value(size_t begin, const Key& key, std::string_view stops) {
+  size_t take_value(size_t begin, const Key& key, std::string_view stops, bool is_field = false) {
     if (begin == text_.size() || (key.quotes == 0 && ends_string(begin))) return begin;
     // Python writes b'text'.
     if (is_among("bur", text_[begin]) && is_quote(char_at(begin + 1))) ++begin;
@@ -241,6 +352,7 @@ class ValueFinder {
       const char c = text_[end];
       if (depth == 0 && (ends_string(end) || (is_among(stops, c) && source_.width(end) == 1)))
         break;
+      if (depth == 0 && is_field && ends_field(end)) break;
       if (is_among("[{(", c)) ++depth;
       if (depth > 0 && is_among("]})", c)) --depth;
       if (depth > 0 && is_quote(c) && !is_key_part(text_[end - 1])) end = closing_quote(end, false);
@@ -256,10 +368,11 @@ class ValueFinder {
   std::vector<size_t> strings_;  ///< The widths of the double quotes that are open.
   size_t depth_ = 0;             ///< Of brackets.
   std::string path_;             ///< The keys that lead into them, each with a dot.
-  std::vector<size_t> outer_;    ///< The size of `path_` outside each.
+  std::vector<Outside> outer_;
   std::string last_key_;
   size_t value_at_ = SIZE_MAX;  ///< Where the value of `last_key_` begins.
-  bool expects_value_ = false;
+  Entry entry_;
+  size_t taken_ = 0;  ///< The end of the last early value, so that none is read twice.
   std::vector<NamedValue> found_;
 };
 
@@ -269,19 +382,20 @@ SecretNames::SecretNames(const std::vector<std::string>& names) : names_(names) 
   std::vector<std::string> expressions;
   std::vector<std::string> hints;
   for (const std::string& name : names) {
-    expressions.push_back(expression_for(name));
+    expressions.push_back(prefixed_expression_for(name));
     hints.push_back(hint_for(name));
   }
   // Parsers and protocols number the repeats of a name.
-  whole_ = compile_pattern(R"((?i)(?:^|[. \x01/:\[])[-@$_]*(?:)" + join(expressions, "|") +
-                           R"()(?:[#_]\d+)?(?:[.\[\]][^\x01]*)?$)");
+  whole_ =
+      compile_pattern("(?i)(?:" + join(expressions, "|") + R"()(?:[#_]\d+)?(?:[.\[\]][^\x01]*)?$)");
   hint_ = compile_pattern("(?i)" + join(hints, "|"));
 }
 
 bool SecretNames::has(std::string_view name) const {
   if (names_.empty()) return false;
   // What an event is filed under is hidden only when it is named in full.
-  if (name.starts_with("weir.") || name.starts_with("metric.") || name.ends_with("service.name"))
+  if (name.starts_with("weir.") || name.starts_with("metric.") || name.ends_with("service.name") ||
+      name == "trace_id" || name == "span_id" || name == "parent_span_id")
     return std::ranges::any_of(names_, [&](const std::string& given) { return fits(given, name); });
   return !whole_->ok() || RE2::PartialMatch({name.data(), name.size()}, *whole_);
 }

@@ -11,7 +11,7 @@
 namespace weir {
 
 /// The names that `redact` is given, with `*` for any characters. One fits in any letter case, with
-/// or without its `_` and `-`, and as any part of a dotted name.
+/// or without its `_` and `-`, after a prefix, and as any part of a dotted name.
 class SecretNames {
  public:
   explicit SecretNames(const std::vector<std::string>& names);
@@ -33,8 +33,8 @@ struct NamedValue {
 };
 
 /// Finds the values of the names in any text: JSON, whole or broken or inside a string,
-/// `key=value`, URLs, headers, XML, flags, and the way that languages print maps. Where a value's
-/// end is in doubt, it takes the later one.
+/// `key=value`, URLs, headers, XML, forms, flags, lists of names and values, and the way that
+/// languages print maps. Where a value's end is in doubt, it takes the later one.
 std::vector<NamedValue> find_named_values(const Unescaped& text, const SecretNames& names);
 
 }  // namespace weir

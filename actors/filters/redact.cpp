@@ -6,6 +6,7 @@
 
 #include "actors/filters/condition.hpp"
 #include "actors/filters/named_values.hpp"
+#include "actors/parsers/fields.hpp"
 #include "messages/codecs/scrub.hpp"
 #include "messages/common/text.hpp"
 
@@ -69,6 +70,14 @@ void for_each_place(std::string_view secret, std::string_view text, Visitor visi
   }
 }
 
+/// What tells a `key=value` from others, however its value is quoted or escaped further on.
+std::string start_of_pair(std::string_view key, std::string_view value) {
+  value.remove_prefix(std::min(value.find_first_not_of("\"'"), value.size()));
+  const auto end = std::ranges::find_if(
+      value, [](char c) { return std::isalnum(static_cast<uint8_t>(c)) == 0; });
+  return std::string(key.substr(0, key.find('#'))).append(1, '=').append(value.begin(), end);
+}
+
 class Redact final : public Filter {
  public:
   explicit Redact(const Setting& options)
@@ -92,7 +101,7 @@ class Redact final : public Filter {
       if (scrubbed) draft.replace_stored(std::move(*scrubbed));
     }
     const bool is_unread_row = has_named_column(draft.event());
-    hide_attributes(draft, !is_native);
+    hide_attributes(draft, !is_native, is_unread_row);
     const Event& event = draft.event();
     if (is_native && event.kind != EventKind::log && event.kind != EventKind::span) return true;
     auto body = is_unread_row ? mask_ : masked(event.body, {!is_native, true});
@@ -109,6 +118,7 @@ class Redact final : public Filter {
   /// A value can be repeated without its name, as in a message or in a row of CSV.
   void gather_secrets(const Event& event) {
     secrets_.clear();
+    pairs_.clear();
     if (!has_names_) return;
     const bool may_have_name = names_.may_be_in(event.attributes.encoded());
     event.attributes.for_each([&](const Attribute& attribute) {
@@ -120,16 +130,34 @@ class Redact final : public Filter {
         add_named_values(*text);
       }
     });
-    add_named_values(event.body);
+    add_named_values(event.body, true);
   }
 
-  void add_named_values(std::string_view text) {
+  void add_named_values(std::string_view text, bool is_body = false) {
     const Unescaped plain(text);
     for (const NamedValue& value : find_named_values(plain, names_)) {
       const auto secret =
           plain.text().substr(value.range.begin, value.range.end - value.range.begin);
       if (secret.size() >= least_distinct_bytes && has_room()) add_secret(std::string(secret));
       add_items(secret);
+      if (is_body) add_pairs(text, plain.original(value.range));
+    }
+  }
+
+  /// Of `Cookie: a=b; sid=x`, `logfmt` has made attributes. It cuts nothing out of double quotes.
+  void add_pairs(std::string_view body, TextRange value) {
+    const size_t reach = std::min<size_t>(value.begin, 256);
+    const std::string_view before = body.substr(value.begin - reach, reach);
+    if (before.ends_with('"')) return;
+    for (size_t at = value.begin - reach + (before.find_last_of(" \t") + 1); at < value.end;) {
+      const std::string_view rest = body.substr(at, value.end - at);
+      const std::string_view word = rest.substr(0, rest.find_first_of(" \t"));
+      const size_t sign = std::min(word.find('='), word.size());
+      if (at + sign >= value.begin) {
+        pairs_.insert(start_of_pair(word.substr(0, sign),
+                                    sign < word.size() ? word.substr(sign + 1) : "true"));
+      }
+      at += word.size() + 1;
     }
   }
 
@@ -162,14 +190,20 @@ class Redact final : public Filter {
                                           [&](const auto& name) { return names_.has(name); });
   }
 
-  void hide_attributes(EventDraft& draft, bool by_pattern) const {
+  void hide_attributes(EventDraft& draft, bool by_pattern, bool is_unread_row) const {
     constexpr auto ids = std::to_array<std::string_view>({"trace_id", "span_id", "parent_span_id"});
     const bool may_have_name = names_.may_be_in(draft.event().attributes.encoded());
     AttributeList attributes;
     draft.event().attributes.for_each([&](const Attribute& attribute) {
       std::optional<std::string> hidden;
       const auto* text = std::get_if<std::string_view>(&attribute.value);
-      if (may_have_name && names_.has(attribute.name)) {
+      if ((may_have_name && names_.has(attribute.name)) ||
+          (is_unread_row && attribute.name == columns_attribute)) {
+        hidden = mask_;
+      } else if (!pairs_.empty() && !is_origin(attribute.name) &&
+                 pairs_.contains(start_of_pair(attribute.name, to_text(attribute.value)))) {
+        // The name of a word alone, or of Base64 with its padding, is itself the secret.
+        if (contains(std::array{"", "=", "true"}, to_text(attribute.value))) return;
         hidden = mask_;
       } else if (!contains(ids, attribute.name)) {
         hidden = masked(text != nullptr ? *text : to_text(attribute.value), {by_pattern});
@@ -222,6 +256,7 @@ class Redact final : public Filter {
   std::string mask_;
   std::vector<Pattern> patterns_;
   std::set<std::string> secrets_;  ///< Of the event in hand, in each spelling.
+  std::set<std::string> pairs_;    ///< The starts of those that lie in a secret of its body.
 };
 
 Result<> check_redact(const Setting& options) {
