@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/filters/pattern.hpp"
 #include "actors/parsers/csv_row.hpp"
 #include "actors/parsers/fields.hpp"
 #include "actors/parsers/joiner.hpp"
@@ -24,9 +25,18 @@ struct Layout {
   std::string unproven;
   /// Whether a row has made sense only with backslashes as escapes.
   bool backslashes = false;
+  /// How many of the last columns the header has left unnamed. A row need not have them.
+  uint64_t unnamed = 0;
+  /// The names in a wider first row, which is the header if `unproven` is a title after all.
+  Row rival;
+  std::string inode;
+  bool has_numbers = false;  ///< In its first row.
+
+  [[nodiscard]] size_t named() const { return columns.size() - unnamed; }
 
   friend auto fields(Layout& it) {
-    return std::tie(it.delimiter, it.columns, it.unproven, it.backslashes);
+    return std::tie(it.delimiter, it.columns, it.unproven, it.backslashes, it.unnamed, it.rival,
+                    it.inode, it.has_numbers);
   }
 };
 
@@ -37,7 +47,7 @@ size_t used_width(const Row& row) {
 }
 
 Row names_in(Row header) {
-  header.resize(used_width(header));
+  header.resize(std::min(header.size(), Fields::most));
   std::set<std::string> taken;
   for (size_t i = 0; i < header.size(); ++i) {
     if (header[i].empty()) header[i] = "column";
@@ -58,6 +68,29 @@ bool is_number_or_time(std::string_view field) {
          field.find_first_not_of("0123456789+-./:, TZ") == std::string_view::npos;
 }
 
+/// A column's value may be anywhere in a row that was not read.
+std::string possible_columns(const Layout& layout) {
+  return join(layout.columns, ",") + (layout.rival.empty() ? "" : ',' + join(layout.rival, ","));
+}
+
+enum class FirstLine : uint8_t { header, row, either };
+
+/// Some writers begin each file of a path with a header, and some only the first.
+FirstLine judge_first_line(const Row& row, const Layout& earlier, bool truncated) {
+  const size_t width = used_width(row);
+  if (row.size() < earlier.named() || width > earlier.columns.size() || width < 2)
+    return FirstLine::header;
+  size_t known = 0;
+  for (size_t i = 0; i < width; ++i) {
+    if (row[i] == earlier.columns[i]) return FirstLine::header;
+    if (contains(earlier.columns, row[i])) ++known;
+  }
+  if (known == width) return FirstLine::header;
+  if (std::ranges::any_of(row, is_number_or_time) || (truncated && !earlier.has_numbers))
+    return FirstLine::row;
+  return earlier.has_numbers && !truncated ? FirstLine::header : FirstLine::either;
+}
+
 class Csv final : public Joiner {
  public:
   explicit Csv(const Setting& options)
@@ -74,8 +107,12 @@ class Csv final : public Joiner {
       layout_ = unpack<Layout>(source.memory).value_or(given_);
       packed_ = source.memory;
     }
-    if (draft.event().attributes.find(file_id_attribute))
+    inode_.reset();
+    if (const auto id = draft.event().attributes.find(file_id_attribute)) {
+      inode_ = to_text(*id);
+      inode_->erase(0, inode_->find(' '));
       draft.set_attributes(AttributeList(draft.event().attributes).remove(file_id_attribute));
+    }
     if (source.held) {
       const std::string_view line = draft.event().body;
       source.held->body.append(1, '\n').append(line);
@@ -107,8 +144,8 @@ class Csv final : public Joiner {
     OwnedEvent record = release(source);
     if (record.body.ends_with('\r')) record.body.pop_back();
     record.attributes.set(unparsed_attribute, std::string_view("a quote is never closed"));
-    const Row columns = unpack<Layout>(source.memory).value_or(given_).columns;
-    if (!columns.empty()) record.attributes.set(columns_attribute, join(columns, ","));
+    const Layout layout = unpack<Layout>(source.memory).value_or(given_);
+    if (!layout.columns.empty()) record.attributes.set(columns_attribute, possible_columns(layout));
     return {std::move(record)};
   }
 
@@ -122,8 +159,8 @@ class Csv final : public Joiner {
 
   [[nodiscard]] bool suits_columns(const CsvRow& row) const {
     const size_t columns = layout_.columns.size();
-    return row.fault == Fault::none &&
-           (columns == 0 || (row.fields.size() >= columns && used_width(row.fields) <= columns));
+    return row.fault == Fault::none && (columns == 0 || (row.fields.size() >= layout_.named() &&
+                                                         used_width(row.fields) <= columns));
   }
 
   /// With the escapes that the source has used so far, or else with the others.
@@ -147,8 +184,7 @@ class Csv final : public Joiner {
     if (layout_.delimiter.empty()) return guess_delimiter(text);
     if (layout_.unproven.empty()) return layout_.delimiter[0];
     const CsvRow row = split_row(text, layout_.delimiter[0]);
-    const bool fitting =
-        row.fault == Fault::open_quote || row.fields.size() >= layout_.columns.size();
+    const bool fitting = row.fault == Fault::open_quote || row.fields.size() >= layout_.named();
     const char guessed = guess_delimiter(text);
     return fitting || text.find(guessed) == std::string_view::npos ? layout_.delimiter[0] : guessed;
   }
@@ -158,11 +194,20 @@ class Csv final : public Joiner {
     source.memory = packed_ = pack(layout_);
   }
 
+  /// What is known of the latest file at the event's path.
+  std::string& memory_of_path(const Event& event) { return source_of(event, "latest").memory; }
+
+  /// Also for the next file at its path.
+  void remember_columns(const Event& event, Source& source, Layout layout) {
+    if (layout.inode.empty()) layout.inode = inode_.value_or("");
+    remember(source, std::move(layout));
+    if (inode_ && given_.columns.empty()) memory_of_path(event) = packed_;
+  }
+
   /// The row goes on unread, and names the columns whose values lie somewhere in it.
   bool refuse(EventDraft& draft, std::string_view reason) const {
     flag_unparsed(draft, reason);
-    if (!layout_.columns.empty())
-      draft.set_attribute(columns_attribute, join(layout_.columns, ","));
+    if (!layout_.columns.empty()) draft.set_attribute(columns_attribute, possible_columns(layout_));
     return true;
   }
 
@@ -170,42 +215,90 @@ class Csv final : public Joiner {
   [[nodiscard]] bool replaces_header(const Row& row, std::string_view text,
                                      const std::string& delimiter) const {
     if (layout_.unproven.empty() || !has_only_names(row)) return false;
-    if (used_width(row) != layout_.columns.size()) return used_width(row) > layout_.columns.size();
+    if (used_width(row) < layout_.named()) return false;
+    if (layout_.named() == 1 && layout_.unnamed > 0 && used_width(row) > 1) return true;
+    static const auto date = compile_pattern(R"(\b(?:19|20)\d\d\b)");
     const auto is_prose = [&](std::string_view line) {
       return line.find(delimiter + ' ') != std::string_view::npos;
     };
     return delimiter != layout_.delimiter || layout_.columns[0].ends_with(':') ||
-           (is_prose(layout_.unproven) && !is_prose(text));
+           (is_prose(layout_.unproven) && !is_prose(text)) ||
+           (used_width(row) > layout_.named() && RE2::PartialMatch(layout_.unproven, *date));
+  }
+
+  /// Returns whether the draft goes on.
+  bool take_header(EventDraft& draft, Source& source, const Row& row,
+                   const std::string& delimiter) {
+    if (used_width(row) < 2 && layout_.delimiter.empty()) return refuse(draft, title_reason);
+    if (is_number_or_time(row[0]))
+      return refuse(draft, "no header stands above it; give 'columns'");
+    std::string title = layout_.unproven;
+    Layout layout{delimiter, names_in(row), std::string(draft.event().body), layout_.backslashes};
+    layout.unnamed = layout.columns.size() - used_width(row);
+    remember_columns(draft.event(), source, std::move(layout));
+    if (title.empty()) return false;
+    draft.set_body(std::move(title));
+    flag_unparsed(draft, title_reason);
+    return true;
+  }
+
+  bool take_first_line(EventDraft& draft, Source& source, const Row& row,
+                       const std::string& delimiter) {
+    auto earlier = unpack<Layout>(inode_ ? memory_of_path(draft.event()) : "");
+    if (!earlier || earlier->delimiter != delimiter)
+      return take_header(draft, source, row, delimiter);
+    const FirstLine line = judge_first_line(row, *earlier, earlier->inode == inode_);
+    if (line == FirstLine::row) {
+      earlier->inode.clear();
+      remember_columns(draft.event(), source, std::move(*earlier));
+      return take_row(draft, source, row, delimiter);
+    }
+    const bool goes_on = take_header(draft, source, row, delimiter);
+    if (goes_on || line == FirstLine::header) return goes_on;
+    flag_unparsed(draft, "it is taken for a new header, but may be a row; give 'columns'");
+    draft.set_attribute(columns_attribute, possible_columns(*earlier));
+    return true;
   }
 
   bool take(EventDraft& draft, Source& source, const Row& row, const std::string& delimiter) {
-    const size_t width = used_width(row);
-    if (width > Fields::most)
+    if (used_width(row) > Fields::most)
       return refuse(draft, fmt::format("it has over {} fields", Fields::most));
-    const bool replaces = replaces_header(row, draft.event().body, delimiter);
-    if (layout_.columns.empty() || replaces) {
-      if (width < 2 && layout_.delimiter.empty()) return refuse(draft, title_reason);
-      if (is_number_or_time(row[0]))
-        return refuse(draft, "no header stands above it; give 'columns'");
-      std::string title = layout_.unproven;
-      remember(source,
-               {delimiter, names_in(row), std::string(draft.event().body), layout_.backslashes});
-      if (!replaces) return false;
-      draft.set_body(std::move(title));
-      flag_unparsed(draft, title_reason);
-      return true;
-    }
+    if (layout_.columns.empty()) return take_first_line(draft, source, row, delimiter);
+    if (replaces_header(row, draft.event().body, delimiter))
+      return take_header(draft, source, row, delimiter);
+    return take_row(draft, source, row, delimiter);
+  }
+
+  bool take_row(EventDraft& draft, Source& source, const Row& row, const std::string& delimiter) {
+    const size_t width = used_width(row);
+    const size_t named = layout_.named();
     // Files that were joined, or sent over one connection, repeat the header.
-    if (width == layout_.columns.size() && row[0] == layout_.columns[0] &&
-        names_in(row) == layout_.columns)
+    if (width == named && row[0] == layout_.columns[0] &&
+        std::equal(layout_.columns.data(), layout_.columns.data() + named, names_in(row).begin()))
       return false;
-    if (width > layout_.columns.size() || row.size() < layout_.columns.size()) {
-      return refuse(draft, fmt::format("it has {} fields, and there are {} columns",
-                                       row.size() < layout_.columns.size() ? row.size() : width,
-                                       layout_.columns.size()));
+    if (!layout_.unproven.empty() && layout_.rival.empty() &&
+        width > std::min(named + 1, layout_.columns.size()) && has_only_names(row)) {
+      Layout doubted = layout_;
+      doubted.rival = row;
+      remember(source, std::move(doubted));
     }
-    if (layout_.delimiter.empty() || !layout_.unproven.empty())
-      remember(source, {delimiter, layout_.columns, "", layout_.backslashes});
+    // A row that is longer than its header has slipped, so nothing of it is in an unnamed column.
+    const bool uses_unnamed = row.size() <= layout_.columns.size() && layout_.rival.empty();
+    if (row.size() < named || (width > named && !uses_unnamed)) {
+      return refuse(draft, fmt::format("it has {} fields, and there are {} columns",
+                                       row.size() < named ? row.size() : width, named));
+    }
+    if (layout_.delimiter.empty() || !layout_.unproven.empty()) {
+      remember_columns(draft.event(), source,
+                       {delimiter,
+                        layout_.columns,
+                        "",
+                        layout_.backslashes,
+                        layout_.unnamed,
+                        {},
+                        layout_.inode,
+                        std::ranges::any_of(row, is_number_or_time)});
+    }
     fields_.begin(draft.event());
     for (size_t i = 0; i < width; ++i) {
       if (!row[i].empty()) fields_.add_typed(layout_.columns[i], row[i]);
@@ -217,7 +310,8 @@ class Csv final : public Joiner {
   Layout given_;
   std::string body_;
   Layout layout_ = given_;
-  std::string packed_;  ///< What `layout_` was unpacked from.
+  std::string packed_;                ///< What `layout_` was unpacked from.
+  std::optional<std::string> inode_;  ///< Of the line in hand, if it is from a file.
   Fields fields_;
 };
 

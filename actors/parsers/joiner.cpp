@@ -37,7 +37,7 @@ Joiner::Source& Joiner::source_of(const Event& event, std::string_view stream) {
     if (text != nullptr && is_origin(attribute.name)) key_.append(1, ' ').append(*text);
     if (text != nullptr && attribute.name == file_id_attribute) file_id = *text;
   });
-  if (!file_id.empty()) key_by_file(file_id, stream, event);
+  if (!file_id.empty()) key_by_file(file_id.substr(0, file_id.find(' ')), stream, event);
   if (!changed_.contains(key_)) changed_.insert(key_);
   Source& source = sources_[key_];
   source.idle_before = std::exchange(source.idle, {});

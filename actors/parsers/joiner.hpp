@@ -7,7 +7,8 @@
 
 namespace weir {
 
-/// Tells one file from the next at the same path. The `file` gatherer adds it for `csv`.
+/// Tells one file from the next at the same path. The `file` gatherer adds it for `csv`. After a
+/// blank comes its inode, which a file that was truncated shares with its earlier content.
 inline constexpr std::string_view file_id_attribute = "weir.file_id";
 
 /// A parser whose records can span lines. It keeps them apart by file, connection and output

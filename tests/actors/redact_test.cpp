@@ -47,6 +47,37 @@ constexpr auto spellings_of_tulip = std::to_array<std::string_view>({
     R"(login --password tulip --n kept)",
     R"(login --password=tulip --n kept)",
     R"(1,"{""password"":""a tulip""}",kept)",
+    R"({"rawHeaders":["Host","kept","Password","Bearer tulip"]})",
+    R"({"args":["--password","tulip","kept"]})",
+    R"({"headers":[["password","a tulip"]],"type":"password","n":"kept"})",
+    R"(Command '['mysql', '--password', 'tulip']' kept)",
+    R"(headers=[(b'n', b'kept'), (b'password', b'a tulip')])",
+    R"([["email", "kept"], ["password", "tulip"]])",
+    R"(args [--password, tulip, kept])",
+    R"({"m":"\u001b[3mpassword\u001b[0m\u001b[2m=\u001b[0mtulip kept"})",
+    "\x1b[36mpassword=\x1b[0mtulip kept",
+    "\x1b[1;36mpassword\x1b[0m=\"a tulip\"\x1b[0m kept",
+    R"(\033[36mpassword\033[0m=tulip \e[1mpassword\e[m=tulip2 kept)",
+    R"(kept#012password#011=#011tulip)",
+    R"(#033[36mpassword#033[0m=tulip kept)",
+    R"({"X-Db-Password":"tulip","db_password":"tulip2","dbPassword":"tulip3","n":"kept"})",
+    R"(DB_PASSWORD=tulip PGPASSWORD=tulip2 kept)",
+    R"({&quot;password&quot;:&quot;a tulip&quot;,&#34;n&#34;:&#34;kept&#34;})",
+    R"({&#039;password&#039;: &#x27;a tulip&#x27;} kept)",
+    R"({"m":"\u0026amp;lt;password\u0026amp;gt;a tulip\u0026lt;/password\u0026gt; kept"})",
+    R"(GET /r?next=%252Flogin%253Fpassword%253Dtulip kept)",
+    R"(User(password=a tulip, id=kept))",
+    R"(User(id=3, password=a, tulip) kept)",
+    R"({"m":"Content-Disposition: form-data; name=\"password\"\r\n\r\na\r\ntulip\r\n--kept"})",
+    R"(<input name="password" type="text" value="a tulip"><input value="kept">)",
+    R"(<input value="kept"><input value="a tulip" name="password">)",
+    R"({"m":"- name: DB_PASSWORD\n  value: tulip","n":"kept"})",
+    R"(keytool -password tulip -n kept)",
+    R"(ALTER USER kept WITH PASSWORD 'a tulip';)",
+    R"(Map(password -> a tulip, n -> kept))",
+    R"({:password "a tulip" :db-password tulip2 :n "kept"})",
+    R"(a:2:{s:8:"password";s:8:"a" tulip";s:1:"n";s:4:"kept";})",
+    R"({"m":"bad password ","n":"kept","password":"tulip"})",
     "{\"n\":\"kept \xe9\",\"password\":\"\xfftulip\"}",
 });
 
@@ -73,6 +104,40 @@ TEST(Redact, LeavesJsonWellFormedAndOtherValuesAlone) {
             "pin=*** n=211 | pin='***' n=211");
   EXPECT_EQ(redacted("", "attributes: password", "Failed password for root: 3 tries"),
             "Failed password for root: 3 tries |");
+}
+
+TEST(Redact, AShortNameFitsAfterAPrefixThatIsSetOff) {
+  EXPECT_EQ(redacted("", "attributes: [pin, api_key]", "card_pin=1 cardPin=2 X-Api-Key=3 spin=4"),
+            "card_pin=*** cardPin=*** X-Api-Key=*** spin=4 |");
+  EXPECT_THAT(redacted("logfmt", "attributes: id", "trace_id=abcdef"), HasSubstr("id='abcdef'"));
+}
+
+TEST(Redact, KeepsTheColoursAroundAValue) {
+  EXPECT_EQ(redacted("", "attributes: pin", "pin=\x1b[1m12\x1b[0m n=1"),
+            "pin=\x1b[1m***\x1b[0m n=1 |");
+}
+
+TEST(Redact, HidesAttributesThatWereCutOutOfASecret) {
+  for (const std::string line :
+       {"Cookie: a=b; sid=tulip", "Cookie:sid=tulip", "Cookie: n=tulip", "cookie=[a tulip b=tulip]",
+        R"(Authorization: Digest username="a", response="a tulip")",
+        "Authorization: Basic tulip=="}) {
+    EXPECT_THAT(redacted("logfmt", "attributes: [cookie, authorization]", "n=kept " + line),
+                testing::AllOf(HasSubstr("='kept'"), testing::Not(HasSubstr("tulip"))));
+  }
+  EXPECT_EQ(redacted("logfmt", "attributes: pin", "url=/a?pin=1"),
+            "url=/a?pin=*** | url='/a?pin=***'");
+}
+
+TEST(Redact, HidesRowsThatAreWiderThanWhatMayBeTheirHeader) {
+  for (const char* head : {"user,password\na,tulip,x", "user,password,,\na,tulip,x,y",
+                           "Users,May\nuser,password,note"}) {
+    EXPECT_THAT(
+        split(redacted("csv", "attributes: password", head + std::string("\nb,tulip,y")), '\n'),
+        testing::AllOf(testing::SizeIs(2),
+                       testing::Each(testing::AllOf(testing::StartsWith("*** | weir.unp"),
+                                                    testing::Not(HasSubstr("tulip"))))));
+  }
 }
 
 TEST(Redact, HidesAValueOfSeveralLines) {
@@ -104,7 +169,8 @@ TEST(Redact, FindsNamesInsideTheTextsOfAnOtlpRecord) {
   const std::string request = must(proto::from_json(
       R"({"resourceLogs":[{"scopeLogs":[{"logRecords":[{"body":{"stringValue":"{\"password\":\"tulip1\"} kept"},
       "attributes":[{"key":"db.Password","value":{"stringValue":"tulip2"}},{"key":"urls","value":
-      {"arrayValue":{"values":[{"stringValue":"/?password=tulip3"},{"stringValue":"tulip2"}]}}}]}]}]}]})",
+      {"arrayValue":{"values":[{"stringValue":"/?password=tulip3"},{"stringValue":"tulip2"},
+      {"stringValue":"--password"},{"stringValue":"tulip4"}]}}}]}]}]}]})",
       logs.request()));
   Haul haul({}, mib);
   must(otlp::split(logs, request, haul));

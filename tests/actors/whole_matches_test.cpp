@@ -1,3 +1,5 @@
+#include "actors/parsers/joiner.hpp"
+#include "messages/common/text.hpp"
 #include "tests/actors/parser_outcome.hpp"
 
 namespace weir::test {
@@ -69,6 +71,8 @@ TEST(WholeMatches, CommonTimes) {
                              {"2026-01-02 13:04 AM", "!not a time"},
                              {"2026-01-02 25:00", "!not a time"},
                              {"01/02/26", "!not a time"},
+                             {"639054576000000000", "!.NET ticks"},
+                             {"134143344000000000", "!FILETIME"},
                              {"2026-01-02-04", "!not a time"},
                              {"20260102-0404", "@2026-01-02T03:04:00Z"},
                              {"03:04:05", "!not a time"}});
@@ -146,10 +150,16 @@ TEST(WholeMatches, SyslogWithoutATagOrAHost) {
               {"Router kernel: up", "up | host='Router' app='kernel'"},
               {"box app[7]:up", "up | host='box' app='app' pid='7'"},
               {"2026 box app: up", "up | host='box' app='app'"},
+              {"mac Google Chrome[12]: up", "up | host='mac' app='Google Chrome' pid='12'"},
+              {"box daemon.info dnsmasq[1]: up",
+               "up | host='box' facility='daemon' severity='info' app='dnsmasq' pid='1'"},
+              {"kern.warn kernel: up", "up | facility='kern' severity='warning' app='kernel'"},
               {"UTC: %LINK-3: up", "up | app='%LINK-3'"},
               {"EST box app: up", "!more than one zone"}};
   for (auto& [text, wanted] : cases) text.insert(0, "Jan 31 12:00:00 ");
   expect_endings("syslog", cases);
+  EXPECT_THAT(outcome_of("parser: syslog", "Jan 31 2026 12:00:00 fw : %ASA-6-1: up"),
+              ElementsAre("%ASA-6-1: up | host='fw'"));
 }
 
 TEST(WholeMatches, Logfmt) {
@@ -170,8 +180,54 @@ TEST(WholeMatches, Csv) {
                   {"a,b\n1,\"c:\\d\\\"", "c:\\d\\ | a=1"},
                   {"a,b\r\n1,\"x\r\n\r\ny\"\r", "x\r\n\r\ny | a=1"},
                   {"Sales, May\na,b\n1,x", "x | a=1"},
+                  {"Sales,May 2026\na,b,c\n1,x,2", "x | a=1 c=2"},
+                  {"a,b,\n2,x,y", "x | a=2 column='y'"},
+                  {"a,b,\nv,x,y", "x | a='v' column='y'"},
+                  {"a,b,\n2,x,y,", "!3 fields"},
                   {"a,b\n1,\"x\"y", "!closing quote"},
                   {"1,x\n2,y", "!give 'columns'"}});
+}
+
+/// The attributes of each row of a file that follows `earlier` at its path.
+Strings rows_of_next_file(std::string_view earlier, std::string_view next, bool truncated) {
+  FilterChain chain = fuzz::chain_of("parser: csv")();
+  Strings rows;
+  for (const auto& [id, text] : {std::pair{"1 7", earlier}, {truncated ? "2 7" : "2 8", next}}) {
+    AttributeList attributes;
+    attributes.add("file", std::string_view("a.csv"));
+    attributes.add(file_id_attribute, std::string_view(id));
+    PayloadBuilder builder;
+    for (const auto& line : split(text, '\n'))
+      builder.add({.attributes = attributes.view(), .body = line});
+    const PayloadPtr lines = builder.finish();
+    rows.clear();
+    chain.run(lines, 0, lines->count())
+        .events->for_each([&](uint32_t /*index*/, const Event& event) {
+          std::string& row = rows.emplace_back();
+          event.attributes.for_each([&](const Attribute& one) {
+            if (one.name != "file") row += fmt::format("{}={};", one.name, to_text(one.value));
+          });
+        });
+  }
+  return rows;
+}
+
+TEST(WholeMatches, ACsvFileWithoutAHeaderHasThatOfTheOneBefore) {
+  EXPECT_THAT(rows_of_next_file("user,act\nann,in", "bob,out\ncy,in", true),
+              ElementsAre("user=bob;act=out;", "user=cy;act=in;"));
+  EXPECT_THAT(rows_of_next_file("user,n\nann,1", "bob,2", false), ElementsAre("user=bob;n=2;"));
+}
+
+TEST(WholeMatches, ACsvFileWithANewHeaderHasItsOwn) {
+  for (const bool truncated : {false, true}) {
+    EXPECT_THAT(rows_of_next_file("a,b\nx,y", "a,c\nv,w", truncated), ElementsAre("a=v;c=w;"));
+    EXPECT_THAT(rows_of_next_file("a,b\nx,y", "b,a\nv,w", truncated), ElementsAre("b=v;a=w;"));
+    EXPECT_THAT(rows_of_next_file("a,b\nx,y", "c,d,e\nu,v,w", truncated),
+                ElementsAre("c=u;d=v;e=w;"));
+  }
+  EXPECT_THAT(rows_of_next_file("a,b\nx,1", "c,d\nv,2", false), ElementsAre("c=v;d=2;"));
+  EXPECT_THAT(rows_of_next_file("a,b\nx,y", "c,d\nv,w", false),
+              ElementsAre(HasSubstr("may be a row"), "c=v;d=w;"));
 }
 
 TEST(WholeMatches, ACsvFieldOfManyLinesIsNotReadAgainForEach) {
