@@ -18,7 +18,7 @@ struct LastEscape {
 
 bool may_have_escapes(std::string_view text) {
   const auto has = [&](auto part) { return text.find(part) != std::string_view::npos; };
-  return has('\\') || has('%') || has('\x1b') || has("#0") ||
+  return has('\\') || has('%') || has('\x1b') || has("#0") || has("：") ||
          (has('&') && (has("&#") || has("&quot;") || has("&apos;") || has("&lt;") || has("&amp;")));
 }
 
@@ -55,6 +55,7 @@ LastEscape last_colour_code(std::string_view text) {
 LastEscape last_escape(std::string_view text) {
   const size_t size = text.size();
   if (size < 3) return {};
+  if (text.ends_with("：")) return {3, ':'};  // The colon of Chinese and Japanese text.
   if (text.back() == ';') return last_entity(text);
   if (text.back() == 'm' || text.back() == 'K') return last_colour_code(text);
   if (text[size - 3] == '%') return numbered_escape(3, text.substr(size - 2), 16);

@@ -58,6 +58,7 @@ constexpr auto spellings_of_tulip = std::to_array<std::string_view>({
     "\x1b[36mpassword=\x1b[0mtulip kept",
     "\x1b[1;36mpassword\x1b[0m=\"a tulip\"\x1b[0m kept",
     R"(\033[36mpassword\033[0m=tulip \e[1mpassword\e[m=tulip2 kept)",
+    R"(kept password：tulip)",
     R"(kept#012password#011=#011tulip)",
     R"(#033[36mpassword#033[0m=tulip kept)",
     R"({"X-Db-Password":"tulip","db_password":"tulip2","dbPassword":"tulip3","n":"kept"})",
