@@ -247,7 +247,8 @@ class Csv final : public Joiner {
     auto earlier = unpack<Layout>(inode_ ? memory_of_path(draft.event()) : "");
     if (!earlier || earlier->delimiter != delimiter)
       return take_header(draft, source, row, delimiter);
-    const FirstLine line = judge_first_line(row, *earlier, earlier->inode == inode_);
+    const FirstLine line =
+        judge_first_line(row, *earlier, !earlier->inode.empty() && earlier->inode == inode_);
     if (line == FirstLine::row) {
       earlier->inode.clear();
       remember_columns(draft.event(), source, std::move(*earlier));
