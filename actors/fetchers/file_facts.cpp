@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 
@@ -22,13 +23,15 @@ Result<FileFacts> examine_at(int directory, const char* name, int flags, const s
   }
   const int64_t born_ns =
       (status.stx_mask & STATX_BTIME) != 0 ? nanoseconds_of(status.stx_btime) : 0;
-  return FileFacts{path,
-                   {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino, born_ns},
-                   status.stx_size,
-                   from_nanoseconds(nanoseconds_of(status.stx_mtime)),
-                   status.stx_nlink > 0,
-                   S_ISREG(status.stx_mode),
-                   S_ISDIR(status.stx_mode)};
+  return FileFacts{
+      path,
+      {makedev(status.stx_dev_major, status.stx_dev_minor), status.stx_ino, born_ns},
+      status.stx_size,
+      from_nanoseconds(nanoseconds_of(status.stx_mtime)),
+      status.stx_nlink > 0,
+      S_ISREG(status.stx_mode),
+      S_ISDIR(status.stx_mode),
+      std::min(nanoseconds_of(status.stx_atime), nanoseconds_of(status.stx_mtime)) < born_ns};
 }
 
 }  // namespace

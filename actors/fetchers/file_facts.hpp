@@ -33,6 +33,7 @@ struct FileFacts {
   bool linked = true;  ///< False once it has been deleted.
   bool regular = true;
   bool directory = false;
+  bool copied = false;  ///< It has a time from before its birth, as `cp -p` and `mv` leave it.
 };
 
 /// Links are followed. `Code::not_found` if there is nothing.

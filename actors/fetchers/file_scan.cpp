@@ -39,7 +39,12 @@ void FileScan::run() {
   }
   std::ranges::sort(unclaimed, is_older);
   find_by_inode(unclaimed);
-  for (auto& [origin, family] : families) family.unsettled = family.troubled = false;
+  follow_renamed_folders();
+  follow_copied_folders(unclaimed);
+  for (auto& [origin, family] : families) {
+    family.unsettled = family.troubled = false;
+    find_appended(family);
+  }
   for (const auto step : {&FileScan::find_by_content, &FileScan::extend}) {
     for (auto& [origin, family] : families) {
       if (!family.searched_until) continue;
@@ -131,14 +136,21 @@ void FileScan::follow_descriptor(Tracked& tracked) {
   auto facts = examine(held);
   if (!facts) return;
   std::error_code unknown;
-  const auto moved = view_.file_at(
-      std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", held.descriptor()), unknown));
+  const std::string path =
+      std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", held.descriptor()), unknown);
+  const auto moved = view_.file_at(path);
   if (moved && moved->identity == facts->identity) {
     go_on(tracked, *moved);
     return;
   }
-  facts->path = file.facts().path;
+  // One that was compressed as soon as it got there still shows where its generations go.
+  const std::string last = path.substr(0, path.rfind(" (deleted)"));
+  const bool elsewhere =
+      last != path && folder_of(last) != folder_of(real_path(file.facts().path)) &&
+      kinship_of(file_name_of(last), file_name_of(file.lineage.target)) >= Kinship::possible;
+  facts->path = elsewhere ? last : file.facts().path;
   const auto same = file.refresh(*facts, now_);
+  if (elsewhere) tracker_.changed_.insert(tracked.number);
   if (!same) view_.report(same.error());
   if (same == false) return;
   if (!file.is_due(now_, 0s) &&

@@ -23,6 +23,8 @@ class FileScan {
 
   /// What keeps a file from being read, if anything does.
   [[nodiscard]] const std::optional<Error>& problem() const { return view_.problem(); }
+  /// The last file of which it has found that lines may be lost, and how; or empty.
+  [[nodiscard]] const std::string& loss() const { return loss_; }
   [[nodiscard]] Duration effort() const { return view_.effort(); }
 
  private:
@@ -57,18 +59,28 @@ class FileScan {
 
   // file_scan_moved.cpp: where missing content has gone.
   void find_by_inode(const std::vector<FileFacts>& unclaimed);
+  void find_appended(Family& family);
   void find_by_content(const std::string& origin, Family& family);
+  [[nodiscard]] std::set<std::string> folders_near(const TailedFile& file) const;
   std::vector<Relative> homes_for(const Tracked& tracked);
   bool find_copy(Tracked& tracked, bool shorter);
+  bool find_inside(Tracked& tracked);
+  void note_loss(const Tracked& tracked);
   void claim_archive(Tracked& tracked);
   void find_replacement(const std::string& origin, Family& family);
   void find_rotated_replacement(Tracked& tracked);
   [[nodiscard]] bool is_replaceable(const Tracked& tracked) const;
-  bool move(Tracked& tracked, FileContent content, bool shorter);
+  bool move(Tracked& tracked, FileContent content, bool shorter, uint64_t base = 0);
+
+  // file_scan_folders.cpp: where a file has gone together with its generations.
+  void move_family(const std::string& origin, const std::string& path);
+  void follow_renamed_folders();
+  void follow_copied_folders(const std::vector<FileFacts>& unclaimed);
 
   // file_scan_new.cpp: what is new.
   void extend(const std::string& origin, Family& family);
   std::vector<Relative> generations_of(const std::string& origin, const Family& family);
+  std::vector<FileFacts> targets_between(const std::string& first, const std::string& last);
   void skip_generations(const std::string& origin, Family& family);
   bool is_copy(FileContent& content, const std::string& origin);
   Verdict judge(const FileFacts& facts, const std::string& origin);
@@ -83,6 +95,7 @@ class FileScan {
   std::set<std::string> outputs_;
   std::set<FileIdentity> claimed_;
   std::set<FileIdentity> unconfirmed_before_;
+  std::string loss_;
 };
 
 }  // namespace weir

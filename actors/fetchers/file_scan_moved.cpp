@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iterator>
 
@@ -12,31 +14,45 @@ using Held = TailedFile::Held;
 /// A file that has not grown for this long is no longer being copied into.
 constexpr Duration copier_pause = 1s;
 
-/// Less than this could be the start of any generation, as a header or a banner is.
-bool is_distinct(const TailedFile& file) { return file.offset() >= FileContent::sample_bytes; }
-
-std::set<std::string> folders_near(const TailedFile& file) {
-  std::set<std::string> folders{folder_of(file.lineage.origin), folder_of(file.facts().path),
-                                folder_of(file.lineage.target)};
-  folders.erase("");
-  return folders;
-}
-
 /// logrotate's `olddir` is mostly a folder below. A search there is not worth many repeats.
 bool looks_below(const FileTracker::Tracked& tracked) { return tracked.searches < 2; }
 
-void warn_of_loss(const TailedFile& file, bool truncated) {
+}  // namespace
+
+void FileScan::note_loss(const Tracked& tracked) {
+  const TailedFile& file = tracked.file;
+  const auto there = file_at(file.facts().path);
+  const bool truncated = there && there->identity.is_still(file.facts().identity);
   const uint64_t unread = file.facts().size - std::min(file.facts().size, file.offset());
-  if (truncated && unread > 0) {
-    log::warning("{} was truncated with {} unread, and no copy of it was found",
-                 file.lineage.origin, format_size(unread));
-  } else if (!truncated && !(file.finished() && (file.rotated() || !file.facts().linked))) {
-    log::warning("{} is gone, and anything that followed its first {} was not read",
-                 file.facts().path, format_size(file.offset()));
-  }
+  // What was written while the node was down cannot be counted.
+  if (truncated ? unread == 0 && (tracked.looked_at || file.rotated())
+                : file.finished() && (file.rotated() || !file.facts().linked))
+    return;
+  // An empty file cannot be recognised, but what it has become is read as a generation.
+  const auto follows = [&](const Relative& home) {
+    return home.kinship == Kinship::generation && home.facts.modified >= file.facts().modified;
+  };
+  if (!file.has_sample() && std::ranges::any_of(homes_for(tracked), follows)) return;
+  loss_ = truncated && unread > 0
+              ? fmt::format("{} was truncated with {} unread, and no copy of it was found",
+                            file.lineage.origin, format_size(unread))
+              : fmt::format("{} {}, and anything that followed its first {} was not read",
+                            file.facts().path, truncated ? "was truncated" : "is gone",
+                            format_size(file.offset()));
+  log::warning("{}", loss_);
 }
 
-}  // namespace
+/// A file that was live may have gone where the generations before it are.
+std::set<std::string> FileScan::folders_near(const TailedFile& file) const {
+  std::set<std::string> folders{folder_of(file.lineage.origin), folder_of(file.facts().path),
+                                folder_of(file.lineage.target)};
+  if (!file.rotated()) {
+    for (const Tracked* member : tracker_.families_.at(file.lineage.origin).members)
+      folders.insert(folder_of(member->file.facts().path));
+  }
+  folders.erase("");
+  return folders;
+}
 
 void FileScan::find_by_inode(const std::vector<FileFacts>& unclaimed) {
   std::unordered_multimap<uint64_t, const FileFacts*> by_inode;
@@ -59,9 +75,39 @@ void FileScan::find_by_inode(const std::vector<FileFacts>& unclaimed) {
   }
 }
 
+/// `gzip -c app.log >> app.log.1.gz` adds the live file to a generation. Once it is truncated, it
+/// goes on there in that generation's stead.
+void FileScan::find_appended(Family& family) {
+  if (family.members.size() < 2) return;
+  for (Tracked* old : std::vector(family.members)) {
+    old->waits = false;
+    TailedFile& file = old->file;
+    const bool grown = file.lineage.skipped ? file.facts().size > file.offset() : !file.finished();
+    if (old->place != Place::at_path || !file.rotated() || !grown) continue;
+    const auto live =
+        std::find_if(family.members.rbegin(), family.members.rend(),
+                     [](const Tracked* one) { return kinship_in(one->file) < Kinship::possible; });
+    if (live == family.members.rend() || *live == old || !(*live)->file.has_sample()) continue;
+    const Held held =
+        file.open()
+            .and_then([&](FileContent* all) { return (*live)->file.held_by(*all, file.offset()); })
+            .value_or(Held::too_short_to_tell);
+    tracker_.put_back(*old, false);
+    auto content =
+        (*live)->place != Place::at_path && held >= Held::start ? open(file.facts()) : std::nullopt;
+    if (content && move(**live, std::move(*content), held == Held::start, file.offset())) {
+      tracker_.forget(*old);
+    } else if ((*live)->file.offset() > 0 ? held != Held::none
+                                          : held == Held::all && file.offset() > 0) {
+      old->waits = std::chrono::abs(now_ - file.facts().modified) <
+                   (held == Held::too_short_to_tell ? copier_pause : linger);
+    }
+  }
+}
+
 void FileScan::find_by_content(const std::string& origin, Family& family) {
   const auto is_sought = [](const Tracked* member) {
-    return member->place == Place::missing && (!member->file.dormant || is_distinct(member->file));
+    return member->place == Place::missing && (!member->file.dormant || member->file.is_distinct());
   };
   for (Tracked* member : family.members) {
     if (member->place != Place::missing && is_replaceable(*member))
@@ -72,6 +118,8 @@ void FileScan::find_by_content(const std::string& origin, Family& family) {
       family.unsettled = true;
   }
   if (family.unsettled) {
+    // The archive may only now have been found.
+    find_appended(family);
     // Their time to find a replacement has not begun.
     for (Tracked* member : family.members) {
       if (member->place == Place::missing && tracker_.scanned_at_ < member->left_at + grace)
@@ -84,9 +132,7 @@ void FileScan::find_by_content(const std::string& origin, Family& family) {
     TailedFile& file = member->file;
     if (!is_sought(member) || file.dormant || (!file.rotated() && find_copy(*member, true)))
       continue;
-    const auto there = file_at(file.facts().path);
-    if (member->searches == 2)
-      warn_of_loss(file, there && there->identity.is_still(file.facts().identity));
+    if (member->searches == 2 && !find_inside(*member)) note_loss(*member);
   }
 }
 
@@ -113,8 +159,13 @@ std::vector<FileScan::Relative> FileScan::homes_for(const Tracked& tracked) {
                                                                                    : std::nullopt;
     return content && !content->compressed() && content->is_start_of(*replacement) == true;
   };
+  const std::set<std::string> own_folders{folder_of(origin), folder_of(file.facts().path),
+                                          folder_of(file.lineage.target)};
   std::erase_if(homes, [&](const Relative& home) {
-    return (live && live->identity == home.facts.identity) || home.facts.size == 0 ||
+    // A folder with a live file of that name has its own generations.
+    const std::string folder = folder_of(home.facts.path);
+    const bool foreign = !own_folders.contains(folder) && file_at(folder + file_name_of(origin));
+    return foreign || (live && live->identity == home.facts.identity) || home.facts.size == 0 ||
            (home.facts.modified <= file.lineage.horizon &&
             home.facts.modified < file.facts().modified) ||
            copies_replacement(home.facts);
@@ -143,6 +194,24 @@ bool FileScan::find_copy(Tracked& tracked, bool shorter) {
   return false;
 }
 
+/// It may have been added to an archive from before the pipe began.
+bool FileScan::find_inside(Tracked& tracked) {
+  const TailedFile& file = tracked.file;
+  if (kinship_in(file) >= Kinship::possible || !file.has_sample()) return false;
+  for (const Relative& home : homes_for(tracked)) {
+    const bool since = home.facts.modified >= file.facts().modified;
+    auto content = since && home.kinship == Kinship::generation ? open(home.facts) : std::nullopt;
+    if (!content || !content->readable() || !content->compressed()) continue;
+    // A short start, such as a banner, may as well be found in a later generation.
+    if (!file.is_distinct() && home.facts.identity.born_ns > file.facts().identity.born_ns &&
+        from_nanoseconds(home.facts.identity.born_ns) > file.lineage.horizon)
+      continue;
+    if (const auto base = file.base_in(*content).value_or(std::nullopt))
+      return move(tracked, std::move(*content), false, *base);
+  }
+  return false;
+}
+
 /// A deleted file's writer may add to it, so its compressed copy is only reserved for later.
 void FileScan::claim_archive(Tracked& tracked) {
   const auto head = tracked.file.open().and_then(
@@ -165,7 +234,7 @@ bool FileScan::is_replaceable(const Tracked& tracked) const {
                       (tracked.place == Place::at_path && file.facts().path == file.lineage.target);
   return !stayed && !tracked.archived &&
          !(file.rotated() && kinship_in(file) >= Kinship::possible) &&
-         (is_distinct(file) || (!file.dormant && tracker_.scanned_at_ < tracked.left_at + grace));
+         (file.is_distinct() || (!file.dormant && tracker_.scanned_at_ < tracked.left_at + grace));
 }
 
 /// Goes on in a new file at the origin that begins with all of an old one, or waits for that.
@@ -210,9 +279,9 @@ void FileScan::find_rotated_replacement(Tracked& tracked) {
   tracker_.put_back(tracked, false);
 }
 
-bool FileScan::move(Tracked& tracked, FileContent content, bool shorter) {
+bool FileScan::move(Tracked& tracked, FileContent content, bool shorter, uint64_t base) {
   claimed_.insert(content.facts().identity);
-  const auto moved = tracked.file.move_into(std::move(content), shorter, now_);
+  const auto moved = tracked.file.move_into(std::move(content), shorter, base, now_);
   if (!moved) view_.report(moved.error());
   if (moved) {
     tracked.place = Place::at_path;

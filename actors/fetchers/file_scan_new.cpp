@@ -15,14 +15,19 @@ void FileScan::extend(const std::string& origin, Family& family) {
     if (member->is_live() && member->file.offset() > 0) skip_generations(origin, family);
   }
   std::vector<FileFacts> missed;
-  for (const Relative& relative : generations_of(origin, family)) {
-    if (relative.facts.modified <= family.horizon) continue;
-    const Verdict verdict = judge(relative.facts, origin);
+  if (!family.members.empty())
+    missed = targets_between(family.members.back()->file.lineage.target, real_path(origin));
+  for (const Relative& relative : generations_of(origin, family)) missed.push_back(relative.facts);
+  std::erase_if(missed, [&](const FileFacts& facts) {
+    const Verdict verdict =
+        facts.modified <= family.horizon ? Verdict::known : judge(facts, origin);
     if (verdict == Verdict::unconfirmed) family.unsettled = true;
-    if (verdict == Verdict::fresh) missed.push_back(relative.facts);
-  }
+    return verdict != Verdict::fresh;
+  });
   if (family.unsettled) return;
-  for (const FileFacts& facts : missed) adopt(facts, origin, family);
+  for (const FileFacts& facts : missed) {
+    if (is_free(facts)) adopt(facts, origin, family);
+  }
   const auto match = matches_.find(origin);
   if (match != matches_.end() && is_free(match->second) && is_wanted(origin))
     adopt(match->second, origin, family);
@@ -33,16 +38,18 @@ std::vector<FileScan::Relative> FileScan::generations_of(const std::string& orig
   const std::string target = real_path(origin);
   std::set<std::string> folders{folder_of(origin), folder_of(target)};
   std::set<std::string> names{file_name_of(origin), file_name_of(target)};
-  // A name like app-1.log may be another writer's, unless a generation has been seen to get one.
-  Kinship least = Kinship::generation;
+  // A name like app-1.log may be another writer's, unless a generation has had one of that form.
+  std::set<std::string> forms;
   for (const Tracked* member : family.members) {
     const TailedFile& file = member->file;
     if (file.dormant && file.lineage.target.empty()) continue;
     folders.insert(folder_of(file.lineage.target));
     names.insert(file_name_of(file.lineage.target));
     const Kinship kinship = kinship_in(file);
-    if (kinship < Kinship::possible) continue;
-    least = std::min(least, kinship);
+    const std::string name = file_name_of(file.facts().path);
+    if (kinship < (is_dated(name, file_name_of(origin)) ? Kinship::backup : Kinship::possible))
+      continue;
+    forms.insert(form_of(name));
     const std::string folder = folder_of(file.facts().path);
     if (!folders.contains(folder) && !file_at(folder + file_name_of(origin)))
       folders.insert(folder);
@@ -51,10 +58,26 @@ std::vector<FileScan::Relative> FileScan::generations_of(const std::string& orig
   const auto live = file_at(origin);
   std::vector<Relative> generations = free_relatives(folders, names, false);
   std::erase_if(generations, [&](const Relative& one) {
-    return one.kinship < least || !is_wanted(one.facts.path) ||
-           (live && live->identity == one.facts.identity);
+    return (one.kinship < Kinship::generation &&
+            !forms.contains(form_of(file_name_of(one.facts.path)))) ||
+           !is_wanted(one.facts.path) || (live && live->identity == one.facts.identity);
   });
   return generations;
+}
+
+/// The dated files that a link has pointed to between two that it was seen to, oldest first.
+std::vector<FileFacts> FileScan::targets_between(const std::string& first,
+                                                 const std::string& last) {
+  const auto pattern = pattern_between(first, last);
+  if (!pattern) return {};
+  std::vector<FileFacts> targets = view_.match(*pattern + "{,.gz,.zst}").files;
+  std::erase_if(targets, [&](const FileFacts& facts) {
+    const std::string path(uncompressed_name(facts.path));
+    return path <= first || path >= last || !is_free(facts) || !is_wanted(facts.path) ||
+           (path != facts.path && file_at(path));
+  });
+  std::ranges::sort(targets, {}, &FileFacts::path);
+  return targets;
 }
 
 /// The generations that are there when a pipe begins are not read, whatever becomes of them.
@@ -88,7 +111,7 @@ bool FileScan::is_copy(FileContent& content, const std::string& origin) {
   const auto live = file_at(origin);
   const bool renamed =
       live && facts.identity.born_ns < live->identity.born_ns &&
-      kinship_of(file_name_of(facts.path), file_name_of(origin)) >= Kinship::possible;
+      kinship_of(file_name_of(facts.path), file_name_of(origin)) != Kinship::backup;
   if (live && !renamed && lies_in(*live)) return true;
   const auto family = tracker_.families_.find(origin);
   return facts.size >= FileContent::sample_bytes && family != tracker_.families_.end() &&

@@ -24,7 +24,9 @@ auto rank_of(const FileTracker::Tracked& tracked) {
   const std::string name = file_name_of(file.facts().path);
   // The kubelet compresses a generation after the next was written, and does not keep its time.
   const bool dated = !begun && is_dated(name, file_name_of(file.lineage.target));
-  return std::tuple(tracked.is_live(), !begun, std::string(dated ? uncompressed_name(name) : ""),
+  // An editor has only just put the live file aside.
+  const bool newest = tracked.is_live() || (!begun && name.ends_with('~'));
+  return std::tuple(newest, !begun, std::string(dated ? uncompressed_name(name) : ""),
                     begun ? Timestamp() : file.facts().modified);
 }
 
@@ -40,6 +42,9 @@ Source::Harvest FileSource::fetch(Instant now, Timestamp wall) {
   if (!due_.empty()) read_next(now, wall, harvest);
   harvest.checkpoints = tracker_.take_checkpoints();
   harvest.problem = failures_.empty() ? scan_problem_ : failures_.begin()->second.error;
+  // A problem takes its place as the last error, so it is told again after one.
+  if (loss_ && !loss_told_ && !harvest.problem) harvest.complaints.push_back(*loss_);
+  loss_told_ = !harvest.problem;
   return harvest;
 }
 
@@ -47,6 +52,10 @@ void FileSource::scan(Instant now, Timestamp wall) {
   FileScan look(tracker_, wall);
   look.run();
   scan_problem_ = look.problem();
+  if (!look.loss().empty()) {
+    loss_ = {Code::not_found, fmt::format("{}: {}", lines_lost, look.loss())};
+    loss_told_ = false;
+  }
   rest_ = std::max(settings_.scan_interval, rest_for_effort * look.effort());
   next_scan_ = now + *rest_;
   due_.clear();
@@ -56,7 +65,7 @@ void FileSource::scan(Instant now, Timestamp wall) {
     std::deque<FileTracker::Tracked*> turn;
     for (FileTracker::Tracked* member : family.members) {
       const bool early = family.unsettled && member->file.offset() == 0;
-      if (early || member->place == FileTracker::Place::missing ||
+      if (early || member->waits || member->place == FileTracker::Place::missing ||
           !member->file.is_due(wall, patience_with(*member, now)))
         continue;
       const auto failed = failures.insert(failures_.extract(member->number));

@@ -2,11 +2,15 @@
 
 #include <deque>
 #include <map>
+#include <string_view>
 
 #include "actors/fetchers/file_tracker.hpp"
 #include "actors/pipe/fetcher.hpp"
 
 namespace weir {
+
+/// Begins the errors that `weir status` keeps as notes.
+inline constexpr std::string_view lines_lost = "lines may be lost";
 
 /// Reads the tracked files in turn, a batch from each.
 class FileSource final : public Source {
@@ -43,6 +47,8 @@ class FileSource final : public Source {
   Instant next_scan_;
   std::optional<Duration> rest_;  ///< Between scans, if the last fetch made one.
   std::optional<Error> scan_problem_;
+  std::optional<Error> loss_;
+  bool loss_told_ = false;
   std::map<uint64_t, FailedRead> failures_;  ///< Of the last read, by the file's number.
 
   /// Until the next scan, for each origin by its first file's number. A file waits for its older

@@ -81,6 +81,18 @@ void FileTracker::forget(Tracked& tracked) {
   files_.erase(number);
 }
 
+FileTracker::Family& FileTracker::rename_family(const std::string& origin,
+                                                const std::string& path) {
+  auto entry = families_.extract(origin);
+  entry.key() = path;
+  for (Tracked* member : entry.mapped().members) {
+    member->file.change_origin(path);
+    member->searches = 0;
+    changed_.insert(member->number);
+  }
+  return families_.insert(std::move(entry)).position->second;
+}
+
 /// It remembers as many as it has ever followed at once, so that a whole folder can come back.
 void FileTracker::forget_oldest_dormant() {
   std::vector<Tracked*> dormant;

@@ -35,6 +35,7 @@ class FileTracker {
     Timestamp left_at;      ///< When it was last found to have left its place.
     uint32_t searches = 0;  ///< Since then, in vain.
     bool archived = false;  ///< It was deleted after a compressor had copied it.
+    bool waits = false;     ///< What is being added to it seems to be a copy of the live file.
     /// Its time and offset at the last look.
     std::optional<std::pair<Timestamp, uint64_t>> looked_at;
 
@@ -68,6 +69,7 @@ class FileTracker {
   Tracked& add(TailedFile file);
   void forget(Tracked& tracked);
   void forget_oldest_dormant();
+  Family& rename_family(const std::string& origin, const std::string& path);
   /// Notes when these patterns were first used. True if that is now.
   bool begin(Timestamp now);
   /// The node's outputs, also under the names that rotation has given them.

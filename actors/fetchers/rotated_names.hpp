@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +13,7 @@ namespace weir {
 enum class Kinship : uint8_t {
   none,
   backup,      ///< Any other ending: app.log~, app.log.old.
-  possible,    ///< A generation, or another writer's file: app.log-1, app-2026-01-31.log.
+  possible,    ///< A generation, or another writer's file: app.log-1, app.1.log, app.log.1.x.
   generation,  ///< app.log.1, app.log-20260131.gz.
 };
 
@@ -30,5 +31,11 @@ std::string_view uncompressed_name(std::string_view name);
 
 /// Whether a name adds a date to the original, and so sorts by age among its like.
 bool is_dated(std::string_view name, std::string_view original);
+
+/// What the names that one rule of rotation gives have in common: all but the values of numbers.
+std::string form_of(std::string_view name);
+
+/// If two paths differ in a date, a shell pattern for the paths that may be dated in between.
+std::optional<std::string> pattern_between(std::string_view first, std::string_view last);
 
 }  // namespace weir

@@ -84,15 +84,27 @@ bool TailedFile::is_complete_in(const FileContent& other) const {
   return other.compressed() && finished() && settled_ && other.facts().modified == facts_.modified;
 }
 
-Result<TailedFile::Held> TailedFile::held_by(FileContent& other) const {
+Result<TailedFile::Held> TailedFile::held_by(FileContent& other, uint64_t base) const {
   const uint64_t size = std::min(offset_, hashed_bytes);
-  WEIR_LET(head, other.read_at(0, head_size()));
+  WEIR_LET(head, other.read_at(base, head_size()));
   if (head.size() < head_size()) return Held::too_short_to_tell;
   if (hash_of(head) != head_hash_) return Held::none;
-  if (is_complete_in(other)) return Held::all;
-  WEIR_LET(tail, other.read_at(offset_ - size, size));
+  if (base == 0 && is_complete_in(other)) return Held::all;
+  WEIR_LET(tail, other.read_at(base + offset_ - size, size));
   if (tail.size() < size) return Held::start;
   return hash_of(tail) == tail_hash_ ? Held::all : Held::none;
+}
+
+Result<std::optional<uint64_t>> TailedFile::base_in(FileContent& other) const {
+  for (uint64_t from = 0;; from += Payload::target_bytes) {
+    WEIR_LET(block, other.read_at(from, Payload::target_bytes + head_size()));
+    if (block.empty()) return std::optional<uint64_t>();
+    for (size_t at = block.find('\n'); at < Payload::target_bytes; at = block.find('\n', at + 1)) {
+      if (hash_of(std::string_view(block).substr(at + 1, head_size())) != head_hash_) continue;
+      WEIR_LET(held, held_by(other, from + at + 1));
+      if (held == Held::all) return std::optional<uint64_t>(from + at + 1);
+    }
+  }
 }
 
 Result<bool> TailedFile::refresh(const FileFacts& facts, Timestamp now) {
@@ -123,8 +135,8 @@ Result<bool> TailedFile::refresh(const FileFacts& facts, Timestamp now) {
   return true;
 }
 
-Result<> TailedFile::move_into(FileContent other, bool shorter, Timestamp now) {
-  const bool complete = is_complete_in(other);
+Result<> TailedFile::move_into(FileContent other, bool shorter, uint64_t base, Timestamp now) {
+  const bool complete = base == 0 && is_complete_in(other);
   WEIR_LET(end, shorter               ? other.size()
                 : !other.compressed() ? other.facts().size
                 : complete            ? offset_
@@ -137,7 +149,12 @@ Result<> TailedFile::move_into(FileContent other, bool shorter, Timestamp now) {
   searched_until_ = forced_until_ = 0;
   settled_ = false;
   suspect_ = false;
-  return shorter ? move_to(end) : Result<>();
+  if (!shorter && base == 0) return {};
+  // From 0, so that the head is hashed anew.
+  const uint64_t read = std::exchange(offset_, 0);
+  auto moved = move_to(shorter ? end : base + read);
+  if (!moved) offset_ = read;
+  return moved;
 }
 
 Result<> TailedFile::move_to(uint64_t offset) {
@@ -152,6 +169,12 @@ Result<> TailedFile::move_to(uint64_t offset) {
   offset_ = offset;
   unread_head_ = 0;
   return {};
+}
+
+void TailedFile::change_origin(const std::string& origin) {
+  if (!rotated()) facts_.path = origin;
+  lineage.origin = origin;
+  lineage.target = real_path(origin);
 }
 
 /// A writer that goes on at its old offset after a truncation leaves zeros in front of its lines.

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "actors/fetchers/file_content.hpp"
 #include "messages/codecs/lines.hpp"
@@ -52,6 +53,10 @@ class TailedFile {
   [[nodiscard]] uint64_t offset() const { return offset_; }
   /// Whether it has hashes by which its content can be found in another file.
   [[nodiscard]] bool has_sample() const { return head_size() > 0; }
+  /// Less than this could be the start of any generation, as a header or a banner is.
+  [[nodiscard]] bool is_distinct() const { return offset_ >= FileContent::sample_bytes; }
+  /// How many of its first bytes it knows, and their checksum.
+  [[nodiscard]] std::pair<uint64_t, uint64_t> head() const { return {head_size(), head_hash_}; }
   [[nodiscard]] TextEncoding encoding() const { return line_state_.encoding; }
   [[nodiscard]] bool rotated() const { return facts_.path != lineage.origin; }
   [[nodiscard]] bool compressed() const { return compressed_; }
@@ -64,10 +69,15 @@ class TailedFile {
   /// content.
   Result<bool> refresh(const FileFacts& facts, Timestamp now);
 
-  Result<Held> held_by(FileContent& other) const;
+  /// `base` is where in `other` it is taken to begin.
+  Result<Held> held_by(FileContent& other, uint64_t base = 0) const;
+  /// The start of the first line from which `other` holds all of it.
+  Result<std::optional<uint64_t>> base_in(FileContent& other) const;
   /// Goes on in `other`. If that is `shorter` than the offset, the rest was read from the original.
-  Result<> move_into(FileContent other, bool shorter, Timestamp now);
+  Result<> move_into(FileContent other, bool shorter, uint64_t base, Timestamp now);
   Result<> move_to(uint64_t offset);
+  /// For when its folder has been moved.
+  void change_origin(const std::string& origin);
 
   /// Whether `read` could find anything. A last line without its newline counts after `patience`.
   [[nodiscard]] bool is_due(Timestamp now, Duration patience) const;

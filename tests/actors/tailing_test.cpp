@@ -26,7 +26,7 @@ class TailRig {
   }
 
   [[nodiscard]] std::string folder() const { return scratch_.path() + '/'; }
-  [[nodiscard]] Timestamp wall() const { return from_nanoseconds(0) + 500'000h + elapsed_; }
+  [[nodiscard]] Timestamp wall() const { return from_nanoseconds(0) + 400'000h + elapsed_; }
   [[nodiscard]] bool is_up() const { return source_.has_value(); }
   void pass(Duration time) { elapsed_ += time; }
   void kill() { source_.reset(); }
@@ -87,9 +87,10 @@ class TailTrial {
       : random_(seed),
         linked_(random_.one_in(4)),
         rig_(linked_             ? "*.link"
-             : random_.one_in(2) ? "app.log"
-                                 : "app.log*",
+             : random_.one_in(2) ? "*/app.log"
+                                 : "*/app.log*",
              random_.one_in(3) ? 1 : 100) {
+    fs::create_directory(folder_of(log_));
     rig_.write(log_, "");
     if (linked_) fs::create_symlink(log_, rig_.folder() + "shop.link");
     must(rig_.start());
@@ -100,12 +101,13 @@ class TailTrial {
     for (int step = 0; step < 30; ++step) {
       const uint64_t choice = random_.below(10);
       if (choice < 5) write();
-      if (choice == 5 || choice == 6) rotate();
+      if (choice == 5 || choice == 6) appends_ ? append_to_archive() : rotate();
+      if (choice == 9 && !linked_ && random_.one_in(4)) move_folder();
       if (choice == 7) replace();
       if (choice == 8 && rig_.is_up())
         rig_.run_for(random_.pick(std::array<Duration, 3>{1s, 10s, 3min}));
       if (choice == 9) rig_.pass(random_.up_to(2min));
-      interleave();
+      interleave(true);
     }
     end_line();
     if (!rig_.is_up()) must(rig_.start());
@@ -119,11 +121,13 @@ class TailTrial {
   }
 
  private:
-  void interleave() {
+  void interleave(bool between_steps = false) {
     rig_.pass(random_.pick(std::array<Duration, 3>{1ms, 10ms, 100ms}));
-    if (random_.one_in(20)) {
+    // In a new folder, a file that is half rewritten cannot be told from a new one.
+    if (random_.one_in(20) && (between_steps || !moved_)) {
       story_ += rig_.is_up() ? " KILL" : " START";
       rig_.is_up() ? rig_.kill() : must(rig_.start());
+      if (std::exchange(moved_, false)) rig_.run_for(1s);
     }
     for (uint64_t left = random_.below(3); left > 0 && rig_.is_up(); --left) {
       story_ += '.';
@@ -158,12 +162,13 @@ class TailTrial {
     story_ += copies_ ? " copytruncate" : " rename";
     for (size_t i = 0; !dated_ && i < generations_.size(); ++i) {
       const std::string ending = generations_[i].substr(uncompressed_name(generations_[i]).size());
-      const std::string next = fmt::format("{}.{}{}", log_, generations_.size() - i + 1, ending);
+      const std::string next =
+          fmt::format("{}.{}{}{}", log_, generations_.size() - i + 1, added_, ending);
       fs::rename(std::exchange(generations_[i], next), next);
       interleave();
     }
     const std::string name =
-        dated_ ? fmt::format("{}.{}", log_, 20260101 + generations_.size()) : log_ + ".1";
+        fmt::format("{}.{}{}", log_, dated_ ? 20260101 + generations_.size() : 1, added_);
     generations_.push_back(name);
     if (copies_) {
       write_slowly(name, must(read_file(log_, mib)));
@@ -175,6 +180,33 @@ class TailTrial {
     interleave();
     if (generations_.size() > uncompressed_)
       compress(generations_[generations_.size() - 1 - uncompressed_]);
+  }
+
+  void append_to_archive() {
+    end_line();
+    story_ += " append";
+    std::string bytes;
+    put_compressed(bytes, Compression::gzip, must(read_file(log_, mib)));
+    rig_.write(log_ + ".1.gz", bytes);
+    rig_.write(log_, "", std::ios::trunc);
+  }
+
+  /// To another file system, while the node is down.
+  void move_folder() {
+    story_ += " MOVE";
+    if (!rig_.is_up()) must(rig_.start());
+    rig_.run_for(10s);
+    rig_.kill();
+    const std::string from = folder_of(log_);
+    const std::string to = fmt::format("{}{}/", rig_.folder(), story_.size());
+    fs::copy(from, to);
+    for (const auto& entry : fs::directory_iterator(from))
+      TailRig::set_time(to + file_name_of(entry.path()),
+                        must(examine(entry.path().string())).modified);
+    fs::remove_all(from);
+    moved_ = true;
+    log_ = to + file_name_of(log_);
+    for (std::string& path : generations_) path.replace(0, from.size(), to);
   }
 
   void compress(std::string& path) {
@@ -206,11 +238,14 @@ class TailTrial {
   sim::SeededRandom random_;
   bool linked_;
   TailRig rig_;
-  std::string log_ = rig_.folder() + "app.log";
+  std::string log_ = rig_.folder() + "0/app.log";
+  bool appends_ = random_.one_in(8);
+  std::string added_ = random_.one_in(4) ? ".old" : "";
   bool copies_ = random_.one_in(2);
   bool dated_ = random_.one_in(2);
   size_t uncompressed_ = random_.pick(std::array<size_t, 3>{0, 1, 1000});
   Strings generations_;  ///< Oldest first.
+  bool moved_ = false;   ///< Since the node was last up.
   Strings written_;
   std::string unwritten_;
   std::string story_;
@@ -281,6 +316,106 @@ TEST(Tailing, AnotherWritersFileIsNoGeneration) {
   rig.write(log, "two\n");
   rig.run_for(10s);
   EXPECT_THAT(rig.lines, ElementsAre("one", "two"));
+}
+
+TEST(Tailing, GenerationsAreFoundUnderAnyNameThatLogrotateGives) {
+  for (const char* form :
+       {"app.log.{}.old", "app.log.{}.txt", "app.{}.log", "app..{}log", "app.log2026010{}",
+        "app.log-2026-W0{}", "app.log_2026010{}.bak", "app-2026010{}.log", "app.log.{}.gzip",
+        "app.log.old-2026010{}", "app.log-20260101-0{}h00"}) {
+    SCOPED_TRACE(form);
+    TailRig rig("app.log", 10);
+    const std::string log = rig.folder() + "app.log";
+    rig.write(log, "0\n");
+    must(rig.start());
+    rig.run_for(1s);
+    rig.kill();
+    for (const std::string& number : numbers(1, 4)) {
+      fs::rename(log, rig.folder() + fmt::format(fmt::runtime(form), number));
+      rig.pass(1h);
+      rig.write(log, number + '\n');
+    }
+    for (const char* other : {"app-2.log", "app.log.1.lck", "app.2.err", "app2.log"})
+      rig.write(rig.folder() + other, "other\n");
+    must(rig.start());
+    rig.run_for(10s);
+    EXPECT_EQ(rig.lines, numbers(0, 4));
+  }
+}
+
+TEST(Tailing, AFileThatIsAddedToItsArchiveIsReadOnce) {
+  for (const std::string archive : {"app.log.1.gz", "app.log.1"}) {
+    for (const bool from_before : {false, true}) {
+      SCOPED_TRACE(fmt::format("{} {}", archive, from_before));
+      TailRig rig("app.log", 10);
+      const std::string log = rig.folder() + "app.log";
+      const auto add = [&](const std::string& text) {
+        std::string packed;
+        put_compressed(packed, Compression::gzip, text);
+        rig.write(rig.folder() + archive, archive.ends_with(".gz") ? packed : text);
+      };
+      if (from_before) add("from before\n");
+      rig.pass(1h);
+      rig.write(log, "");
+      must(rig.start());
+      for (int round = 0; round < 3; ++round) {
+        rig.write(log, fmt::format("{}\n", 2 * round));
+        rig.run_for(3min);
+        rig.write(log, fmt::format("{}\n", 2 * round + 1));
+        add(must(read_file(log, mib)));
+        if (round == 1) rig.run_for(3s);
+        rig.write(log, "", std::ios::trunc);
+        rig.run_for(3s);
+      }
+      EXPECT_EQ(rig.lines, numbers(0, 6));
+    }
+  }
+}
+
+TEST(Tailing, TheDatedTargetsThatALinkPassedAreReadAndNoOthers) {
+  const auto lines_of = [](const Strings& targets, const Strings& others) {
+    TailRig rig("cur.log", 10);
+    for (const std::string& target : targets) {
+      fs::create_directories(folder_of(rig.folder() + target));
+      rig.write(rig.folder() + target, target + '\n');
+      fs::remove(rig.folder() + "cur.log");
+      fs::create_symlink(target, rig.folder() + "cur.log");
+      if (target == targets.front()) {
+        must(rig.start());
+        rig.run_for(1s);
+        rig.kill();
+      }
+      rig.pass(24h);
+    }
+    for (const std::string& other : others) rig.write(rig.folder() + other, "other\n");
+    must(rig.start());
+    rig.run_for(10s);
+    return rig.lines;
+  };
+  for (const auto& [targets, others] : std::vector<std::pair<Strings, Strings>>{
+           {{"a-20260101.txt", "a-20260102.txt", "a-20260103.txt"},
+            {"b-20260102.txt", "a-20260102.err", "a-20251231.txt", "a-20260104.txt"}},
+           {{"w1-2026-01-05-80.log", "w1-2026-01-31-80.log", "w1-2026-02-05-80.log"},
+            {"w2-2026-01-31-80.log", "w1-2026-01-31-81.log"}},
+           {{"2025/12/31/a.log", "2026/01/01/a.log", "2026/01/02/a.log"}, {"2026/01/01/b.log"}},
+           {{"a[1].1767225600", "a[1].1767312000", "a[1].1767398400"}, {"a1.1767312000"}},
+           {{"worker-1.log", "worker-3.log"}, {"worker-2.log"}},
+           {{"pid-2001.log", "pid-2050.log"}, {"pid-2020.log"}},
+           {{"w1-20260101.log", "w3-20260103.log"}, {"w2-20260102.log"}}})
+    EXPECT_EQ(lines_of(targets, others), targets);
+}
+
+TEST(Tailing, AnotherLogsGenerationInAFolderBelowIsNoCopy) {
+  TailRig rig("app.log", 10);
+  rig.write(rig.folder() + "app.log", "started\n");
+  must(rig.start());
+  rig.run_for(1s);
+  fs::create_directory(rig.folder() + "other");
+  for (const char* name : {"other/app.log", "other/app.log.1"})
+    rig.write(rig.folder() + name, "started\nsecret\n");
+  rig.write(rig.folder() + "app.log", "new\n", std::ios::trunc);
+  rig.run_for(10s);
+  EXPECT_THAT(rig.lines, ElementsAre("started", "new"));
 }
 
 TEST(Tailing, LinesReadBetweenTheCopyAndTheTruncationDoNotMakeTheCopyNew) {

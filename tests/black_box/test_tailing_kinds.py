@@ -107,6 +107,69 @@ def test_generations_in_logrotates_olddir(tail, unseen):
     tail.expect([b"two", b"three", b"four"])
 
 
+@pytest.mark.parametrize("packed", [False, True])
+def test_an_olddir_elsewhere_is_searched_once_it_has_been_seen(tail, node, tmp_path, packed):
+    (old := tmp_path / "old").mkdir()
+
+    def rotate(day):
+        generation = tail.log.rename(old / f"app.log-2026010{day}")
+        if packed:
+            compress(generation)
+        tail.append([b"day %d" % day])
+
+    tail.append([b"one"])
+    tail.start()
+    tail.expect([b"one"])
+    node.shell("pause /pipes/p/fetcher")
+    rotate(1)
+    node.shell("resume /pipes/p/fetcher")
+    tail.expect([b"day 1"])
+    node.stop()
+    tail.append([b"late"])
+    for day in [2, 3, 4]:
+        rotate(day)
+    node.start()
+    tail.expect([b"late", b"day 2", b"day 3", b"day 4"])
+    assert not node.status()["notes"]
+
+
+@pytest.mark.parametrize("how", [shutil.move, shutil.copy])
+def test_a_rotation_to_an_unknown_folder_is_noted_in_the_status(tail, node, tmp_path, how):
+    tail.append([b"one"])
+    tail.start()
+    tail.expect([b"one"])
+    node.stop()
+    tail.append([b"two"])
+    how(tail.log, tmp_path / "app.log.1")
+    tail.log.write_bytes(b"three\n")
+    node.start()
+    tail.expect([b"three"])
+    until(lambda: f"lines may be lost: {tail.log}" in str(node.status()["notes"]))
+    assert not node.problems()
+
+
+@pytest.mark.parametrize("moved", [True, False])
+def test_a_folder_moved_by_copying_goes_on_and_a_look_alike_is_new(tail, node, unseen, moved):
+    (first := tail.folder / "d").mkdir()
+    second = tail.folder / "e"
+    tail.append([b"one"], first / "a.log")
+    tail.start("**/*.log")
+    tail.expect([b"one"])
+
+    def move():
+        if moved:
+            shutil.copytree(first, second)
+        else:
+            second.mkdir()
+            tail.append([b"one"], second / "a.log")
+        shutil.rmtree(first)
+        tail.append([b"two"], second / "a.log")
+
+    unseen(move)
+    tail.expect([b"two"] if moved else [b"one", b"two"])
+    assert node.events("p")[-1]["attributes"]["file"] == str(second / "a.log")
+
+
 @pytest.mark.parametrize("backup", [False, True])
 def test_a_file_that_is_replaced_by_a_longer_copy(tail, unseen, backup):
     tail.append([b"one"])
