@@ -1,5 +1,6 @@
 #include "actors/fetchers/tailed_file.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -226,8 +227,11 @@ Result<TailedFile::Reading> TailedFile::read(const Format& format, Timestamp now
 
   AttributeList attributes;
   attributes.add("file", lineage.origin);
-  if (format.with_id)
-    attributes.add(file_id_attribute, std::string_view(std::to_string(lineage.serial)));
+  if (format.with_id) {
+    const std::string id =
+        fmt::format("{} {}.{}", lineage.serial, facts_.identity.inode, facts_.identity.born_ns);
+    attributes.add(file_id_attribute, std::string_view(id));
+  }
   PayloadBuilder builder;
   const bool forced = force && end >= end_;
   const size_t consumed =

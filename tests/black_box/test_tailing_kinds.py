@@ -321,6 +321,16 @@ def test_a_csv_header_belongs_to_its_file(tail, node):
     ]
 
 
+def test_a_truncated_csv_file_keeps_its_header(tail, node):
+    tail.append([b"user,act", b"ann,in"])
+    tail.start(parser="csv")
+    tail.expect([b"ann,in"])
+    tail.rotate("copytruncate")
+    tail.append([b"bob,out", b"cy,in"])
+    tail.expect([b"bob,out", b"cy,in"])
+    assert [event["attributes"].get("user") for event in node.events("p")] == ["ann", "bob", "cy"]
+
+
 def test_a_quoted_csv_field_keeps_its_line_ends(tail, node):
     tail.append(b'id,note\r\n1,"a\r\n\r\nb\nc"\r\n2,plain\r\n')
     tail.start(parser="csv")
