@@ -22,7 +22,7 @@ class WebHdfsStore final : public ObjectStore {
                const Cancelled& cancelled) override {
     WEIR_TRY(call("PUT", draft, "CREATE&overwrite=true", bytes, cancelled));
     if (cancelled()) return fail(Code::interrupted, "the file was cancelled");
-    const auto renamed = rename(draft, path);
+    auto renamed = rename(draft, path);
     if (renamed || renamed.error().code != Code::stale) return renamed;
     // HttpFS renames onto no file. While there is none, `get` and `list` find its successor.
     WEIR_LET(taken, exists(path));

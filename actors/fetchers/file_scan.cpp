@@ -28,6 +28,7 @@ void FileScan::run() {
   claimed_ = tracker_.outputs_at(outputs_);
   if (!tracker_.scanned_at_) resume();
   // The newest first, since an older one may have been in the same inode.
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile views::reverse.
   for (auto at = tracker_.files_.rbegin(); at != tracker_.files_.rend(); ++at) check(at->second);
 
   auto& families = tracker_.families_;

@@ -57,6 +57,7 @@ std::set<std::string> FileScan::folders_near(const TailedFile& file) const {
 void FileScan::find_by_inode(const std::vector<FileFacts>& unclaimed) {
   std::unordered_multimap<uint64_t, const FileFacts*> by_inode;
   for (const FileFacts& facts : unclaimed) by_inode.emplace(facts.identity.inode, &facts);
+  // NOLINTNEXTLINE(modernize-loop-convert): Clang 14 cannot compile views::reverse.
   for (auto at = tracker_.files_.rbegin(); at != tracker_.files_.rend(); ++at) {
     Tracked& tracked = at->second;
     const auto missing = [&] { return tracked.place == Place::missing; };

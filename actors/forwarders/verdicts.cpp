@@ -98,7 +98,7 @@ Result<> check_partial_success(std::string_view response) {
 }
 
 Error grpc_refusal(const GrpcStatus& status, uint64_t request_bytes) {
-  const Error error{Code::unavailable, status.text(), {status.retry_after.value_or(0s)}};
+  Error error{Code::unavailable, status.text(), {status.retry_after.value_or(0s)}};
   // gRPC has no code for this. These are the words of its libraries for C, Go, Java, Rust and .NET.
   const bool too_large =
       !status.retry_after &&

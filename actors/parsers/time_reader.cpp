@@ -147,7 +147,7 @@ Result<Timestamp> TimeReader::guess(std::string_view text, Timestamp now) {
     // 202601020304 could be either, and the reading that is nearer is the likely one.
     for (const char* form : {"%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%F", "%Y%m%d%H%M%S%f"}) {
       const auto parts = text.starts_with("20") || !counted ? match_time(form, text) : std::nullopt;
-      const auto time = parts ? instant_of(*parts, now) : fail(Code::not_found, "");
+      auto time = parts ? instant_of(*parts, now) : fail(Code::not_found, "");
       if (time && (!counted || abs(*time - now) < abs(*counted - now))) return time;
     }
     // As nanoseconds, it would be before 2002.

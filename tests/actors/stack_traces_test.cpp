@@ -6,10 +6,9 @@ namespace {
 
 using Records = std::vector<std::string>;
 
-/// Those of Python, Node.js, Java, Rust and Go come from real runs.
-const Records& stack_traces() {
-  static const Records all{
-      R"~(2026-12-30 01:41:24,835 ERROR order
+/// Most of Python's, Node.js's, Java's, Rust's and Go's come from real runs.
+const Records stack_traces{
+    R"~(2026-12-30 01:41:24,835 ERROR order
 failed
 Traceback (most recent call last):
   File "/app/a.py", line 5, in f
@@ -40,7 +39,7 @@ Traceback (most recent call last):
 ValueError: bad
 DETAIL:  worse
 a note)~",
-      R"~(2026-12-30 01:41:24,839 ERROR group
+    R"~(2026-12-30 01:41:24,839 ERROR group
   + Exception Group Traceback (most recent call last):
   |   File "/app/a.py", line 13, in <module>
   |     try: raise ExceptionGroup("many",[ValueError("a\nb"),TypeError()])
@@ -52,15 +51,15 @@ a note)~",
     +---------------- 2 ----------------
     | TypeError
     +------------------------------------)~",
-      R"~(2026-12-30 01:41:24,839 INFO here
+    R"~(2026-12-30 01:41:24,839 INFO here
 Stack (most recent call last):
   File "/app/a.py", line 16, in <module>
     logging.info("here",stack_info=True))~",
-      R"~(  File "/app/b.py", line 1
+    R"~(  File "/app/b.py", line 1
     x = (
         ^
 SyntaxError: '(' was never closed)~",
-      R"~(Error: one
+    R"~(Error: one
 two
     at Object.<anonymous> (/app/a.js:3:15)
     at Module._compile (node:internal/modules/cjs/loader:1521:14) {
@@ -69,7 +68,7 @@ two
       at Object.<anonymous> (/app/a.js:3:43)
       at Module._compile (node:internal/modules/cjs/loader:1521:14)
 })~",
-      R"~(AssertionError [ERR_ASSERTION]: Expected values to be strictly deep-equal:
+    R"~(AssertionError [ERR_ASSERTION]: Expected values to be strictly deep-equal:
 + actual - expected
 
   {
@@ -84,7 +83,7 @@ two
   expected: [Object],
   operator: 'deepStrictEqual'
 })~",
-      R"~(AggregateError: all
+    R"~(AggregateError: all
     at Object.<anonymous> (/app/a.js:5:15)
     at Module._compile (node:internal/modules/cjs/loader:1521:14) {
   [errors]: [
@@ -93,7 +92,7 @@ two
         at Module._compile (node:internal/modules/cjs/loader:1521:14)
   ]
 })~",
-      R"~(/app/a.js:6
+    R"~(/app/a.js:6
 throw new Oops("first\nsecond",{cause:new Error("why")})
 ^
 
@@ -108,7 +107,7 @@ second
 }
 
 Node.js v20.20.2)~",
-      R"~(node:internal/modules/cjs/loader:1210
+    R"~(node:internal/modules/cjs/loader:1210
   throw err;
   ^
 
@@ -130,7 +129,7 @@ Require stack:
 }
 
 Node.js v20.20.2)~",
-      R"~(Exception in thread "main" A$Gone: first
+    R"~(Exception in thread "main" A$Gone: first
 second
 {"a":1}
 	at A.main(A.java:2)
@@ -140,7 +139,7 @@ t
 Caused by: java.io.IOException: in
 ner
 	... 1 more)~",
-      R"~(thread 'main' (28358) panicked at a.rs:1:76:
+    R"~(thread 'main' (28358) panicked at a.rs:1:76:
 first
 second
 stack backtrace:
@@ -149,7 +148,7 @@ stack backtrace:
    1: a::main
    2: core::ops::function::FnOnce::call_once
 note: Some details are omitted, run with `RUST_BACKTRACE=full` for a verbose backtrace.)~",
-      R"~(thread 'main' (28368) panicked at a.rs:1:43:
+    R"~(thread 'main' (28368) panicked at a.rs:1:43:
 assertion `left == right` failed: sums
 differ
   left: 1
@@ -166,7 +165,7 @@ stack backtrace:
    4: a::main
    5: core::ops::function::FnOnce::call_once
 note: Some details are omitted, run with `RUST_BACKTRACE=full` for a verbose backtrace.)~",
-      R"~(panic: runtime error: invalid memory address or nil pointer dereference
+    R"~(panic: runtime error: invalid memory address or nil pointer dereference
 	panic: again
 	and again
 [signal SIGSEGV: segmentation violation code=0x1 addr=0x0 pc=0x4894cd]
@@ -182,7 +181,7 @@ main.main.func1()
 	/app/a.go:7 +0x2d
 created by main.main in goroutine 1
 	/app/a.go:7 +0xa8)~",
-      R"~(fatal error: all goroutines are asleep - deadlock!
+    R"~(fatal error: all goroutines are asleep - deadlock!
 
 goroutine 1 [sync.Mutex.Lock]:
 internal/sync.runtime_SemacquireMutex(0x2a57bd95c1e0?, 0x38?, 0x412dbd?)
@@ -195,7 +194,7 @@ sync.(*Mutex).Lock(...)
 	/go/src/sync/mutex.go:46
 main.main()
 	/app/a.go:8 +0x96)~",
-      R"~(Unhandled exception. System.InvalidOperationException: first
+    R"~(Unhandled exception. System.InvalidOperationException: first
 second
  ---> System.IO.IOException: in
 ner
@@ -204,65 +203,63 @@ ner
    at Shop.Cart.Total() in /app/Cart.cs:line 18
 --- End of stack trace from previous location ---
    at Program.Main())~",
-      R"~(fail: Shop.Cart[0]
+    R"~(fail: Shop.Cart[0]
       no total
       System.Exception: first
 second
          at Shop.Cart.Total())~",
-      R"~(app.rb:5:in `rescue in total': first (Shop::OutOfStock)
+    R"~(app.rb:5:in `rescue in total': first (Shop::OutOfStock)
 second
 	from app.rb:2:in `total'
 	from app.rb:8:in `<main>'
 app.rb:3:in 'Integer#/': divided by 0 (ZeroDivisionError)
 	from app.rb:3:in 'Object#total')~",
-      R"~(E, [2026-01-02T03:04:05.000000 #7] ERROR -- : first
+    R"~(E, [2026-01-02T03:04:05.000000 #7] ERROR -- : first
 second (RuntimeError)
 app.rb:3:in `total'
 app.rb:8:in `<main>')~",
-      R"~(2026-01-02 03:04:05 ERROR no total
+    R"~(2026-01-02 03:04:05 ERROR no total
 com.shop.OutOfStock: first
 second
 	at com.shop.Cart.total(Cart.java:18)
 	... 12 common frames omitted)~",
-      R"~(2026/01/02 03:04:05 http: panic serving 192.0.2.7:4711: boom
+    R"~(2026/01/02 03:04:05 http: panic serving 192.0.2.7:4711: boom
 goroutine 5 [running]:
 net/http.(*conn).serve.func1()
 	/go/src/net/http/server.go:1947 +0xbe)~",
-      R"~(2026-01-02T03:04:05.000Z	ERROR	no total
+    R"~(2026-01-02T03:04:05.000Z	ERROR	no total
 main.total
 	/app/a.go:7
 runtime.main
 	/go/src/runtime/proc.go:283)~",
-      R"~(thread 'main' panicked at src/main.rs:2:5:
+    R"~(thread 'main' panicked at src/main.rs:2:5:
 first
 second
 note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace)~",
-      R"~(Microsoft.Data.SqlClient.SqlException (0x80131904): Timeout
+    R"~(Microsoft.Data.SqlClient.SqlException (0x80131904): Timeout
    at A.B() in /s/A.cs:line 3
 ClientConnectionId:0a-1b
 Error Number:-2,State:0,Class:11)~",
-      "java.lang.RuntimeException: Batch failed:\nERROR: dup key\nHint: x\n\tat A.main(A.java:2)",
-      R"~(2026-01-02 03:04:05,000 ERROR failed
+    "java.lang.RuntimeException: Batch failed:\nERROR: dup key\nHint: x\n\tat A.main(A.java:2)",
+    R"~(2026-01-02 03:04:05,000 ERROR failed
 Traceback (most recent call last):
   File "/app/a.py", line 12, in sub
 RuntimeError: command failed
 ERROR: relation "x" does not exist
 LINE 1: select)~",
-      R"~(<anonymous_script>:1
+    R"~(<anonymous_script>:1
 {
 
 SyntaxError: Expected property name or '}' in JSON at position 1
     at JSON.parse (<anonymous>)
 
 Node.js v20.20.2)~",
-      R"~(Error: no config
+    R"~(Error: no config
 
 Caused by:
     0: cannot read shop.toml
     1: No such file or directory (os error 2))~",
-  };
-  return all;
-}
+};
 
 /// With `restarts`, also after a restart at each line.
 void expect_records(const Records& records, bool restarts = false) {
@@ -276,15 +273,15 @@ void expect_records(const Records& records, bool restarts = false) {
 }
 
 TEST(StackTraces, AreWholeWithTheirCausesAndLongMessages) {
-  for (const std::string& trace : stack_traces()) expect_records({trace, "INFO next"}, true);
+  for (const std::string& trace : stack_traces) expect_records({trace, "INFO next"}, true);
 }
 
 TEST(StackTraces, AreWholeAtTheEndOfAFile) {
-  for (const std::string& trace : stack_traces()) expect_records({trace});
+  for (const std::string& trace : stack_traces) expect_records({trace});
 }
 
 TEST(StackTraces, ThatFollowEachOtherStayApart) {
-  for (const std::string& trace : stack_traces()) {
+  for (const std::string& trace : stack_traces) {
     // Ruby prints a cause like another exception, and Python begins a SyntaxError with a blank.
     if (!trace.starts_with("app.rb") && !trace.starts_with(' ')) expect_records({trace, trace});
   }
