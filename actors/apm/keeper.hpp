@@ -37,6 +37,10 @@ class Keeper final : public Actor {
  private:
   void maintain() {
     if (const auto done = store_->maintain(runtime().wall()); !done) probe().error(done.error());
+    const Timestamp repaired = store_->last_repaired();
+    const bool is_recent = repaired > std::max(Timestamp(), runtime().wall() - 7 * 24h);
+    probe().note(is_recent ? "it was damaged, and may be wrong up to " + format_timestamp(repaired)
+                           : "");
     after(5s, [this] { maintain(); });
   }
 

@@ -42,9 +42,7 @@ Source::Harvest FileSource::fetch(Instant now, Timestamp wall) {
   if (!due_.empty()) read_next(now, wall, harvest);
   harvest.checkpoints = tracker_.take_checkpoints();
   harvest.problem = failures_.empty() ? scan_problem_ : failures_.begin()->second.error;
-  // A problem takes its place as the last error, so it is told again after one.
-  if (loss_ && !loss_told_ && !harvest.problem) harvest.complaints.push_back(*loss_);
-  loss_told_ = !harvest.problem;
+  harvest.note = std::exchange(loss_, {});
   return harvest;
 }
 
@@ -52,10 +50,7 @@ void FileSource::scan(Instant now, Timestamp wall) {
   FileScan look(tracker_, wall);
   look.run();
   scan_problem_ = look.problem();
-  if (!look.loss().empty()) {
-    loss_ = {Code::not_found, fmt::format("{}: {}", lines_lost, look.loss())};
-    loss_told_ = false;
-  }
+  if (!look.loss().empty()) loss_ = "lines may be lost: " + look.loss();
   rest_ = std::max(settings_.scan_interval, rest_for_effort * look.effort());
   next_scan_ = now + *rest_;
   due_.clear();

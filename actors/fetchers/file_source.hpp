@@ -9,9 +9,6 @@
 
 namespace weir {
 
-/// Begins the errors that `weir status` keeps as notes.
-inline constexpr std::string_view lines_lost = "lines may be lost";
-
 /// Reads the tracked files in turn, a batch from each.
 class FileSource final : public Source {
  public:
@@ -47,8 +44,7 @@ class FileSource final : public Source {
   Instant next_scan_;
   std::optional<Duration> rest_;  ///< Between scans, if the last fetch made one.
   std::optional<Error> scan_problem_;
-  std::optional<Error> loss_;
-  bool loss_told_ = false;
+  std::string loss_;
   std::map<uint64_t, FailedRead> failures_;  ///< Of the last read, by the file's number.
 
   /// Until the next scan, for each origin by its first file's number. A file waits for its older

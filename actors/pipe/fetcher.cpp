@@ -61,6 +61,7 @@ void Fetcher::fetch() {
   Source::Harvest harvest = source_->fetch(now(), runtime().wall());
   probe().discarded(harvest.skipped);
   for (const Error& complaint : harvest.complaints) probe().error(complaint);
+  if (!harvest.note.empty()) probe().note(std::move(harvest.note));
   if (harvest.problem) probe().stuck(*harvest.problem);
   if (std::exchange(source_stuck_, harvest.problem.has_value()) && !source_stuck_) {
     probe().unstuck();

@@ -24,6 +24,7 @@ class Source {
     std::optional<Error> problem;
     uint64_t skipped = 0;  ///< Lines that it could not read.
     std::vector<Error> complaints;
+    std::string note;  ///< Of a loss. It stays in `status` until the next.
     std::function<void()> on_stored;
   };
 

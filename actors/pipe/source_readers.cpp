@@ -90,7 +90,7 @@ void SourceReaders::review(const Gather<>& opened) {
     opener_(readers_[place], place, place.first == source_.mesh->name() ? opened : unawaited);
     if (source_.pipe.empty() || !source_.mesh->exists() || place.second.name.empty()) continue;
     for (CursorReader& reader : readers_[place]) {
-      if (!holds_dead_letters(reader.cursor().stream)) keep_receipts(reader);
+      if (!holds_dead_letters(reader.cursor().stream)) keep_receipts(reader, place);
     }
   }
 }
@@ -129,12 +129,15 @@ SenderReceipts::Recall SourceReaders::leaving_former_places(const CursorName& cu
           }};
 }
 
-void SourceReaders::keep_receipts(CursorReader& reader) {
+void SourceReaders::keep_receipts(CursorReader& reader, const Place& place) {
   const Mesh& mesh = *source_.mesh;
   const CursorName& cursor = reader.cursor();
   std::shared_ptr<SenderReceipts>& receipts = receipts_[cursor.name];
   if (!receipts) receipts = std::make_shared<SenderReceipts>(actor_, source_.mesh, cursor);
   SenderReceipts::Recall recall = leaving_former_places(cursor);
+  // It may have come this far without receipts, and after a promotion nothing would tell.
+  if (place.second.tier == Tier::merged && source_.tier != Tier::mirror)
+    recall.former.push_back(place);
   if (mesh.homes.get()->contains(source_.stream.name)) {
     const auto topology = mesh.topology.get();
     for (const Member* node : topology->nodes()) {

@@ -40,7 +40,7 @@ class SourceReaders {
   [[nodiscard]] const std::map<Place, Readers>& by_place() const { return readers_; }
 
  private:
-  void keep_receipts(CursorReader& reader);
+  void keep_receipts(CursorReader& reader, const Place& place);
   /// Where the pipe would have read before `merge` was added or taken away, given its tier now.
   /// Nodes that are down are left out.
   [[nodiscard]] std::vector<Place> former_places(Tier tier) const;

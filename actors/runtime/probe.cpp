@@ -97,6 +97,11 @@ void Probe::unstuck() {
   log::info("{}: working again", status_.path);
 }
 
+void Probe::note(std::string text) {
+  const std::lock_guard lock(mutex_);
+  status_.note = std::move(text);
+}
+
 void Probe::gave_up(std::string_view how) {
   std::unique_lock lock(mutex_);
   status_.problem.clear();

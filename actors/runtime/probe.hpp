@@ -41,6 +41,7 @@ struct ActorStatus {
   uint64_t errors = 0;
   std::string problem;  ///< Why it is stuck now, if it is.
   std::string last_error;
+  std::string note;  ///< What an operator should know, though the actor goes on.
 };
 
 /// An actor's status, kept outside it so that it can be read while the actor hangs. Thread-safe.
@@ -63,6 +64,9 @@ class Probe {
   /// As `error`, and the actor counts as stuck until `unstuck`.
   void stuck(const Error& error);
   void unstuck();
+
+  /// Shows in `status` until the next note, which may be empty.
+  void note(std::string text);
 
   /// It is stuck no longer, though nothing was mended. `how` is logged at a limited rate.
   /// With an empty `how`, nothing is.

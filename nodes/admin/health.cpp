@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "actors/fetchers/file_source.hpp"
 #include "actors/runtime/cell.hpp"
 #include "config/pipe_streams.hpp"
 #include "messages/common/text.hpp"
@@ -23,9 +22,8 @@ void assess_actors(const std::vector<ActorStatus>& actors, Health& health) {
       health.problems.push_back({actor.path, "paused"});
     } else if (!actor.problem.empty()) {
       health.problems.push_back({actor.path, actor.problem});
-    } else if (actor.last_error.starts_with(lines_lost)) {
-      health.notes.push_back({actor.path, actor.last_error});
     }
+    if (!actor.note.empty()) health.notes.push_back({actor.path, actor.note});
   }
 }
 

@@ -27,6 +27,10 @@ class Store {
   void configure(Settings settings);
   /// For its disk to call while it is being opened.
   void note_repair() { is_repaired_ = true; }
+  [[nodiscard]] Timestamp last_repaired() {
+    const std::lock_guard lock(mutex_);
+    return head_.repaired;
+  }
 
   /// Folds the journals of the last life, and says what has been counted.
   Result<Counted> recover(Timestamp now);

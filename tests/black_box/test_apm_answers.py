@@ -68,6 +68,7 @@ def test_answers_say_that_the_store_was_damaged(node):
     node.stop()
     assert ask(node.start(), "services", warning="store was damaged")
     assert ask(node, "logs", "--since=now") == []
+    until(lambda: any("was damaged" in note["message"] for note in node.status()["notes"]))
 
 
 @pytest.mark.parametrize("with_file", [False, True])

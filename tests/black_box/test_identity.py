@@ -61,6 +61,34 @@ def test_a_promotion_repeats_nothing_also_after_a_restart_of_the_reader(sites, o
     has_each_once(sites.broker, out, 2001)
 
 
+def test_a_promotion_repeats_nothing_that_was_delivered_without_receipts(sites, out):
+    """As after an upgrade from a release that kept none."""
+
+    def on(role):
+        return {"p": pipe(from_stream("logs"), out=to_file(out)) | {"place": {"role": role}}}
+
+    merger, mirror, collector, consumer = sites.start(
+        *["merger-east", "mirror-west", "collector-east", "consumer-east"],
+        streams=MIRRORED,
+        pipes=on("consumer"),
+    )
+    sites.mirrored()
+    mirror.shell("pause /cluster/mirror")
+    collector.produce("logs", numbered(0, 1000))
+    through(sites.broker, "p/out", 1000)
+    consumer.kill()
+    sites.broker.sees(**{consumer.name: "suspended"})
+    sites.broker.shell(f"nodes forget {consumer.name}")
+    reconfigure(sites, streams=MIRRORED, pipes=on("collector"))
+    collector.produce("logs", numbered(1000, 1001))
+    until(lambda: b"1000" in lines_of(out))
+    merger.kill()
+    mirror.shell("promote logs --to west")
+    collector.produce("logs", numbered(1001, 1002))
+    until(lambda: b"1001" in lines_of(out))
+    assert lines_of(out) == numbered(0, 1002)
+
+
 def test_a_pipe_that_moves_with_the_primary_repeats_nothing(sites, out):
     _, mirror, collector = sites.start(
         *["merger-east", "mirror-west", "collector-east"],
