@@ -88,7 +88,7 @@ def through(node, sender, count):
 
 def ask(node, *words, warning=""):
     run = node.run("apm", *words, "--json")
-    assert warning in run.stderr.decode() if warning else not run.stderr
+    assert warning in run.stderr.decode() if warning else not run.stderr, run.stderr
     return json.loads(run.stdout)
 
 
@@ -309,6 +309,8 @@ class StoreContract:
         feed(node.start(pipes=PIPES, apm=store), parts[:1000] + callers + parts[1000:])
         said = "only 10000 of the trace's parts are shown, those that began first; it has 12002"
         leaves = [(f"leaf-{n}", 2) for n in range(9998)]
+        # An outside store can take longer to get them than a query waits.
+        until(lambda: b"leave out" not in node.run("apm", "trace", "big").stderr, 240)
         rows = ask(node, "trace", "big", warning=said)
         assert columns(rows, "name", "depth") == [("root", 0), ("middle", 1), *leaves]
 
