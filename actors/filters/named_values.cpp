@@ -13,7 +13,8 @@ constexpr char word_gap = '\x01';
 constexpr size_t longest_key = 256;
 
 bool is_among(std::string_view characters, char c) {
-  return characters.find(c) != std::string_view::npos;
+  // The sets are too short for the library call that `find` would make.
+  return std::ranges::find(characters, c) != characters.end();
 }
 
 bool is_quote(char c) { return c == '"' || c == '\'' || c == '`'; }
@@ -68,7 +69,8 @@ class ValueFinder {
       : source_(text), text_(text.text()), names_(names) {}
 
   std::vector<NamedValue> run() {
-    for (size_t at = 0; at < text_.size();) at = step(at);
+    for (size_t at = 0; at < text_.size();)
+      at = text_[at] >= 'a' && text_[at] <= 'z' ? at + 1 : step(at);
     return std::move(found_);
   }
 
@@ -392,7 +394,15 @@ SecretNames::SecretNames(const std::vector<std::string>& names) : names_(names) 
 }
 
 bool SecretNames::has(std::string_view name) const {
+  constexpr size_t most_remembered = 1024;
   if (names_.empty()) return false;
+  if (name.size() > longest_key) return matches(name);
+  if (const auto known = verdicts_.find(name); known != verdicts_.end()) return known->second;
+  if (verdicts_.size() >= most_remembered) verdicts_.clear();
+  return verdicts_[std::string(name)] = matches(name);
+}
+
+bool SecretNames::matches(std::string_view name) const {
   // What an event is filed under is hidden only when it is named in full.
   if (name.starts_with("weir.") || name.starts_with("metric.") || name.ends_with("service.name") ||
       name == "trace_id" || name == "span_id" || name == "parent_span_id")

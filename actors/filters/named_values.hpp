@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -21,9 +22,13 @@ class SecretNames {
   [[nodiscard]] bool may_be_in(std::string_view text) const;
 
  private:
+  [[nodiscard]] bool matches(std::string_view name) const;
+
   std::vector<std::string> names_;
   std::unique_ptr<const RE2> whole_;
   std::unique_ptr<const RE2> hint_;
+  mutable std::map<std::string, bool, std::less<>>
+      verdicts_;  ///< Line after line has the same keys.
 };
 
 struct NamedValue {

@@ -104,7 +104,7 @@ class Redact final : public Filter {
     hide_attributes(draft, !is_native, is_unread_row);
     const Event& event = draft.event();
     if (is_native && event.kind != EventKind::log && event.kind != EventKind::span) return true;
-    auto body = is_unread_row ? mask_ : masked(event.body, {!is_native, true});
+    auto body = is_unread_row ? mask_ : masked(event.body, {!is_native, true, !is_native});
     if (body && *body != event.body) draft.set_body(std::move(*body));
     return true;
   }
@@ -113,6 +113,7 @@ class Redact final : public Filter {
   struct Scope {
     bool patterns = true;
     bool short_secrets = false;
+    bool searched = false;  ///< It is the body as it came, whose named values are known.
   };
 
   /// A value can be repeated without its name, as in a message or in a row of CSV.
@@ -135,13 +136,15 @@ class Redact final : public Filter {
 
   void add_named_values(std::string_view text, bool is_body = false) {
     const Unescaped plain(text);
-    for (const NamedValue& value : find_named_values(plain, names_)) {
+    std::vector<NamedValue> values = find_named_values(plain, names_);
+    for (const NamedValue& value : values) {
       const auto secret =
           plain.text().substr(value.range.begin, value.range.end - value.range.begin);
       if (secret.size() >= least_distinct_bytes && has_room()) add_secret(std::string(secret));
       add_items(secret);
       if (is_body) add_pairs(text, plain.original(value.range));
     }
+    if (is_body) in_body_ = std::move(values);
   }
 
   /// Of `Cookie: a=b; sid=x`, `logfmt` has made attributes. It cuts nothing out of double quotes.
@@ -218,7 +221,7 @@ class Redact final : public Filter {
   [[nodiscard]] std::optional<std::string> masked(std::string_view text, Scope scope) const {
     const Unescaped plain(text);
     Masking masking(text);
-    for (const NamedValue& value : find_named_values(plain, names_)) {
+    for (const NamedValue& value : scope.searched ? in_body_ : find_named_values(plain, names_)) {
       const TextRange range = plain.original(value.range);
       const TextRange quote = plain.original(value.key_quote);
       // A record's texts come by twice.
@@ -255,6 +258,7 @@ class Redact final : public Filter {
   bool has_names_;
   std::string mask_;
   std::vector<Pattern> patterns_;
+  std::vector<NamedValue> in_body_;
   std::set<std::string> secrets_;  ///< Of the event in hand, in each spelling.
   std::set<std::string> pairs_;    ///< The starts of those that lie in a secret of its body.
 };

@@ -1,5 +1,6 @@
 #include "actors/parsers/stack_trace.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "actors/filters/pattern.hpp"
@@ -64,6 +65,13 @@ constexpr auto beginnings = std::to_array<std::string_view>({
 });
 // NOLINTEND(bugprone-suspicious-missing-comma)
 
+bool begins_with_iso_date(std::string_view line) {
+  constexpr std::string_view form = "0000-00-00";
+  return std::ranges::equal(form, line.substr(0, form.size()), [](char wanted, char c) {
+    return wanted == '0' ? c >= '0' && c <= '9' : c == wanted;
+  });
+}
+
 Line kind_of(std::string_view line) {
   static const auto patterns = [] {
     std::vector<std::unique_ptr<const RE2>> all;
@@ -78,7 +86,7 @@ Line kind_of(std::string_view line) {
   };
   // The usual lines take one or two matches.
   if (line.starts_with("\tat ") || line.starts_with("    at ")) return Line::frame;
-  if (is(Line::stamped)) return Line::stamped;
+  if (begins_with_iso_date(line) || is(Line::stamped)) return Line::stamped;
   if (!RE2::PartialMatch({line.data(), line.size()}, *any)) return Line::other;
   auto kind = Line::traceback;
   while (kind != Line::other && !is(kind)) kind = static_cast<Line>(static_cast<int>(kind) + 1);
