@@ -1,6 +1,6 @@
 #include "messages/event.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -25,6 +25,8 @@ std::optional<EventKind> event_kind_named(std::string_view name) {
 }
 
 std::string to_text(const Value& value) {
+  if (const auto* text = std::get_if<std::string_view>(&value)) return std::string(*text);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return fmt::format_int(*integer).str();
   return std::visit([](const auto& held) { return fmt::format("{}", held); }, value);
 }
 

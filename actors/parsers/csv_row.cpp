@@ -5,7 +5,9 @@
 namespace weir {
 
 CsvRow split_row(std::string_view row, char delimiter, bool backslashes) {
+  constexpr size_t usual_fields = 16;
   CsvRow split;
+  split.fields.reserve(usual_fields);
   size_t at = 0;
   // Appends the text up to `stop`, and moves there.
   const auto take_until = [&](char stop, std::string& field) {
