@@ -46,6 +46,15 @@ size_t used_width(const Row& row) {
          std::find_if(row.rbegin(), row.rend(), [](const auto& field) { return !field.empty(); });
 }
 
+/// A spreadsheet leaves the cells empty that a heading of several columns spans.
+bool names_groups(const Row& header) {
+  const auto is_empty = [](const std::string& field) { return field.empty(); };
+  const auto first = std::ranges::find_if_not(header, is_empty);
+  const auto last = header.begin() + static_cast<ptrdiff_t>(used_width(header));
+  return first < last && std::any_of(first, last, is_empty) &&
+         2 * static_cast<size_t>(std::ranges::count_if(header, is_empty)) >= header.size();
+}
+
 Row names_in(Row header) {
   header.resize(std::min(header.size(), Fields::most));
   std::set<std::string> taken;
@@ -217,6 +226,8 @@ class Csv final : public Joiner {
     if (layout_.unproven.empty() || !has_only_names(row)) return false;
     if (used_width(row) < layout_.named()) return false;
     if (layout_.named() == 1 && layout_.unnamed > 0 && used_width(row) > 1) return true;
+    if (!contains(row, "") && names_groups(split_row(layout_.unproven, delimiter[0]).fields))
+      return true;
     static const auto date = compile_pattern(R"(\b(?:19|20)\d\d\b)");
     const auto is_prose = [&](std::string_view line) {
       return line.find(delimiter + ' ') != std::string_view::npos;

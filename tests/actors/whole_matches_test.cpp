@@ -181,6 +181,8 @@ TEST(WholeMatches, Csv) {
                   {"a,b\r\n1,\"x\r\n\r\ny\"\r", "x\r\n\r\ny | a=1"},
                   {"Sales, May\na,b\n1,x", "x | a=1"},
                   {"Sales,May 2026\na,b,c\n1,x,2", "x | a=1 c=2"},
+                  {"Who,,What,\na,b,c,d\n1,x,2,3", "x | a=1 c=2 d=3"},
+                  {",,b,c\nu,v,x,y", "x | column='u' column_2='v' c='y'"},
                   {"a,b,\n2,x,y", "x | a=2 column='y'"},
                   {"a,b,\nv,x,y", "x | a='v' column='y'"},
                   {"a,b,\n2,x,y,", "!3 fields"},
