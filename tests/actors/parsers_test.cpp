@@ -77,7 +77,7 @@ TEST(Parsers, SyslogWithoutAColonAfterThePidAsRsyslogRelaysIt) {
               ElementsAre("ran | host='box' app='app' pid='7' @2026-01-31T12:00:01Z"));
 }
 
-TEST(Parsers, Case16SyslogDialectsLoseNoWord) {
+TEST(Parsers, SyslogDialectsLoseNoWord) {
   const std::string flag = " weir.unparsed='its header follows neither RFC 3164 nor RFC 5424'";
   EXPECT_THAT(
       outcome_of(

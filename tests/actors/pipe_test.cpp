@@ -108,7 +108,7 @@ TEST_F(Pipe, NoDeliveryExceedsTheBatchSize) {
   EXPECT_THAT(accepted_, ElementsAre(numbers(10, 20), numbers(20, 30), numbers(30, 35)));
 }
 
-TEST_F(Pipe, Case9ABadRecordIsIsolatedKeptAndReplayed) {
+TEST_F(Pipe, ABadRecordIsIsolatedKeptAndReplayed) {
   verdict_ = [](const Strings& bodies) -> Result<> {
     if (std::count(bodies.begin(), bodies.end(), "37") == 0) return {};
     return fail(Code::invalid, "400: qty must be a number");
@@ -138,7 +138,7 @@ TEST_F(Pipe, Case9ABadRecordIsIsolatedKeptAndReplayed) {
   EXPECT_TRUE(ledger().balanced() && ledger().held == 0 && ledger().dead_letters == 0);
 }
 
-TEST_F(Pipe, Case10ARefusingDestinationIsRetriedWithCappedBackoff) {
+TEST_F(Pipe, ARefusingDestinationIsRetriedWithCappedBackoff) {
   int tries = 0;
   verdict_ = [&, until = world_.now() + 1h](const Strings&) -> Result<> {
     ++tries;

@@ -35,7 +35,7 @@ class TestEmbedded(StoreContract):
         return {}
 
 
-def test_case_20_names_are_capped_and_the_offender_is_named(node):
+def test_names_are_capped_and_the_offender_is_named(node):
     node.start(pipes=PIPES, apm={"max_names": 100})
     carts = [call("URL", f"GET /cart/{n}") for n in range(1, 100_001)]
     feed(node, [tree(cart, "x") for cart in carts[:50_000]])

@@ -146,7 +146,7 @@ def test_a_sender_that_keeps_crashing_fails_alone_and_a_reload_revives_it(node, 
     assert lines_of(out) == numbered(0, 10)
 
 
-def test_case_2_a_crash_takes_nothing_from_the_batch_buffer(node, out):
+def test_a_crash_takes_nothing_from_the_batch_buffer(node, out):
     sender = to_file(out, batch={"max_wait": "1h"})
     node.start(pipes={"p": pipe(from_stream("s"), out=sender)}).produce("s", numbered(0, 5))
     until(lambda: node.shell("inspect /pipes/p/senders/out/batch_buffer")["backlog"] == 5)

@@ -42,7 +42,7 @@ def delete(file):
 
 @pytest.mark.parametrize("harm", [cut_tail, cut_half, flip_bit, delete])
 @pytest.mark.parametrize("victim", ["wal", "batches", "records", "manifest", "current", "marks"])
-def test_case_3_delivered_and_reported_lost_add_up(node, out, victim, harm):
+def test_delivered_and_reported_lost_add_up(node, out, victim, harm):
     lines = noisy(0, 1000, size=400)
     node.start(pipes={"p": pipe(from_stream("s"), out=to_tcp(free_port()))})
     for first in range(0, 1000, 50):
@@ -116,7 +116,7 @@ def fill(disk):
             file.write(bytes(1 << 20))
 
 
-def test_case_4_a_full_disk_answers_posts_with_503(node, small_disk, ports):
+def test_a_full_disk_answers_posts_with_503(node, small_disk, ports):
     gatherer = {"type": "http", "listen": f"127.0.0.1:{ports.http}"}
     node.start(node={"disk_reserve": "16MiB"}, pipes={"p": pipe(gatherer)})
     assert ports.post("/", b"before").status == 200
@@ -130,7 +130,7 @@ def test_case_4_a_full_disk_answers_posts_with_503(node, small_disk, ports):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_case_4_a_full_disk_refuses_drains_and_resumes(node, small_disk, restart):
+def test_a_full_disk_refuses_drains_and_resumes(node, small_disk, restart):
     port, lines = free_port(), noisy(0, 1000)
     node.start(
         node={"disk_reserve": "16MiB"}, pipes={"p": pipe(from_stream("s"), out=to_tcp(port))}
@@ -177,7 +177,7 @@ def test_a_disk_that_the_backlog_filled_frees_itself(node, small_disk, out):
     (node.home / "input").unlink()
 
 
-def test_case_5_a_large_backlog_starts_and_drains_within_the_budget(node):
+def test_a_large_backlog_starts_and_drains_within_the_budget(node):
     blocks = int(os.environ.get("WEIR_BACKLOG_MIB", 2048)) // 8
     block = text_of(noisy(0, 8192, size=1024))
     node.start(pipes={"p": pipe(from_stream("s"), out=to_tcp(free_port()))})
@@ -201,7 +201,7 @@ def test_case_5_a_large_backlog_starts_and_drains_within_the_budget(node):
     node.check_peak_memory(128)
 
 
-def test_case_6_a_stop_with_a_full_quota_and_a_silent_sink(node):
+def test_a_stop_with_a_full_quota_and_a_silent_sink(node):
     # What the sink's kernel takes whole can count as delivered, so the first line is too long.
     port, lines = free_port(), [b"x" * (1 << 20), *noisy(0, 200_000)]
     config = {

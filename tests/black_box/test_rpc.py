@@ -39,7 +39,7 @@ def test_resends_and_late_batches_are_stored_once(node):
     assert node.shell("streams s")[0]["duplicates"] == 30
 
 
-def test_case_8_a_swallowed_acknowledgement_causes_no_duplicate(node):
+def test_a_swallowed_acknowledgement_causes_no_duplicate(node):
     listener = socket.create_server(("127.0.0.1", free_port()))
     swallowing = threading.Event()
 
@@ -186,7 +186,7 @@ def test_malformed_frames_end_only_their_own_connection(node):
     assert node.consume("s") == [b"before", b"after"]
 
 
-def test_case_11_memory_levels_off_with_the_sink_down(node, out):
+def test_memory_levels_off_with_the_sink_down(node, out):
     async def trickle(remote):
         publisher = (await remote.publisher("s", PRODUCER)).publisher
         for first in range(0, 200_000, 20):

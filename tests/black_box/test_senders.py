@@ -25,7 +25,7 @@ from harness import (
 GIVE_UP = {"type": "dead_letter", "max_attempts": 2, "initial_backoff": "1ms"}
 
 
-def test_case_7_a_dead_sink_stalls_no_other_and_costs_no_second_copy(node, out):
+def test_a_dead_sink_stalls_no_other_and_costs_no_second_copy(node, out):
     port, lines = free_port(), noisy(0, 100_000)
     node.start(pipes={"p": pipe(from_stream("s"), a=to_file(out), b=to_tcp(port))}).produce(
         "s", lines
@@ -43,7 +43,7 @@ def test_case_7_a_dead_sink_stalls_no_other_and_costs_no_second_copy(node, out):
     assert node.run("status").returncode == 0
 
 
-def test_case_8_a_failing_sink_gives_a_healthy_one_no_duplicates(node, out):
+def test_a_failing_sink_gives_a_healthy_one_no_duplicates(node, out):
     port, lines = free_port(), noisy(0, 20_000)
     senders = {"a": to_file(out), "b": to_tcp(port, batch={"max_size": "16KiB"})}
     with Sink(port, reset_after=3) as sink:
@@ -56,7 +56,7 @@ def test_case_8_a_failing_sink_gives_a_healthy_one_no_duplicates(node, out):
     assert lines_of(out) == lines
 
 
-def test_case_10_a_broken_destination_parks_the_cursor(node, tmp_path):
+def test_a_broken_destination_parks_the_cursor(node, tmp_path):
     (tmp_path / "blocked").write_text("a file where the directory should be")
     out = tmp_path / "blocked/out.txt"
     node.start(pipes={"p": pipe(from_stream("s"), out=to_file(out))}).produce("s", numbered(0, 50))
@@ -137,7 +137,7 @@ def test_a_full_queue_pushes_back_through_tcp(node, out, queue):
     assert lines_of(out) == lines
 
 
-def test_case_12_a_reload_hands_the_backlog_to_the_mended_sink(node, out):
+def test_a_reload_hands_the_backlog_to_the_mended_sink(node, out):
     port, right = free_port(), free_port()
     patient = {"type": "retry", "initial_backoff": "1h", "max_backoff": "1h"}
 

@@ -14,7 +14,7 @@ def tail(node, tmp_path):
     return Tail(node, tmp_path / "logs")
 
 
-def test_case_13_new_content_on_the_same_inode(tail, node):
+def test_new_content_on_the_same_inode(tail, node):
     tail.append([b"old-1"])
     tail.start()
     tail.expect([b"old-1"])
@@ -54,7 +54,7 @@ def test_look_alike_files_are_each_read(tail, node):
 @pytest.mark.parametrize("how", ["rename", "copytruncate"])
 @pytest.mark.parametrize("meanwhile", ["paused", "down"])
 @pytest.mark.parametrize("rotations", [1, 2])
-def test_case_14_rotation_loses_and_repeats_nothing(tail, node, pattern, how, meanwhile, rotations):
+def test_rotation_loses_and_repeats_nothing(tail, node, pattern, how, meanwhile, rotations):
     tail.append(numbered(0, 5))
     tail.start(pattern)
     tail.expect(numbered(0, 5))
@@ -102,7 +102,7 @@ def test_a_writer_that_stays_with_the_renamed_file_is_still_read(tail):
 
 
 @pytest.mark.parametrize("sparse", [True, False])
-def test_case_14_the_hole_after_a_truncation_is_skipped(tail, node, sparse):
+def test_the_hole_after_a_truncation_is_skipped(tail, node, sparse):
     tail.append(numbered(0, 10))
     tail.start()
     tail.expect(numbered(0, 10))
@@ -112,7 +112,7 @@ def test_case_14_the_hole_after_a_truncation_is_skipped(tail, node, sparse):
     tail.expect([b"z"])
 
 
-def test_case_15_half_written_and_long_lines_are_one_record(tail, node):
+def test_half_written_and_long_lines_are_one_record(tail, node):
     tail.append(b'whole\n{"n":')
     tail.start()
     tail.expect([b"whole"])

@@ -133,7 +133,7 @@ def test_a_merge_takes_only_its_sources(sites):
     assert refused.returncode == 1 and b"has no mirror tier" in refused.stderr
 
 
-def test_case_21_a_groups_position_means_the_same_at_the_mirror(sites):
+def test_a_groups_position_means_the_same_at_the_mirror(sites):
     small = {"logs": {"merge": {"at": "east", "max_size": "48KiB"}, "mirror": {"at": ["west"]}}}
     merger, collector = sites.start("merger-east", "collector-east", streams=small)
     lines = noisy(0, 1000)

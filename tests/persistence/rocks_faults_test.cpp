@@ -110,7 +110,7 @@ class RocksFaults : public StoreFixture {
   std::unique_ptr<rocksdb::Env> env_ = rocksdb::NewCompositeEnv(files_);
 };
 
-TEST_F(RocksFaults, Case1EveryAcknowledgedEventSurvivesAPowerCut) {
+TEST_F(RocksFaults, EveryAcknowledgedEventSurvivesAPowerCut) {
   for (uint64_t n = 0; n < 1000; ++n) {
     must(append(n, n + 1));
     if (n % 333 == 0) cut_power();
@@ -127,7 +127,7 @@ TEST_F(RocksFaults, TheWeakerModeLosesItsTailAndSaysSo) {
   EXPECT_THAT(read(), ElementsAre("0", "1", "damaged 2-5", "5"));
 }
 
-TEST_F(RocksFaults, Case4NoSpaceRefusesAsRetryableKeepsReadingAndResumes) {
+TEST_F(RocksFaults, NoSpaceRefusesAsRetryableKeepsReadingAndResumes) {
   must(append(0, 500));
   files_->full = true;
   for (int round = 0; round < 3; ++round) {
