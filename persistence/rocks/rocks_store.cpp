@@ -46,9 +46,8 @@ class RocksStore final : public KeyValueStore {
 
   Result<> write(const std::vector<Change>& changes, bool sync) override {
     if (write_error_) return fail(*write_error_);
-    auto written = noting_damage(apply(changes, sync));
+    auto written = making_room(noting_damage(apply(changes, sync)));
     if (!written) write_error_ = written.error();
-    if (!written && written.error().code == Code::full) ballast_.release();
     return written;
   }
 
@@ -91,9 +90,9 @@ class RocksStore final : public KeyValueStore {
 
   Result<std::vector<std::string>> read_marks() override { return marks_.value().read(); }
   Result<> write_mark(uint32_t number, std::string_view mark) override {
-    return marks_.value().write(number, mark);
+    return making_room(marks_.value().write(number, mark));
   }
-  Result<> sync_marks() override { return marks_.value().sync(); }
+  Result<> sync_marks() override { return making_room(marks_.value().sync()); }
 
   uint64_t free_bytes() override {
     struct statvfs disk {};
@@ -197,6 +196,11 @@ class RocksStore final : public KeyValueStore {
           return false;
         });
     return first;
+  }
+
+  Result<> making_room(Result<> written) const {
+    if (!written && written.error().code == Code::full) ballast_.release();
+    return written;
   }
 
   Result<> noting_damage(Result<> outcome) {

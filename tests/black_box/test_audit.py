@@ -1,5 +1,7 @@
 """The audit says `short` only where events are missing."""
 
+import json
+
 from harness import numbered, until
 from rpc import PRODUCER, events, talk
 from sites import tail
@@ -17,7 +19,7 @@ def publish_as_one_producer(node, first, end):
 def lacks_nothing(node):
     """While the minute is open, the audit names no hop unless that lacks events."""
     run = node.run("shell", "--json", "-c", "audit logs", check=False)
-    return run.returncode == 0 and {hop for _, hop in audited(node)[1]} == {None}
+    return run.returncode == 0 and {row["hop"] for row in json.loads(run.stdout)} == {None}
 
 
 def test_a_client_that_fails_over_leaves_no_hop_short(sites):

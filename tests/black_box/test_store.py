@@ -94,7 +94,7 @@ def test_a_flipped_bit_after_a_kill_costs_one_batch_at_most(node, pattern):
     lines = noisy(0, 40_000)
     node.start().shell("topics add jobs")
     node.produce("s", lines)
-    topics, members = node.shell("topics list"), node.members()
+    topics, members = node.shell("topics list"), until(node.members)
     node.kill()
     flip_bit(max((node.data / "store").glob(pattern), key=lambda file: file.stat().st_size))
     run = node.start().run("consume", "s", "--no-follow", check=False)
@@ -105,7 +105,7 @@ def test_a_flipped_bit_after_a_kill_costs_one_batch_at_most(node, pattern):
     assert log["lost"] <= (0 if "MANIFEST" in pattern else 256 * 1024 // 100)
     assert run.returncode == (1 if log["lost"] else 0)
     assert [row["name"] for row in node.shell("topics list")] == [row["name"] for row in topics]
-    assert node.members().keys() == members.keys()
+    assert until(node.members).keys() == members.keys()
 
 
 def test_a_reader_that_is_told_of_damage_exits_with_1(killed):

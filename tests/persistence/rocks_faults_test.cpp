@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "messages/common/file.hpp"
 #include "persistence/rocks/rocks_store.hpp"
 #include "tests/persistence/store_fixture.hpp"
 
@@ -154,6 +155,18 @@ TEST_F(RocksFaults, AResendIsNotAcknowledgedOnTheStrengthOfASyncThatFailed) {
   must(append(5, 10));
   cut_power();
   EXPECT_EQ(read(), numbers(0, 10));
+}
+
+TEST(RocksBallast, IsGivenBackWhenAMarkIsTheFirstToFindTheDiskFull) {
+  const Scratch scratch;
+  const std::filesystem::path folder = scratch.path();
+  std::filesystem::create_symlink("/dev/full", folder / "MARKS");
+  must(replace_file(folder / "BALLAST", ""));
+  const auto store = make_rocks_store({scratch.path()});
+  must(store->open());
+  ASSERT_TRUE(exists(folder / "BALLAST"));
+  EXPECT_THAT(error_of(store->write_mark(1, "a mark")), HasSubstr("No space"));
+  EXPECT_FALSE(exists(folder / "BALLAST"));
 }
 
 TEST_F(RocksFaults, ExpiryFreesTheDiskOfAQuietStream) {
