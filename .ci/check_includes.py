@@ -4,41 +4,88 @@ import re
 import sys
 from pathlib import Path
 
-MAY_INCLUDE = {
-    "messages": {"messages"},
-    "config": {"messages", "config"},
-    "persistence": {"messages", "persistence"},
-    "actors": {"messages", "config", "persistence", "actors"},
-    "nodes": {"messages", "config", "persistence", "actors", "nodes"},
-    "sim": {"messages", "config", "persistence", "actors", "nodes", "sim"},
-    "tests": {"messages", "config", "persistence", "actors", "nodes", "sim", "tests"},
-}
+# Lowest first: a room may include itself and those before it. Rooms that share a line, like the
+# kinds of plugin, may not include each other.
+LAYERS = """
+    messages/base
+    messages/model
+    messages/schemas
+    messages/codecs
+    messages/protocols
+    config persistence/kv
+    config persistence/streams
+    config persistence/state
+    config persistence/reports
+    actors/runtime
+    actors/io
+    actors/store
+    actors/transform
+    actors/ingest
+    actors/pipe
+    actors/plugins/common
+    actors/plugins/receivers actors/plugins/fetchers actors/plugins/parsers \
+        actors/plugins/filters actors/plugins/forwarders
+    actors/cluster
+    actors/control
+    actors/replication
+    actors/apm
+    nodes/client
+    nodes/rpc
+    nodes/query
+    nodes/http
+    nodes/admin
+    nodes/assembly
+    nodes/cli
+    sim
+    tests
+"""
+LINES = [line.split() for line in LAYERS.strip().splitlines()]
+ROOMS = {room for line in LINES for room in line}
 
 # An include that starts with a key is allowed only in files that start with one of its values.
 CONFINED = {
     "caf/": ("actors/runtime/caf_",),
-    "rocksdb/": ("persistence/rocks/", "tests/persistence/"),
-    "kj/": ("messages/", "nodes/client/", "nodes/rpc/"),
-    "capnp/": ("messages/", "nodes/client/", "nodes/rpc/", "sim/fuzz/rpc_"),
+    "rocksdb/": ("persistence/kv/rocks/", "tests/unit/persistence/kv/"),
+    "kj/": ("messages/schemas/", "messages/codecs/", "nodes/client/", "nodes/rpc/"),
+    "capnp/": (
+        "messages/schemas/",
+        "messages/codecs/",
+        "nodes/client/",
+        "nodes/rpc/",
+        "sim/fuzz/rpc_",
+    ),
     "yaml-cpp/": ("config/",),
-    "boost/": ("actors/edge/port.cpp", "actors/edge/http_server.cpp"),
-    "grpc": ("actors/edge/grpc_",),
-    "librdkafka/": ("actors/kafka/",),
+    "boost/": ("actors/io/",),
+    "curl/": ("actors/io/",),
+    "grpc": ("actors/io/grpc/",),
+    "librdkafka/": ("actors/io/kafka/",),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 
 
+def room_of(path: str) -> str | None:
+    return next((room for room in ROOMS if path.startswith(room + "/")), None)
+
+
+def is_below(lower: str, upper: str) -> bool:
+    last = max(number for number, line in enumerate(LINES) if lower in line)
+    return last < min(number for number, line in enumerate(LINES) if upper in line)
+
+
 def objection(file: str, quote: str, included: str) -> str | None:
-    folder = file.split("/")[0]
-    if quote == '"' and included.split("/")[0] not in MAY_INCLUDE[folder]:
-        return f"{folder}/ may include only from: {', '.join(sorted(MAY_INCLUDE[folder]))}"
-    if quote == '"' and file.startswith("nodes/client/"):
-        ours = included.startswith(("messages/", "nodes/client/"))
-        return None if ours else "the client library may include only messages/ and itself"
-    for library, places in CONFINED.items():
-        if included.startswith(library) and not file.startswith(places):
-            return f"{library} belongs in: {', '.join(places)}"
+    if quote == "<":
+        for library, places in CONFINED.items():
+            if included.startswith(library) and not file.startswith(places):
+                return f"{library} belongs in: {', '.join(places)}"
+        return None
+    here, there = room_of(file), room_of(included)
+    if here is None or there is None:
+        return f"{included if here else file} is in no room that {Path(__file__).name} lists"
+    if here != there and not is_below(there, here):
+        return f"{there}/ is not below {here}/"
+    if here == "nodes/client" and not there.startswith(("messages/", here)):
+        return "the client library may include only messages/ and itself"
     return None
 
 

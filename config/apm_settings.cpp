@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
-#include "messages/common/units.hpp"
+#include "messages/base/text.hpp"
+#include "messages/base/units.hpp"
 
 namespace weir {
 namespace {

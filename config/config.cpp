@@ -11,8 +11,8 @@
 #include "config/reader.hpp"
 #include "config/schema.hpp"
 #include "config/shared_ports.hpp"
-#include "messages/common/file.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/file.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "config/option.hpp"
 #include "config/substitute.hpp"
-#include "messages/stream.hpp"
+#include "messages/model/stream.hpp"
 
 namespace weir {
 

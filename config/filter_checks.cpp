@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "config/pipe_streams.hpp"
-#include "messages/common/text.hpp"
-#include "messages/event.hpp"
+#include "messages/base/text.hpp"
+#include "messages/model/event.hpp"
 
 namespace weir {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 

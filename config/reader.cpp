@@ -7,8 +7,8 @@
 
 #include "config/scalar.hpp"
 #include "config/yaml_text.hpp"
-#include "messages/common/text.hpp"
-#include "messages/stream.hpp"
+#include "messages/base/text.hpp"
+#include "messages/model/stream.hpp"
 
 namespace weir {
 namespace {

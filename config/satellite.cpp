@@ -4,8 +4,8 @@
 
 #include "config/satellite_block.hpp"
 #include "config/yaml_text.hpp"
-#include "messages/common/text.hpp"
-#include "messages/stream.hpp"
+#include "messages/base/text.hpp"
+#include "messages/model/stream.hpp"
 
 namespace weir {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 
-#include "messages/common/text.hpp"
-#include "messages/stream.hpp"
+#include "messages/base/text.hpp"
+#include "messages/model/stream.hpp"
 
 namespace weir {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "config/apm_settings.hpp"
 #include "config/mesh_settings.hpp"
-#include "messages/batch.hpp"
+#include "messages/model/batch.hpp"
 
 namespace weir {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include "messages/common/bytes.hpp"
+#include "messages/base/bytes.hpp"
 
 namespace weir {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/common/address.hpp"
-#include "messages/common/time.hpp"
+#include "messages/base/address.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "config/pipe_streams.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <cstdlib>
 
-#include "messages/codecs/lines.hpp"
-#include "messages/common/file.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/file.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/text/lines.hpp"
 
 namespace weir {
 namespace {

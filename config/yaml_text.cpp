@@ -5,8 +5,8 @@
 
 #include <sstream>
 
-#include "messages/codecs/lines.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/text/lines.hpp"
 
 namespace weir {
 namespace {

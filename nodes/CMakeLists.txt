@@ -17,11 +17,13 @@ set_source_files_properties(client/tls_stream.cpp PROPERTIES COMPILE_OPTIONS -Wn
 file(GLOB_RECURSE console CONFIGURE_DEPENDS console/*.html console/*.css console/*.js console/*.svg)
 weir_embed(weir_console "${CMAKE_CURRENT_SOURCE_DIR}/console" ${console} "${WEIR_CHART_JS}" "${WEIR_DAGRE_JS}")
 
-weir_library(weir_node STATIC admin/*.cpp apm/*.cpp cli/*.cpp http/*.cpp configurator.cpp engine.cpp node.cpp vitals.cpp weir_forwarder.cpp workers.cpp)
+weir_library(weir_node STATIC query/*.cpp http/*.cpp admin/*.cpp assembly/*.cpp)
 target_compile_definitions(weir_node PUBLIC WEIR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weir_node PUBLIC weir_actors weir_client PRIVATE weir_console weir_rpc OpenSSL::SSL PkgConfig::edit)
+target_link_libraries(weir_node PUBLIC weir_actors weir_client PRIVATE weir_console weir_rpc OpenSSL::SSL)
 
-add_executable(weir main.cpp command_line.cpp)
-set_target_properties(weir PROPERTIES UNITY_BUILD OFF)
+add_executable(weir)
+weir_sources(weir cli/*.cpp)
+# CLI11 takes longer to compile than all the rest of the folder.
+set_source_files_properties(cli/command_line.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 weir_strict(weir)
-target_link_libraries(weir PRIVATE weir_node CLI11::CLI11)
+target_link_libraries(weir PRIVATE weir_node CLI11::CLI11 OpenSSL::SSL PkgConfig::edit)

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "messages/common/file.hpp"
+#include "messages/base/file.hpp"
 #include "sim/fuzz/parser_trial.hpp"
 
 namespace {

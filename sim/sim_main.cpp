@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "messages/common/log.hpp"
+#include "messages/base/log.hpp"
 #include "sim/simulator/simulation.hpp"
 
 namespace weir::sim {

@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(weir-tests)
-weir_sources(weir-tests actors/*.cpp config/*.cpp messages/*.cpp nodes/*.cpp persistence/*.cpp)
+weir_sources(weir-tests unit/*.cpp)
 target_include_directories(weir-tests PRIVATE "${PROJECT_SOURCE_DIR}")
 target_include_directories(weir-tests SYSTEM PRIVATE "${PROJECT_BINARY_DIR}/generated")
 # The code under test is optimized; optimizing the tests would only slow the build.

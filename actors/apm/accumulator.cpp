@@ -1,6 +1,6 @@
 #include "actors/apm/accumulator.hpp"
 
-#include "messages/batch.hpp"
+#include "messages/model/batch.hpp"
 
 namespace weir::apm {
 
@@ -46,18 +46,18 @@ bool Accumulator::may_be_sample(const Portion& portion, Measure measure) {
   return taken || is_absurd(portion, measure.candidate.time);
 }
 
-Bundle& Accumulator::shelve(const Portion& portion, Shelf shelf, const Event& event) {
-  if (events_.full() || bundle_.label.tenant != portion.tenant || bundle_.shelf != shelf ||
+Bundle& Accumulator::bundle_for(const Portion& portion, Dataset dataset, const Event& event) {
+  if (events_.full() || bundle_.label.tenant != portion.tenant || bundle_.dataset != dataset ||
       event.size() > Payload::target_bytes) {
     close_bundle();
-    bundle_ = {shelf, {portion.tenant}};
+    bundle_ = {dataset, {portion.tenant}};
   }
   events_.add(event);
   return bundle_;
 }
 
 void Accumulator::shelve_batch(const Portion& portion) {
-  Bundle bundle{Shelf::trees, {portion.tenant}, portion.batch};
+  Bundle bundle{Dataset::trees, {portion.tenant}, portion.batch};
   for (const Tree& tree : portion.flat.trees) bundle.describe(tree);
   keep(std::move(bundle));
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "actors/apm/settings.hpp"
-#include "messages/apm/checkpoint.hpp"
-#include "messages/payload.hpp"
+#include "messages/model/payload.hpp"
+#include "persistence/reports/checkpoint.hpp"
 
 namespace weir::apm {
 
@@ -37,7 +37,7 @@ class Accumulator {
   bool may_be_sample(const Portion& portion, Measure measure);
 
   /// Keeps an event, and returns the bundle that is to describe it.
-  Bundle& shelve(const Portion& portion, Shelf shelf, const Event& event);
+  Bundle& bundle_for(const Portion& portion, Dataset dataset, const Event& event);
 
   /// Keeps a portion that is all trees as its batch, which need not be compressed again.
   void shelve_batch(const Portion& portion);

@@ -57,12 +57,12 @@ void Analyzer::boot(Reply<> done) {
   done({});
   recover();
   if (parts_.settings->has_moved) return move_out();
-  parts_.mesh->standing.follow(*this, [this] { take_back_piece(); });
+  parts_.mesh->progress.follow(*this, [this] { take_back_piece(); });
   take_back_piece();
 }
 
 void Analyzer::recover() {
-  parts_.keeper.tell(&Keeper::recover, reply<Counted>([this](Result<Counted> stored) {
+  parts_.writer.tell(&ReportWriter::recover, reply<Counted>([this](Result<Counted> stored) {
     if (!stored) return start_over(stored.error());
     progresses_ = std::move(stored->progresses);
     receipts_ = {};
@@ -194,7 +194,7 @@ void Analyzer::commit(Commit commit, Gather<Harvest>::Outcomes harvests) {
     commit.harvests.push_back(std::move(*harvest));
   }
   if (table_bytes > most_table_bytes) open_.folds = true;
-  parts_.keeper.tell(&Keeper::commit, std::move(commit),
+  parts_.writer.tell(&ReportWriter::commit, std::move(commit),
                      reply(std::bind_front(&Analyzer::on_committed, this)));
 }
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "actors/apm/keeper.hpp"
 #include "actors/apm/processor.hpp"
+#include "actors/apm/report_writer.hpp"
 #include "actors/cluster/mesh.hpp"
 #include "messages/protocols/pipe.hpp"
 
@@ -31,7 +31,7 @@ class Analyzer final : public Actor {
   struct Parts {
     SettingsPtr settings;
     MeshPtr mesh;
-    Ref<Keeper> keeper;
+    Ref<ReportWriter> writer;
     std::vector<Ref<Processor>> processors;
   };
 
@@ -47,8 +47,8 @@ class Analyzer final : public Actor {
   void cede(const std::string& claimant, const Id& log, const Lineage& lineage,
             Reply<Progress> done);
   /// Gives another analyzer a piece of its history, and in the end tells it how far this one has
-  /// counted, since nobody can ask once it has left. See `bequeath_call`.
-  void bequeath(Reply<> done);
+  /// counted, since nobody can ask once it has left. See `hand_over_call`.
+  void hand_over(Reply<> done);
   void take_piece(Piece piece, Reply<> done);
   void inherit(const Id& log, const Progress& counted, Reply<> done);
 
@@ -91,8 +91,8 @@ class Analyzer final : public Actor {
                   const Gather<Progress>::Outcomes& answers);
   [[nodiscard]] bool has_stopped_counting() const;
   void pass_on(const Store::Outgoing& left, const std::string& heir, Reply<> done);
-  void hand_over(const Piece& piece, const std::string& heir, Reply<> done);
-  /// Bequeaths all, since the pipes that fed it now run elsewhere.
+  void send_piece(const Piece& piece, const std::string& heir, Reply<> done);
+  /// Hands over all, since the pipes that fed it now run elsewhere.
   void move_out();
   /// For a drain that was called off.
   void take_back_piece();
@@ -114,7 +114,7 @@ class Analyzer final : public Actor {
   std::map<Id, Obstacle> obstacles_;
   /// The topology may not list them yet.
   std::map<std::string, Instant> claimants_;
-  bool bequeathing_ = false;
+  bool handing_over_ = false;
   Alarm taking_back_{*this, [this] { take_back_piece(); }};
 };
 

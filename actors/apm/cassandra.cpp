@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "messages/apm/selection.hpp"
-#include "messages/batch.hpp"
 #include "messages/codecs/compression.hpp"
+#include "messages/model/batch.hpp"
+#include "persistence/reports/selection.hpp"
 
 namespace weir::apm {
 namespace {
@@ -59,7 +59,7 @@ Result<> CassandraUploader::connect() {
 Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, Probe& probe) {
   WEIR_LET(events, bundle.events());
   const Duration left =
-      settings_->limits.shelves[static_cast<size_t>(Shelf::trees)] - (now - bundle.written);
+      settings_->limits.datasets[static_cast<size_t>(Dataset::trees)] - (now - bundle.written);
   const std::string ttl =
       CqlSession::integer(static_cast<int32_t>(std::clamp<Duration>(left, 1s, longest_ttl) / 1s));
   Flat flat;
@@ -91,7 +91,7 @@ Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Probe& pr
   uint64_t next = 0;
   int count = 0;
   for (; count < most_bundles; ++count) {
-    WEIR_LET(bundle, store.unsent_bundle(Shelf::trees, next, now));
+    WEIR_LET(bundle, store.unsent_bundle(Dataset::trees, next, now));
     if (!bundle) break;
     // The server may have closed an idle connection, which is not worth a complaint.
     Result<> sent = session_ ? send(*bundle, now, probe) : fail(Code::unavailable, "");
@@ -100,7 +100,7 @@ Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Probe& pr
     WEIR_TRY(sent);
     next = bundle->number + 1;
   }
-  if (count > 0) WEIR_TRY(store.mark_sent(Shelf::trees, next, now));
+  if (count > 0) WEIR_TRY(store.mark_sent(Dataset::trees, next, now));
   return count == most_bundles;
 }
 

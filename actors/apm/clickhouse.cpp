@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "messages/batch.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/model/batch.hpp"
 
 namespace weir::apm {
 namespace {
@@ -155,7 +155,7 @@ Result<bool> ClickHouseUploader::send_business(Store& store, Timestamp now, Prob
   uint64_t next = 0;
   const auto is_full = [&] { return count >= rows_a_bulk || rows.size() >= most_bytes_a_bulk; };
   while (!is_full()) {
-    WEIR_LET(bundle, store.unsent_bundle(Shelf::business, next, now));
+    WEIR_LET(bundle, store.unsent_bundle(Dataset::business, next, now));
     if (!bundle) break;
     next = bundle->number + 1;
     WEIR_LET(events, bundle->events());
@@ -176,7 +176,7 @@ Result<bool> ClickHouseUploader::send_business(Store& store, Timestamp now, Prob
           business_columns()),
       rows));
   probe.passed({count, rows.size()});
-  WEIR_TRY(store.mark_sent(Shelf::business, next, now));
+  WEIR_TRY(store.mark_sent(Dataset::business, next, now));
   return is_full();
 }
 
@@ -213,7 +213,7 @@ Result<> ClickHouseUploader::drop_old_weeks(Timestamp now) {
       WEIR_TRY(session_.run(fmt::format("ALTER TABLE $.series DROP PARTITION ({}, {})", minutes,
                                         in.fixed<uint16_t>())));
   }
-  const Duration kept = settings_->limits.shelves[static_cast<size_t>(Shelf::business)];
+  const Duration kept = settings_->limits.datasets[static_cast<size_t>(Dataset::business)];
   WEIR_LET(weeks, session_.run(fmt::format(
                       "SELECT DISTINCT week FROM $.business WHERE week < {} FORMAT RowBinary",
                       week_of(minute_of(now - kept)))));

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "actors/apm/clickhouse.hpp"
-#include "messages/codecs/binary_text.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/text/binary_text.hpp"
 
 namespace weir::apm {
 namespace {
@@ -161,8 +161,9 @@ Result<> read_business(ClickHouseSession& session, const Query& query,
 Result<Findings> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now) {
   ClickHouseSession session(settings.clickhouse);
   Findings findings{.of_all_nodes = true};
-  const Result<> read = query.shelf ? read_business(session, query, findings.events)
-                                    : read_reports(session, settings, query, now, findings.groups);
+  const Result<> read = query.dataset
+                            ? read_business(session, query, findings.events)
+                            : read_reports(session, settings, query, now, findings.groups);
   // Until something has been sent, there are no tables.
   if (!read && !ClickHouseSession::is_missing(read.error())) return fail(read.error());
   return findings;

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "messages/codecs/binary_text.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/text/binary_text.hpp"
 
 namespace weir::apm {
 

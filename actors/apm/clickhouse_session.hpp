@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/runtime/http_client.hpp"
+#include "actors/io/http/http_client.hpp"
 #include "config/setting.hpp"
 
 namespace weir::apm {

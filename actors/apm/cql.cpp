@@ -7,10 +7,10 @@
 #include <array>
 #include <cstring>
 
-#include "actors/runtime/socket.hpp"
-#include "messages/common/bytes.hpp"
-#include "messages/common/text.hpp"
-#include "messages/common/units.hpp"
+#include "actors/io/socket.hpp"
+#include "messages/base/bytes.hpp"
+#include "messages/base/text.hpp"
+#include "messages/base/units.hpp"
 
 namespace weir::apm {
 namespace {

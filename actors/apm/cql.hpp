@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "actors/runtime/tls_client.hpp"
+#include "actors/io/tls_client.hpp"
 #include "config/setting.hpp"
-#include "messages/common/file.hpp"
+#include "messages/base/file.hpp"
 
 namespace weir::apm {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/runtime/actor.hpp"
-#include "persistence/apm/store.hpp"
+#include "persistence/reports/store.hpp"
 
 namespace weir::apm {
 

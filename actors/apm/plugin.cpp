@@ -4,8 +4,8 @@
 
 #include "actors/apm/cassandra.hpp"
 #include "actors/apm/clickhouse.hpp"
-#include "actors/apm/station.hpp"
-#include "messages/common/text.hpp"
+#include "actors/apm/service.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::apm {
 namespace {
@@ -90,12 +90,12 @@ Plugin forwarder() {
 }
 
 std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
-  Station& station = *services.apm;
+  Service& service = *services.apm;
   const auto settings = settings_of(config, services);
-  station.configure(settings);
+  service.configure(settings);
   if (!settings->has_store()) return std::nullopt;
   Directory& directory = services.runtime.directory();
-  Analyzer::Parts parts{settings, services.mesh, directory.ref<Keeper>("/apm/store")};
+  Analyzer::Parts parts{settings, services.mesh, directory.ref<ReportWriter>("/apm/store")};
   std::vector<ActorSpec> children(1);
   for (const ProcessorKind& kind : processor_kinds()) {
     children.push_back(
@@ -108,18 +108,22 @@ std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
   std::optional<Ref<Exporter>> of_reports;
   if (const Setting& options = settings->clickhouse) {
     children.push_back(
-        exporter_of<ClickHouseUploader>("clickhouse", options, settings, station.store()));
+        exporter_of<ClickHouseUploader>("clickhouse", options, settings, service.store()));
     kept.reports_go_to = options["url"].text + ' ' + options["database"].text;
     of_reports = directory.ref<Exporter>("/apm/clickhouse");
   }
   if (const Setting& options = settings->cassandra) {
     children.push_back(
-        exporter_of<CassandraUploader>("cassandra", options, settings, station.store()));
+        exporter_of<CassandraUploader>("cassandra", options, settings, service.store()));
     kept.trees_go_to = options["keyspace"].text;
   }
   // It starts first, and tells the store the settings.
-  children.push_back(
-      {"store", "keeper", "", {}, factory_of<Keeper>(station.store(), kept, of_reports), true});
+  children.push_back({"store",
+                      "writer",
+                      "",
+                      {},
+                      factory_of<ReportWriter>(service.store(), kept, of_reports),
+                      true});
   return ActorSpec{.name = "apm",
                    .kind = "supervisor",
                    .fingerprint = config.effective["apm"].fingerprint() +

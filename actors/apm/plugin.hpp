@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/plugin.hpp"
+#include "actors/plugins/common/plugin.hpp"
 
 namespace weir::apm {
 

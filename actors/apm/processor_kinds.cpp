@@ -1,6 +1,6 @@
 #include "actors/apm/processor_kinds.hpp"
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::apm {
 namespace {
@@ -91,7 +91,7 @@ void read_heartbeats(const Portion& portion, Accumulator& accumulator) {
 
 void shelve_business(const Portion& portion, Accumulator& accumulator) {
   for (const OwnedEvent& row : portion.flat.business)
-    accumulator.shelve(portion, Shelf::business, row.view()).describe_business(row.view());
+    accumulator.bundle_for(portion, Dataset::business, row.view()).describe_business(row.view());
 }
 
 void shelve_trees(const Portion& portion, Accumulator& accumulator) {
@@ -108,13 +108,13 @@ void shelve_trees(const Portion& portion, Accumulator& accumulator) {
       keeps |= accumulator.may_be_sample(portion, measure_of(report, tree, message)) ||
                !message.success || accumulator.settings().is_slow(message);
     }
-    if (keeps) accumulator.shelve(portion, Shelf::trees, tree.source).describe(tree);
+    if (keeps) accumulator.bundle_for(portion, Dataset::trees, tree.source).describe(tree);
   }
 }
 
 void shelve_logs(const Portion& portion, Accumulator& accumulator) {
   for (const Log& log : portion.flat.logs) {
-    accumulator.shelve(portion, Shelf::logs, log.source).describe(log);
+    accumulator.bundle_for(portion, Dataset::logs, log.source).describe(log);
     accumulator.count_or_set_aside(
         portion, {{Report::log, 0, log.service, log.host, name_of(log.level)}, {log.time}});
   }

@@ -1,7 +1,7 @@
 #include "actors/apm/settings.hpp"
 
 #include "config/apm_settings.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::apm {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "config/config.hpp"
-#include "messages/apm/periods.hpp"
-#include "messages/control/topology.hpp"
+#include "messages/model/control/topology.hpp"
+#include "persistence/reports/periods.hpp"
 
 namespace weir::apm {
 

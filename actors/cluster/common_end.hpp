@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/store_requests.hpp"
+#include "messages/protocols/store_requests.hpp"
 
 namespace weir {
 

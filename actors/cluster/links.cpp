@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "actors/cluster/access.hpp"
-#include "messages/common/text.hpp"
+#include "actors/ingest/access.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 namespace {
@@ -18,7 +18,7 @@ void LinksActor::boot(Reply<> done) {
   const auto again = [this] { review_terms(); };
   mesh_->access->peers.follow(*this, again);
   mesh_->tenants.follow(*this, again);
-  mesh_->charter.follow(*this, again);
+  mesh_->mesh_identity.follow(*this, again);
   review_terms();
   mesh_->setup().network->accept(
       [this, mailbox = context().mailbox()](std::shared_ptr<Link> link, const std::string& from) {
@@ -38,8 +38,8 @@ void LinksActor::review_terms() {
       !policy->open && (policy->tokens || !access.own_digest.empty() || has_tokens(*tenants));
   terms.asks_proof = terms.has_tokens || policy->locked || (!policy->open && access.closed_by_peer);
   // Every member has been given the mesh's key, so the first token cuts none of them off.
-  const auto charter = mesh_->charter.get();
-  terms.secrets.insert(terms.secrets.end(), charter->keys.begin(), charter->keys.end());
+  const auto mesh_identity = mesh_->mesh_identity.get();
+  terms.secrets.insert(terms.secrets.end(), mesh_identity->keys.begin(), mesh_identity->keys.end());
   if (std::exchange(terms_, terms) == terms) return;
   std::vector<std::pair<uint64_t, Error>> unproven;
   for (const auto& [number, line] : lines_) {

@@ -1,7 +1,7 @@
 #include "actors/cluster/membership.hpp"
 
-#include "actors/cluster/recollection.hpp"
-#include "messages/common/log.hpp"
+#include "actors/cluster/mesh_record.hpp"
+#include "messages/base/log.hpp"
 
 namespace weir {
 namespace {
@@ -10,10 +10,10 @@ constexpr Duration ping_interval = 1s;
 constexpr unsigned most_unanswered_pings = 2;
 constexpr Duration poll_wait = 30s;
 
-Conduct::Phase phase_of(const Standing& standing) {
-  if (standing.handed_over) return Conduct::Phase::done;
-  if (standing.leaving) return Conduct::Phase::draining;
-  return standing.configured ? Conduct::Phase::active : Conduct::Phase::starting;
+StatusReporter::Phase phase_of(const NodeProgress& progress) {
+  if (progress.handed_over) return StatusReporter::Phase::done;
+  if (progress.leaving) return StatusReporter::Phase::draining;
+  return progress.configured ? StatusReporter::Phase::active : StatusReporter::Phase::starting;
 }
 
 }  // namespace
@@ -35,12 +35,12 @@ Membership::~Membership() {
 void Membership::boot(Reply<> done) {
   mesh_->broker.follow(*this, [this] { join(); });
   mesh_->profile.follow(*this, [this] { report(); });
-  mesh_->standing.follow(*this, [this] { report(); });
+  mesh_->progress.follow(*this, [this] { report(); });
   const auto keep = [this] {
     unsaved_ = true;
     save();
   };
-  mesh_->charter.follow(*this, keep);
+  mesh_->mesh_identity.follow(*this, keep);
   mesh_->homes.follow(*this, keep);
   mesh_->access->peers_with_tokens.follow(*this, keep);
   mesh_->stores().inventory.follow(*this, [this] {
@@ -63,28 +63,29 @@ void Membership::join() {
   if (joined_ || joining_ || mesh_->broker.get()->name.empty()) return;
   joining_ = true;
   const Profile& self = mesh_->setup().self;
-  mesh_->call_broker(calls::join, while_joined<Charter>([this](const Result<Charter>& charter) {
-                       joining_ = false;
-                       joined_ = true;
-                       unanswered_pings_ = 0;
-                       if (charter->broker.name != mesh_->name()) {
-                         const BrokerContact before = mesh_->charter.get()->broker;
-                         if (before.mesh != charter->broker.mesh && before.id != charter->broker.id)
-                           mesh_->homes.set({});
-                         mesh_->broker.set(charter->broker);
-                         mesh_->charter.set(*charter);
-                       }
-                       poll();
-                     }),
-                     Application{self.name, self.id, *mesh_->charter.get(), kept_events(board_),
-                                 topic_copies_in(board_)});
+  mesh_->call_broker(
+      calls::join, while_joined<MeshIdentity>([this](const Result<MeshIdentity>& mesh_identity) {
+        joining_ = false;
+        joined_ = true;
+        unanswered_pings_ = 0;
+        if (mesh_identity->broker.name != mesh_->name()) {
+          const BrokerContact before = mesh_->mesh_identity.get()->broker;
+          if (before.mesh != mesh_identity->broker.mesh && before.id != mesh_identity->broker.id)
+            mesh_->homes.set({});
+          mesh_->broker.set(mesh_identity->broker);
+          mesh_->mesh_identity.set(*mesh_identity);
+        }
+        poll();
+      }),
+      Application{self.name, self.id, *mesh_->mesh_identity.get(), kept_events(bus_state_),
+                  topic_copies_in(bus_state_)});
 }
 
 void Membership::poll() {
   const auto broker = mesh_->broker.get();
-  std::vector<std::string> patterns = Recollection::topics();
+  std::vector<std::string> patterns = MeshRecord::topics();
   for (const std::string& topic :
-       mesh_->setup().self.has_role("mirror") ? board_.topics() : std::vector<std::string>()) {
+       mesh_->setup().self.has_role("mirror") ? bus_state_.topics() : std::vector<std::string>()) {
     if (find_builtin_topic(topic) == nullptr) patterns.push_back(topic);
   }
   // The first poll of a stay does not wait, since its answer shows that the bus works.
@@ -105,17 +106,17 @@ void Membership::on_news(const std::vector<News>& all) {
   }
 
   for (const News& news : all) {
-    board_.apply(news);
+    bus_state_.apply(news);
     positions_[news.topic] = news.next;
     probe().took({news.events.size(), 0});
   }
   if (!all.empty()) {
-    mesh_->learn(board_);
+    mesh_->learn(bus_state_);
     // At once: a node that restarts while the broker is down has nothing else to go by.
     unsaved_ = true;
     save();
   }
-  mesh_->standing.update([](Standing& standing) { standing.informed = true; });
+  mesh_->progress.update([](NodeProgress& progress) { progress.informed = true; });
   report();
   poll();
 }
@@ -138,8 +139,9 @@ void Membership::tick() {
     lose_broker({Code::unavailable, "it has not answered a ping for 2s"});
   }
   // A new broker learns the old keys as members come back, and joining again fetches them.
-  const Artifact* wanted =
-      mesh_->profile.get()->refusal.empty() ? nullptr : board_.artifact_for(*mesh_->profile.get());
+  const Artifact* wanted = mesh_->profile.get()->refusal.empty()
+                               ? nullptr
+                               : bus_state_.artifact_for(*mesh_->profile.get());
   if (joined_ && wanted != nullptr && !mesh_->open(*wanted)) lose_broker({Code::interrupted, ""});
   // Pings go by name, so this node's would keep its namesake listed for ever.
   const auto topology = mesh_->topology.get();
@@ -164,15 +166,15 @@ void Membership::ping() {
 
 void Membership::report() {
   if (!mesh_->broker_live) return;
-  const Conduct::Phase phase = phase_of(*mesh_->standing.get());
+  const StatusReporter::Phase phase = phase_of(*mesh_->progress.get());
   const auto topology = mesh_->topology.get();
-  if (phase == Conduct::Phase::done && topology->find(mesh_->name()) == nullptr) {
+  if (phase == StatusReporter::Phase::done && topology->find(mesh_->name()) == nullptr) {
     // If it is started again, it must know that it has left.
     if (unsaved_ || saving_) return;
     log::info("drained");
     return mesh_->host().exit({});
   }
-  if (const auto status = conduct_.report(*mesh_->profile.get(), phase, *topology, now())) {
+  if (const auto status = status_reporter_.report(*mesh_->profile.get(), phase, *topology, now())) {
     probe().passed({1, 0});
     mesh_->call_broker(calls::publish, while_joined<void>([](const Result<>&) {}), topics::status,
                        BusEvents{*status}, false);
@@ -194,9 +196,9 @@ void Membership::save() {
   if (!unsaved_ || saving_) return;
   unsaved_ = false;
   saving_ = true;
-  const Recollection kept{mesh_->setup().self.id,  *mesh_->charter.get(),
-                          kept_events(board_),     mesh_->home_events(),
-                          topic_copies_in(board_), *mesh_->access->peers_with_tokens.get()};
+  const MeshRecord kept{mesh_->setup().self.id,      *mesh_->mesh_identity.get(),
+                        kept_events(bus_state_),     mesh_->home_events(),
+                        topic_copies_in(bus_state_), *mesh_->access->peers_with_tokens.get()};
   mesh_->stores().disk().tell(&protocol::Store::append, kept.to_append(), Attempt(),
                               reply([this](const Result<>& stored) {
                                 saving_ = false;

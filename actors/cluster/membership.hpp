@@ -1,8 +1,8 @@
 #pragma once
 
 #include "actors/cluster/mesh.hpp"
-#include "messages/common/backoff.hpp"
-#include "messages/control/conduct.hpp"
+#include "actors/cluster/status_reporter.hpp"
+#include "messages/base/backoff.hpp"
 
 namespace weir {
 
@@ -11,7 +11,7 @@ namespace weir {
 class Membership final : public Actor {
  public:
   Membership(Context& context, MeshPtr mesh)
-      : Actor(context), mesh_(std::move(mesh)), board_(*mesh_->board.get()) {}
+      : Actor(context), mesh_(std::move(mesh)), bus_state_(*mesh_->bus_state.get()) {}
   ~Membership() override;
 
   void boot(Reply<> done) override;
@@ -33,9 +33,9 @@ class Membership final : public Actor {
   Reply<T> while_joined(Handler handler);
 
   MeshPtr mesh_;
-  Board board_;
+  BusState bus_state_;
   TopicPositions positions_;
-  Conduct conduct_;
+  StatusReporter status_reporter_;
 
   Attempt stay_;
   bool joining_ = false;

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "actors/cluster/access.hpp"
 #include "actors/cluster/placement.hpp"
 #include "actors/cluster/remote_streams.hpp"
-#include "messages/common/crypto.hpp"
-#include "messages/common/text.hpp"
+#include "actors/ingest/access.hpp"
+#include "messages/base/crypto.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 
@@ -15,7 +15,7 @@ Mesh::Mesh(Directory& directory, std::shared_ptr<Stores> stores, MeshSetup setup
       setup_(std::move(setup)),
       stores_(std::move(stores)),
       links_(directory.ref<protocol::Links>("/cluster/links")),
-      crossing_(directory.ref<protocol::Crossing>("/cluster/crossing")) {
+      site_gateway_(directory.ref<protocol::SiteGateway>("/cluster/site_gateway")) {
   profile.set(setup_.self);
 }
 
@@ -72,7 +72,7 @@ StreamName Mesh::entrance(StreamName stream) const {
 }
 
 Result<std::string> Mesh::open(const Artifact& artifact) const {
-  const auto held = charter.get();
+  const auto held = mesh_identity.get();
   for (const std::string& key : held->keys) {
     if (auto content = decrypt(key, artifact.sealed)) return std::move(*content);
   }
@@ -94,7 +94,7 @@ BusEvents Mesh::home_events() const {
   return events;
 }
 
-void Mesh::learn(const Board& known) {
+void Mesh::learn(const BusState& known) {
   learn_homes(known.snapshot(topics::topology));
   Tenants all = known.tenants();
   TenantQuotas quotas;
@@ -105,7 +105,7 @@ void Mesh::learn(const Board& known) {
   }
   tenants.set(std::move(all));
   topology.set(known.topology());
-  board.set(known);
+  bus_state.set(known);
 }
 
 }  // namespace weir

@@ -3,9 +3,9 @@
 #include <atomic>
 
 #include "actors/cluster/node_host.hpp"
-#include "actors/runtime/stores.hpp"
+#include "actors/store/stores.hpp"
 #include "config/config.hpp"
-#include "messages/control/board.hpp"
+#include "messages/model/control/bus_state.hpp"
 #include "messages/protocols/calls.hpp"
 #include "messages/protocols/link.hpp"
 
@@ -26,9 +26,9 @@ class Links {
 };
 
 /// The actor that reads from nodes at other sites.
-class Crossing {
+class SiteGateway {
  public:
-  virtual ~Crossing() = default;
+  virtual ~SiteGateway() = default;
   virtual void read(std::string node, Read request, Duration wait, Attempt attempt,
                     Reply<Chunk> done) = 0;
   /// The same, on the node that the site's reads of that stream go through.
@@ -47,13 +47,13 @@ struct MeshSetup {
 };
 
 /// How far a node has come with what the broker asks of it.
-struct Standing {
+struct NodeProgress {
   bool informed = false;    ///< It has had the bus's snapshots since it started.
   bool configured = false;  ///< It runs the config that it should, or has refused it.
   bool leaving = false;
   bool handed_over = false;
 
-  bool operator==(const Standing&) const = default;
+  bool operator==(const NodeProgress&) const = default;
 };
 
 /// What a node knows of its mesh, and its way to call other nodes by name. Thread-safe.
@@ -82,7 +82,7 @@ class Mesh {
   [[nodiscard]] NodeHost& host() const { return *setup_.host; }
   [[nodiscard]] const Ref<protocol::Links>& links() const { return links_; }
 
-  [[nodiscard]] const Ref<protocol::Crossing>& crossing() const { return crossing_; }
+  [[nodiscard]] const Ref<protocol::SiteGateway>& site_gateway() const { return site_gateway_; }
   /// Whether the node is at another site.
   [[nodiscard]] bool is_far(const std::string& node) const;
 
@@ -160,12 +160,12 @@ class Mesh {
   [[nodiscard]] BusEvents home_events() const;
 
   /// Replaces the copy of the bus's state, and what is derived from it.
-  void learn(const Board& known);
+  void learn(const BusState& known);
 
   const std::shared_ptr<Access> access;
   Watched<Profile> profile;
-  Watched<Standing> standing;
-  Watched<Board> board;
+  Watched<NodeProgress> progress;
+  Watched<BusState> bus_state;
   Watched<Topology> topology;
   Watched<Tenants> tenants;
   /// The latest that this node has heard of, from the broker or from any other node.
@@ -173,8 +173,8 @@ class Mesh {
   Watched<TransportPlan> transport;
   /// Groups' commits that were answered without a mirror that was down or behind.
   std::atomic<uint64_t> unmirrored_commits = 0;
-  /// The mesh whose state `board` is.
-  Watched<Charter> charter;
+  /// The mesh whose state `bus_state` is.
+  Watched<MeshIdentity> mesh_identity;
   /// Whom this node takes for the broker, and whether that answers.
   Watched<BrokerContact> broker;
   std::atomic<bool> broker_live = false;
@@ -196,7 +196,7 @@ class Mesh {
   MeshSetup setup_;
   std::shared_ptr<Stores> stores_;
   Ref<protocol::Links> links_;
-  Ref<protocol::Crossing> crossing_;
+  Ref<protocol::SiteGateway> site_gateway_;
   mutable std::mutex mutex_;
   std::map<std::string, Handler> handlers_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/control/bus_event.hpp"
+#include "messages/model/control/bus_event.hpp"
 #include "messages/protocols/reply.hpp"
 
 namespace weir {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/crypto.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/crypto.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "messages/common/bytes.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/bytes.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::placement {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "messages/control/topology.hpp"
-#include "messages/stream.hpp"
+#include "messages/model/control/topology.hpp"
+#include "messages/model/stream.hpp"
 
 /// Which node does what with a stream. Every node works it out alike from the topology, so nobody
 /// has to be asked, and it goes on working while the broker is down.

@@ -1,7 +1,7 @@
 #include "actors/cluster/remote_streams.hpp"
 
 #include "actors/cluster/common_end.hpp"
-#include "persistence/stream_store.hpp"
+#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
 namespace {
@@ -20,8 +20,8 @@ class RemoteStreams final : public Mailbox, public Recipient, public protocol::S
   void read(Read request, Duration wait, Attempt attempt, Reply<Chunk> done) override {
     // Mergers and mirrors, who go by the stored size, are their site's only readers of that.
     if (!request.by_stored_size && mesh_.is_far(node_)) {
-      return mesh_.crossing().tell(&protocol::Crossing::read, node_, std::move(request), wait,
-                                   std::move(attempt), std::move(done));
+      return mesh_.site_gateway().tell(&protocol::SiteGateway::read, node_, std::move(request),
+                                       wait, std::move(attempt), std::move(done));
     }
     mesh_.call_while(node_, calls::read, attempt, std::move(done), request, wait);
   }
@@ -142,8 +142,8 @@ void serve_streams(Mesh& mesh, const Credit& memory) {
   });
   mesh.serve(calls::read_across, [&](const Caller& caller, Reply<Chunk> done,
                                      const std::string& node, const Read& request, Duration wait) {
-    mesh.crossing().tell(&protocol::Crossing::read_for_site, node, request, wait, caller.attempt,
-                         std::move(done));
+    mesh.site_gateway().tell(&protocol::SiteGateway::read_for_site, node, request, wait,
+                             caller.attempt, std::move(done));
   });
   mesh.serve(calls::locate, [&](const Caller&, Reply<Located> done, const StreamName& stream,
                                 const std::optional<Start>& start, const std::string& group) {

@@ -4,7 +4,7 @@
 
 #include "actors/cluster/placement.hpp"
 #include "actors/cluster/stream_reader.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "messages/common/time.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "actors/runtime/credit.hpp"
-#include "messages/stream.hpp"
+#include "messages/model/stream.hpp"
 
 namespace weir {
 

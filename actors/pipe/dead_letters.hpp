@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "actors/filters/filter.hpp"
+#include "actors/transform/filter.hpp"
 #include "messages/protocols/pipe.hpp"
 
 /// A dead letter is the event as the queue stored it, with two attributes added.

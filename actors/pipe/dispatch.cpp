@@ -9,7 +9,7 @@ namespace {
 
 /// The longest stretches of a parcel's events that are all of these kinds, and of one sort.
 std::vector<std::pair<Sort, Slice>> slices_of(const Parcel& parcel, uint32_t index,
-                                              Appetite appetite) {
+                                              AcceptedKinds accepted) {
   std::vector<std::pair<Sort, Slice>> slices;
   const auto origin = std::make_shared<Origin>(parcel.origin);
   origin->indices = parcel.indices;
@@ -18,11 +18,11 @@ std::vector<std::pair<Sort, Slice>> slices_of(const Parcel& parcel, uint32_t ind
       parcel.earlier.passed;
   for (const Payload::Group& group : parcel.events->groups()) {
     const bool local =
-        appetite.kinds != appetite.local_kinds && is_local(parcel.events->attributes_of(group));
-    if (!(local ? appetite.local_kinds : appetite.kinds).test(static_cast<size_t>(group.kind)))
+        accepted.kinds != accepted.local_kinds && is_local(parcel.events->attributes_of(group));
+    if (!(local ? accepted.local_kinds : accepted.kinds).test(static_cast<size_t>(group.kind)))
       continue;
     const Sort sort =
-        appetite.sorted ? Sort(group.kind, native::encoding_of(parcel.events->attributes_of(group)))
+        accepted.sorted ? Sort(group.kind, native::encoding_of(parcel.events->attributes_of(group)))
                         : Sort();
     if (slices.empty() || slices.back().second.end != group.first || slices.back().first != sort) {
       slices.emplace_back(sort, Slice{parcel.events, group.first, group.first, index,
@@ -53,7 +53,7 @@ Flow measure(const Delivery& delivery) {
   return total;
 }
 
-std::vector<Delivery> Dispatch::select(Appetite appetite, uint64_t max_bytes) const {
+std::vector<Delivery> Dispatch::select(AcceptedKinds accepted, uint64_t max_bytes) const {
   std::vector<Delivery> deliveries;
   struct Open {
     size_t index = 0;
@@ -74,7 +74,7 @@ std::vector<Delivery> Dispatch::select(Appetite appetite, uint64_t max_bytes) co
     }
   };
   for (uint32_t index = 0; index < parcels_.size(); ++index) {
-    for (const auto& sorted : slices_of(parcels_[index], index, appetite)) {
+    for (const auto& sorted : slices_of(parcels_[index], index, accepted)) {
       const Slice& slice = sorted.second;
       if (const uint64_t bytes = slice.events->lines(slice.begin, slice.end).size();
           bytes <= max_bytes) {
@@ -92,10 +92,10 @@ std::vector<Delivery> Dispatch::select(Appetite appetite, uint64_t max_bytes) co
   return deliveries;
 }
 
-void Dispatch::drop_other_than(Appetite appetite) {
-  for (uint32_t index = 0; index < parcels_.size() && !appetite.local_kinds.all(); ++index) {
+void Dispatch::drop_other_than(AcceptedKinds accepted) {
+  for (uint32_t index = 0; index < parcels_.size() && !accepted.local_kinds.all(); ++index) {
     for (auto& [sort, slice] :
-         slices_of(parcels_[index], index, {~appetite.kinds, ~appetite.local_kinds})) {
+         slices_of(parcels_[index], index, {~accepted.kinds, ~accepted.local_kinds})) {
       undelivered_[index].push_back({std::move(slice)});
     }
   }

@@ -12,7 +12,7 @@ namespace weir {
 using KindSet = std::bitset<event_kind_count>;
 
 /// What a forwarder takes.
-struct Appetite {
+struct AcceptedKinds {
   KindSet kinds;
   KindSet local_kinds;  ///< Of events that are marked to stay on the node.
   bool sorted = false;  ///< Whether each delivery must be of one kind and one encoding.
@@ -34,10 +34,10 @@ class Dispatch {
       : parcels_(std::move(parcels)), undelivered_(parcels_.size()) {}
 
   /// The events of these kinds, in deliveries of at most `max_bytes` or one event.
-  [[nodiscard]] std::vector<Delivery> select(Appetite appetite, uint64_t max_bytes) const;
+  [[nodiscard]] std::vector<Delivery> select(AcceptedKinds accepted, uint64_t max_bytes) const;
 
   /// Counts as dropped the events of kinds that no forwarder takes.
-  void drop_other_than(Appetite appetite);
+  void drop_other_than(AcceptedKinds accepted);
   void note(std::vector<Undelivered> undelivered);
 
   /// Answers every parcel. An event that any forwarder gave up on counts as dead-lettered or

@@ -14,11 +14,11 @@ void Dispatcher::push(std::vector<Parcel> parcels) {
   const uint64_t number = next_number_++;
   // It awaits this method too, in case no forwarder takes anything.
   Open& open = open_.emplace(number, Open{Dispatch(std::move(parcels)), flow, 1}).first->second;
-  Appetite routed;
+  AcceptedKinds routed;
   for (const Route& route : routes_) {
-    routed.kinds |= route.appetite.kinds;
-    routed.local_kinds |= route.appetite.local_kinds;
-    for (Delivery& delivery : open.dispatch.select(route.appetite, max_bytes_)) {
+    routed.kinds |= route.accepted.kinds;
+    routed.local_kinds |= route.accepted.local_kinds;
+    for (Delivery& delivery : open.dispatch.select(route.accepted, max_bytes_)) {
       ++open.awaited;
       send(number, route, std::move(delivery));
     }

@@ -13,7 +13,7 @@ namespace weir {
 class Dispatcher final : public Actor, public protocol::Stage {
  public:
   struct Route {
-    Appetite appetite;
+    AcceptedKinds accepted;
     Ref<protocol::Fallbacker> fallbacker;
   };
 

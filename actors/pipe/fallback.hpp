@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "actors/pipe/suspicion.hpp"
-#include "messages/common/backoff.hpp"
+#include "messages/base/backoff.hpp"
 #include "messages/protocols/pipe.hpp"
 
 namespace weir {

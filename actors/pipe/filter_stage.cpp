@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/pipe/dead_letters.hpp"
-#include "messages/packing.hpp"
+#include "messages/protocols/packing.hpp"
 
 namespace weir {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "actors/filters/filter.hpp"
 #include "actors/runtime/actor.hpp"
+#include "actors/transform/filter.hpp"
 #include "messages/protocols/pipe.hpp"
 
 namespace weir {

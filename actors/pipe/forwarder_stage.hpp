@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "actors/forwarders/forwarder.hpp"
+#include "actors/pipe/forwarder.hpp"
 #include "actors/runtime/actor.hpp"
 
 namespace weir {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "persistence/stream_store.hpp"
+#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
 namespace {

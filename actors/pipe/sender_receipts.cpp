@@ -1,6 +1,6 @@
 #include "actors/pipe/sender_receipts.hpp"
 
-#include "persistence/stream_store.hpp"
+#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
 namespace {

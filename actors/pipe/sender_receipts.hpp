@@ -4,8 +4,8 @@
 
 #include "actors/cluster/mesh.hpp"
 #include "actors/runtime/part.hpp"
+#include "messages/model/receipts.hpp"
 #include "messages/protocols/pipe.hpp"
-#include "messages/receipts.hpp"
 
 namespace weir {
 

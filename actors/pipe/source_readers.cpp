@@ -1,7 +1,7 @@
 #include "actors/pipe/source_readers.hpp"
 
 #include "actors/cluster/placement.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "messages/common/result.hpp"
+#include "messages/base/result.hpp"
 
 namespace weir {
 

@@ -206,11 +206,12 @@ std::shared_ptr<Process> start_process(caf::actor_system& system, HostSetup setu
 
 using Scheduler = caf::scheduler::test_coordinator;
 
-class Guest final : public GuestRuntime {
+class SimulatedNode final : public NodeRuntime {
  public:
-  Guest(Runtime& owner, caf::actor_system& system, size_t& frozen_guests, MemoryBudget memory)
+  SimulatedNode(Runtime& owner, caf::actor_system& system, size_t& frozen_nodes,
+                MemoryBudget memory)
       : owner_(owner),
-        frozen_guests_(frozen_guests),
+        frozen_nodes_(frozen_nodes),
         system_(system),
         jobs_(dynamic_cast<Scheduler&>(system.scheduler()).jobs),
         memory_(std::move(memory)) {}
@@ -222,7 +223,7 @@ class Guest final : public GuestRuntime {
   }
 
   void set_frozen(bool frozen) override {
-    if (std::exchange(frozen_, frozen) != frozen) frozen ? ++frozen_guests_ : --frozen_guests_;
+    if (std::exchange(frozen_, frozen) != frozen) frozen ? ++frozen_nodes_ : --frozen_nodes_;
     for (caf::resumable* job : std::exchange(detained_, {})) jobs_.push_back(job);
   }
 
@@ -241,7 +242,7 @@ class Guest final : public GuestRuntime {
 
  private:
   Runtime& owner_;
-  size_t& frozen_guests_;
+  size_t& frozen_nodes_;
   caf::actor_system& system_;
   std::deque<caf::resumable*>& jobs_;
   std::vector<caf::resumable*> detained_;
@@ -308,10 +309,10 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
 
   [[nodiscard]] size_t runnable() override {
     auto& jobs = scheduler().jobs;
-    if (frozen_guests_ > 0) {
+    if (frozen_nodes_ > 0) {
       std::erase_if(jobs, [](caf::resumable* job) {
-        auto* guest = dynamic_cast<Guest*>(&dynamic_cast<Host&>(*job).runtime());
-        return guest != nullptr && guest->detains(job);
+        auto* binding = dynamic_cast<SimulatedNode*>(&dynamic_cast<Host&>(*job).runtime());
+        return binding != nullptr && binding->detains(job);
       });
     }
     return jobs.size();
@@ -332,15 +333,15 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
     scheduler().advance_time(std::max(time - now(), Duration::zero()));
   }
 
-  std::unique_ptr<GuestRuntime> add_node(MemoryBudget memory) override {
-    return std::make_unique<Guest>(*this, system(), frozen_guests_, std::move(memory));
+  std::unique_ptr<NodeRuntime> add_node(MemoryBudget memory) override {
+    return std::make_unique<SimulatedNode>(*this, system(), frozen_nodes_, std::move(memory));
   }
 
  private:
   [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
 
   Scheduler& scheduler_ = dynamic_cast<Scheduler&>(system().scheduler());
-  size_t frozen_guests_ = 0;
+  size_t frozen_nodes_ = 0;
   Timestamp epoch_;
 };
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/common/time.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir {
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "actors/runtime/actor.hpp"
-#include "messages/common/backoff.hpp"
-#include "messages/resend_window.hpp"
+#include "messages/base/backoff.hpp"
+#include "messages/base/resend_window.hpp"
 
 namespace weir {
 

@@ -1,6 +1,6 @@
 #include "actors/runtime/probe.hpp"
 
-#include "messages/common/log.hpp"
+#include "messages/base/log.hpp"
 
 namespace weir {
 namespace {

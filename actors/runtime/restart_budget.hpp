@@ -3,7 +3,7 @@
 #include <deque>
 #include <optional>
 
-#include "messages/common/backoff.hpp"
+#include "messages/base/backoff.hpp"
 
 namespace weir {
 

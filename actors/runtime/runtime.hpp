@@ -7,7 +7,7 @@
 
 #include "actors/runtime/cell.hpp"
 #include "actors/runtime/credit.hpp"
-#include "messages/common/random.hpp"
+#include "messages/base/random.hpp"
 
 namespace weir {
 
@@ -52,7 +52,7 @@ class Runtime : public Clock {
 std::unique_ptr<Runtime> make_runtime(size_t threads, MemoryBudget memory, Random& random);
 
 /// One of several nodes that share a `SteppedRuntime`'s scheduler.
-class GuestRuntime : public Runtime {
+class NodeRuntime : public Runtime {
  public:
   /// As SIGSTOP and SIGCONT: its actors stand still, while their letters and timers pile up.
   virtual void set_frozen(bool frozen) = 0;
@@ -73,7 +73,7 @@ class SteppedRuntime : public Runtime {
   [[nodiscard]] virtual std::optional<Instant> next_timer() const = 0;
   virtual void advance_to(Instant time) = 0;
 
-  virtual std::unique_ptr<GuestRuntime> add_node(MemoryBudget memory) = 0;
+  virtual std::unique_ptr<NodeRuntime> add_node(MemoryBudget memory) = 0;
 };
 
 /// `epoch` is the wall time at which its clock starts.

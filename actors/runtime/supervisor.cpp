@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "messages/common/log.hpp"
+#include "messages/base/log.hpp"
 
 namespace weir {
 namespace {

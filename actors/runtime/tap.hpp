@@ -4,8 +4,8 @@
 #include <mutex>
 #include <vector>
 
-#include "messages/common/function.hpp"
-#include "messages/payload.hpp"
+#include "messages/base/function.hpp"
+#include "messages/model/payload.hpp"
 
 namespace weir {
 

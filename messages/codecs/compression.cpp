@@ -6,7 +6,7 @@
 
 #include <utility>
 
-#include "messages/common/units.hpp"
+#include "messages/base/units.hpp"
 
 namespace weir {
 namespace {

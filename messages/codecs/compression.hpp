@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "messages/common/result.hpp"
+#include "messages/base/result.hpp"
 
 /// The compressed formats that standard tools read.
 namespace weir {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "messages/codecs/scribe.hpp"
-#include "messages/common/units.hpp"
+#include "messages/base/units.hpp"
+#include "messages/codecs/scribe/scribe.hpp"
 
 namespace weir {
 namespace {

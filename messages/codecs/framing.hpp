@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "messages/common/result.hpp"
+#include "messages/base/result.hpp"
 
 namespace weir {
 

@@ -3,10 +3,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "messages/codecs/otlp.hpp"
-#include "messages/codecs/proto_json.hpp"
-#include "messages/codecs/scrub.hpp"
-#include "messages/codecs/skywalking.hpp"
+#include "messages/codecs/otlp/otlp.hpp"
+#include "messages/codecs/protobuf/proto_json.hpp"
+#include "messages/codecs/protobuf/scrub.hpp"
+#include "messages/codecs/skywalking/skywalking.hpp"
 
 namespace weir::native {
 namespace {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "messages/codecs/lens.hpp"
-#include "messages/payload.hpp"
+#include "messages/codecs/protobuf/lens.hpp"
+#include "messages/model/payload.hpp"
 
 /// Events that are stored as their protocol had them. The body is the record, and one attribute
 /// names its encoding. Filters and people see a plain event instead, which is made when asked for.

@@ -8,11 +8,11 @@
 #include <cctype>
 #include <cmath>
 
-#include "messages/codecs/json.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
-#include "messages/codecs/protobuf.hpp"
-#include "messages/common/text.hpp"
-#include "messages/metric.hpp"
+#include "messages/codecs/protobuf/protobuf.hpp"
+#include "messages/model/metric.hpp"
 
 namespace weir {
 namespace {

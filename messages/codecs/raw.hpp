@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "messages/event.hpp"
+#include "messages/model/event.hpp"
 
 namespace weir {
 

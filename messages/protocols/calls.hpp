@@ -1,9 +1,9 @@
 #pragma once
 
-#include "messages/audit.hpp"
-#include "messages/codecs/bus_text.hpp"
-#include "messages/packing.hpp"
-#include "messages/store_requests.hpp"
+#include "messages/codecs/capnp/bus_text.hpp"
+#include "messages/model/audit.hpp"
+#include "messages/protocols/packing.hpp"
+#include "messages/protocols/store_requests.hpp"
 
 /// All that nodes ask of each other. Names and the order of fields are part of the link protocol.
 namespace weir {
@@ -32,11 +32,11 @@ struct BrokerContact {
 };
 
 /// What makes a node part of one mesh and no other. It crosses links only, never a topic.
-struct Charter {
+struct MeshIdentity {
   BrokerContact broker;
   std::vector<std::string> keys;  ///< For artifacts. The first encrypts.
 
-  bool operator==(const Charter&) const = default;
+  bool operator==(const MeshIdentity&) const = default;
 };
 
 struct Greeting {
@@ -49,7 +49,7 @@ struct Greeting {
 struct Application {
   std::string name;
   std::string id;
-  Charter charter;
+  MeshIdentity mesh_identity;
   BusEvents heritage;
   std::map<std::string, BusEvents> topic_copies;
 };
@@ -119,7 +119,7 @@ inline constexpr Call<std::string(std::string)> check_config{"node.check_config"
 /// What has passed the actor at a path since the last call with this id.
 inline constexpr Call<TapCatch(std::string, Id)> tap{"node.tap"};
 
-inline constexpr Call<Charter(Application)> join{"broker.join"};
+inline constexpr Call<MeshIdentity(Application)> join{"broker.join"};
 inline constexpr Call<std::vector<News>(Poll)> poll{"broker.poll"};
 /// The flag says that the events come from a client, and not from the calling node itself.
 inline constexpr Call<void(std::string, BusEvents, bool)> publish{"broker.publish"};
@@ -157,9 +157,9 @@ inline auto fields(Advance& it) { return std::tie(it.cursor, it.partition, it.ge
 inline auto fields(Handover& it) { return std::tie(it.stream, it.from, it.entries, it.cursors); }
 inline auto fields(News& it) { return std::tie(it.topic, it.next, it.snapshot, it.missed, it.events); }
 inline auto fields(BrokerContact& it) { return std::tie(it.name, it.address, it.id, it.incarnation, it.mesh, it.term, it.since, it.joins); }
-inline auto fields(Charter& it) { return std::tie(it.broker, it.keys); }
+inline auto fields(MeshIdentity& it) { return std::tie(it.broker, it.keys); }
 inline auto fields(Greeting& it) { return std::tie(it.broker, it.live, it.to_seed); }
-inline auto fields(Application& it) { return std::tie(it.name, it.id, it.charter, it.heritage, it.topic_copies); }
+inline auto fields(Application& it) { return std::tie(it.name, it.id, it.mesh_identity, it.heritage, it.topic_copies); }
 inline auto fields(Poll& it) { return std::tie(it.patterns, it.known, it.wait, it.broker); }
 inline auto fields(Order& it) { return std::tie(it.verb, it.subject, it.values, it.options); }
 inline auto fields(Report& it) { return std::tie(it.time, it.subject, it.outcome, it.detail); }

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "messages/common/address.hpp"
+#include "messages/base/address.hpp"
 
 namespace weir {
 

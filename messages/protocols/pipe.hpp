@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "messages/protocols/reply.hpp"
-#include "messages/store_requests.hpp"
+#include "messages/protocols/store_requests.hpp"
 
 /// The messages that carry events through a pipe, in the order of its stages.
 namespace weir {

@@ -5,7 +5,7 @@
 #include <tuple>
 #include <utility>
 
-#include "messages/common/function.hpp"
+#include "messages/base/function.hpp"
 
 namespace weir {
 

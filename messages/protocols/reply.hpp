@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "messages/common/function.hpp"
-#include "messages/common/result.hpp"
+#include "messages/base/function.hpp"
+#include "messages/base/result.hpp"
 
 namespace weir {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "messages/model/store_view.hpp"
 #include "messages/protocols/reply.hpp"
-#include "messages/store_requests.hpp"
-#include "messages/store_view.hpp"
+#include "messages/protocols/store_requests.hpp"
 
 namespace weir::protocol {
 

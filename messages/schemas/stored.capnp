@@ -24,8 +24,8 @@ struct StoredLog {
   headBytes @11 :UInt64;  # Bytes ever stored before the head.
   tailBytes @12 :UInt64;
   lastCommit @13 :Int64;
-  shelf @14 :UInt32;      # Its own key space, or 0.
-  shelfFrom @15 :UInt64;  # The first offset kept there.
+  space @14 :UInt32;      # Its own key space, or 0.
+  spaceFrom @15 :UInt64;  # The first offset kept there.
   filtered @16 :UInt64;
   duplicates @17 :UInt64;
   lost @18 :UInt64;

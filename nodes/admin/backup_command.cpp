@@ -2,12 +2,12 @@
 
 #include <filesystem>
 
-#include "actors/apm/station.hpp"
-#include "messages/common/file.hpp"
-#include "messages/common/text.hpp"
+#include "actors/apm/service.hpp"
+#include "messages/base/file.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
-#include "persistence/rocks/copy.hpp"
-#include "persistence/stream_store.hpp"
+#include "persistence/kv/rocks/copy.hpp"
+#include "persistence/streams/stream_store.hpp"
 
 namespace weir::admin {
 namespace {

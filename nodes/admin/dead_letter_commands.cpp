@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "actors/pipe/dead_letters.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
 
 namespace weir::admin {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "messages/codecs/json.hpp"
-#include "messages/common/text.hpp"
-#include "messages/common/units.hpp"
+#include "messages/base/text.hpp"
+#include "messages/base/units.hpp"
+#include "messages/codecs/json/json.hpp"
 
 namespace weir::admin {
 

@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "messages/common/time.hpp"
+#include "messages/base/time.hpp"
 
 /// A command states its facts once, and they come out as JSON or as a table.
 namespace weir::admin {

@@ -1,6 +1,6 @@
 #include "actors/cluster/links.hpp"
-#include "actors/transport/shipper.hpp"
-#include "messages/common/text.hpp"
+#include "actors/replication/shipper.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
 
 namespace weir::admin {

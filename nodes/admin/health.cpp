@@ -4,7 +4,7 @@
 
 #include "actors/runtime/cell.hpp"
 #include "config/pipe_streams.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/node_access.hpp"
 
 namespace weir::admin {

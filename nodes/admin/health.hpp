@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "actors/runtime/probe.hpp"
-#include "messages/store_view.hpp"
+#include "messages/model/store_view.hpp"
 #include "nodes/admin/node_access.hpp"
 
 namespace weir::admin {

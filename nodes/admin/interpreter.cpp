@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::admin {
 
@@ -102,7 +102,8 @@ std::vector<std::string> Interpreter::values_of(std::string_view parameter,
     for (const auto& [name, tenant] : Tenants(*node_.mesh.tenants.get())) values.push_back(name);
     return values;
   }
-  if (parameter == "TOPIC" || parameter == "PATTERN...") return node_.mesh.board.get()->topics();
+  if (parameter == "TOPIC" || parameter == "PATTERN...")
+    return node_.mesh.bus_state.get()->topics();
   if (parameter == "PATH") {
     for (const auto& cell : node_.runtime.directory().below("/")) values.push_back(cell->path());
     return values;

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
 
 namespace weir::admin {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/health.hpp"
-#include "nodes/version.hpp"
-#include "nodes/vitals.hpp"
+#include "nodes/assembly/vitals.hpp"
+#include "nodes/client/version.hpp"
 
 namespace weir::admin {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::admin {
 
@@ -47,12 +47,12 @@ Result<std::shared_ptr<Cell>> NodeAccess::actor(std::string path) const {
 
 Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
                                        Duration timeout) {
-  const auto before = node.mesh.board.get();
+  const auto before = node.mesh.bus_state.get();
   auto reports = ask_broker(node.mesh, timeout, calls::order, order);
   if (!reports && reports.error().code == Code::unavailable && order.verb != "rollout")
     return fail(reports.error().within("this needs the broker"));
   const Instant deadline = node.runtime.now() + 250ms;
-  while (reports && node.mesh.board.get() == before && node.runtime.now() < deadline)
+  while (reports && node.mesh.bus_state.get() == before && node.runtime.now() < deadline)
     std::this_thread::sleep_for(1ms);
   return reports;
 }

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "actors/cluster/mesh.hpp"
-#include "actors/edge/gate.hpp"
+#include "actors/ingest/gate.hpp"
+#include "actors/runtime/await.hpp"
 #include "actors/runtime/runtime.hpp"
-#include "actors/runtime/stores.hpp"
+#include "actors/store/stores.hpp"
 #include "config/config.hpp"
-#include "nodes/await.hpp"
-#include "nodes/configurator.hpp"
+#include "nodes/assembly/configurator.hpp"
 
 namespace weir::admin {
 
@@ -26,7 +26,7 @@ struct NodeAccess {
   Probe& rpc;
   Instant started_at;
   Configurator& config;
-  apm::Station& apm;
+  apm::Service& apm;
 
   /// When the certificates of the listeners that have one expire.
   [[nodiscard]] std::vector<std::pair<std::string, Timestamp>> certificate_expiries() const;
@@ -77,7 +77,7 @@ Result<Answer> ask_broker(const Mesh& mesh, Duration timeout, Call<Answer(Parame
   };
   // Once it has started, an interrupted order may have been carried out.
   return await_with_retries<Answer>("the broker", timeout, send, [&](const Error& error) {
-    return error.remedy() == Remedy::retry && !mesh.standing.get()->informed;
+    return error.remedy() == Remedy::retry && !mesh.progress.get()->informed;
   });
 }
 

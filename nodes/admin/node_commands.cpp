@@ -5,7 +5,7 @@
 
 #include "nodes/admin/command.hpp"
 #include "nodes/admin/health.hpp"
-#include "nodes/version.hpp"
+#include "nodes/client/version.hpp"
 
 namespace weir::admin {
 namespace {

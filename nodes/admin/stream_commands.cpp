@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
-#include "persistence/stream_store.hpp"
+#include "persistence/streams/stream_store.hpp"
 
 namespace weir::admin {
 namespace {

@@ -5,11 +5,11 @@
 #include <condition_variable>
 
 #include "actors/cluster/stream_reader.hpp"
-#include "messages/apm/flat.hpp"
-#include "messages/codecs/binary_text.hpp"
-#include "messages/codecs/json.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
-#include "messages/common/text.hpp"
+#include "messages/codecs/text/binary_text.hpp"
+#include "messages/model/apm/flat.hpp"
 
 namespace weir::admin {
 namespace {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "actors/cluster/access.hpp"
-#include "messages/common/crypto.hpp"
-#include "messages/common/text.hpp"
+#include "actors/ingest/access.hpp"
+#include "messages/base/crypto.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
 
 namespace weir::admin {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
 
 namespace weir::admin {
@@ -8,7 +8,7 @@ namespace {
 
 Result<Answer> list_topics(const NodeAccess& node, const Arguments& /*arguments*/) {
   std::vector<Row> rows;
-  for (const std::string& name : node.mesh.board.get()->topics()) {
+  for (const std::string& name : node.mesh.bus_state.get()->topics()) {
     const BuiltinTopic* builtin = find_builtin_topic(name);
     rows.emplace_back()
         .show("TOPIC", "name", Fact::of(name))

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "actors/transport/wan.hpp"
-#include "messages/common/text.hpp"
+#include "actors/replication/wan.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
 
 namespace weir::admin {
@@ -29,7 +29,7 @@ Result<Answer> list_homes(const NodeAccess& node, const Arguments& /*arguments*/
 Result<> share(Mesh& mesh, const std::string& node, const BusEvents& homes) {
   WEIR_LET(theirs, await<BusEvents>(node, node_timeout, [&](Reply<BusEvents> done) {
              mesh.call(node, calls::share_homes, {}, std::move(done),
-                       mesh.charter.get()->broker.mesh, homes);
+                       mesh.mesh_identity.get()->broker.mesh, homes);
            }));
   mesh.learn_homes(theirs);
   return {};

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "messages/common/result.hpp"
+#include "messages/base/result.hpp"
 
 namespace weir::cli {
 

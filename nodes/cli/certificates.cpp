@@ -7,11 +7,11 @@
 
 #include <memory>
 
-#include "messages/common/file.hpp"
-#include "messages/common/random.hpp"
-#include "messages/common/text.hpp"
-#include "messages/common/tls.hpp"
-#include "messages/common/units.hpp"
+#include "messages/base/file.hpp"
+#include "messages/base/random.hpp"
+#include "messages/base/text.hpp"
+#include "messages/base/tls.hpp"
+#include "messages/base/units.hpp"
 
 namespace weir::cli {
 namespace {

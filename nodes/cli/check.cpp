@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/shared_ports.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "config/schema.hpp"
-#include "messages/common/text.hpp"
-#include "nodes/apm/request.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/cli/usage.hpp"
+#include "nodes/query/apm/request.hpp"
 
 namespace weir::cli {
 namespace {

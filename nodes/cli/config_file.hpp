@@ -6,7 +6,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "nodes/plugins.hpp"
+#include "nodes/assembly/plugins.hpp"
 
 namespace weir::cli {
 

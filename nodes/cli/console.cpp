@@ -10,8 +10,8 @@
 #include <cstdlib>
 
 #include "config/substitute.hpp"
-#include "messages/common/text.hpp"
-#include "messages/common/time.hpp"
+#include "messages/base/text.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir::cli {
 namespace {

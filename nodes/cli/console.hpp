@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "messages/common/result.hpp"
+#include "messages/base/result.hpp"
 
 namespace weir::cli {
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "messages/codecs/json.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
-#include "messages/common/text.hpp"
 #include "nodes/cli/console.hpp"
 
 namespace weir::cli {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "messages/stream.hpp"
+#include "messages/model/stream.hpp"
 
 namespace weir::cli {
 

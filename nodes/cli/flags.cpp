@@ -1,6 +1,6 @@
 #include "nodes/cli/flags.hpp"
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::cli {
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "messages/common/tls.hpp"
-#include "nodes/apm/request.hpp"
+#include "messages/base/tls.hpp"
 #include "nodes/cli/certificates.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/instance.hpp"
 #include "nodes/cli/places.hpp"
 #include "nodes/cli/store.hpp"
+#include "nodes/query/apm/request.hpp"
 
 namespace weir::cli {
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "config/pipe_streams.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"

@@ -1,8 +1,8 @@
 #include "config/satellite.hpp"
-#include "messages/common/file.hpp"
+#include "messages/base/file.hpp"
+#include "nodes/assembly/plugins.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/plugins.hpp"
 
 namespace weir::cli {
 

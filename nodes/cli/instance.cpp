@@ -6,20 +6,20 @@
 #include <filesystem>
 #include <thread>
 
-#include "actors/runtime/program.hpp"
-#include "actors/runtime/socket.hpp"
-#include "messages/common/crypto.hpp"
-#include "messages/control/board.hpp"
-#include "messages/control/conduct.hpp"
+#include "actors/cluster/status_reporter.hpp"
+#include "actors/io/program.hpp"
+#include "actors/io/socket.hpp"
+#include "messages/base/crypto.hpp"
+#include "messages/model/control/bus_state.hpp"
+#include "nodes/assembly/vitals.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/interrupts.hpp"
 #include "nodes/client/bus_client.hpp"
-#include "nodes/vitals.hpp"
 
 namespace weir::cli {
 namespace {
 
-using Phase = Conduct::Phase;
+using Phase = StatusReporter::Phase;
 
 constexpr Duration step = 200ms;
 /// A program that has run this long on a new artifact, with its ports open, has accepted it.
@@ -87,7 +87,7 @@ class Instance {
     for (const Instant deadline = now() + 2s;
          topology_.find(own_.name) == nullptr && now() < deadline;)
       WEIR_TRY(converse(10ms));
-    if (board_.artifact_for(own_) == nullptr) return {};
+    if (bus_state_.artifact_for(own_) == nullptr) return {};
     const auto fetched = bus_.artifact(own_.name);
     if (!fetched || fetched->first.empty()) return {};
     std::tie(own_.artifact, content_) = *fetched;
@@ -108,8 +108,8 @@ class Instance {
   /// One round with the bus. A temporary failure is no error: the program runs on without a broker.
   Result<> converse(Duration wait = step) {
     Result<> outcome = bus_.poll(wait).and_then([&](const std::vector<News>& all) {
-      for (const News& news : all) board_.apply(news);
-      if (!all.empty()) topology_ = board_.topology();
+      for (const News& news : all) bus_state_.apply(news);
+      if (!all.empty()) topology_ = bus_state_.topology();
       return report();
     });
     if (outcome || !client::BusClient::can_pass(outcome.error())) return outcome;
@@ -124,7 +124,7 @@ class Instance {
       failing_ = !serves();
     }
     if (phase_ == Phase::active && failing_) return {};
-    if (const auto status = conduct_.report(own_, phase_, topology_, now()))
+    if (const auto status = status_reporter_.report(own_, phase_, topology_, now()))
       WEIR_TRY(bus_.publish(topics::status, *status));
     if (!program_ || now() < ping_at_) return {};
     ping_at_ = now() + 1s - step / 2;
@@ -143,7 +143,7 @@ class Instance {
   Result<> supervise() {
     if (phase_ == Phase::done) return {};
     const std::optional<int> code = program_->wait(0s);
-    if (phase_ != Phase::draining && (interrupted() || board_.orders_cleanup(own_))) {
+    if (phase_ != Phase::draining && (interrupted() || bus_state_.orders_cleanup(own_))) {
       phase_ = Phase::draining;
       deadline_ = now() + options_.grace;
       program_->ask_to_stop();
@@ -170,7 +170,7 @@ class Instance {
 
   Result<> take_artifact() {
     if (topology_.find(own_.name) == nullptr) return {};
-    const Artifact* wanted = board_.artifact_for(own_);
+    const Artifact* wanted = bus_state_.artifact_for(own_);
     const std::string id = wanted == nullptr ? "" : wanted->id;
     if (id == own_.artifact || (!id.empty() && id == own_.refused_artifact)) return {};
     // With none in force, a trial that was withdrawn goes back to the file that it found.
@@ -218,9 +218,9 @@ class Instance {
   InstanceOptions options_;
   Profile own_ = options_.profile;
   client::BusClient bus_{options_.connection, {topics::topology, topics::notifier}};
-  Board board_;
+  BusState bus_state_;
   Topology topology_;
-  Conduct conduct_;
+  StatusReporter status_reporter_;
   VitalsMeter meter_;
   Instant ping_at_;
   Instant probe_at_;

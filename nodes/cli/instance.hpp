@@ -2,7 +2,7 @@
 
 #include <weir/client.hpp>
 
-#include "messages/control/topology.hpp"
+#include "messages/model/control/topology.hpp"
 
 namespace weir::cli {
 

@@ -4,8 +4,8 @@
 #include <clocale>
 #include <filesystem>
 
-#include "messages/common/file.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/file.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/interrupts.hpp"
 

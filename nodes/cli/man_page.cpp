@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "nodes/cli/usage.hpp"
-#include "nodes/version.hpp"
+#include "nodes/client/version.hpp"
 
 namespace weir::cli {
 namespace {

@@ -1,10 +1,10 @@
-#include "nodes/plugins.hpp"
+#include "nodes/assembly/plugins.hpp"
 
 #include <fmt/core.h>
 
-#include "actors/plugin_table.hpp"
 #include "config/schema.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 

@@ -6,7 +6,7 @@
 
 #include <cerrno>
 
-#include "messages/codecs/lines.hpp"
+#include "messages/codecs/text/lines.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/progress.hpp"

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "messages/common/units.hpp"
+#include "messages/base/units.hpp"
 #include "nodes/cli/console.hpp"
 
 namespace weir::cli {

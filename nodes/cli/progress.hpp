@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "messages/common/time.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir::cli {
 

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"

@@ -2,14 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/log.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/log.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/admin/document.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
 #include "nodes/cli/interrupts.hpp"
 #include "nodes/cli/progress.hpp"
-#include "persistence/stopped_store.hpp"
+#include "persistence/streams/stopped_store.hpp"
 
 namespace weir::cli {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <thread>
 
-#include "messages/codecs/bus_text.hpp"
-#include "messages/codecs/json.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/capnp/bus_text.hpp"
+#include "messages/codecs/json/json.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/interrupts.hpp"
 #include "nodes/client/bus_client.hpp"

@@ -2,8 +2,8 @@
 
 #include <weir/client.hpp>
 
-#include "messages/common/result.hpp"
-#include "messages/common/time.hpp"
+#include "messages/base/result.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir::cli {
 

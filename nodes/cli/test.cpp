@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 
-#include "actors/fetchers/file.hpp"
-#include "actors/filter_plan.hpp"
-#include "messages/codecs/json.hpp"
-#include "messages/codecs/lines.hpp"
-#include "messages/common/file.hpp"
-#include "messages/common/text.hpp"
+#include "actors/plugins/fetchers/file.hpp"
+#include "messages/base/file.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
+#include "messages/codecs/text/lines.hpp"
+#include "nodes/assembly/filter_plan.hpp"
+#include "nodes/assembly/plugins.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/plugins.hpp"
 
 namespace weir::cli {
 namespace {

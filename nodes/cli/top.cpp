@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"

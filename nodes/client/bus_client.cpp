@@ -1,7 +1,7 @@
 #include "nodes/client/bus_client.hpp"
 
-#include "messages/codecs/bus.hpp"
-#include "messages/wire.hpp"
+#include "messages/codecs/capnp/bus.hpp"
+#include "messages/schemas/wire.hpp"
 #include "nodes/client/connection.hpp"
 #include "nodes/client/loop_thread.hpp"
 

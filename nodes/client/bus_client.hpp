@@ -2,7 +2,7 @@
 
 #include <weir/client.hpp>
 
-#include "messages/control/bus_event.hpp"
+#include "messages/model/control/bus_event.hpp"
 
 namespace weir::client {
 

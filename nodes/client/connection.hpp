@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "messages/codecs/rpc.hpp"
-#include "messages/common/address.hpp"
-#include "messages/common/backoff.hpp"
-#include "messages/common/tls.hpp"
+#include "messages/base/address.hpp"
+#include "messages/base/backoff.hpp"
+#include "messages/base/tls.hpp"
+#include "messages/codecs/capnp/rpc.hpp"
 
 namespace weir::client {
 

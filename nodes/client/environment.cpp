@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::client {
 namespace {

@@ -3,10 +3,10 @@
 #include <mutex>
 #include <thread>
 
-#include "messages/stream.hpp"
+#include "messages/model/stream.hpp"
 #include "nodes/client/connection.hpp"
-#include "nodes/client/doorbell.hpp"
 #include "nodes/client/publication.hpp"
+#include "nodes/client/wakeup.hpp"
 
 namespace weir::client {
 namespace {
@@ -222,8 +222,8 @@ class Producer::Impl {
   bool limit_is_awaited_ = false;
   std::optional<weir::Error> failure_;
 
-  Doorbell work_;
-  Doorbell stop_;
+  Wakeup work_;
+  Wakeup stop_;
   std::thread thread_;
 };
 

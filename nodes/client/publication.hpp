@@ -5,8 +5,8 @@
 #include <optional>
 #include <vector>
 
-#include "messages/payload.hpp"
-#include "messages/resend_window.hpp"
+#include "messages/base/resend_window.hpp"
+#include "messages/model/payload.hpp"
 
 namespace weir::client {
 

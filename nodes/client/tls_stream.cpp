@@ -3,7 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include "messages/common/units.hpp"
+#include "messages/base/units.hpp"
 
 namespace weir {
 namespace {

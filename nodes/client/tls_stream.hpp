@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "messages/common/tls.hpp"
+#include "messages/base/tls.hpp"
 
 /// TLS over a KJ stream. KJ 0.9 has its own, which cannot check a certificate against an IP
 /// address.

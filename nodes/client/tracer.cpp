@@ -6,8 +6,8 @@
 #include <atomic>
 #include <random>
 
-#include "messages/common/random.hpp"
-#include "nodes/client/pulse.hpp"
+#include "messages/base/random.hpp"
+#include "nodes/client/process_sampler.hpp"
 #include "nodes/client/tree.hpp"
 
 namespace weir::client {
@@ -101,7 +101,7 @@ class Tracer::Impl {
       : options_(completed(std::move(options))),
         producer_({options_.stream, options_.connection, options_.buffer_bytes}) {
     if (options_.heartbeat <= 0ms) return;
-    pulse_.emplace(options_.heartbeat, [this](std::vector<Figure> figures) {
+    sampler_.emplace(options_.heartbeat, [this](std::vector<Figure> figures) {
       figures.push_back({"tracer", "dropped", static_cast<double>(dropped())});
       beat(std::move(figures));
     });
@@ -168,7 +168,7 @@ class Tracer::Impl {
   Producer producer_;
   std::atomic<uint64_t> accepted_ = 0;
   std::atomic<uint64_t> dropped_ = 0;
-  std::optional<Pulse> pulse_;
+  std::optional<ProcessSampler> sampler_;
 };
 
 Tracer::Tracer(TracerOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}

@@ -1,7 +1,7 @@
 #include "nodes/client/tree.hpp"
 
 #include "messages/schemas/apm.capnp.h"
-#include "messages/wire.hpp"
+#include "messages/schemas/wire.hpp"
 
 namespace weir::client {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <weir/apm.hpp>
 
-#include "messages/common/time.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir::client {
 

@@ -4,9 +4,9 @@
 #include <map>
 #include <thread>
 
-#include "messages/wire.hpp"
+#include "messages/schemas/wire.hpp"
 #include "nodes/client/connection.hpp"
-#include "nodes/client/doorbell.hpp"
+#include "nodes/client/wakeup.hpp"
 
 namespace weir::client {
 namespace {
@@ -33,7 +33,7 @@ Failure doubtful(const weir::Error& refusal) {
 /// One connection, and the jobs that await their answers on it.
 class Session {
  public:
-  Session(std::unique_ptr<Connection> connection, Doorbell& progress)
+  Session(std::unique_ptr<Connection> connection, Wakeup& progress)
       : connection_(std::move(connection)), progress_(progress) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -129,7 +129,7 @@ class Session {
   }
 
   std::unique_ptr<Connection> connection_;
-  Doorbell& progress_;
+  Wakeup& progress_;
   std::map<Key, schema::Publisher::Client> publishers_;
   std::list<Flight> flights_;
   Instant heard_at_;
@@ -195,8 +195,8 @@ class Uplink::Impl {
   RetryPlan plan_;  ///< For its turns among the addresses.
   std::mutex mutex_;
   std::vector<Job> jobs_;
-  Doorbell work_;
-  Doorbell stop_;
+  Wakeup work_;
+  Wakeup stop_;
   std::thread thread_;
 };
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "nodes/client/version.hpp"
 #include "nodes/http/json_response.hpp"
-#include "nodes/version.hpp"
 
 namespace weir::http {
 namespace {
@@ -66,16 +66,17 @@ void serve_report(const ApiCall& call, Reply<Response> done) {
   if (!id.empty()) request.parameters.emplace_back("id", id);
   if (const auto chosen = request.choose_tenant(call.is_admin); !chosen)
     return done(json_refusal(chosen.error()));
-  call.desk.apm().ask(std::move(request),
-                      responding<apm::Answer>(std::move(done), [](apm::Answer answer) {
-                        return json_response(std::move(answer.text), answer.warning);
-                      }));
+  call.command_runner.apm().ask(std::move(request),
+                                responding<apm::Answer>(std::move(done), [](apm::Answer answer) {
+                                  return json_response(std::move(answer.text), answer.warning);
+                                }));
 }
 
 void serve_mesh(const ApiCall& call, Reply<Response> done) {
   auto words = command_for(call);
   if (!words) return done(json_refusal(words.error()));
-  call.desk.run(std::move(*words), "", responding<admin::Answer>(std::move(done), response_of));
+  call.command_runner.run(std::move(*words), "",
+                          responding<admin::Answer>(std::move(done), response_of));
 }
 
 void serve_tail(const ApiCall& call, Reply<Response> done) {
@@ -83,13 +84,14 @@ void serve_tail(const ApiCall& call, Reply<Response> done) {
   auto order = stream.and_then(
       [&](const StreamName& name) { return admin::TailOrder::parse(name, call.parameters); });
   if (!order) return done(json_refusal(order.error()));
-  call.desk.tail(std::move(*order), responding<admin::Answer>(std::move(done), response_of));
+  call.command_runner.tail(std::move(*order),
+                           responding<admin::Answer>(std::move(done), response_of));
 }
 
 void serve_session(const ApiCall& call, Reply<Response> done) {
   using admin::Fact;
   const bool consumes = call.gate.check(call.credential, Right::consume).has_value();
-  const NodeIdentity& node = call.desk.node().identity;
+  const NodeIdentity& node = call.command_runner.node().identity;
   done(json_response(admin::Row()
                          .add("node", Fact::of(node.name))
                          .add("site", Fact::of(node.site))

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "actors/edge/gate.hpp"
-#include "actors/edge/http_server.hpp"
-#include "nodes/admin/desk.hpp"
+#include "actors/ingest/gate.hpp"
+#include "actors/io/http/http_server.hpp"
+#include "nodes/admin/command_runner.hpp"
 #include "nodes/http/query.hpp"
 
 /// The routes below /api/. They answer in JSON, and change nothing.
@@ -10,7 +10,7 @@ namespace weir::http {
 
 /// A request of a known caller's, with its path after the route's prefix.
 struct ApiCall {
-  admin::Desk& desk;
+  admin::CommandRunner& command_runner;
   const Gate& gate;
   Credential credential;
   std::string tenant;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "actors/edge/http_server.hpp"
+#include "actors/io/http/http_server.hpp"
 
 namespace weir::http {
 

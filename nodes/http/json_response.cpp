@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "messages/apm/flat.hpp"
-#include "messages/codecs/json.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
+#include "messages/model/apm/flat.hpp"
 
 namespace weir::http {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/edge/http_server.hpp"
+#include "actors/io/http/http_server.hpp"
 
 namespace weir::http {
 

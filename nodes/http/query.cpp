@@ -1,7 +1,7 @@
 #include "nodes/http/query.hpp"
 
-#include "messages/codecs/binary_text.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/text/binary_text.hpp"
 
 namespace weir::http {
 

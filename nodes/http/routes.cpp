@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "nodes/http/api.hpp"
 #include "nodes/http/assets.hpp"
 #include "nodes/http/json_response.hpp"
@@ -15,7 +15,7 @@ using admin::Row;
 
 Response readiness(const admin::NodeAccess& node, bool stopping) {
   if (stopping) return {503, "stopping\n"};
-  if (node.mesh.standing.get()->leaving) return {503, "draining\n"};
+  if (node.mesh.progress.get()->leaving) return {503, "draining\n"};
   const ActorStatus store =
       node.runtime.directory().at(std::string("/") + Stores::disk_name)->status();
   if (store.state != ActorState::running)
@@ -114,7 +114,7 @@ void Routes::operator()(const Request& request, Reply<Response> done) const {
   if (request.method != "GET") return done(refusal_of(request, 405, "only GET is allowed"));
   if (asset) return done(std::move(*asset));
   if (request.path == "/live") return done(Response{200, "live\n"});
-  if (request.path == "/ready") return done(readiness(desk.node(), stopping));
+  if (request.path == "/ready") return done(readiness(command_runner.node(), stopping));
   if (is_from_other_origin(request))
     return done(refusal_of(request, 403, "requests from other sites' pages are not taken"));
   serve_known_caller(request, kept_private(std::move(done)));
@@ -134,13 +134,14 @@ void Routes::serve_known_caller(const Request& request, Reply<Response> done) co
     return refuse(known.error());
   if (request.path == "/tenant") {
     return done(json_response(
-        admin::describe_tenant(*desk.node().mesh.tenants.get(), *tenant).fact().json + '\n'));
+        admin::describe_tenant(*command_runner.node().mesh.tenants.get(), *tenant).fact().json +
+        '\n'));
   }
   for (const ApiRoute& route : api_routes) {
     if (!request.path.starts_with(route.prefix)) continue;
     const auto pass = gate.check(credential, route.right);
     if (!pass) return refuse(pass.error());
-    return route.serve({desk, gate, credential, *tenant, pass->admin,
+    return route.serve({command_runner, gate, credential, *tenant, pass->admin,
                         request.path.substr(route.prefix.size()), parameters_of(request.query)},
                        std::move(done));
   }
@@ -150,8 +151,9 @@ void Routes::serve_known_caller(const Request& request, Reply<Response> done) co
   if (!pass) return refuse(pass.error());
   if (pass->tenant != default_tenant)
     return refuse({Code::denied, request.path + " is not open to a tenant's token"});
-  if (request.path == "/topology") return done(topology_of(desk.node().mesh, request.query));
-  desk.metrics(converting<std::string>(std::move(done), [](const std::string& body) {
+  if (request.path == "/topology")
+    return done(topology_of(command_runner.node().mesh, request.query));
+  command_runner.metrics(converting<std::string>(std::move(done), [](const std::string& body) {
     return Response{200, body, "text/plain; version=0.0.4; charset=utf-8"};
   }));
 }

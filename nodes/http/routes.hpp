@@ -2,9 +2,9 @@
 
 #include <atomic>
 
-#include "actors/edge/gate.hpp"
-#include "actors/edge/http_server.hpp"
-#include "nodes/admin/desk.hpp"
+#include "actors/ingest/gate.hpp"
+#include "actors/io/http/http_server.hpp"
+#include "nodes/admin/command_runner.hpp"
 
 namespace weir::http {
 
@@ -13,7 +13,7 @@ struct Routes {
   void operator()(const Request& request, Reply<Response> done) const;
   void serve_known_caller(const Request& request, Reply<Response> done) const;
 
-  admin::Desk& desk;
+  admin::CommandRunner& command_runner;
   const Gate& gate;
   const std::atomic<bool>& stopping;
 };

@@ -71,9 +71,9 @@ class AdminService final : public schema::Admin::Server {
     auto words = words_of(context.getParams().getWords());
     if (!words) return refuse(context, words.error());
     auto answered = ask<admin::Answer>([&](Reply<admin::Answer> done) {
-      session_->node.desk.run(std::move(*words),
-                              std::string(wire::view(context.getParams().getInput())),
-                              std::move(done));
+      session_->node.command_runner.run(std::move(*words),
+                                        std::string(wire::view(context.getParams().getInput())),
+                                        std::move(done));
     });
     return answered.then(
         [context](const Result<admin::Answer>& answer) mutable -> kj::Promise<void> {
@@ -91,8 +91,8 @@ class AdminService final : public schema::Admin::Server {
     using Words = std::vector<std::string>;
     if (!session_->may(Right::admin)) return kj::READY_NOW;
     auto found = ask<Words>([&](Reply<Words> done) {
-      session_->node.desk.complete(words_of(context.getParams().getWords()).value_or(Words()),
-                                   std::move(done));
+      session_->node.command_runner.complete(
+          words_of(context.getParams().getWords()).value_or(Words()), std::move(done));
     });
     return found.then([context](const Result<Words>& candidates) mutable {
       if (!candidates) return;
@@ -106,7 +106,7 @@ class AdminService final : public schema::Admin::Server {
       return refuse(context, allowed.error());
     }
     auto found = ask<admin::Tapping>([&](auto done) {
-      session_->node.desk.tap(context.getParams().getPath(), std::move(done));
+      session_->node.command_runner.tap(context.getParams().getPath(), std::move(done));
     });
     return found.then(
         [this, context](const Result<admin::Tapping>& tapping) mutable -> kj::Promise<void> {

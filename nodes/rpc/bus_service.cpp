@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "messages/codecs/bus.hpp"
-#include "messages/common/text.hpp"
-#include "messages/wire.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/capnp/bus.hpp"
+#include "messages/schemas/wire.hpp"
 #include "nodes/rpc/inbox.hpp"
 #include "nodes/rpc/services.hpp"
 
@@ -15,13 +15,13 @@ constexpr size_t most_polls = 8;
 /// Outside, a snapshot of the topology or the tenants is one event, and has nothing that is gone.
 void present(News& news) {
   if (!news.snapshot) return;
-  Board board;
-  board.apply(news);
+  BusState bus_state;
+  bus_state.apply(news);
   const Timestamp time = news.events.empty() ? Timestamp() : news.events.back().time;
   if (news.topic == topics::topology)
-    news.events = {{EventType::complete_topology, board.topology(), time}};
+    news.events = {{EventType::complete_topology, bus_state.topology(), time}};
   if (news.topic == topics::tenant)
-    news.events = {{EventType::complete_tenant, board.tenants(), time}};
+    news.events = {{EventType::complete_tenant, bus_state.tenants(), time}};
   std::erase_if(news.events,
                 [](const BusEvent& event) { return event.type == EventType::topic_removed; });
 }
@@ -65,16 +65,16 @@ class BusService final : public schema::Bus::Server {
       return fail(Code::invalid, "too many patterns, positions or polls at once");
     }
     Poll request{.known = wire::read(in.getKnown()), .wait = in.getWaitMs() * 1ms};
-    const auto board = mesh().board.get();
+    const auto bus_state = mesh().bus_state.get();
     for (const auto given : in.getPatterns()) {
       const std::string& pattern = request.patterns.emplace_back(wire::view(given).substr(0, 256));
       const std::string topic = pattern.substr(0, pattern.find('/'));
       if (topic == topics::tenant && !pass.admin)
         return fail(Code::denied, "the topic 'tenant' needs the right 'admin'");
-      if (topic.find('*') == std::string::npos && mesh().standing.get()->informed &&
-          !board->has_topic(topic)) {
+      if (topic.find('*') == std::string::npos && mesh().progress.get()->informed &&
+          !bus_state->has_topic(topic)) {
         return fail(Code::not_found, fmt::format("there is no topic {}; {}", quote(topic),
-                                                 suggest(topic, board->topics())));
+                                                 suggest(topic, bus_state->topics())));
       }
     }
     return request;
@@ -123,12 +123,12 @@ class BusService final : public schema::Bus::Server {
         !allowed) {
       return refuse(context, allowed.error());
     }
-    const auto board = mesh().board.get();
+    const auto bus_state = mesh().bus_state.get();
     const auto topology = mesh().topology.get();
     const Member* member = topology->find(wire::view(context.getParams().getMember()));
     if (member != nullptr && member->is_node())
       return refuse(context, {Code::denied, "nodes' configs are not handed out"});
-    const Artifact* wanted = member == nullptr ? nullptr : board->artifact_for(*member);
+    const Artifact* wanted = member == nullptr ? nullptr : bus_state->artifact_for(*member);
     if (wanted == nullptr) return kj::READY_NOW;
     const auto content = mesh().open(*wanted);
     if (!content) return refuse(context, content.error());

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "messages/codecs/rpc.hpp"
+#include "messages/codecs/capnp/rpc.hpp"
 
 namespace weir::rpc {
 namespace {

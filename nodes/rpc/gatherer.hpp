@@ -8,7 +8,7 @@
 #include <string>
 
 #include "actors/runtime/credit.hpp"
-#include "actors/runtime/stores.hpp"
+#include "actors/store/stores.hpp"
 
 namespace weir::rpc {
 

@@ -6,12 +6,12 @@ void Inbox::post(Task task) {
   const std::lock_guard lock(mutex_);
   if (closed_) return;
   tasks_.push_back(std::move(task));
-  doorbell_.ring();
+  wakeup_.ring();
 }
 
 kj::Promise<void> Inbox::serve() {
-  return doorbell_.wait().then([this] {
-    doorbell_.answer();
+  return wakeup_.wait().then([this] {
+    wakeup_.answer();
     std::unique_lock lock(mutex_);
     std::vector<Task> tasks = std::exchange(tasks_, {});
     lock.unlock();

@@ -6,7 +6,7 @@
 
 #include "actors/runtime/ordering.hpp"
 #include "messages/protocols/reply.hpp"
-#include "nodes/client/doorbell.hpp"
+#include "nodes/client/wakeup.hpp"
 
 namespace weir::rpc {
 
@@ -25,7 +25,7 @@ class Inbox {
   std::mutex mutex_;
   std::vector<Task> tasks_;
   bool closed_ = false;
-  Doorbell doorbell_;
+  Wakeup wakeup_;
 };
 
 /// Calls `send` with a reply that any thread may answer, and promises its outcome.

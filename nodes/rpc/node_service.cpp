@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "nodes/client/version.hpp"
 #include "nodes/rpc/services.hpp"
-#include "nodes/version.hpp"
 
 namespace weir::rpc {
 namespace {
@@ -95,7 +95,7 @@ class NodeService final : public schema::Node::Server {
     auto request = request_of(context.getParams());
     if (!request) return refuse(context, request.error());
     auto answered = ask<apm::Answer>([&](Reply<apm::Answer> done) {
-      session_->node.desk.apm().ask(std::move(*request), std::move(done));
+      session_->node.command_runner.apm().ask(std::move(*request), std::move(done));
     });
     return answered.then([context](const Result<apm::Answer>& answer) mutable -> kj::Promise<void> {
       if (!answer) return refuse(context, answer.error());

@@ -5,7 +5,7 @@
 #include <capnp/serialize-async.h>
 #include <fmt/core.h>
 
-#include "actors/runtime/socket.hpp"
+#include "actors/io/socket.hpp"
 #include "nodes/client/tls_stream.hpp"
 #include "nodes/rpc/guarded_stream.hpp"
 
@@ -144,7 +144,7 @@ class Acceptor final : private kj::TaskSet::ErrorHandler, private kj::ExceptionC
 
 Server::Server(Descriptor listener, Settings settings)
     : settings_(std::move(settings)),
-      stop_(std::make_unique<Doorbell>()),
+      stop_(std::make_unique<Wakeup>()),
       thread_([this, listener = std::move(listener)]() mutable { run(std::move(listener)); }) {}
 
 Server::~Server() {

@@ -4,15 +4,15 @@
 #include <thread>
 
 #include "actors/cluster/mesh.hpp"
-#include "actors/edge/gate.hpp"
+#include "actors/ingest/gate.hpp"
 #include "actors/runtime/runtime.hpp"
-#include "actors/runtime/stores.hpp"
+#include "actors/store/stores.hpp"
 #include "config/config.hpp"
-#include "messages/common/file.hpp"
-#include "nodes/admin/desk.hpp"
+#include "messages/base/file.hpp"
+#include "nodes/admin/command_runner.hpp"
 
 namespace weir {
-class Doorbell;
+class Wakeup;
 }
 
 namespace weir::rpc {
@@ -25,7 +25,7 @@ class Server {
     uint64_t max_event_bytes = 0;
     Runtime& runtime;
     MeshPtr mesh;
-    admin::Desk& desk;
+    admin::CommandRunner& command_runner;
     Probe& probe;
     const Gate& gate;
   };
@@ -41,7 +41,7 @@ class Server {
   void run(Descriptor listener);
 
   Settings settings_;
-  std::unique_ptr<Doorbell> stop_;
+  std::unique_ptr<Wakeup> stop_;
   std::thread thread_;
 };
 

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "actors/cluster/stream_reader.hpp"
-#include "messages/codecs/rpc.hpp"
+#include "messages/codecs/capnp/rpc.hpp"
 #include "nodes/rpc/gatherer.hpp"
 #include "nodes/rpc/inbox.hpp"
 #include "nodes/rpc/server.hpp"

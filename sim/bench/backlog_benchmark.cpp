@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "messages/common/bytes.hpp"
+#include "messages/base/bytes.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/harness.hpp"
 

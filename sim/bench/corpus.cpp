@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <set>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "sim/bench/harness.hpp"
 #include "sim/simulator/seeded_random.hpp"
 

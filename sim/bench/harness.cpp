@@ -11,9 +11,9 @@
 #include <filesystem>
 #include <thread>
 
-#include "actors/runtime/http_client.hpp"
-#include "actors/runtime/socket.hpp"
-#include "messages/common/text.hpp"
+#include "actors/io/http/http_client.hpp"
+#include "actors/io/socket.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::bench {
 

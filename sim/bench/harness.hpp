@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "messages/common/address.hpp"
-#include "messages/common/file.hpp"
-#include "messages/common/units.hpp"
+#include "messages/base/address.hpp"
+#include "messages/base/file.hpp"
+#include "messages/base/units.hpp"
 
 /// What every benchmark needs: scratch space, a real node on loopback, and arithmetic.
 namespace weir::bench {

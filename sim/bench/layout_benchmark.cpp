@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "messages/codecs/lines.hpp"
-#include "persistence/rocks/rocks_store.hpp"
-#include "persistence/stream_store.hpp"
+#include "messages/codecs/text/lines.hpp"
+#include "persistence/kv/rocks/rocks_store.hpp"
+#include "persistence/streams/stream_store.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/harness.hpp"
 
@@ -18,7 +18,7 @@ constexpr int batches_per_commit = 16;
 
 struct Layout {
   std::string_view name;
-  uint32_t shelves = 0;
+  uint32_t own_spaces = 0;
   std::string options;
 };
 
@@ -41,8 +41,8 @@ void measure(const Layout& layout, const std::vector<std::pair<PayloadPtr, std::
   const Scratch scratch;
   SystemRandom random;
   StreamStore store(
-      make_rocks_store({.directory = scratch.path(), .shared_shelf_options = layout.options}),
-      random, {.shelves = layout.shelves});
+      make_rocks_store({.directory = scratch.path(), .shared_space_options = layout.options}),
+      random, {.own_spaces = layout.own_spaces});
   must(store.open());
   must(store.configure(
       {{"short", {.max_bytes = small_quota}}, {"long", {.max_bytes = large_quota}}}));
@@ -93,7 +93,7 @@ void measure_layouts(const std::string& corpus) {
       "\n| {:<32} | written/stored | peak tables/live | empty MB/s | steady MB/s "
       "|\n|---|--:|--:|--:|--:|\n",
       "Layout");
-  measure({"A column family a busy log", StoreSettings().shelves}, frames);
+  measure({"A column family a busy log", StoreSettings().own_spaces}, frames);
   measure({"One column family", 0}, frames);
   measure({"One, with blob files", 0, "enable_blob_files=true;min_blob_size=1024"}, frames);
   measure({"One, with blob files and GC", 0,

@@ -8,7 +8,7 @@
 
 #include <deque>
 
-#include "actors/runtime/socket.hpp"
+#include "actors/io/socket.hpp"
 
 namespace weir::bench {
 namespace {

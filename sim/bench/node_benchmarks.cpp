@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "messages/codecs/json.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/throughput.hpp"
 

@@ -7,11 +7,11 @@
 #include <future>
 #include <thread>
 
-#include "actors/edge/grpc.hpp"
-#include "actors/runtime/socket.hpp"
-#include "messages/codecs/otlp.hpp"
-#include "messages/codecs/proto_json.hpp"
-#include "messages/common/text.hpp"
+#include "actors/io/grpc/grpc.hpp"
+#include "actors/io/socket.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/otlp/otlp.hpp"
+#include "messages/codecs/protobuf/proto_json.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/throughput.hpp"
 

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "config/substitute.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/throughput.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "messages/batch.hpp"
+#include "messages/model/batch.hpp"
 
 namespace weir::bench {
 

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/throughput.hpp"
 #include "sim/bench/trees.hpp"

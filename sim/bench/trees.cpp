@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "messages/common/bytes.hpp"
+#include "messages/base/bytes.hpp"
 #include "nodes/client/tree.hpp"
 
 namespace weir::bench {

@@ -1,7 +1,7 @@
 #include "sim/fuzz/node_trial.hpp"
 
-#include "actors/plugin_table.hpp"
 #include "config/config.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 #include "sim/fuzz/rpc_trial.hpp"
 
 namespace weir::fuzz {

@@ -2,12 +2,12 @@
 
 #include <stdexcept>
 
-#include "actors/filter_plan.hpp"
-#include "actors/filters/table.hpp"
-#include "actors/plugin_table.hpp"
-#include "messages/codecs/json.hpp"
-#include "messages/codecs/json_reader.hpp"
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
+#include "messages/codecs/json/json_reader.hpp"
+#include "nodes/assembly/filter_plan.hpp"
+#include "nodes/assembly/filter_table.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 #include "sim/fuzz/node_trial.hpp"
 #include "sim/fuzz/wire_trial.hpp"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "actors/filters/filter.hpp"
+#include "actors/transform/filter.hpp"
 
 /// What must hold of every parser on any input. Seeded tests and libFuzzer both check it.
 namespace weir::fuzz {

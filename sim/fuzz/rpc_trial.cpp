@@ -5,13 +5,13 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "actors/runtime/socket.hpp"
-#include "messages/codecs/rpc.hpp"
-#include "messages/common/log.hpp"
-#include "nodes/admin/desk.hpp"
-#include "nodes/engine.hpp"
+#include "actors/io/socket.hpp"
+#include "messages/base/log.hpp"
+#include "messages/codecs/capnp/rpc.hpp"
+#include "nodes/admin/command_runner.hpp"
+#include "nodes/assembly/engine.hpp"
 #include "nodes/rpc/server.hpp"
-#include "persistence/memory_store.hpp"
+#include "persistence/kv/memory_store.hpp"
 
 namespace weir::fuzz {
 namespace {
@@ -71,15 +71,15 @@ class Edge {
         Engine::open(*runtime_, std::make_shared<MemoryStore>(), std::make_shared<MemoryStore>(),
                      *config_.current(), {{.name = "trial"}}, nullptr, "")
             .value();
-    desk_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
-                                    *engine_->mesh(), probe_, runtime_->now(), config_,
-                                    engine_->apm()});
+    command_runner_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
+                                              *engine_->mesh(), probe_, runtime_->now(), config_,
+                                              engine_->apm()});
     insist(config_.start(*engine_));
     Descriptor listener = listen_on({"127.0.0.1", 0}).value();
     ::getsockname(listener.get(), address_.get(), &address_.size);
     server_.emplace(std::move(listener),
                     rpc::Server::Settings{options_.identity, 64 * kib, *runtime_, engine_->mesh(),
-                                          *desk_, probe_, config_.rpc_gate});
+                                          *command_runner_, probe_, config_.rpc_gate});
   }
 
   Edge(const Edge&) = delete;
@@ -87,7 +87,7 @@ class Edge {
 
   ~Edge() {
     server_.reset();
-    desk_->close();
+    command_runner_->close();
   }
 
   /// What the server answers until `is_enough` or it falls silent. Nothing if it does not hang up.
@@ -130,7 +130,7 @@ class Edge {
                              .http_address = {"127.0.0.1", 2},
                              .cluster_address = {"127.0.0.1", 3}};
   Configurator config_{options_};
-  std::optional<admin::Desk> desk_;
+  std::optional<admin::CommandRunner> command_runner_;
   SystemRandom random_;
   std::unique_ptr<Runtime> runtime_ = make_runtime(1, MemoryBudget(16 * mib), random_);
   std::unique_ptr<Engine> engine_;

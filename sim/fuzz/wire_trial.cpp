@@ -1,18 +1,18 @@
 #include "sim/fuzz/wire_trial.hpp"
 
-#include "messages/apm/flat.hpp"
+#include "messages/base/text.hpp"
 #include "messages/codecs/framing.hpp"
-#include "messages/codecs/json_reader.hpp"
-#include "messages/codecs/otlp.hpp"
-#include "messages/codecs/prometheus.hpp"
-#include "messages/codecs/proto_json.hpp"
-#include "messages/codecs/scribe.hpp"
-#include "messages/codecs/scrub.hpp"
-#include "messages/codecs/skywalking.hpp"
-#include "messages/common/text.hpp"
-#include "messages/metric.hpp"
+#include "messages/codecs/json/json_reader.hpp"
+#include "messages/codecs/otlp/otlp.hpp"
+#include "messages/codecs/prometheus/prometheus.hpp"
+#include "messages/codecs/protobuf/proto_json.hpp"
+#include "messages/codecs/protobuf/scrub.hpp"
+#include "messages/codecs/scribe/scribe.hpp"
+#include "messages/codecs/skywalking/skywalking.hpp"
+#include "messages/model/apm/flat.hpp"
+#include "messages/model/metric.hpp"
 #include "messages/schemas/apm.capnp.h"
-#include "messages/wire.hpp"
+#include "messages/schemas/wire.hpp"
 
 namespace weir::fuzz {
 namespace {
@@ -32,11 +32,11 @@ constexpr const char* spans_sample = R"({"resource_spans":[{"scopeSpans":[{"span
 "status":{"code":2},"events":[{"name":"e"}],"attributes":[{"key":"list","value":
 {"arrayValue":{"values":[{"intValue":1},{"bytesValue":"AQ=="}]}}}]},{"traceId":"01"}]}]}]})";
 
-Haul new_haul() { return {Timestamp(1s), 1 * mib}; }
+RequestEvents new_incoming() { return {Timestamp(1s), 1 * mib}; }
 
-std::vector<OwnedEvent> events_of(Haul& haul) {
+std::vector<OwnedEvent> events_of(RequestEvents& incoming) {
   std::vector<OwnedEvent> events;
-  for (const PayloadPtr& payload : haul.take())
+  for (const PayloadPtr& payload : incoming.take())
     payload->for_each([&](uint32_t /*index*/, const Event& event) { events.emplace_back(event); });
   return events;
 }
@@ -110,15 +110,15 @@ std::string try_plain_form(const OwnedEvent& stored) {
 
 std::string try_otlp(std::string_view request) {
   for (const otlp::Signal& signal : otlp::signals) {
-    Haul haul = new_haul();
-    if (!otlp::split(signal, request, haul)) continue;
-    const std::vector<OwnedEvent> events = events_of(haul);
+    RequestEvents incoming = new_incoming();
+    if (!otlp::split(signal, request, incoming)) continue;
+    const std::vector<OwnedEvent> events = events_of(incoming);
     otlp::Request joined(signal);
     for (const OwnedEvent& event : events) {
       if (std::string broken = try_plain_form(event); !broken.empty()) return broken;
       if (!joined.add(event.view())) return "what is taken can be sent on";
     }
-    Haul again = new_haul();
+    RequestEvents again = new_incoming();
     const auto body = &OwnedEvent::body;
     if (!otlp::split(signal, joined.finish(), again) ||
         !std::ranges::equal(events_of(again), events, {}, body, body))
@@ -148,13 +148,13 @@ std::string try_skywalking(std::string_view message) {
   std::set<std::pair<std::string_view, skywalking::Method::Mode>> tried;
   for (const skywalking::Method& method : skywalking::methods()) {
     if (method.encoding.empty() || !tried.emplace(method.encoding, method.mode).second) continue;
-    Haul haul = new_haul();
+    RequestEvents incoming = new_incoming();
     skywalking::Conversation conversation(method.encoding, method.mode);
-    if (!conversation.take(message, haul)) continue;
-    conversation.finish(haul);
+    if (!conversation.take(message, incoming)) continue;
+    conversation.finish(incoming);
     const bool whole = method.mode == skywalking::Method::Mode::unary ||
                        method.mode == skywalking::Method::Mode::stream;
-    for (const OwnedEvent& event : events_of(haul)) {
+    for (const OwnedEvent& event : events_of(incoming)) {
       if (whole && event.body != message) return "a stream's first message is kept as it is";
       if (std::string broken = try_plain_form(event); !broken.empty()) return broken;
     }
@@ -203,9 +203,9 @@ std::string try_syslog_framing(std::string_view input) {
 std::string try_prometheus(std::string_view text) {
   AttributeList labels;
   labels.add("job", std::string_view("j"));
-  Haul haul = new_haul();
-  prometheus::read_samples({std::string(text) + "\nlast_line 1"}, labels.view(), haul);
-  const std::vector<OwnedEvent> events = events_of(haul);
+  RequestEvents incoming = new_incoming();
+  prometheus::read_samples({std::string(text) + "\nlast_line 1"}, labels.view(), incoming);
+  const std::vector<OwnedEvent> events = events_of(incoming);
   if (events.empty() || events.back().body != R"(last_line{job="j"} 1)")
     return "a bad line costs only itself";
   for (const OwnedEvent& event : events) {

@@ -1,6 +1,6 @@
 #include "sim/simulator/client.hpp"
 
-#include "messages/batch.hpp"
+#include "messages/model/batch.hpp"
 #include "nodes/client/tree.hpp"
 #include "sim/simulator/workload.hpp"
 

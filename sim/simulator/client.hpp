@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "messages/common/backoff.hpp"
+#include "messages/base/backoff.hpp"
+#include "messages/base/ranges.hpp"
 #include "messages/protocols/link.hpp"
-#include "messages/ranges.hpp"
 #include "nodes/client/publication.hpp"
 #include "sim/simulator/world.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "actors/forwarders/forwarder.hpp"
+#include "actors/pipe/forwarder.hpp"
 #include "sim/simulator/workload.hpp"
 #include "sim/simulator/world.hpp"
 

@@ -1,7 +1,7 @@
 #include "sim/simulator/disk.hpp"
 
-#include "persistence/keys.hpp"
-#include "persistence/log.hpp"
+#include "persistence/streams/keys.hpp"
+#include "persistence/streams/log.hpp"
 
 namespace weir::sim {
 namespace {
@@ -52,10 +52,10 @@ void Disk::cut_power() {
 }
 
 BatchPtr Disk::damage_a_batch() {
-  Change victim{shared_shelf};
+  Change victim{shared_space};
   uint64_t seen = 0;
-  std::ignore = durable_.scan(shared_shelf, "", "\xFF", [&](auto key, auto value) {
-    if (random_.one_in(++seen)) victim = {shared_shelf, std::string(key), std::string(value)};
+  std::ignore = durable_.scan(shared_space, "", "\xFF", [&](auto key, auto value) {
+    if (random_.one_in(++seen)) victim = {shared_space, std::string(key), std::string(value)};
     return true;
   });
   BatchPtr batch = victim.value ? batch_in(*victim.value) : nullptr;

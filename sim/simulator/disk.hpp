@@ -6,13 +6,13 @@
 #include <optional>
 #include <vector>
 
-#include "messages/batch.hpp"
-#include "persistence/memory_store.hpp"
+#include "messages/model/batch.hpp"
+#include "persistence/kv/memory_store.hpp"
 #include "sim/simulator/seeded_random.hpp"
 
 namespace weir::sim {
 
-/// The batch in a value of a shelf; null if it is damaged.
+/// The batch in a value of a space; null if it is damaged.
 BatchPtr batch_in(std::string_view stored);
 
 /// A disk that keeps only what was synced, and as much more as the seed likes.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/crypto.hpp"
+#include "messages/base/crypto.hpp"
 
 namespace weir::sim {
 
@@ -138,9 +138,9 @@ std::string Fleet::unrest() {
     }
     const Member* own = topology->find(node.name());
     if (own == nullptr || own->state != MemberState::active ||
-        node.mesh().board.get()->orders_cleanup(*own)) {
+        node.mesh().bus_state.get()->orders_cleanup(*own)) {
       return fmt::format("{} is {}{}", node.name(), own == nullptr ? "absent" : name_of(own->state),
-                         own != nullptr && node.mesh().board.get()->orders_cleanup(*own)
+                         own != nullptr && node.mesh().bus_state.get()->orders_cleanup(*own)
                              ? ", and told to leave"
                              : "");
     }

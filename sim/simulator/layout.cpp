@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::sim {
 namespace {

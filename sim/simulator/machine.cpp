@@ -1,6 +1,6 @@
 #include "sim/simulator/machine.hpp"
 
-#include "actors/plugin_table.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 
 namespace weir::sim {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "nodes/engine.hpp"
+#include "nodes/assembly/engine.hpp"
 #include "nodes/rpc/gatherer.hpp"
 #include "sim/simulator/disk.hpp"
 #include "sim/simulator/wire.hpp"
@@ -25,7 +25,7 @@ class Machine {
   [[nodiscard]] const Profile& profile() const { return mesh_.self; }
   [[nodiscard]] Disk& disk() const { return *disk_; }
   [[nodiscard]] Disk& apm_disk() const { return *apm_disk_; }
-  [[nodiscard]] apm::Station& apm() const { return engine_->apm(); }
+  [[nodiscard]] apm::Service& apm() const { return engine_->apm(); }
   [[nodiscard]] bool running() const { return engine_ != nullptr; }
 
   /// Starts the node, or reloads it if it runs.

@@ -1,6 +1,6 @@
 #include "sim/simulator/mesh_machine.hpp"
 
-#include "messages/common/text.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir::sim {
 

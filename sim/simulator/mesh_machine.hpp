@@ -31,7 +31,7 @@ class MeshMachine final : public NodeHost {
   [[nodiscard]] std::string poison() const { return "# fails on " + name_ + '\n'; }
   [[nodiscard]] const std::string& config() const { return config_; }
   [[nodiscard]] Machine& machine() { return machine_; }
-  [[nodiscard]] GuestRuntime& runtime() const { return *runtime_; }
+  [[nodiscard]] NodeRuntime& runtime() const { return *runtime_; }
   [[nodiscard]] bool running() const { return machine_.running(); }
   [[nodiscard]] bool awake() const { return running() && !frozen_; }
   [[nodiscard]] Mesh& mesh() const { return *machine_.mesh(); }
@@ -66,7 +66,7 @@ class MeshMachine final : public NodeHost {
   bool frozen_ = false;
   std::function<void()> on_drained_ = [] {};
   Attempt life_;
-  std::unique_ptr<GuestRuntime> runtime_;
+  std::unique_ptr<NodeRuntime> runtime_;
   std::unique_ptr<Network> network_;
   Machine machine_;
 };

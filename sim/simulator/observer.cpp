@@ -45,10 +45,10 @@ void Observer::on_news(const News& news) {
     }
     return;
   }
-  if (news.snapshot) board_.apply(news);
+  if (news.snapshot) bus_state_.apply(news);
   for (const BusEvent& event : news.snapshot ? BusEvents() : news.events) {
     const auto* member = std::get_if<Member>(&event.body);
-    const Topology known = board_.topology();
+    const Topology known = bus_state_.topology();
     const Member* was = member == nullptr || event.type == EventType::member_forgotten
                             ? nullptr
                             : known.find(member->name);
@@ -58,9 +58,9 @@ void Observer::on_news(const News& news) {
                     fmt::format("{} does not go from {} to {}", member->name, name_of(was->state),
                                 name_of(member->state)));
     }
-    board_.apply(news.topic, event);
+    bus_state_.apply(news.topic, event);
   }
-  topology_ = board_.topology();
+  topology_ = bus_state_.topology();
 }
 
 bool Observer::has_number(uint64_t number, Timestamp published) const {

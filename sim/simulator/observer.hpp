@@ -44,7 +44,7 @@ class Observer {
   Attempt life_;
 
   TopicPositions topics_;
-  Board board_;
+  BusState bus_state_;
   Topology topology_;
   std::set<uint64_t> numbers_;
   Timestamp snapshot_at_;

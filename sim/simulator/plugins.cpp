@@ -1,8 +1,8 @@
 #include "sim/simulator/plugins.hpp"
 
-#include "actors/pipe/fetcher.hpp"
-#include "actors/pipe/receiver.hpp"
-#include "actors/plugin_table.hpp"
+#include "actors/ingest/fetcher.hpp"
+#include "actors/ingest/receiver.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 
 namespace weir::sim {
 namespace {

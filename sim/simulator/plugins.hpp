@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "actors/plugin.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "sim/simulator/destination.hpp"
 
 namespace weir::sim {

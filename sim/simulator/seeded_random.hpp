@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "messages/common/random.hpp"
-#include "messages/common/time.hpp"
+#include "messages/base/random.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir::sim {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "actors/apm/station.hpp"
-#include "persistence/stream_store.hpp"
+#include "actors/apm/service.hpp"
+#include "persistence/streams/stream_store.hpp"
 #include "sim/simulator/whole_mesh.hpp"
 #include "sim/simulator/workload.hpp"
 
@@ -97,7 +97,7 @@ uint64_t WholeMesh::trees_counted(bool settled) {
 }
 
 void WholeMesh::check_departure(MeshMachine& node) {
-  if (!node.running() || !node.mesh().standing.get()->handed_over) return;
+  if (!node.running() || !node.mesh().progress.get()->handed_over) return;
   world_.expect(trees_counted_by(node, false) == 0, node.name() + " takes no reports with it");
 }
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "persistence/keys.hpp"
-#include "persistence/log.hpp"
+#include "persistence/streams/keys.hpp"
+#include "persistence/streams/log.hpp"
 
 namespace weir::sim {
 

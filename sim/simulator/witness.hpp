@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "messages/stream.hpp"
-#include "persistence/records.hpp"
+#include "messages/model/stream.hpp"
+#include "persistence/streams/records.hpp"
 #include "sim/simulator/disk.hpp"
 #include "sim/simulator/world.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "messages/event.hpp"
+#include "messages/model/event.hpp"
 
 /// The simulator's events. All about one follows from its source and its number.
 namespace weir::sim {

@@ -63,7 +63,7 @@ def test_a_seed_that_never_answers_delays_no_other(mesh):
     with socket.create_server(("127.0.0.1", port)), socket.create_server(("127.0.0.1", port + 1)):
         other = mesh.add("other", None, "--join", f"127.0.0.1:{port},{broker.address}")
         mesh.start()
-        details = other.shell("inspect /cluster/scout")["details"]
+        details = other.shell("inspect /cluster/broker_locator")["details"]
     assert details["broker"].startswith("broker at ")
 
 
@@ -170,7 +170,7 @@ def test_the_shell_reaches_every_node(mesh, out):
     assert near.run("status", check=False).returncode == 1
     assert near.own("status")["status"] == "healthy"
     far.shell("resume p/out")
-    for path in ["links", "membership", "scout"]:
+    for path in ["links", "membership", "broker_locator"]:
         near.run("shell", "-c", f"crash far:/cluster/{path}", check=False)
     until(lambda: near.status()["status"] == "healthy")
 

@@ -116,8 +116,15 @@ def test_killing_every_actor_under_load(node, tmp_path):
         "client",
         "store",
         "supervisor",
-        *["departure", "shipper", "steward", "membership", "scout", "links"],
-        *["merger", "mirror", "groups", "herald", "crossing"],
+        *[
+            "drain_coordinator",
+            "shipper",
+            "config_follower",
+            "membership",
+            "broker_locator",
+            "links",
+        ],
+        *["merger", "mirror", "groups", "promotion_gossip", "site_gateway"],
         *["autoscaler", "manager", "summarizer", "controller", "bus"],
     }
     for name, lines in sent.items():

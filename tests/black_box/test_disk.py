@@ -291,7 +291,7 @@ def test_a_disk_that_something_else_filled_is_freed_of_delivered_events(node, sm
 def test_damage_at_the_start_of_a_later_table_costs_one_batch(node, out):
     lines = noisy(0, 16_000, size=300)
     node.configure(pipes={"p": pipe(from_stream("s"), out=to_tcp(free_port()))})
-    # The first run moves the log to its own shelf, and each later one adds a table there.
+    # The first run moves the log to its own column family, and each later one adds a table there.
     for first, end in [(0, 10_000), (10_000, 12_000), (12_000, 14_000), (14_000, 16_000)]:
         node.start()
         for start in range(first, end, 500):

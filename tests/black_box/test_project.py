@@ -105,8 +105,10 @@ def test_the_manuals_python_programs_run(node):
 
 def test_the_manuals_plugin_compiles(tmp_path):
     (tmp_path / "truncate.cpp").write_text(blocks("cpp", [ROOT / "docs/internals/plugins.md"])[0])
-    (tmp_path / "actors/filters").mkdir(parents=True)
-    (tmp_path / "actors/filters/truncate.hpp").write_text('#include "actors/plugin.hpp"')
+    (tmp_path / "actors/plugins/filters").mkdir(parents=True)
+    (tmp_path / "actors/plugins/filters/truncate.hpp").write_text(
+        '#include "actors/plugins/common/plugin.hpp"'
+    )
     includes = [f"-I{folder}" for folder in [tmp_path, ROOT, ROOT / "build/generated"]]
     subprocess.run(
         ["c++", "-std=c++20", "-fsyntax-only", *includes, tmp_path / "truncate.cpp"], check=True
@@ -173,7 +175,7 @@ def test_the_manuals_program_builds_against_the_installed_client(node, tmp_path)
 @pytest.mark.parametrize(
     ("file", "line"),
     [
-        ("messages/x.hpp", '#include "actors/plugin.hpp"'),
+        ("messages/x.hpp", '#include "actors/plugins/common/plugin.hpp"'),
         ("actors/pipe/x.cpp", "#include <rocksdb/db.h>"),
     ],
 )

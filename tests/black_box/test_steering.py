@@ -107,13 +107,13 @@ def test_a_bad_rollout_leaves_every_node_on_the_old_config(mesh, tmp_path, fault
 def test_a_rollout_that_the_brokers_crash_cuts_short_is_taken_back(mesh, tmp_path):
     broker, first, second = mesh.add("broker"), mesh.add("a"), mesh.add("b")
     mesh.start()
-    second.shell("pause /cluster/steward")
+    second.shell("pause /cluster/config_follower")
     config = written(tmp_path / "new.yaml", pipes={"r": pipe(from_stream("s"))})
     first.spawn("shell", "-c", f"rollout {config}", stderr=subprocess.DEVNULL)
     until(lambda: first.own("pipes"))
     broker.kill()
     mesh.start()
-    second.shell("resume /cluster/steward")
+    second.shell("resume /cluster/config_follower")
     until(lambda: set(configs(broker).values()) == {None})
     assert broker.shell("pipes") == []
 

@@ -1,0 +1,77 @@
+#include "actors/apm/service.hpp"
+
+#include "actors/apm/cassandra.hpp"
+#include "actors/apm/clickhouse.hpp"
+#include "messages/protocols/apm/handover.hpp"
+
+namespace weir::apm {
+namespace {
+
+enum class Place : uint8_t { here, clickhouse, cassandra };
+
+Place place_of(const Query& query, const Settings& settings) {
+  if (query.dataset == Dataset::logs) return Place::here;
+  if (query.dataset == Dataset::trees) return settings.cassandra ? Place::cassandra : Place::here;
+  return settings.clickhouse ? Place::clickhouse : Place::here;
+}
+
+Ref<Exporter> exporter_to(Runtime& runtime, Place place) {
+  return runtime.directory().ref<Exporter>(place == Place::clickhouse ? "/apm/clickhouse"
+                                                                      : "/apm/cassandra");
+}
+
+}  // namespace
+
+Service::Service(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> disk)
+    : runtime_(runtime),
+      store_(std::make_shared<Store>(std::move(disk), runtime.random())),
+      analyzer_(runtime.directory().ref<Analyzer>("/apm/analyzer")) {
+  configure(std::make_shared<Settings>());
+  mesh.serve(claim_call, [analyzer = analyzer_](const Mesh::Caller& caller, Reply<Progress> done,
+                                                Id log, Lineage lineage) {
+    analyzer.tell(&Analyzer::cede, caller.node, log, lineage, std::move(done));
+  });
+  mesh.serve(take_progress_call, [analyzer = analyzer_](const Mesh::Caller&, Reply<> done, Id log,
+                                                        const Progress& counted) {
+    analyzer.tell(&Analyzer::inherit, log, counted, std::move(done));
+  });
+  mesh.route(take_piece_call, analyzer_, &Analyzer::take_piece);
+  mesh.serve(hand_over_call, [this](const Mesh::Caller&, Reply<> done) {
+    if (settings()->clickhouse) exporter_to(runtime_, Place::clickhouse).tell(&Exporter::flush, {});
+    if (settings()->cassandra) exporter_to(runtime_, Place::cassandra).tell(&Exporter::flush, {});
+    settings()->has_store() ? analyzer_.tell(&Analyzer::hand_over, std::move(done)) : done({});
+  });
+}
+
+bool Service::shares_store_for(const Query& query) const {
+  return place_of(query, *settings()) != Place::here;
+}
+
+void Service::settle(const Query& query, Reply<> done) const {
+  if (!settings()->has_store()) return done({});
+  const Place place = place_of(query, *settings());
+  if (place != Place::here) {
+    done = Reply<>([exporter = exporter_to(runtime_, place),
+                    done = std::move(done)](const Result<>& folded) mutable {
+      folded ? exporter.tell(&Exporter::flush, std::move(done)) : done(folded);
+    });
+  }
+  // Datasets are written with every commit, and need no folding.
+  query.dataset ? done({}) : analyzer_.tell(&Analyzer::flush, std::move(done));
+}
+
+Result<Findings> Service::answer(const Query& query) const {
+  const SettingsPtr current = settings();
+  if (!current->has_store()) return fail(Code::not_found, "it runs no apm forwarder");
+  if (query.dataset > Dataset::business)
+    return fail(Code::invalid, "this release does not know that query");
+  if (query.only_settles) return Findings();
+  const Timestamp now = runtime_.wall();
+  switch (place_of(query, *current)) {
+    case Place::clickhouse: return ask_clickhouse(*current, query, now);
+    case Place::cassandra: return ask_cassandra(*current, query);
+    default: return query.dataset ? store_->search(query, now) : store_->read_reports(query, now);
+  }
+}
+
+}  // namespace weir::apm

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "actors/apm/analyzer.hpp"
+
+namespace weir::apm {
+
+/// What a node has of APM for as long as it runs, and its way to answer queries. Thread-safe.
+class Service {
+ public:
+  Service(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> disk);
+
+  void configure(SettingsPtr settings) { settings_.set(std::move(settings)); }
+  [[nodiscard]] SettingsPtr settings() const { return *settings_.get(); }
+  [[nodiscard]] const Ref<Analyzer>& analyzer() const { return analyzer_; }
+  [[nodiscard]] const std::shared_ptr<Store>& store() const { return store_; }
+
+  /// Whether one analyzer can answer for all.
+  [[nodiscard]] bool shares_store_for(const Query& query) const;
+  /// Answers once the store that has the query's data has all that this node has taken.
+  void settle(const Query& query, Reply<> done) const;
+  /// This node's findings, or those of an outside store. It blocks.
+  [[nodiscard]] Result<Findings> answer(const Query& query) const;
+
+ private:
+  Runtime& runtime_;
+  std::shared_ptr<Store> store_;
+  Ref<Analyzer> analyzer_;
+  Watched<SettingsPtr> settings_;
+};
+
+}  // namespace weir::apm

@@ -1,0 +1,172 @@
+#include "actors/control/autoscaler.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/base/log.hpp"
+
+namespace weir {
+namespace {
+
+using Step = Scaler::Decision::Step;
+
+/// Members that are running get this long to join a new broker before they count as missing.
+constexpr Duration starting_grace = 3s;
+constexpr Duration review_interval = 1s;
+constexpr Duration failure_pause = 10s;
+constexpr size_t most_remembered = 200;
+
+}  // namespace
+
+Autoscaler::Autoscaler(Context& context, Settings settings)
+    : Actor(context), settings_(std::move(settings)) {
+  for (const ScalingPolicy& policy : settings_.policies) {
+    clusters_.emplace(policy.cluster, Cluster{.scaler{policy, settings_.window},
+                                              .resting_until = now() + starting_grace});
+  }
+}
+
+void Autoscaler::boot(Reply<> done) {
+  done({});
+  if (clusters_.empty()) return;
+  subscriber_.poll();
+  tick();
+}
+
+void Autoscaler::explain(Reply<std::vector<Report>> done) {
+  std::vector<Report> reports(history_.begin(), history_.end());
+  for (const auto& [name, cluster] : clusters_)
+    reports.push_back({runtime().wall(), name, "keep", cluster.verdict});
+  done(std::move(reports));
+}
+
+void Autoscaler::on_event(const BusEvent& event) {
+  if (const auto* stats = std::get_if<HealthStats>(&event.body)) {
+    for (auto& [name, cluster] : clusters_) cluster.scaler.on_stats(*stats, runtime().wall());
+  }
+  // Whoever ordered the drain, the member's machine is no longer needed.
+  if (event.type != EventType::member_ready_to_shutdown) return;
+  const auto& member = event.as<Member>();
+  const auto cluster = clusters_.find(member.cluster);
+  if (cluster == clusters_.end() || cluster->second.scaler.policy().dry_run) return;
+  if (member.service == cluster->second.scaler.policy().service)
+    cluster->second.drained.insert(member.name);
+}
+
+void Autoscaler::tick() {
+  after(review_interval, [this] { tick(); });
+  if (!settings_.mesh->leads() || !settings_.mesh->progress.get()->informed) return;
+  for (auto& [name, cluster] : clusters_) {
+    if (cluster.under_way == 0 && now() >= cluster.resting_until) review(cluster);
+  }
+}
+
+void Autoscaler::review(Cluster& cluster) {
+  if (!cluster.drained.empty()) {
+    const std::string name = *cluster.drained.begin();
+    remove(cluster, name, "it has drained",
+           reply([&cluster, name, done = undertake(cluster, "remove " + name, "it has drained")](
+                     const Result<>& removed) mutable {
+             if (removed) cluster.drained.erase(name);
+             done(removed);
+           }));
+  }
+  const auto topology = settings_.mesh->topology.get();
+  cluster.scaler.observe(*topology);
+  const Scaler::Decision decision = cluster.scaler.decide(*topology, runtime().wall());
+  cluster.verdict = decision.reason;
+  if (decision.step == Step::keep) return;
+  const std::string what = decision.step == Step::start   ? "start a member"
+                           : decision.step == Step::drain ? "drain " + decision.member
+                                                          : "remove " + decision.member;
+  if (cluster.scaler.policy().dry_run) {
+    cluster.resting_until = now() + cluster.scaler.policy().cool_down;
+    return record(cluster, "would " + what, decision.reason);
+  }
+  if (decision.step == Step::start) return start(cluster, decision);
+  Reply<> done = undertake(cluster, what, decision.reason);
+  if (decision.step == Step::drain) {
+    return settings_.manager.tell(
+        &protocol::Manager::order, {"drain", decision.member},
+        converting<std::vector<Report>>(std::move(done), [](const auto&) { return Result<>(); }));
+  }
+  remove(cluster, decision.member, decision.reason,
+         reply([this, name = decision.member,
+                done = std::move(done)](const Result<>& removed) mutable {
+           if (!removed) return done(removed);
+           settings_.controller.tell(
+               &protocol::Controller::change,
+               [name](Lifecycle& lifecycle) { return lifecycle.forget(name); }, std::move(done));
+         }));
+}
+
+void Autoscaler::start(Cluster& cluster, const Scaler::Decision& decision) {
+  const ScalingPolicy& policy = cluster.scaler.policy();
+  Member member{
+      {.name = fmt::format("{}-{}", policy.cluster, runtime().random().id().hex().substr(0, 6)),
+       .service = policy.service,
+       .cluster = policy.cluster,
+       .site = settings_.mesh->setup().self.site}};
+  member.replaces = decision.member;
+  auto started = reply([this, name = member.name,
+                        done = undertake(cluster, "start " + member.name, decision.reason)](
+                           const Result<>& outcome) mutable {
+    done(outcome);
+    if (outcome) return;
+    // It fails if the member has come up after all.
+    settings_.controller.tell(&protocol::Controller::change,
+                              [name](Lifecycle& lifecycle) { return lifecycle.forget(name); }, {});
+  });
+  // It is in the topology before it is started, so a broker that restarts does not start another.
+  settings_.controller.tell(
+      &protocol::Controller::change,
+      [member](Lifecycle& lifecycle) {
+        lifecycle.expect(member);
+        return Result<>();
+      },
+      reply([this, wanted = action(cluster, "start", member.name, decision.reason),
+             started = std::move(started)](const Result<>& listed) mutable {
+        if (!listed) return started(listed);
+        settings_.mesh->host().act(wanted, std::move(started));
+      }));
+}
+
+void Autoscaler::remove(Cluster& cluster, const std::string& member, const std::string& reason,
+                        Reply<> done) {
+  settings_.mesh->host().act(action(cluster, "remove", member, reason), std::move(done));
+}
+
+ScalingAction Autoscaler::action(const Cluster& cluster, std::string verb, std::string member,
+                                 std::string reason) const {
+  const ScalingPolicy& policy = cluster.scaler.policy();
+  return {std::move(verb),
+          policy.cluster,
+          std::move(member),
+          std::move(reason),
+          settings_.mesh->setup().self.address("rpc").text(),
+          policy.command,
+          policy.webhook};
+}
+
+Reply<> Autoscaler::undertake(Cluster& cluster, const std::string& what,
+                              const std::string& reason) {
+  record(cluster, what, reason);
+  ++cluster.under_way;
+  return reply([this, &cluster, what](const Result<>& outcome) {
+    --cluster.under_way;
+    cluster.scaler.acted(runtime().wall());
+    // The topology needs a moment to show what was done.
+    cluster.resting_until = now() + (outcome ? review_interval : failure_pause);
+    if (outcome) return probe().unstuck();
+    probe().stuck(outcome.error().within("cannot " + what));
+    record(cluster, "failed to " + what, outcome.error().message);
+  });
+}
+
+void Autoscaler::record(const Cluster& cluster, std::string what, std::string reason) {
+  log::info("autoscaler, {}: {}: {}", cluster.scaler.policy().cluster, what, reason);
+  history_.push_back(
+      {runtime().wall(), cluster.scaler.policy().cluster, std::move(what), std::move(reason)});
+  if (history_.size() > most_remembered) history_.pop_front();
+}
+
+}  // namespace weir

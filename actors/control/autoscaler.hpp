@@ -1,0 +1,66 @@
+#pragma once
+
+#include "actors/control/controller.hpp"
+#include "actors/control/manager.hpp"
+#include "actors/control/scaler.hpp"
+
+namespace weir {
+
+namespace protocol {
+
+class Autoscaler {
+ public:
+  virtual ~Autoscaler() = default;
+  /// Its past decisions, and then what it makes of each cluster now.
+  virtual void explain(Reply<std::vector<Report>> done) = 0;
+};
+
+}  // namespace protocol
+
+/// Follows health-stats and the topology, and carries out what each cluster's `Scaler` decides.
+class Autoscaler final : public Actor, public protocol::Autoscaler {
+ public:
+  struct Settings {
+    MeshPtr mesh;
+    Ref<protocol::Bus> bus;
+    Ref<protocol::Controller> controller;
+    Ref<protocol::Manager> manager;
+    std::vector<ScalingPolicy> policies;
+    Duration window{};
+  };
+
+  Autoscaler(Context& context, Settings settings);
+
+  void boot(Reply<> done) override;
+  void explain(Reply<std::vector<Report>> done) override;
+
+ private:
+  struct Cluster {
+    Scaler scaler;
+    size_t under_way = 0;
+    std::set<std::string> drained;  ///< Gone from the topology, and yet to be removed.
+    Instant resting_until;
+    std::string verdict = "the broker has just started";
+  };
+
+  void on_event(const BusEvent& event);
+  void tick();
+  void review(Cluster& cluster);
+  void start(Cluster& cluster, const Scaler::Decision& decision);
+  void remove(Cluster& cluster, const std::string& member, const std::string& reason, Reply<> done);
+  [[nodiscard]] ScalingAction action(const Cluster& cluster, std::string verb, std::string member,
+                                     std::string reason) const;
+  /// Records a decision, and makes the reply that ends it.
+  Reply<> undertake(Cluster& cluster, const std::string& what, const std::string& reason);
+  void record(const Cluster& cluster, std::string what, std::string reason);
+
+  Settings settings_;
+  std::map<std::string, Cluster> clusters_;
+  std::deque<Report> history_;
+  Subscriber subscriber_{*this,
+                         settings_.bus,
+                         {topics::health, std::string(topics::topology) + "/memberReadyToShutdown"},
+                         std::bind_front(&Autoscaler::on_event, this)};
+};
+
+}  // namespace weir

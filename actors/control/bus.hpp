@@ -1,0 +1,91 @@
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "actors/cluster/mesh.hpp"
+#include "actors/runtime/credit.hpp"
+
+namespace weir {
+
+namespace protocol {
+
+class Bus {
+ public:
+  /// Decides what to publish, given all that has been. It runs on the bus's thread, so it may use
+  /// only what it owns.
+  using Edit = UniqueFunction<Result<BusEvents>(const BusState& bus_state)>;
+
+  virtual ~Bus() = default;
+
+  /// Edits of one topic run one after another. Answers once the events are stored.
+  virtual void edit(std::string topic, Author author, Edit change, Reply<> done) = 0;
+
+  /// Events from a node, or from a client of that node.
+  virtual void publish(std::string node, std::string topic, BusEvents events, bool from_client,
+                       Reply<> done) = 0;
+
+  virtual void poll(Poll request, Attempt attempt, Reply<std::vector<News>> done) = 0;
+};
+
+}  // namespace protocol
+
+/// The control bus. Each topic is a stream, and its snapshot is that stream's checkpoints, so a
+/// change and its effect on the snapshot are one write.
+class BusActor final : public Actor, public protocol::Bus {
+ public:
+  BusActor(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+
+  static StreamName stream_of(std::string_view topic) {
+    return {std::string(topic_prefix).append(topic)};
+  }
+
+  void boot(Reply<> done) override;
+  [[nodiscard]] Details inspect() const override;
+
+  void edit(std::string topic, Author author, Edit change, Reply<> done) override;
+  void publish(std::string node, std::string topic, BusEvents events, bool from_client,
+               Reply<> done) override;
+  void poll(Poll request, Attempt attempt, Reply<std::vector<News>> done) override;
+
+ private:
+  struct Topic {
+    std::optional<Position> tail;  ///< Absent until it is loaded, and after a failed write.
+    Error failure{Code::interrupted, "the bus is starting"};
+    bool busy = false;
+    Timestamp latest;
+    std::deque<std::pair<Edit, Reply<>>> edits;
+  };
+
+  struct Waiting {
+    Poll request;
+    Instant deadline;
+    Attempt attempt;
+    Reply<std::vector<News>> done;
+  };
+
+  void load(const std::string& name);
+  void on_loaded(const std::string& name, const std::vector<Checkpoint>& kept,
+                 const Position& tail);
+  void give_up(const std::string& name, const Error& cause);
+  void write(const std::string& name);
+  /// Stores events, and learns where the topic then ends.
+  void append(const std::string& name, const BusEvents& events, Reply<Position> done);
+
+  /// Answers the poll if there is anything to say.
+  void serve(Waiting& waiting);
+  void catch_up(const std::string& name, const Position& from, Reply<News> done);
+  void serve_all();
+  [[nodiscard]] News snapshot(const std::string& name, uint64_t missed) const;
+
+  MeshPtr mesh_;
+  BusState bus_state_;
+  std::map<std::string, Topic> topics_;
+  std::list<Waiting> waiting_;
+  Alarm alarm_{*this, [this] { serve_all(); }};
+  Credit waiting_events_{16 * mib};
+  Id producer_ = runtime().random().id();
+  std::map<std::string, uint64_t> sequences_;
+};
+
+}  // namespace weir

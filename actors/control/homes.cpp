@@ -1,0 +1,87 @@
+#include "actors/control/homes.hpp"
+
+#include "messages/base/text.hpp"
+
+namespace weir {
+namespace {
+
+/// The active node at a site that has the fewest streams so far, among those with the role or,
+/// failing that, the other one of the two.
+const Member* choose(const Topology& topology, const Homes& homes, const Home& home,
+                     const std::string& site, bool merges) {
+  const auto rank = [&](const Member& node) {
+    const auto serves = [&](const auto& other) {
+      return other.second.primary == node.name || contains(other.second.mirrors, node.name);
+    };
+    return std::pair(!node.has_role(merges ? "merger" : "mirror"),
+                     std::count_if(homes.begin(), homes.end(), serves));
+  };
+  const Member* best = nullptr;
+  for (const Member* node : topology.nodes()) {
+    const bool fit = node->has_role("merger") ? merges || home.epoch > 0 || node->has_role("mirror")
+                                              : !merges && node->has_role("mirror");
+    if (!fit || node->site != site || node->state != MemberState::active) continue;
+    if (node->name == home.primary || contains(home.mirrors, node->name)) continue;
+    if (best == nullptr || rank(*node) < rank(*best)) best = node;
+  }
+  return best;
+}
+
+void choose_mirrors(const Topology& topology, const Homes& homes, const MergePlan& plan,
+                    Home& home) {
+  // After a promotion the site that merged takes the place of the one that now does.
+  std::multiset<std::string> sites(plan.mirrors.begin(), plan.mirrors.end());
+  const Member* primary = topology.find(home.primary);
+  if (primary == nullptr) return;
+  if (primary->site != plan.at && sites.contains(primary->site)) {
+    sites.erase(sites.find(primary->site));
+    sites.insert(plan.at);
+  }
+  std::erase_if(home.mirrors, [&](const std::string& name) {
+    const Member* mirror = topology.find(name);
+    if (mirror == nullptr || !sites.contains(mirror->site)) return true;
+    sites.erase(sites.find(mirror->site));
+    return false;
+  });
+  for (const std::string& site : sites) {
+    if (const Member* mirror = choose(topology, homes, home, site, false))
+      home.mirrors.push_back(mirror->name);
+  }
+}
+
+}  // namespace
+
+BusEvents decide_homes(const Topology& topology, Homes known, const TransportPlan& plan,
+                       Timestamp now) {
+  for (const auto& [stream, home] : topology.homes) keep_later(known, home);
+  for (const auto& [stream, merge] : plan.merges) {
+    const Member* primary =
+        known.contains(stream) ? nullptr : choose(topology, known, {}, merge.at, true);
+    if (primary != nullptr)
+      known[stream] = {
+          .stream = stream, .primary = primary->name, .primary_id = primary->id, .since = now};
+  }
+  BusEvents events;
+  for (auto& [stream, home] : known) {
+    Home next = home;
+    const auto merge = plan.merges.find(stream);
+    if (plan.given) next.retired = merge == plan.merges.end();
+    if (merge != plan.merges.end()) {
+      const bool orphaned = home.mirrors.empty() && topology.find(home.primary) == nullptr &&
+                            topology.forgotten.contains(home.primary_id);
+      if (const Member* heir =
+              orphaned ? choose(topology, known, {}, merge->second.at, true) : nullptr)
+        next = next.moved_to(*heir, now);
+      next.sources = merge->second.from;
+      choose_mirrors(topology, known, merge->second, next);
+    }
+    if (next != home) ++next.revision;
+    home = next;
+    const auto listed = topology.homes.find(stream);
+    if (listed == topology.homes.end() || listed->second != home)
+      events.push_back({EventType::stream_assigned, home});
+  }
+  return events;
+}
+
+}  // namespace weir

@@ -1,0 +1,88 @@
+#include "actors/control/orders.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/base/text.hpp"
+
+namespace weir {
+namespace {
+
+constexpr size_t most_topics = 256;
+
+Result<BusEvents> drain_member(const BusState& bus_state, const Member& member, bool cancels) {
+  const Cleanup cleanup{member.name, member.id};
+  if (cancels)
+    return bus_state.orders_cleanup(member) ? BusEvents{{EventType::cleanup_ended, cleanup}}
+                                            : BusEvents();
+  if (member.has_role("broker")) {
+    return fail(
+        Code::invalid,
+        fmt::format("{} is the broker, which cannot be drained; replace it first", member.name));
+  }
+  if (!member.is_up()) {
+    return fail(Code::unavailable,
+                fmt::format("{0} is {1}, and cannot hand anything over; bring it back, or give up "
+                            "its data with 'nodes forget {0}'",
+                            member.name, name_of(member.state)));
+  }
+  return BusEvents{{EventType::cleanup_member, cleanup}};
+}
+
+}  // namespace
+
+Result<BusEvents> order_topics(const BusState& bus_state, const Order& order) {
+  const std::string& name = order.subject;
+  WEIR_TRY(check_name("topic", name));
+  if (find_builtin_topic(name) != nullptr)
+    return fail(Code::invalid, fmt::format("{} is a built-in topic", quote(name)));
+  const std::vector<std::string> known = bus_state.topics();
+  if (order.verb == "topics remove") {
+    if (bus_state.has_topic(name)) return BusEvents{{EventType::topic_removed, Named{name}}};
+    return fail(Code::not_found,
+                fmt::format("there is no topic {}; {}", quote(name), suggest(name, known)));
+  }
+  if (bus_state.has_topic(name))
+    return fail(Code::invalid, fmt::format("there already is a topic {}", quote(name)));
+  if (known.size() >= most_topics)
+    return fail(Code::invalid, fmt::format("a mesh may have {} topics", most_topics));
+  return BusEvents{{EventType::topic_created, Named{name}}};
+}
+
+Result<BusEvents> order_drain(const BusState& bus_state, const Order& order) {
+  const Topology topology = bus_state.topology();
+  const bool cancels = order.options.contains("cancel");
+  const auto cluster = order.options.find("cluster");
+  if (cluster == order.options.end()) {
+    const Member* member = topology.find(order.subject);
+    if (member == nullptr) return fail(topology.no_such_member(order.subject));
+    return drain_member(bus_state, *member, cancels);
+  }
+  BusEvents events;
+  if (!cancels) events.push_back({EventType::cleanup_cluster, Named{cluster->second}});
+  std::set<std::string> clusters;
+  for (const auto& [name, member] : topology.members) {
+    clusters.insert(member.cluster);
+    if (member.cluster != cluster->second || !member.is_up()) continue;
+    WEIR_LET(own, drain_member(bus_state, member, cancels));
+    events.insert(events.end(), own.begin(), own.end());
+  }
+  if (clusters.contains(cluster->second)) return events;
+  return fail(Code::not_found,
+              fmt::format("there is no cluster {}; {}", quote(cluster->second),
+                          suggest(cluster->second, {clusters.begin(), clusters.end()})));
+}
+
+BusEvents tidy_cleanups(const BusState& bus_state) {
+  const Topology topology = bus_state.topology();
+  BusEvents events;
+  for (const auto& [key, event] : bus_state.page(topics::notifier)) {
+    const auto* cleanup = std::get_if<Cleanup>(&event.body);
+    if (cleanup == nullptr) continue;
+    const Member* member = topology.find(cleanup->member);
+    if (member == nullptr || member->id != cleanup->id)
+      events.push_back({EventType::cleanup_ended, *cleanup});
+  }
+  return events;
+}
+
+}  // namespace weir

@@ -1,0 +1,214 @@
+#include "actors/control/rollout.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/base/crypto.hpp"
+#include "messages/base/log.hpp"
+#include "messages/base/text.hpp"
+
+namespace weir {
+namespace {
+
+constexpr Duration step_timeout = 60s;
+constexpr uint64_t largest_artifact_bytes = 1 * mib;
+
+std::string option_of(const Order& order, const std::string& name) {
+  const auto found = order.options.find(name);
+  return found == order.options.end() ? "" : found->second;
+}
+
+}  // namespace
+
+Artifact make_artifact(const Mesh& mesh, const std::string& content, Random& random) {
+  return {.id = random.id().hex().substr(0, 16),
+          .hash = short_hash(content),
+          .sealed = encrypt(mesh.mesh_identity.get()->keys.at(0), content, random)};
+}
+
+Rollout::Rollout(const Actor& actor, MeshPtr mesh, Ref<protocol::Bus> bus, const Order& order,
+                 Reply<std::vector<Report>> done)
+    : Part(actor),
+      mesh_(std::move(mesh)),
+      bus_(std::move(bus)),
+      content_(order.subject),
+      artifact_(make_artifact(*mesh_, content_, actor.runtime().random())),
+      dry_run_(order.options.contains("dry-run")),
+      done_(std::move(done)) {
+  artifact_.site = option_of(order, "site");
+  artifact_.cluster = option_of(order, "cluster");
+}
+
+void Rollout::note(const std::string& member, std::string outcome, std::string detail) {
+  Report& report = reports_[member];
+  report = {actor_.runtime().wall(), member, std::move(outcome),
+            detail.empty() ? report.detail : std::move(detail)};
+}
+
+Result<> Rollout::choose_targets() {
+  if (content_.size() > largest_artifact_bytes) {
+    return fail(Code::invalid, "a rollout may carry " + format_size(largest_artifact_bytes));
+  }
+  const auto topology = mesh_->topology.get();
+  for (const auto& [name, member] : topology->members) {
+    const bool covered =
+        (artifact_.cluster.empty() ? member.is_node() : member.cluster == artifact_.cluster) &&
+        (artifact_.site.empty() || member.site == artifact_.site);
+    if (!covered) continue;
+    if (member.is_node() && !artifact_.cluster.empty()) {
+      return fail(
+          Code::invalid,
+          "--cluster is for outside instances; nodes share a config, and 'place' tells them apart");
+    }
+    if (member.state != MemberState::created && !member.managed) {
+      note(name, "skipped",
+           member.is_node() ? "it obeys only its --config" : "it does not take artifacts");
+    } else if (member.state != MemberState::active && member.state != MemberState::starting) {
+      note(name, "later", fmt::format("it is {}, and takes it untried", name_of(member.state)));
+    } else {
+      targets_.push_back(name);
+    }
+  }
+  // The broker comes last, since its config steers the rest.
+  std::stable_partition(targets_.begin(), targets_.end(),
+                        [&](const std::string& name) { return name != mesh_->name(); });
+  std::string reasons;
+  for (const auto& [name, report] : reports_) {
+    if (report.outcome != "skipped") return {};
+    reasons += fmt::format("\n{}: {}", name, report.detail);
+  }
+  if (!targets_.empty()) return {};
+  if (!reasons.empty())
+    return fail(Code::unavailable, "nothing was changed, since every member skips it" + reasons);
+  return fail(Code::not_found, "no member is at that site or in that cluster; 'nodes' lists them");
+}
+
+void Rollout::start() {
+  if (const auto chosen = choose_targets(); !chosen) return done_(fail(chosen.error()));
+  check();
+}
+
+void Rollout::check() {
+  std::vector<std::string> judges;
+  if (artifact_.cluster.empty()) judges = targets_.empty() ? std::vector{mesh_->name()} : targets_;
+  const Gather<std::string> all(
+      reply<Gather<std::string>::Outcomes>([this, judges](const auto& verdicts) {
+        for (size_t i = 0; i < judges.size(); ++i) {
+          const Result<std::string>& verdict = verdicts.value()[i];
+          if (!verdict)
+            return done_(fail(verdict.error().within(
+                fmt::format("nothing was changed, because of node {}", judges[i]))));
+          if (!targets_.empty()) note(judges[i], "valid", *verdict);
+        }
+        for (const std::string& name : targets_) note(name, "valid", "");
+        if (!dry_run_) return try_next();
+        finish();
+      }));
+  for (const std::string& node : judges)
+    mesh_->call(node, calls::check_config, {}, all.reply(), content_);
+}
+
+void Rollout::finish() {
+  std::vector<Report> reports;
+  for (const auto& [name, report] : reports_) reports.push_back(report);
+  done_(std::move(reports));
+}
+
+void Rollout::publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then) {
+  stage_ = Stage::publishing;
+  bus_.tell(&protocol::Bus::edit, topics::notifier, Author::manager, std::move(edit),
+            reply(std::move(then)));
+}
+
+void Rollout::wait(Stage stage) {
+  stage_ = stage;
+  deadline_ = actor_.now() + step_timeout;
+  after(step_timeout, [this] { review(); });
+  review();
+}
+
+void Rollout::try_next() {
+  if (tried_ == targets_.size()) return commit();
+  Artifact trial = artifact_;
+  trial.member = targets_[tried_++];
+  publish(
+      [trial](const BusState&) {
+        return BusEvents{{EventType::artifact_updated, trial}};
+      },
+      [this](const Result<>& published) {
+        published ? wait(Stage::trying) : revert(published.error());
+      });
+}
+
+void Rollout::review() {
+  if (finished() || stage_ == Stage::publishing) return;
+  const auto topology = mesh_->topology.get();
+  const bool late = actor_.now() >= deadline_;
+  if (stage_ == Stage::reverting) {
+    std::vector<std::string> behind;
+    for (const auto& [name, member] : topology->members) {
+      if (member.artifact == artifact_.id && member.is_up()) behind.push_back(name);
+    }
+    if (!behind.empty() && !late) return;
+    failure_.message += behind.empty()
+                            ? "\nit was rolled back"
+                            : "\nit was withdrawn, but still runs on " + join(behind, ", ");
+    return done_(fail(failure_));
+  }
+  const std::string& name = targets_[tried_ - 1];
+  const Member* member = topology->find(name);
+  if (member == nullptr || !member->is_up())
+    return revert({Code::unavailable, name + " stopped answering"});
+  if (member->refused_artifact == artifact_.id)
+    return revert({Code::unavailable, name + ": " + member->refusal});
+  if (member->artifact == artifact_.id && member->state != MemberState::starting) {
+    note(name, "applied", "");
+    return try_next();
+  }
+  if (late)
+    revert({Code::unavailable,
+            fmt::format("{} did not take it in {}", name, format_duration(step_timeout))});
+}
+
+BusEvents Rollout::withdraw_trials(const BusState& bus_state) {
+  BusEvents events;
+  for (const auto& [key, event] : bus_state.page(topics::notifier)) {
+    const auto* trial = std::get_if<Artifact>(&event.body);
+    if (trial == nullptr || trial->member.empty()) continue;
+    events.push_back({EventType::artifact_withdrawn,
+                      Artifact{.id = trial->id, .hash = trial->hash, .member = trial->member}});
+  }
+  return events;
+}
+
+void Rollout::commit() {
+  publish(
+      [artifact = artifact_](const BusState& bus_state) {
+        BusEvents events = withdraw_trials(bus_state);
+        events.insert(events.begin(), {EventType::artifact_updated, artifact});
+        return events;
+      },
+      [this](const Result<>& published) {
+        // A write that failed may yet have happened, so it is made again rather than taken back.
+        if (!published) return retry(&Rollout::commit);
+        log::info("rolled out {} to {} members", artifact_.hash, targets_.size());
+        finish();
+      });
+}
+
+void Rollout::revert(const Error& cause) {
+  failure_ = {Code::unavailable, "the rollout failed: " + cause.message};
+  log::warning("{}", failure_.message);
+  withdraw();
+}
+
+void Rollout::withdraw() {
+  publish(withdraw_trials, [this](const Result<>& published) {
+    published ? wait(Stage::reverting) : retry(&Rollout::withdraw);
+  });
+}
+
+void Rollout::retry(void (Rollout::*step)()) {
+  after(backoff_.next(actor_.runtime().random()), [this, step] { (this->*step)(); });
+}
+
+}  // namespace weir

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "actors/control/bus.hpp"
+#include "messages/base/backoff.hpp"
+
+namespace weir {
+
+/// Follows topics for one of the broker's own actors, from the moment that it starts. Part of that
+/// actor.
+class Subscriber {
+ public:
+  Subscriber(const Actor& actor, Ref<protocol::Bus> bus, std::vector<std::string> patterns,
+             std::function<void(const BusEvent&)> on_event)
+      : actor_(actor),
+        bus_(std::move(bus)),
+        request_{std::move(patterns), {}, 1min},
+        on_event_(std::move(on_event)) {}
+  Subscriber(const Subscriber&) = delete;
+  Subscriber& operator=(const Subscriber&) = delete;
+  ~Subscriber() { life_.abandon(); }
+
+  void poll() {
+    bus_.tell(&protocol::Bus::poll, request_, life_,
+              actor_.reply<std::vector<News>>([this](const Result<std::vector<News>>& all) {
+                if (!all)
+                  return actor_.after(backoff_.next(actor_.runtime().random()), [this] { poll(); });
+                backoff_.reset();
+                for (const News& news : *all) {
+                  request_.known[news.topic] = news.next;
+                  actor_.probe().took({news.events.size(), 0});
+                  for (const BusEvent& event : news.events) on_event_(event);
+                }
+                poll();
+              }));
+  }
+
+ private:
+  const Actor& actor_;
+  Ref<protocol::Bus> bus_;
+  Poll request_;
+  std::function<void(const BusEvent&)> on_event_;
+  Backoff backoff_{2ms, 500ms};
+  Attempt life_;
+};
+
+}  // namespace weir

@@ -1,0 +1,85 @@
+#include "actors/control/summarizer.hpp"
+
+namespace weir {
+namespace {
+
+/// Members get this many more beats to find a broker that has just started.
+constexpr uint64_t starting_rounds = 4;
+
+}  // namespace
+
+void Summarizer::boot(Reply<> done) {
+  subscriber_.poll();
+  done({});
+}
+
+void Summarizer::on_ping(const BusEvent& event) {
+  const auto& ping = event.as<Ping>();
+  if (mesh_->topology.get()->find(ping.member) == nullptr) return;
+  Watch& watch = members_[ping.member];
+  watch.window.add(now(), ping.vitals, settings_.window);
+  // Pings that were held up come in a bunch, and count as one beat.
+  if (ping.member == mesh_->name() && now() - last_beat_ >= 500ms) {
+    last_beat_ = now();
+    watch.heard_at = ++beats_;
+    return beat();
+  }
+  watch.heard_at = beats_;
+}
+
+void Summarizer::beat() {
+  const auto topology = mesh_->topology.get();
+  std::erase_if(members_,
+                [&](const auto& entry) { return topology->find(entry.first) == nullptr; });
+  BusEvents events;
+  std::map<std::string, std::pair<Vitals, double>> sums;
+  for (const auto& [name, member] : topology->members) {
+    Watch& watch = members_.try_emplace(name, Watch{.heard_at = std::max(beats_, starting_rounds)})
+                       .first->second;
+    if (!member.is_up() || (member.state == MemberState::maintenance && !member.draining)) {
+      watch = {.heard_at = beats_};
+    } else if (beats_ >= watch.heard_at + static_cast<uint64_t>(settings_.fault_timeout / 1s)) {
+      events.push_back({EventType::member_fault, member});
+    } else if (member.state == MemberState::active && !watch.window.empty()) {
+      auto& [sum, count] = sums[member.cluster];
+      const Vitals latest = watch.window.latest();
+      sum = {sum.load + latest.load, sum.memory + latest.memory, sum.in_flight + latest.in_flight};
+      ++count;
+    }
+  }
+  std::erase_if(clusters_, [&](const auto& entry) { return !sums.contains(entry.first); });
+  for (const auto& [cluster, total] : sums) {
+    const auto& [sum, count] = total;
+    clusters_[cluster].add(now(), {sum.load / count, sum.memory / count, sum.in_flight},
+                           settings_.window);
+  }
+  if (beats_ % std::clamp<uint64_t>(settings_.window / 12s, 1, 5) == 0) {
+    const BusEvents stats = summary();
+    events.insert(events.end(), stats.begin(), stats.end());
+  }
+  probe().passed({events.size(), 0});
+  bus_.tell(&protocol::Bus::edit, topics::health, Author::summarizer,
+            [events = std::move(events)](const BusState&) mutable { return std::move(events); },
+            {});
+}
+
+BusEvents Summarizer::summary() const {
+  BusEvents events;
+  const auto topology = mesh_->topology.get();
+  for (const auto& [name, watch] : members_) {
+    const Member* member = topology->find(name);
+    if (member == nullptr || watch.window.empty()) continue;
+    HealthStats stats = watch.window.stats();
+    stats.cluster = member->cluster;
+    stats.member = name;
+    events.push_back({EventType::member_health, std::move(stats)});
+  }
+  for (const auto& [name, window] : clusters_) {
+    HealthStats stats = window.stats();
+    stats.cluster = name;
+    events.push_back({EventType::cluster_health, std::move(stats)});
+  }
+  return events;
+}
+
+}  // namespace weir

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "actors/plugin.hpp"
-
-namespace weir {
-
-Plugin sample_filter();
-
-}  // namespace weir

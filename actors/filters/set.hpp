@@ -1,9 +1,0 @@
-#pragma once
-
-#include "actors/plugin.hpp"
-
-namespace weir {
-
-Plugin set_filter();
-
-}  // namespace weir

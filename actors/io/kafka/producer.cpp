@@ -1,0 +1,150 @@
+#include "actors/io/kafka/producer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "messages/base/text.hpp"
+
+namespace weir::kafka {
+namespace {
+
+/// Of accepted records whose deliveries were given up on, and never came again.
+constexpr size_t most_accepted = 1'000'000;
+
+Error error_of(rd_kafka_resp_err_t code, std::string_view topic) {
+  constexpr std::array records_faults{RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+                                      RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
+                                      RD_KAFKA_RESP_ERR_INVALID_RECORD};
+  // "Corrupt" is also what a compacted topic says to a record without a key, before Kafka 2.4.
+  const Doubt doubt = code == RD_KAFKA_RESP_ERR_INVALID_MSG ? Doubt::content
+                      : code == RD_KAFKA_RESP_ERR_UNKNOWN   ? Doubt::unknown
+                                                            : Doubt::none;
+  return {contains(records_faults, code) ? Code::invalid : Code::unavailable,
+          fmt::format("Kafka, topic {}: {}", topic, rd_kafka_err2str(code)),
+          {.doubt = doubt}};
+}
+
+}  // namespace
+
+Producer::Producer(Context& context, const Properties& properties)
+    : Actor(context),
+      wake_([this, mailbox = context.mailbox()] { mailbox->post([this](Recipient&) { poll(); }); }),
+      connection_(RD_KAFKA_PRODUCER, properties, on_delivery),
+      reports_(rd_kafka_queue_get_main(connection_.get()), rd_kafka_queue_destroy) {
+  rd_kafka_queue_cb_event_enable(
+      reports_.get(), [](rd_kafka_t*, void* wake) { (*static_cast<Task*>(wake))(); }, &wake_);
+  wake_();
+}
+
+Producer::~Producer() {
+  rd_kafka_queue_cb_event_enable(reports_.get(), nullptr, nullptr);
+  rd_kafka_purge(connection_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+}
+
+void Producer::produce(std::vector<Record> records, Accepted accepted, Attempt attempt,
+                       Reply<> done) {
+  if (records.empty()) return done({});
+  Job& job = jobs_.emplace_back(Job{.records = std::move(records),
+                                    .accepted = std::move(accepted),
+                                    .attempt = std::move(attempt),
+                                    .done = std::move(done)});
+  for (const Record& record : job.records) job.topics.insert(record.topic);
+  poll();
+}
+
+/// In order for each topic, and nothing beside a job that must be alone.
+void Producer::send_waiting() {
+  std::set<std::string> busy;
+  std::set<std::string> closed;
+  for (const Job& job : jobs_) {
+    if (!job.receipts.empty())
+      (job.alone ? closed : busy).insert(job.topics.begin(), job.topics.end());
+  }
+  for (Job& job : jobs_) {
+    if (!job.receipts.empty()) continue;
+    const bool waits = std::ranges::any_of(job.topics, [&](const std::string& topic) {
+      return closed.contains(topic) || (job.alone && busy.contains(topic));
+    });
+    if (!waits) send(job);
+    (waits || job.alone ? closed : busy).insert(job.topics.begin(), job.topics.end());
+  }
+}
+
+void Producer::send(Job& job) {
+  for (const Record& record : job.records)
+    job.receipts.push_back({&job, record.id, job.accepted->contains(record.id)});
+  if (job.attempt.abandoned()) job.outcome = fail(Code::interrupted, "an earlier delivery failed");
+  for (size_t i = 0; job.outcome && i < job.records.size(); ++i) {
+    const Record& record = job.records[i];
+    if (job.receipts[i].accepted) continue;
+    const rd_kafka_resp_err_t code = rd_kafka_producev(
+        connection_.get(), RD_KAFKA_VTYPE_TOPIC, record.topic.c_str(), RD_KAFKA_VTYPE_VALUE,
+        record.value.data(), record.value.size(), RD_KAFKA_VTYPE_KEY,
+        record.key ? record.key->data() : nullptr, record.key ? record.key->size() : size_t{0},
+        RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_OPAQUE, &job.receipts[i],
+        RD_KAFKA_VTYPE_END);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      job.outcome = fail(error_of(code, record.topic));
+      break;
+    }
+    ++job.unanswered;
+    job.flow += {1, record.value.size()};
+  }
+  if (job.records.size() > 1) job.records = std::vector<Record>();
+  probe().took(job.flow);
+  if (job.unanswered == 0) wake_();
+}
+
+void Producer::on_delivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* message,
+                           void* /*opaque*/) {
+  Receipt& receipt = *static_cast<Receipt*>(message->_private);
+  Job& job = *receipt.job;
+  --job.unanswered;
+  receipt.accepted = message->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+  if (job.outcome && !receipt.accepted)
+    job.outcome = fail(error_of(message->err, rd_kafka_topic_name(message->rkt)));
+}
+
+/// False while there is more to do for it.
+bool Producer::finish(Job& job) {
+  if (job.receipts.empty() || job.unanswered > 0) return false;
+  // Kafka refuses whole batches, so the fault may have been another sender's record's.
+  if (!job.outcome && job.outcome.error().code == Code::invalid && job.records.size() == 1 &&
+      !std::exchange(job.alone, true)) {
+    job.receipts.clear();
+    job.outcome = {};
+    job.flow = {};
+    return false;
+  }
+  if (job.accepted->size() > most_accepted) job.accepted->clear();
+  for (const Receipt& receipt : job.receipts) {
+    if (job.outcome) job.accepted->erase(receipt.id);
+    if (!job.outcome && receipt.accepted) job.accepted->insert(receipt.id);
+  }
+  probe().unstuck();
+  if (job.outcome) {
+    probe().passed(job.flow);
+    cause_.clear();
+  } else if (!cause_.empty() && job.outcome.error().remedy() == Remedy::retry) {
+    job.outcome.error().message += "; " + cause_;
+  }
+  job.done(job.outcome);
+  return true;
+}
+
+void Producer::poll() {
+  while (rd_kafka_poll(connection_.get(), 0) > 0) {
+  }
+  if (const auto error = connection_.take_error()) {
+    // Only a new producer can go on after this.
+    if (error->remedy() == Remedy::fatal) throw std::runtime_error(error->message);
+    cause_ = error->message;
+    jobs_.empty() ? probe().error(*error) : probe().stuck(*error);
+  }
+  jobs_.remove_if([&](Job& job) { return finish(job); });
+  send_waiting();
+}
+
+}  // namespace weir::kafka

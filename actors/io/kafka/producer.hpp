@@ -1,0 +1,72 @@
+#pragma once
+
+#include <list>
+#include <set>
+
+#include "actors/io/kafka/connection.hpp"
+#include "actors/runtime/actor.hpp"
+
+namespace weir::kafka {
+
+/// An event's producer and number, which are the same each time that it is sent.
+using RecordId = std::pair<Id, uint64_t>;
+
+/// What Kafka has taken of one forwarder's deliveries that failed in part, and so come again. Only
+/// the producer looks inside.
+using Accepted = std::shared_ptr<std::set<RecordId>>;
+
+struct Record {
+  std::string topic;
+  std::optional<std::string> key;
+  std::string value;
+  RecordId id;
+};
+
+/// The client that pipes share for one cluster. Closing it can block.
+class Producer final : public Actor {
+ public:
+  Producer(Context& context, const Properties& properties);
+  Producer(const Producer&) = delete;
+  Producer& operator=(const Producer&) = delete;
+  ~Producer() override;
+
+  /// Answers once all in-sync replicas have every record.
+  void produce(std::vector<Record> records, Accepted accepted, Attempt attempt, Reply<> done);
+
+ private:
+  struct Job;
+
+  /// What a record's report is about.
+  struct Receipt {
+    Job* job = nullptr;
+    RecordId id;
+    bool accepted = false;
+  };
+
+  struct Job {
+    std::vector<Record> records;  ///< Kept only until they are sent, but for a single one.
+    Accepted accepted;
+    Attempt attempt;
+    std::set<std::string> topics;
+    std::vector<Receipt> receipts;  ///< Empty until it is sent.
+    bool alone = false;             ///< No other job's records may share its batch.
+    size_t unanswered = 0;
+    Flow flow;
+    Result<> outcome;
+    Reply<> done;
+  };
+
+  static void on_delivery(rd_kafka_t* handle, const rd_kafka_message_t* message, void* opaque);
+  void poll();
+  void send_waiting();
+  void send(Job& job);
+  bool finish(Job& job);
+
+  std::list<Job> jobs_;
+  Task wake_;
+  Connection connection_;
+  std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> reports_;
+  std::string cause_;
+};
+
+}  // namespace weir::kafka

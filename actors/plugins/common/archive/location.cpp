@@ -1,0 +1,103 @@
+#include "actors/plugins/common/archive/location.hpp"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "actors/plugins/common/option_checks.hpp"
+#include "messages/model/stream.hpp"
+
+namespace weir::archive {
+namespace {
+
+/// Empty for a directory.
+std::string_view scheme_of(std::string_view root) {
+  const size_t end = root.find("://");
+  return end == std::string_view::npos ? "" : root.substr(0, end);
+}
+
+Result<> check_root(std::string_view root) {
+  const std::string_view scheme = scheme_of(root);
+  WEIR_TRY(check_no_tilde(root));
+  if (scheme == "hdfs")
+    return fail(Code::invalid, "write webhdfs:// and the name node's HTTP port, often 9870");
+  const std::string_view rest = scheme.empty() ? root : root.substr(scheme.size() + 3);
+  const std::string_view host = rest.substr(0, rest.find('/'));
+  const bool known = scheme == "s3" || scheme == "webhdfs" || scheme == "swebhdfs";
+  if (scheme.empty() ? !root.empty()
+                     : known && !host.empty() && host.find_first_of("@?# ") == std::string::npos)
+    return {};
+  return fail(Code::invalid,
+              "expected a directory, s3://BUCKET/PREFIX or webhdfs://HOST:PORT/PATH");
+}
+
+Result<> check_endpoint(std::string_view url) {
+  if (url.starts_with("http://") || url.starts_with("https://")) return {};
+  return fail(Code::invalid, "it must start with http:// or https://");
+}
+
+Result<> check_stream(std::string_view name) {
+  return StreamName::parse(name).map([](const StreamName&) {});
+}
+
+}  // namespace
+
+std::vector<Option> options_with(const std::vector<Option>& own) {
+  std::vector<Option> options{
+      {.name = "root",
+       .summary = "A directory, `s3://BUCKET/PREFIX`, or `webhdfs://HOST:PORT/PATH` (`swebhdfs` "
+                  "for TLS).",
+       .required = true,
+       .check = check_root},
+      {.name = "stream",
+       .summary = "The name of its directory under `root`.",
+       .required = true,
+       .check = check_stream},
+      {.name = "endpoint", .summary = "S3: a server other than AWS.", .check = check_endpoint},
+      {.name = "region", .summary = "S3: the bucket's.", .fallback = "us-east-1"},
+      {.name = "access_key", .summary = "S3: without it, requests are anonymous."},
+      {.name = "secret_key", .summary = "S3: goes with `access_key`.", .secret = true},
+      {.name = "session_token", .summary = "S3: for temporary keys.", .secret = true},
+      {.name = "user", .summary = "HDFS: whom to act as. Kerberos is not supported."},
+      {.name = "tls",
+       .type = Option::Type::section,
+       .fields = {{.name = "ca", .summary = "Authorities to trust, if not the system's."}}}};
+  options.insert(options.begin() + 2, own.begin(), own.end());
+  return options;
+}
+
+Result<> check_location(const Setting& options) {
+  const std::string_view scheme = scheme_of(options["root"].text);
+  if (std::error_code error;
+      scheme.empty() && std::filesystem::absolute(options["root"].text, error).empty())
+    return fail(Code::invalid, "cannot resolve 'root': " + error.message());
+  for (const char* key : {"endpoint", "region", "access_key", "secret_key", "session_token"}) {
+    if (scheme != "s3" && options[key].given && options[key].text != "us-east-1")
+      return fail(Code::invalid, fmt::format("'{}' is for a root that starts with s3://", key));
+  }
+  if (options["user"] && !scheme.ends_with("webhdfs"))
+    return fail(Code::invalid, "'user' is for a root that starts with webhdfs://");
+  if (options["access_key"].text.empty() != options["secret_key"].text.empty())
+    return fail(Code::invalid, "'access_key' and 'secret_key' go together");
+  return {};
+}
+
+std::string location_of(const Setting& options) {
+  std::string root = options["root"].text;
+  std::error_code ignored;
+  if (scheme_of(root).empty()) root = std::filesystem::absolute(root, ignored).lexically_normal();
+  while (root.ends_with('/')) root.pop_back();
+  return root + '/' + options["stream"].text;
+}
+
+ObjectStore::Opener opener_of(const Setting& options) {
+  return [options, location = location_of(options)] {
+    const std::string_view scheme = scheme_of(location);
+    if (scheme.empty()) return directory_store(location);
+    const std::string rest = location.substr(scheme.size() + 3);
+    if (scheme == "s3") return s3_store(rest, options);
+    return webhdfs_store((scheme == "webhdfs" ? "http://" : "https://") + rest, options);
+  };
+}
+
+}  // namespace weir::archive

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "actors/io/grpc/grpc.hpp"
+#include "actors/io/port.hpp"
+#include "config/option.hpp"
+
+/// The options that servers have in common, and that clients do.
+namespace weir {
+
+Option timeout_option(std::string fallback);
+
+Option server_tls_option();
+/// Reads the files that `options` names under `tls`, if it has that.
+Result<std::optional<TlsContext>> server_tls(const Setting& options);
+
+/// `listen`, `tls` and the limits.
+std::vector<Option> port_options(std::string max_size, std::string max_size_summary,
+                                 std::string idle_timeout);
+/// Those of a server that takes tokens.
+std::vector<Option> shared_server_options();
+/// Also for a gatherer that has only `listen`.
+Result<PortSettings> port_settings(const Setting& options);
+
+Option client_tls_option();
+Option headers_option();
+/// For any option whose text is sent in a header.
+Result<> check_header_value(std::string_view value);
+/// Checks what the options' types cannot: headers' names, and that a certificate has its key.
+Result<> check_client(const Setting& options);
+
+/// The files that `options` names under `tls`, if it has that. Clients' are checked here.
+Result<std::optional<PemTexts>> read_pem_files(const Setting& options);
+/// Changes when a certificate is renewed.
+std::string fingerprint_of(const std::optional<PemTexts>& tls);
+
+}  // namespace weir

@@ -1,0 +1,118 @@
+#include "actors/plugins/fetchers/file.hpp"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "actors/ingest/fetcher.hpp"
+#include "actors/plugins/common/option_checks.hpp"
+#include "actors/plugins/fetchers/tailing/file_source.hpp"
+#include "messages/base/text.hpp"
+
+namespace weir {
+namespace {
+
+/// Half of the process's descriptors are left to the store and the ports.
+uint64_t most_open_files(uint64_t wanted) {
+  rlimit files{};
+  return ::getrlimit(RLIMIT_NOFILE, &files) == 0 ? std::min<uint64_t>(wanted, files.rlim_cur / 2)
+                                                 : wanted;
+}
+
+Result<ActorSpec> make_file(const GathererPlan& plan, Wiring& wiring) {
+  const Setting& options = plan.pipe.gatherer;
+  FileSource::Settings source{
+      {{},
+       options["exclude"].texts(),
+       wiring.services().outputs,
+       most_open_files(options["max_files"].number)},
+      {wiring.limits().max_event_bytes, line_style_of(options),
+       std::ranges::any_of(options["parser"].items,
+                           [](const Setting& parser) { return parser.type() == "csv"; })},
+      options["poll_interval"].duration(),
+      options["flush_after"].duration()};
+  for (const Setting& pattern : options["paths"].items) {
+    std::error_code error;
+    source.tracking.patterns.push_back(
+        std::filesystem::absolute(pattern.text, error).lexically_normal());
+    if (error)
+      return fail(Code::unavailable,
+                  fmt::format("cannot resolve {}: {}", quote(pattern.text), error.message()));
+  }
+  const auto make_source = [source] { return std::make_unique<FileSource>(source); };
+  const Fetcher::Settings settings{.make_source = make_source,
+                                   .interval = source.scan_interval,
+                                   .checkpoint_prefix = plan.pipe.name + "/file/",
+                                   .filters = plan.filters,
+                                   .queue = plan.queue};
+  // Its offsets are kept with the queue's stream, so another stream needs a fresh start.
+  return fetcher_spec(
+      settings, fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)));
+}
+
+Result<> check_glob(std::string_view pattern) {
+  WEIR_TRY(check_no_tilde(pattern));
+  if (pattern.empty() || pattern.ends_with('/')) {
+    return fail(Code::invalid, fmt::format("{} names no file; write DIR/*.log", quote(pattern)));
+  }
+  return {};
+}
+
+Result<> check_charset(std::string_view name) {
+  return Charset::named(name).map([](const Charset&) {});
+}
+
+}  // namespace
+
+LineSplitter::Style line_style_of(const Setting& gatherer) {
+  const auto& parsers = gatherer["parser"].items;
+  LineSplitter::Style style{.keeps_cr = !parsers.empty() && parsers.front().type() == "csv"};
+  if (gatherer.type() == "file" && gatherer["encoding"])
+    style.charset = Charset::named(gatherer["encoding"].text).value();
+  return style;
+}
+
+Plugin file_gatherer() {
+  using Type = Option::Type;
+  return {
+      {.role = PluginRole::gatherer,
+       .name = "file",
+       .summary = "Tails files from their start, a line an event, with the attribute `file`. It "
+                  "follows rotation by rename and by copytruncate, also into gzip and zstd. Other "
+                  "compressed files and the node's own output are skipped.",
+       .options = {{.name = "paths",
+                    .summary =
+                        "Files or shell patterns, in which `**` is any depth of directories.",
+                    .arity = Option::Arity::list,
+                    .required = true,
+                    .check = check_glob},
+                   {.name = "exclude",
+                    .summary =
+                        "Patterns to leave out; one without a slash matches the file's name.",
+                    .arity = Option::Arity::list,
+                    .fallback = "[]"},
+                   {.name = "encoding",
+                    .summary = "The character set of files without a byte order mark, such as "
+                               "`ISO-8859-1` or `Shift_JIS`. By default UTF-8 or UTF-16.",
+                    .check = check_charset},
+                   {.name = "poll_interval",
+                    .type = Type::duration,
+                    .summary = "How often to look for new lines and files.",
+                    .fallback = "100ms",
+                    .least = one_second / 1000},
+                   {.name = "flush_after",
+                    .type = Type::duration,
+                    .summary = "A last line without its newline goes out after this long, marked "
+                               "`weir.cut`; or `never`.",
+                    .fallback = "10s"},
+                   {.name = "max_files",
+                    .type = Type::count,
+                    .summary = "How many files stay open. Others are opened for each read.",
+                    .fallback = "4096",
+                    .least = 1}}},
+      GathererMaker(make_file)};
+}
+
+}  // namespace weir

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "actors/plugins/common/plugin.hpp"
+
+namespace weir {
+
+Plugin kafka_gatherer();
+Plugin kafka_forwarder();
+
+}  // namespace weir

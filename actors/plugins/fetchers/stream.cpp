@@ -1,0 +1,121 @@
+#include "actors/plugins/fetchers/stream.hpp"
+
+#include "actors/ingest/intake.hpp"
+#include "actors/pipe/cursor_reader.hpp"
+#include "actors/pipe/source_readers.hpp"
+
+namespace weir {
+namespace {
+
+constexpr uint64_t window_bytes = 4 * mib;
+
+PayloadPtr first_of(const PayloadPtr& events, uint32_t count) {
+  if (count == events->count()) return events;
+  PayloadBuilder builder;
+  events->for_each(0, count, [&](uint32_t /*index*/, const Event& event) { builder.add(event); });
+  return builder.finish();
+}
+
+/// Copies what its filters leave of a stream into the pipe's queue. Events are numbered by their
+/// source log and offset, so what a crash makes it copy again is not stored again.
+class StreamFetcher final : public Actor {
+ public:
+  StreamFetcher(Context& context, const SourceReaders::Source& source,
+                const FilterChainFactory& filters, Ref<protocol::Queue> queue)
+      : Actor(context),
+        mesh_(source.mesh),
+        cursor_{source.stream, sender_cursor(source.pipe, "_gatherer")},
+        intake_(filters(), *this),
+        queue_(std::move(queue)),
+        readers_(*this, source, std::bind_front(&StreamFetcher::add_reader, this)) {}
+
+  void boot(Reply<> done) override { readers_.start(std::move(done)); }
+
+  void drain(Instant deadline, Reply<> done) override {
+    readers_.stop_at({});
+    finish_while([this] { return !readers_.finished(); }, 300ms, deadline, std::move(done));
+  }
+
+  [[nodiscard]] Details inspect() const override {
+    return {{"source", cursor_.stream.text()}, {"cursor", cursor_.name}};
+  }
+
+ private:
+  void add_reader(SourceReaders::Readers& readers, const SourceReaders::Place& place,
+                  const Gather<>& opened) {
+    const Feed::Settings feed{mesh_->streams_at(place.first, place.second),
+                              {place.second, cursor_.name},
+                              window_bytes,
+                              [this](Parcel parcel) { copy(std::move(parcel)); },
+                              [](uint32_t /*partition*/) {},
+                              [this] { probe().set_backlog(readers_.in_flight()); }};
+    readers.emplace_back(*this, feed).open(CursorMode::hold, Start(), opened.reply());
+  }
+  void copy(Parcel parcel) {
+    const uint32_t count = parcel.end - parcel.begin;
+    const auto events = parcel.entry.inflate();
+    if (!events) {
+      probe().error(events.error());
+      return parcel.done(Outcome{{.damaged = count}});
+    }
+    Outcome outcome{{.delivered = count}};
+    Ranges fresh{{parcel.begin, parcel.end}};
+    for (const Range& repeat : parcel.repeats) remove_range(fresh, repeat);
+    std::vector<Append> requests;
+    for (const Range& range : fresh) {
+      const auto begin = static_cast<uint32_t>(range.first);
+      requests.push_back(intake_.seal({first_of(*events, static_cast<uint32_t>(range.end)),
+                                       parcel.source, parcel.entry.first + begin, parcel.partition},
+                                      begin));
+      outcome.tally.filtered += range.end - range.first - requests.back().batch->count();
+    }
+    outcome.tally.delivered -= outcome.tally.filtered;
+    const Gather<> all(converting<Gather<>::Outcomes>(
+        std::move(parcel.done), [outcome](const Gather<>::Outcomes& each) {
+          return first_failure(each).map([&] { return Outcome(outcome); });
+        }));
+    for (Append& request : requests) {
+      queue_.tell(&protocol::Queue::append, std::move(request), parcel.attempt,
+                  parcel.attempt.guard(all.reply()));
+    }
+  }
+
+  MeshPtr mesh_;
+  CursorName cursor_;
+  Intake intake_;
+  Ref<protocol::Queue> queue_;
+  SourceReaders readers_;
+};
+
+Result<ActorSpec> make_stream(const GathererPlan& plan, Wiring& wiring) {
+  const StreamName source = StreamName::parse(plan.pipe.gatherer["name"].text).value();
+  return ActorSpec{.name = "fetcher",
+                   .kind = "fetcher",
+                   .fingerprint = wiring.in_memory(source) ? "memory" : "disk",
+                   .factory = factory_of<StreamFetcher>(
+                       SourceReaders::Source{wiring.services().mesh, source, plan.pipe.name,
+                                             tier_named(plan.pipe.gatherer["tier"].text)},
+                       plan.filters, plan.queue)};
+}
+
+}  // namespace
+
+Plugin stream_gatherer() {
+  return {{.role = PluginRole::gatherer,
+           .name = "stream",
+           .summary = "Reads a stream, on whichever nodes hold it. The senders read it in place, "
+                      "unless the gatherer has parsers or filters, or the pipe a `queue`.",
+           .options =
+               {{.name = "name",
+                 .summary = "The stream; a tenant's as `TENANT/NAME`.",
+                 .required = true,
+                 .check = check_stream_name},
+                {.name = "tier",
+                 .type = Option::Type::choice,
+                 .summary =
+                     "By default `merged` if the stream is, else `local`. `mirror` is this site's.",
+                 .choices = {"local", "merged", "mirror"}}}},
+          GathererMaker(make_stream)};
+}
+
+}  // namespace weir

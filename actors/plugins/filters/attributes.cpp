@@ -1,0 +1,92 @@
+#include "actors/plugins/filters/attributes.hpp"
+
+#include "actors/transform/condition.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/protobuf/scrub.hpp"
+
+namespace weir {
+namespace {
+
+class Rename final : public Filter {
+ public:
+  explicit Rename(const Setting& options)
+      : when_(condition_of(options)), names_(options["attributes"].items) {}
+
+  bool apply(EventDraft& draft) override {
+    if (!when_(draft.event())) return true;
+    for (const Setting& name : names_) {
+      const auto value = draft.event().attributes.find(name.key);
+      if (!value) continue;
+      AttributeList attributes(draft.event().attributes);
+      attributes.remove(name.key).set(name.text, *value);
+      draft.set_attributes(std::move(attributes));
+    }
+    return true;
+  }
+
+ private:
+  Condition when_;
+  std::vector<Setting> names_;
+};
+
+class Remove final : public Filter {
+ public:
+  explicit Remove(const Setting& options)
+      : when_(condition_of(options)), patterns_(options["attributes"].texts()) {}
+
+  bool apply(EventDraft& draft) override {
+    if (!when_(draft.event())) return true;
+    const auto is_named = [this](std::string_view name) {
+      // A parser numbers the further values of one name.
+      const size_t mark = name.find_last_not_of("0123456789");
+      const bool numbered =
+          mark != std::string_view::npos && mark + 1 < name.size() && name[mark] == '#';
+      return std::ranges::any_of(patterns_, [&](const std::string& pattern) {
+        return fits(pattern, name) || (numbered && fits(pattern, name.substr(0, mark)));
+      });
+    };
+    if (draft.is_native()) {
+      auto scrubbed = native::scrubbed(draft.stored().view(), {is_named});
+      if (scrubbed) draft.replace_stored(std::move(*scrubbed));
+    }
+    AttributeList kept;
+    draft.event().attributes.for_each([&](const Attribute& attribute) {
+      if (!is_named(attribute.name)) kept.add(attribute.name, attribute.value);
+    });
+    if (kept.view().encoded() != draft.event().attributes.encoded())
+      draft.set_attributes(std::move(kept));
+    return true;
+  }
+
+ private:
+  Condition when_;
+  std::vector<std::string> patterns_;
+};
+
+}  // namespace
+
+Plugin rename_filter() {
+  return {{.role = PluginRole::filter,
+           .name = "rename",
+           .summary = "Renames attributes, in order. One that has the new name is replaced.",
+           .options = {condition_option("Only for events that meet this condition.", false),
+                       {.name = "attributes",
+                        .summary = "Old names, and the new ones.",
+                        .arity = Option::Arity::map,
+                        .required = true}}},
+          filter_maker<Rename>()};
+}
+
+Plugin remove_filter() {
+  return {{.role = PluginRole::filter,
+           .name = "remove",
+           .summary = "Removes attributes.",
+           .options = {condition_option("Only for events that meet this condition.", false),
+                       {.name = "attributes",
+                        .summary = "Their names; `*` stands for any characters.",
+                        .arity = Option::Arity::list,
+                        .required = true}}},
+          filter_maker<Remove>()};
+}
+
+}  // namespace weir

@@ -1,0 +1,73 @@
+#include "actors/plugins/filters/metric.hpp"
+
+#include "actors/transform/condition.hpp"
+#include "actors/transform/field.hpp"
+#include "messages/base/text.hpp"
+#include "messages/model/metric.hpp"
+
+namespace weir {
+namespace {
+
+class Metric final : public Filter {
+ public:
+  explicit Metric(const Setting& options)
+      : when_(condition_of(options)),
+        name_(options["name"].text),
+        labels_(options["labels"].texts()),
+        local_(options["local"].flag()) {
+    if (options["value"]) value_ = Field::parse(options["value"].text).value();
+  }
+
+  bool apply(EventDraft& draft) override {
+    const Event& event = draft.event();
+    if (event.kind == EventKind::metric || !when_(event)) return true;
+    const auto number =
+        value_ ? parse_number(trim(to_text(value_->of(event).value_or(std::string_view())))) : 1;
+    if (!number) return true;
+    AttributeList labels;
+    for (const std::string& name : labels_) {
+      if (const auto value = event.attributes.find(name)) labels.set(name, *value);
+    }
+    OwnedEvent point =
+        metric::make(name_, value_ ? "gauge" : "delta", labels.view(), *number, event.time);
+    if (local_) point.attributes.set(local_attribute, true);
+    draft.derive(std::move(point));
+    return true;
+  }
+
+ private:
+  Condition when_;
+  std::string name_;
+  std::vector<std::string> labels_;
+  bool local_;
+  std::optional<Field> value_;
+};
+
+}  // namespace
+
+Plugin metric_filter() {
+  return {
+      {.role = PluginRole::filter,
+       .name = "metric",
+       .summary = "Derives a metric event from each event that is not one, and passes both on.",
+       .options = {condition_option("Only from events that meet this condition.", false),
+                   {.name = "name",
+                    .type = Option::Type::name,
+                    .summary = "The metric's.",
+                    .required = true},
+                   {.name = "value",
+                    .summary = "A field. If it is a number, that is a gauge's value. Without "
+                               "it each event counts 1.",
+                    .check = Field::check},
+                   {.name = "labels",
+                    .summary = "The attributes that it takes along.",
+                    .arity = Option::Arity::list,
+                    .fallback = "[]"},
+                   flag_option("local",
+                               "Marks it with `weir.local`, so that it never leaves the node.")},
+       .derives = true,
+       .kinds = {"metric"}},
+      filter_maker<Metric>()};
+}
+
+}  // namespace weir

@@ -1,0 +1,45 @@
+#include "actors/plugins/filters/route.hpp"
+
+#include "actors/transform/condition.hpp"
+
+namespace weir {
+namespace {
+
+class Route final : public Filter {
+ public:
+  explicit Route(const Setting& options)
+      : when_(condition_of(options)),
+        stream_(options["stream"].text),
+        copies_(options["copy"].flag()) {}
+
+  bool apply(EventDraft& draft) override {
+    if (!when_(draft.event()) || is_local(draft.event().attributes)) return true;
+    draft.copy_to(stream_);
+    return copies_;
+  }
+
+ private:
+  Condition when_;
+  std::string stream_;
+  bool copies_;
+};
+
+}  // namespace
+
+Plugin route_filter() {
+  return {
+      {.role = PluginRole::filter,
+       .name = "route",
+       .summary = "Stores events in another stream, in the same write as the pipe's queue. Later "
+                  "filters do not change them there. Only a gatherer can have it.",
+       .options = {condition_option("Only events that meet this condition.", false),
+                   {.name = "stream",
+                    .type = Option::Type::name,
+                    .summary = "The stream.",
+                    .required = true},
+                   flag_option("copy", "Whether they also stay in this pipe.")},
+       .before_queue = true},
+      filter_maker<Route>()};
+}
+
+}  // namespace weir

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "actors/plugins/common/plugin.hpp"
+
+namespace weir {
+
+Plugin throttle_filter();
+Plugin dedupe_filter();
+
+}  // namespace weir

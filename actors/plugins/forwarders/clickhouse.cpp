@@ -1,0 +1,206 @@
+#include "actors/plugins/forwarders/clickhouse.hpp"
+
+#include <fmt/core.h>
+
+#include <atomic>
+
+#include "actors/pipe/dispatch.hpp"
+#include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/common/option_checks.hpp"
+#include "actors/plugins/forwarders/http_poster.hpp"
+#include "actors/plugins/forwarders/verdicts.hpp"
+#include "actors/transform/field.hpp"
+#include "messages/base/text.hpp"
+
+namespace weir {
+namespace {
+
+/// An event that is sent again has the same key, so merges remove the repeat.
+constexpr std::string_view own_table =
+    "(time DateTime, time_ns Int64, kind String, body String, "
+    "attributes Nested(name String, value String), source UInt64, number UInt64) "
+    "ENGINE = ReplacingMergeTree() PARTITION BY toYYYYMM(time) ORDER BY (time, source, number)";
+constexpr std::string_view own_columns =
+    "time, time_ns, kind, body, `attributes.name`, `attributes.value`, source, number";
+
+constexpr uint64_t unknown_table = 60;
+
+void put_escaped(std::string& out, std::string_view text) {
+  constexpr std::string_view special("\\\t\n\r\0'", 6);
+  constexpr std::string_view written = "\\tnr0'";
+  for (const char c : text) {
+    const size_t at = c > '\\' ? std::string_view::npos : special.find(c);
+    at == std::string_view::npos ? out.push_back(c) : out.append(1, '\\').push_back(written[at]);
+  }
+}
+
+int64_t seconds_of(Timestamp time) {
+  return std::clamp<int64_t>(
+      std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count(), 0, INT32_MAX);
+}
+
+void put_own_row(std::string& out, const Event& event, const Id& source, uint64_t number) {
+  out += fmt::format("{:010}\t{}\t{}\t", seconds_of(event.time), to_nanoseconds(event.time),
+                     name_of(event.kind));
+  put_escaped(out, event.body);
+  for (const bool names : {true, false}) {
+    out += "\t[";
+    event.attributes.for_each([&](const Attribute& attribute) {
+      put_escaped(out += out.back() == '[' ? "'" : ",'",
+                  names ? std::string(attribute.name) : to_text(attribute.value));
+      out += '\'';
+    });
+    out += ']';
+  }
+  out += fmt::format("\t{}\t{}\n", source.low, number);
+}
+
+struct Column {
+  std::string name;
+  std::string part;  ///< "time", "time_ns", or a field.
+  std::optional<Field> field;
+};
+
+/// What the event lacks is left out, and so gets its column's default.
+void put_named_row(std::string& out, const Event& event, const std::vector<Column>& columns) {
+  const size_t start = out.size();
+  for (const Column& column : columns) {
+    const auto value = column.field            ? column.field->of(event)
+                       : column.part == "time" ? seconds_of(event.time)
+                                               : to_nanoseconds(event.time);
+    if (!value) continue;
+    const auto* flag = std::get_if<bool>(&*value);
+    out.append(out.size() == start ? "" : "\t").append(column.name).push_back('=');
+    put_escaped(out, flag == nullptr ? to_text(*value) : *flag ? "1" : "0");
+  }
+  out += '\n';
+}
+
+struct Table {
+  HttpPoster poster;
+  std::vector<std::string> credentials;
+  std::string create;  ///< Empty if the table is the user's own.
+  std::string insert;
+  std::vector<Column> columns;
+};
+
+class ClickHouseForwarder final : public Forwarder {
+ public:
+  explicit ClickHouseForwarder(Table table) : table_(std::move(table)) {}
+
+  void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
+    if (missing_->exchange(false)) create(attempt);
+    std::string rows;
+    for (const Slice& slice : delivery) {
+      slice.events->for_each(slice.begin, slice.end, [&](uint32_t index, const Event& event) {
+        const native::Plain plain(event);
+        table_.columns.empty()
+            ? put_own_row(rows, plain.event(), slice.producer, slice.first_number + index)
+            : put_named_row(rows, plain.event(), table_.columns);
+      });
+    }
+    const auto judge = [missing = missing_, creates = !table_.create.empty(),
+                        cause = cause_](const HttpClient::Answer& answer) -> Result<> {
+      const bool absent = clickhouse_code(answer) == unknown_table && creates;
+      if (absent) *missing = true;
+      if (absent && cause->has_value())
+        return fail(Code::interrupted, "the table is yet to be created");
+      if (absent) return fail(cause->error().within("cannot create the table"));
+      return clickhouse_verdict(answer);
+    };
+    table_.poster.send(
+        measure(delivery),
+        {"/?query=" + url_encoded(table_.insert), table_.credentials, std::move(rows)}, attempt,
+        judge, std::move(done));
+  }
+
+  void send_empty(const Attempt& attempt, Reply<> done) override {
+    send({}, attempt, std::move(done));
+  }
+
+ private:
+  /// The client sends it before the insert that follows.
+  void create(const Attempt& attempt) {
+    const auto judge = [cause = cause_](const HttpClient::Answer& answer) {
+      // No row is at fault if this fails.
+      return *cause = clickhouse_verdict(answer).map_error([](const Error& error) {
+        return Error{Code::unavailable, error.message, {error.advice.wait}};
+      });
+    };
+    table_.poster.send({}, {"/", table_.credentials, table_.create}, attempt, judge, {});
+  }
+
+  Table table_;
+  std::shared_ptr<std::atomic<bool>> missing_ = std::make_shared<std::atomic<bool>>();
+  /// Of the last try to create the table. Only the client's thread uses it.
+  std::shared_ptr<Result<>> cause_ = std::make_shared<Result<>>();
+};
+
+Result<> check_identifier(std::string_view name) {
+  if (is_plain_name(name)) return {};
+  return fail(Code::invalid, quote(name) + " must be made of letters, digits, '_', '-' and '.'");
+}
+
+Result<> check_part(std::string_view part) {
+  return part == "time" || part == "time_ns" ? Result<>() : Field::check(part);
+}
+
+Result<> check_clickhouse(const Setting& options) {
+  for (const Setting& column : options["columns"].items) WEIR_TRY(check_identifier(column.key));
+  if (options["url"].text.find('?') != std::string::npos)
+    return fail(Code::invalid, "give 'url' without a query");
+  return check_client(options);
+}
+
+Result<ForwarderFactory> make_clickhouse(const Setting& options, Wiring& wiring) {
+  WEIR_LET(poster, HttpPoster::of(options, wiring));
+  Table table{poster, {"Content-Type: text/plain"}};
+  if (options["user"]) table.credentials.push_back("X-ClickHouse-User: " + options["user"].text);
+  if (!options["password"].text.empty())
+    table.credentials.push_back("X-ClickHouse-Key: " + options["password"].text);
+  std::vector<std::string> names;
+  for (const Setting& column : options["columns"].items) {
+    const auto field = Field::parse(column.text);
+    table.columns.push_back(
+        {column.key, column.text, field ? std::optional(*field) : std::nullopt});
+    names.push_back('`' + column.key + '`');
+  }
+  const std::string name =
+      fmt::format("`{}`.`{}`", options["database"].text, options["table"].text);
+  table.insert = names.empty()
+                     ? fmt::format("INSERT INTO {} ({}) FORMAT TabSeparated", name, own_columns)
+                     : fmt::format("INSERT INTO {} ({}) FORMAT TSKV", name, join(names, ", "));
+  if (names.empty())
+    table.create = fmt::format("CREATE TABLE IF NOT EXISTS {} {}", name, own_table);
+  return [table] { return std::make_unique<ClickHouseForwarder>(table); };
+}
+
+}  // namespace
+
+Plugin clickhouse_forwarder() {
+  return {{.role = PluginRole::forwarder,
+           .name = "clickhouse",
+           .summary = "Inserts each batch as rows, over HTTP. ClickHouse wants few inserts, so "
+                      "`batch` defaults to 8MiB and 1s.",
+           .options = {HttpPoster::url_option("Of its HTTP interface."),
+                       {.name = "database", .fallback = "default", .check = check_identifier},
+                       {.name = "table",
+                        .summary = "Without `columns`, it is created if it is missing.",
+                        .fallback = "events",
+                        .check = check_identifier},
+                       {.name = "columns",
+                        .summary = "For a table of your own: each column's field, or `time` in "
+                                   "seconds, or `time_ns`.",
+                        .arity = Option::Arity::map,
+                        .check = check_part},
+                       {.name = "user", .check = check_header_value},
+                       {.name = "password", .check = check_header_value, .secret = true},
+                       HttpPoster::compression_option({"none", "gzip"}),
+                       timeout_option("60s"),
+                       client_tls_option()},
+           .check = check_clickhouse,
+           .batch = {{8 * mib, 1s}}},
+          ForwarderMaker(make_clickhouse)};
+}
+
+}  // namespace weir

@@ -1,0 +1,69 @@
+#include "actors/plugins/forwarders/http.hpp"
+
+#include "actors/pipe/dispatch.hpp"
+#include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/forwarders/http_poster.hpp"
+#include "actors/plugins/forwarders/lines.hpp"
+#include "actors/plugins/forwarders/verdicts.hpp"
+
+namespace weir {
+namespace {
+
+Result<> judge(const HttpClient::Answer& answer) {
+  return answer.ok() ? Result<>() : fail(http_refusal(answer, answer.body));
+}
+
+class HttpForwarder final : public Forwarder {
+ public:
+  HttpForwarder(HttpPoster poster, std::string format)
+      : poster_(std::move(poster)), format_(std::move(format)) {}
+
+  void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
+    const bool listed = format_ == "json_array";
+    std::string body = listed ? "[" : "";
+    for_each_event(delivery, [&](const Event& event) {
+      put_line(body, event, format_ != "raw");
+      if (listed) body.back() = ',';
+    });
+    if (listed && !delivery.empty()) body.pop_back();
+    if (listed) body += ']';
+    const char* type = listed              ? "application/json"
+                       : format_ == "json" ? "application/x-ndjson"
+                                           : "text/plain; charset=utf-8";
+    poster_.send(measure(delivery), {"", {std::string("Content-Type: ") + type}, std::move(body)},
+                 attempt, judge, std::move(done));
+  }
+
+  void send_empty(const Attempt& attempt, Reply<> done) override {
+    send({}, attempt, std::move(done));
+  }
+
+ private:
+  HttpPoster poster_;
+  std::string format_;
+};
+
+Result<ForwarderFactory> make_http(const Setting& options, Wiring& wiring) {
+  WEIR_LET(poster, HttpPoster::of(options, wiring));
+  return [poster, format = options["format"].text] {
+    return std::make_unique<HttpForwarder>(poster, format);
+  };
+}
+
+}  // namespace
+
+Plugin http_forwarder() {
+  Option format = line_format_option();
+  format.choices.emplace_back("json_array");
+  format.summary += " `json_array` is a list of those.";
+  return {{.role = PluginRole::forwarder,
+           .name = "http",
+           .summary = "Posts each batch, in order.",
+           .options = {HttpPoster::url_option("Where to post."), format, headers_option(),
+                       HttpPoster::compression_option({"none", "gzip", "zstd"}),
+                       timeout_option("30s"), client_tls_option()},
+           .check = check_client},
+          ForwarderMaker(make_http)};
+}
+
+}  // namespace weir

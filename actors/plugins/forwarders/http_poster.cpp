@@ -1,0 +1,113 @@
+#include "actors/plugins/forwarders/http_poster.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/plugins/common/network_options.hpp"
+#include "messages/base/crypto.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/compression.hpp"
+
+namespace weir {
+
+class HttpPoster::Client final : public Actor {
+ public:
+  Client(Context& context, std::string origin, const HttpClient::Settings& settings)
+      : Actor(context), origin_(std::move(origin)), http_(settings) {}
+
+  void post(std::string url, Post post, Flow flow, const Attempt& attempt, const Judge& judge,
+            Reply<> done) {
+    if (attempt.abandoned()) return;
+    probe().took(flow);
+    const Result<> outcome = http_
+                                 .send({"POST", std::move(url), std::move(post.headers), post.body,
+                                        [&] { return attempt.abandoned(); }})
+                                 .and_then(judge);
+    if (outcome) probe().passed(flow);
+    done(outcome.map_error([&](const Error& error) { return error.within(origin_); }));
+  }
+
+ private:
+  std::string origin_;
+  HttpClient http_;
+};
+
+Option HttpPoster::url_option(std::string summary, bool required) {
+  return {
+      .name = "url",
+      .summary = std::move(summary),
+      .required = required,
+      .check = [](std::string_view url) { return origin_of(url).map([](const std::string&) {}); }};
+}
+
+Option HttpPoster::compression_option(std::vector<std::string> choices) {
+  return {.name = "compression",
+          .type = Option::Type::choice,
+          .fallback = "none",
+          .choices = std::move(choices)};
+}
+
+HttpClient::Settings HttpPoster::settings_of(const Setting& options) {
+  const Setting& tls = options["tls"];
+  const Duration timeout = options["timeout"].duration();
+  return {.ca = tls["ca"].text,
+          .patience = timeout + 1s,
+          .max_answer_bytes = 4 * mib,
+          .cert = tls["cert"].text,
+          .key = tls["key"].text,
+          .timeout = timeout};
+}
+
+std::vector<std::string> HttpPoster::headers_of(const Setting& options) {
+  std::vector<std::string> headers;
+  for (const Setting& header : options["headers"].items)
+    headers.push_back(header.key + ": " + header.text);
+  return headers;
+}
+
+Result<HttpPoster> HttpPoster::of(const Setting& options, Wiring& wiring) {
+  HttpPoster made;
+  made.url_ = options["url"].text;
+  made.headers_ = headers_of(options);
+  made.compression_ = options["compression"].text;
+  WEIR_LET(origin, origin_of(made.url_));
+  WEIR_LET(tls, read_pem_files(options));
+
+  const std::string who =
+      made.url_ + options["tls"].fingerprint() + options["timeout"].fingerprint();
+  made.client_ = wiring.client<Client>({.name = fmt::format("http:{}:{}", origin, name_tag(who)),
+                                        .plugin = "http",
+                                        .fingerprint = fingerprint_of(tls),
+                                        .factory = factory_of<Client>(origin, settings_of(options)),
+                                        .blocking = true});
+  return made;
+}
+
+Error HttpPoster::refusal(Code code, const HttpClient::Answer& answer, std::string_view reason) {
+  const std::string shown = printable(trim(reason).substr(0, 500));
+  return {code,
+          fmt::format("HTTP {}{}{}", answer.status, shown.empty() ? "" : ": ", shown),
+          {answer.retry_after}};
+}
+
+void HttpPoster::send(Flow flow, Post post, const Attempt& attempt, Judge judge,
+                      Reply<> done) const {
+  const bool doubled = url_.ends_with('/') && post.suffix.starts_with('/');
+  std::string url = url_ + post.suffix.substr(doubled ? 1 : 0);
+  // The user's header replaces ours of the same name.
+  std::erase_if(post.headers, [&](const std::string& own) {
+    const std::string name = to_lower(own.substr(0, own.find(':') + 1));
+    return std::ranges::any_of(
+        headers_, [&](const std::string& given) { return to_lower(given).starts_with(name); });
+  });
+  post.headers.insert(post.headers.end(), headers_.begin(), headers_.end());
+  if (compression_ == "gzip" || compression_ == "zstd") {
+    const std::string plain = std::exchange(post.body, {});
+    put_compressed(post.body, compression_ == "gzip" ? Compression::gzip : Compression::zstd,
+                   plain);
+    post.headers.push_back("Content-Encoding: " + compression_);
+  }
+  client_.tell(&Client::post, std::move(url), std::move(post), flow, attempt, std::move(judge),
+               std::move(done));
+}
+
+}  // namespace weir

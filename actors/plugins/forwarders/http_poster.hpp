@@ -1,0 +1,43 @@
+#pragma once
+
+#include "actors/io/http/http_client.hpp"
+#include "actors/plugins/common/plugin.hpp"
+
+namespace weir {
+
+/// A forwarder's way to its URL. The pipes that have the same one share a client, which sends one
+/// request at a time, in order.
+class HttpPoster {
+ public:
+  class Client;
+
+  /// Says what an answer means for the events.
+  using Judge = std::function<Result<>(const HttpClient::Answer&)>;
+
+  struct Post {
+    std::string suffix;  ///< What follows the URL.
+    std::vector<std::string> headers;
+    std::string body;
+  };
+
+  static Option url_option(std::string summary, bool required = true);
+  static Option compression_option(std::vector<std::string> choices);
+  static HttpClient::Settings settings_of(const Setting& options);
+  static std::vector<std::string> headers_of(const Setting& options);
+
+  /// Reads `url`, and those of `headers`, `compression`, `timeout` and `tls` that there are.
+  static Result<HttpPoster> of(const Setting& options, Wiring& wiring);
+
+  /// An error of this code that gives the answer's status and `reason`, and heeds its Retry-After.
+  static Error refusal(Code code, const HttpClient::Answer& answer, std::string_view reason);
+
+  void send(Flow flow, Post post, const Attempt& attempt, Judge judge, Reply<> done) const;
+
+ private:
+  Ref<Client> client_;
+  std::string url_;
+  std::vector<std::string> headers_;
+  std::string compression_;
+};
+
+}  // namespace weir

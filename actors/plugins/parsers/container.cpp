@@ -1,0 +1,111 @@
+#include "actors/plugins/parsers/container.hpp"
+
+#include "actors/plugins/parsers/fields.hpp"
+#include "actors/plugins/parsers/joiner.hpp"
+#include "messages/codecs/json/json_reader.hpp"
+#include "messages/model/event.hpp"
+
+namespace weir {
+namespace {
+
+struct LinePart {
+  Timestamp time;
+  std::string stream;
+  std::string text;
+  bool last = true;
+  AttributeList attributes;
+};
+
+/// "TIME stdout F text", where P in place of F says that more follows.
+std::optional<LinePart> read_cri(std::string_view rest) {
+  std::array<std::string_view, 3> words;
+  for (std::string_view& word : words) {
+    word = rest.substr(0, rest.find(' '));
+    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
+  }
+  const auto time = parse_timestamp(words[0]);
+  const std::string_view tag = words[2].substr(0, words[2].find(':'));
+  if (!time || (words[1] != "stdout" && words[1] != "stderr") || (tag != "F" && tag != "P"))
+    return std::nullopt;
+  return LinePart{*time, std::string(words[1]), std::string(rest), tag == "F"};
+}
+
+/// {"log":"text\n","stream":"stdout","time":"TIME"}, without the newline if more follows.
+std::optional<LinePart> read_docker(std::string_view line) {
+  LinePart piece;
+  bool has_text = false;
+  Result<Timestamp> time = fail(Code::invalid, "");
+  const auto read = flatten_json(line, [&](std::string_view name, const Value& value) {
+    if (name == "log") {
+      piece.text = to_text(value);
+      has_text = true;
+    } else if (name == "time") {
+      time = parse_timestamp(to_text(value));
+    } else if (name == "stream") {
+      piece.stream = to_text(value);
+    } else {
+      piece.attributes.add(name, value);
+    }
+  });
+  if (!read || !has_text || !time) return std::nullopt;
+  piece.time = *time;
+  piece.last = piece.text.ends_with('\n');
+  piece.text.resize(piece.text.size() - (piece.text.ends_with("\r\n") ? 2 : piece.last ? 1 : 0));
+  return piece;
+}
+
+class Container final : public Joiner {
+ public:
+  using Joiner::Joiner;
+
+  [[nodiscard]] bool sets_time() const override { return true; }
+
+ private:
+  bool take_line(EventDraft& draft) override {
+    const std::string_view line = draft.event().body;
+    auto piece = line.starts_with('{') ? read_docker(line) : read_cri(line);
+    if (!piece) {
+      flag_unparsed(draft, "it is neither a CRI nor a Docker log line");
+      return true;
+    }
+    Source& source = source_of(draft.event(), piece->stream);
+    if (source.held) {
+      source.held->body += piece->text;
+    } else {
+      fields_.begin(draft.event());
+      if (!piece->stream.empty()) fields_.add("stream", std::string_view(piece->stream));
+      piece->attributes.view().for_each(
+          [&](const Attribute& own) { fields_.add(own.name, own.value); });
+      fields_.finish(draft);
+      draft.set_time(piece->time);
+      draft.set_body(std::move(piece->text));
+      if (piece->last) return true;
+      hold(source, draft.event());
+    }
+    if (!piece->last && fits(source, 0)) return false;
+    draft.replace(piece->last ? release(source) : std::move(give_up(source).front()));
+    return true;
+  }
+
+  std::vector<OwnedEvent> give_up(Source& source) override {
+    OwnedEvent record = release(source);
+    record.attributes.set(cut_attribute, true);
+    return {std::move(record)};
+  }
+
+  Fields fields_;
+};
+
+}  // namespace
+
+Plugin container_parser() {
+  return {{.role = PluginRole::parser,
+           .name = "container",
+           .summary = "Reads the log files of CRI runtimes and of Docker's json-file: the time, "
+                      "the body and `stream`. It joins partial lines.",
+           .options = Joiner::options_with({}, "5s"),
+           .before_queue = true},
+          filter_maker<Container>()};
+}
+
+}  // namespace weir

@@ -1,0 +1,87 @@
+#include "actors/plugins/receivers/http.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/plugins/receivers/pipe_binding.hpp"
+#include "messages/codecs/json/json_reader.hpp"
+#include "messages/codecs/text/lines.hpp"
+
+namespace weir {
+namespace {
+
+void add_lines(std::string_view text, Event event, RequestEvents& incoming,
+               const std::function<bool(std::string_view)>& wanted) {
+  while (!text.empty() && !incoming.overflowed()) {
+    event.body = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(event.body.size() + 1, text.size()));
+    if (event.body.ends_with('\r')) event.body.remove_suffix(1);
+    if (wanted(event.body)) incoming.add(event);
+  }
+}
+
+/// Many clients call an object a line "application/json" too.
+Result<> add_json(const std::string& text, Event event, RequestEvents& incoming) {
+  const auto items = for_each_json_item(text, [&](std::string_view item) {
+    incoming.add({event.kind, event.time, event.attributes, item});
+    return Result<>();
+  });
+  if (items) return {};
+  size_t number = 0;
+  Result<> outcome;
+  add_lines(text, event, incoming, [&](std::string_view line) {
+    ++number;
+    if (line.empty() || !outcome) return false;
+    if (const auto parsed = check_json(line); !parsed)
+      outcome =
+          fail(number == 1 ? items.error() : parsed.error().within(fmt::format("line {}", number)));
+    return true;
+  });
+  return outcome;
+}
+
+http::Response read_post(const http::Request& request, RequestEvents& incoming) {
+  AttributeList attributes;
+  const Event like{EventKind::log, incoming.arrival(), attributes.add("peer", request.peer).view()};
+  const std::string text = decode_text(request.body);
+  if (request.content_type != "application/json") {
+    add_lines(text, like, incoming, [](std::string_view) { return true; });
+  } else if (const auto added = add_json(text, like, incoming); !added) {
+    return {400, added.error().message};
+  }
+  return incoming.rejected() > 0 ? http::Response{413, incoming.reason()} : http::Response();
+}
+
+Result<> check_path(std::string_view path) {
+  if (path.starts_with('/') && path.find_first_of("? #") == std::string_view::npos) return {};
+  return fail(Code::invalid, "expected a path such as /logs");
+}
+
+Result<ActorSpec> make_http(const GathererPlan& plan, Wiring& wiring) {
+  return receive_from("http", plan, wiring,
+                      {.http = {{plan.pipe.gatherer["path"].text, read_post}}});
+}
+
+}  // namespace
+
+Plugin http_gatherer() {
+  return {{.role = PluginRole::gatherer,
+           .name = "http",
+           .summary = "Takes each line of a POST as an event, with the attribute `peer`. In "
+                      "`application/json`, an event is the value, or each item of a list.",
+           .options = {{.name = "listen",
+                        .type = Option::Type::address,
+                        .summary = "Where to listen, with a server's defaults."},
+                       {.name = "server",
+                        .type = Option::Type::name,
+                        .summary = "An `http` server to use in place of `listen`."},
+                       {.name = "path",
+                        .summary = "The path that it takes.",
+                        .fallback = "/",
+                        .check = check_path}},
+           .check = check_listen_or_server,
+           .kinds = {"log"},
+           .servers = {"http"}},
+          GathererMaker(make_http)};
+}
+
+}  // namespace weir

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "actors/plugins/common/plugin.hpp"
+
+namespace weir {
+
+Plugin http_server();
+Plugin http_gatherer();
+
+}  // namespace weir

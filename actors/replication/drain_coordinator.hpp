@@ -1,0 +1,39 @@
+#pragma once
+
+#include "actors/cluster/mesh.hpp"
+
+namespace weir {
+
+/// Carries out `drain`. It stops the node's input, lets senders finish, and hands each log to
+/// another node with its id, offsets and cursors, so that no reader notices. What cannot be handed
+/// over keeps the node from leaving.
+class DrainCoordinator final : public Actor {
+ public:
+  DrainCoordinator(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+
+  void boot(Reply<> done) override;
+
+ private:
+  struct Move {
+    StreamName stream;
+    LogView log;
+    std::string heir;
+  };
+
+  void review();
+  void survey();
+  void on_survey(const StoreView& disk, const StoreView& memory);
+  /// The heir if the log can move now, nothing if it need not, and an error if it must wait.
+  Result<std::optional<std::string>> judge(const StreamView& stream, const LogView& log);
+  void offer(const Move& move, Handover piece);
+  void carry_on(const Move& move, uint64_t offset);
+  void pause(const Error& cause);
+
+  MeshPtr mesh_;
+  bool busy_ = false;
+  std::set<std::string> refusing_;
+  /// What each log's senders last had to go, and since when.
+  std::map<Id, std::pair<uint64_t, Instant>> progress_;
+};
+
+}  // namespace weir

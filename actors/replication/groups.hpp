@@ -1,0 +1,78 @@
+#pragma once
+
+#include <deque>
+
+#include "actors/cluster/mesh.hpp"
+#include "actors/replication/leases.hpp"
+
+namespace weir {
+
+namespace protocol {
+
+class Groups {
+ public:
+  virtual ~Groups() = default;
+  /// Events that no other member has; none if `wait` passes first.
+  virtual void lease(LeaseRequest request, Attempt attempt, Reply<Chunk> done) = 0;
+  /// Answers once this node has stored it, and the stream's other copies too if they can.
+  virtual void commit(CursorName group, Id member, std::vector<Stretch> stretches,
+                      Reply<> done) = 0;
+  virtual void leave(CursorName group, Id member, Reply<> done) = 0;
+};
+
+}  // namespace protocol
+
+/// Shares this node's logs among the members of consumer groups, in turn.
+class Groups final : public Actor, public protocol::Groups {
+ public:
+  Groups(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+
+  [[nodiscard]] Details inspect() const override;
+  void lease(LeaseRequest request, Attempt attempt, Reply<Chunk> done) override;
+  void commit(CursorName name, Id member, std::vector<Stretch> stretches, Reply<> done) override;
+  void leave(CursorName name, Id member, Reply<> done) override;
+
+ private:
+  struct Waiting {
+    LeaseRequest request;
+    Instant deadline;
+    Attempt attempt;
+    Reply<Chunk> done;
+  };
+
+  struct Group {
+    std::map<Id, Leases> logs;
+    std::map<Id, Instant> members;  ///< With when their leases end.
+    std::deque<Waiting> waiting;
+    Attempt turn;  ///< Of the look at the store that is under way.
+    bool busy = false;
+    bool idling = false;  ///< That look is waiting for new events.
+    Instant used_at;
+  };
+
+  void serve(const CursorName& name);
+  void on_located(const CursorName& name, const Located& found);
+  void on_read(const CursorName& name, const Located& found, Chunk chunk);
+  void answer_first(const CursorName& name, Result<Chunk> outcome);
+  void wake(const CursorName& name);
+  void expire(Group& group);
+  static void release(Group& group, const Id& member);
+  void tidy();
+  /// Answers once the other copies of the stream have it, or have been left out.
+  void spread_commit(const CursorName& name, const std::vector<Stretch>& stretches,
+                     const Cursor& cursor, Reply<> done);
+  void copy_commit(const CursorName& name, const std::string& node,
+                   const std::vector<Stretch>& stretches, const Cursor& cursor, Instant deadline,
+                   Reply<> done);
+
+  template <class T, class Handler>
+  Reply<T> in_turn(const CursorName& name, Handler handler);
+
+  MeshPtr mesh_;
+  std::map<CursorName, Group> groups_;
+  /// Copies that have failed a commit. They are not waited for until they have taken one again.
+  std::set<std::pair<StreamName, std::string>> excused_;
+  Alarm alarm_{*this, [this] { tidy(); }};
+};
+
+}  // namespace weir

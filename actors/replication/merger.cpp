@@ -1,0 +1,274 @@
+#include "actors/replication/merger.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/cluster/placement.hpp"
+#include "messages/base/text.hpp"
+#include "persistence/streams/stream_store.hpp"
+
+namespace weir {
+namespace {
+
+constexpr Duration review_interval = 250ms;
+constexpr Duration merge_read_wait = 30s;
+
+std::vector<Position> values_of(const std::map<Id, Position>& positions) {
+  std::vector<Position> values;
+  values.reserve(positions.size());
+  for (const auto& [log, position] : positions) values.push_back(position);
+  return values;
+}
+
+}  // namespace
+
+Merge::Merge(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName merged,
+             Home home)
+    : Part(actor),
+      mesh_(std::move(mesh)),
+      wan_(std::move(wan)),
+      merged_(std::move(merged)),
+      home_(std::move(home)),
+      credit_(actor.runtime().memory().intake.window(2 * Wan::window_bytes)),
+      outbox_(
+          actor, std::bind_front(&Merge::store, this),
+          [this](const Item& item) { stored_[item.end.log] = item.end; },
+          [this] {
+            for (const auto& [node, source] : sources_) pull(node);
+          }) {
+  start();
+}
+
+void Merge::start() {
+  mesh_->stores().run(merged_, reply<StreamState>([this](const Result<StreamState>& state) {
+                        store_problem_ = state || state.error().code == Code::interrupted
+                                             ? ""
+                                             : state.error().message;
+                        if (!state) return after(review_interval, [this] { start(); });
+                        for (const Checkpoint& checkpoint : state->checkpoints) {
+                          if (const auto position = unpack<Position>(checkpoint.value.value_or("")))
+                            read_[position->log] = *position;
+                        }
+                        stored_ = read_;
+                        started_ = true;
+                        review();
+                      }),
+                      [merged = merged_, home = home_](StreamStore& store, Timestamp) {
+                        return store.assume(merged, home.epoch, home.mirrors).and_then([&] {
+                          return store.state(merged);
+                        });
+                      });
+}
+
+void Merge::review() {
+  problem_ = store_problem_;
+  if (!started_) return;
+  const auto topology = mesh_->topology.get();
+  std::set<std::string> wanted;
+  for (const Member* holder : placement::holders(*topology, local())) {
+    if (home_.merges(holder->site)) wanted.insert(holder->name);
+  }
+  std::erase_if(sources_, [&](const auto& entry) {
+    return !wanted.contains(entry.first) && !entry.second.busy && !entry.second.releasing;
+  });
+  for (const std::string& node : wanted) {
+    Source& source = sources_[node];
+    pull(node);
+    release(node, source);
+    if (problem_.empty() && !source.problem.empty())
+      problem_ =
+          fmt::format("cannot merge stream {} from {}: {}", merged_.text(), node, source.problem);
+  }
+  check_mirrors();
+}
+
+void Merge::pull(const std::string& node) {
+  Source& source = sources_.at(node);
+  if (source.busy || credit_.available() == 0) return;
+  source.busy = true;
+  if (!source.holding) {
+    return mesh_->call(node, calls::hold, {}, reply([this, node](const Result<>& held) {
+                         if (!held) return on_failure(node, held.error());
+                         Source& answered = sources_.at(node);
+                         answered = {.holding = true, .releasing = answered.releasing};
+                         pull(node);
+                       }),
+                       CursorName{local(), merge_cursor}, std::vector<Position>());
+  }
+  std::vector<Position> from = values_of(read_);
+  // Another log comes first each time, so that a busy one cannot starve the others.
+  std::rotate(from.begin(),
+              from.begin() + static_cast<ptrdiff_t>(actor_.runtime().random().below(from.size())),
+              from.end());
+  const Read request{.stream = local(),
+                     .from = std::move(from),
+                     .max_bytes = std::min(wan_->read_bytes(node), credit_.available()),
+                     .other_partitions = true,
+                     .by_stored_size = true};
+  mesh_->streams_at(node, local())
+      .tell(&protocol::Streams::read, request, merge_read_wait, life_,
+            reply<Chunk>([this, node, asked = read_](const Result<Chunk>& chunk) {
+              chunk ? on_chunk(node, asked, *chunk) : on_failure(node, chunk.error());
+            }));
+}
+
+void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& asked,
+                     const Chunk& chunk) {
+  const Id& log = chunk.from.log;
+  const auto before = asked.find(log);
+  // A log that is moving is on two nodes, and the other may have been quicker.
+  const bool overtaken =
+      read_.contains(log) && (before == asked.end() || before->second != read_.at(log));
+  // A new log needs the cursor too.
+  if (!chunk.entries.empty() && before == asked.end()) sources_.at(node).holding = false;
+  Position end = chunk.from;
+  for (const Entry& entry : overtaken ? std::vector<Entry>() : chunk.entries) {
+    const Flow flow{entry.end - end.offset, entry.batch ? entry.batch->bytes().size() : 0};
+    if (!entry.batch) {
+      actor_.probe().discarded(flow.events);
+      actor_.probe().error(
+          {Code::not_found,
+           fmt::format("offsets {} to {} of stream {} on {} were {} before they were merged",
+                       end.offset, entry.end - 1, merged_.text(), node,
+                       entry.gap == GapCause::expired ? "purged" : "damaged")});
+    }
+    actor_.probe().took(flow);
+    end.offset = entry.end;
+    read_[log] = end;
+    Append request{.stream = merged_,
+                   .batch = entry.batch ? entry.batch : Batch::empty(merged_.tenant),
+                   .checkpoints = {{log.hex(), pack(end)}},
+                   .relayed = true};
+    outbox_.push({std::move(request), end, credit_.take(flow.bytes + 1 * kib)}, flow.bytes);
+  }
+  rest(node, wan_->took(node, chunk, actor_.now()));
+}
+
+void Merge::rest(const std::string& node, Duration pause) {
+  const auto go_on = [this, node] {
+    sources_.at(node).busy = false;
+    const auto topology = mesh_->topology.get();
+    if (topology->find(node) != nullptr) pull(node);
+  };
+  pause == Duration() ? go_on() : after(pause, go_on);
+}
+
+void Merge::on_failure(const std::string& node, const Error& cause) {
+  Source& source = sources_.at(node);
+  source.holding = false;
+  if (cause.code != Code::interrupted) source.problem = cause.message;
+  // Left to the next review, which knows whether the node still counts.
+  after(source.backoff.next(actor_.runtime().random()),
+        [this, node] { sources_.at(node).busy = false; });
+}
+
+void Merge::store(const Item& item, const Attempt& attempt, Reply<> done) {
+  const Flow flow{item.request.batch->count(), item.request.batch->bytes().size()};
+  mesh_->stores().disk().tell(
+      &protocol::Store::append, item.request, attempt,
+      attempt.guard(reply([this, flow, done = std::move(done)](const Result<>& stored) mutable {
+        if (stored) actor_.probe().passed(flow);
+        if (stored || stored.error().code != Code::interrupted)
+          store_problem_ = stored ? "" : stored.error().message;
+        if (!stored && stored.error().code == Code::stale) lost_ = true;
+        done(stored);
+      })));
+}
+
+/// Sources keep their events until a mirror has them too. A mirror that is down is not waited for.
+void Merge::check_mirrors() {
+  if (checking_ || (!milestone_ && stored_ == safe_)) return;
+  checking_ = true;
+  std::vector<std::string> awaited;
+  const auto topology = mesh_->topology.get();
+  for (const std::string& node : home_.mirrors) {
+    if (topology->is_up(node)) awaited.push_back(mirror_cursor(node));
+  }
+  mesh_->stores().run(
+      merged_,
+      reply<StreamState>([this, awaited, merged = stored_](const Result<StreamState>& state) {
+        checking_ = false;
+        if (!state || state->logs.empty()) return;
+        const StreamState::LogState& log = state->logs.front();
+        if (!milestone_) milestone_ = {merged, log.tail};
+        const auto has_it = [&](const std::string& cursor) {
+          return log.cursors.contains(cursor) && log.cursors.at(cursor).offset >= milestone_->tail;
+        };
+        if (!awaited.empty() && std::none_of(awaited.begin(), awaited.end(), has_it)) return;
+        safe_ = std::exchange(milestone_, std::nullopt)->merged;
+        ++safe_version_;
+        for (auto& [node, source] : sources_) release(node, source);
+      }),
+      [merged = merged_](StreamStore& store, Timestamp) { return store.state(merged); });
+}
+
+void Merge::release(const std::string& node, Source& source) {
+  if (!source.holding || source.releasing || source.released == safe_version_) return;
+  source.releasing = true;
+  mesh_->call(node, calls::hold, {},
+              reply([this, node, version = safe_version_](const Result<>& held) {
+                sources_.at(node).releasing = false;
+                if (held) sources_.at(node).released = version;
+              }),
+              CursorName{local(), merge_cursor}, values_of(safe_));
+}
+
+std::string Merge::describe() const {
+  std::vector<std::string> nodes;
+  for (const auto& [node, source] : sources_)
+    nodes.push_back(node + (source.problem.empty() ? "" : " (out of reach)"));
+  return "from " + join(nodes, ", ");
+}
+
+void Merger::hold_sources() {
+  const auto homes = mesh_->homes.get();
+  const auto plan = mesh_->transport.get();
+  const std::string& site = mesh_->setup().self.site;
+  MergedNames names;
+  for (const auto& [name, merge] : plan->merges) {
+    if (merge.from.empty() || contains(merge.from, site)) names.insert(name);
+  }
+  for (const auto& [name, home] : *homes) {
+    if (!home.retired && home.merges(site)) names.insert(name);
+  }
+  if (*mesh_->stores().merged.get() == names) return;
+  mesh_->stores().merged.set(std::move(names));
+  mesh_->stores().disk().tell(&protocol::Store::reconfigure);
+}
+
+void Merger::boot(Reply<> done) {
+  mesh_->homes.follow(*this, [this] { hold_sources(); });
+  mesh_->transport.follow(*this, [this] { hold_sources(); });
+  hold_sources();
+  mesh_->homes.follow(*this, [this] { review(); });
+  mesh_->topology.follow(*this, [this] { review(); });
+  review();
+  done({});
+}
+
+void Merger::review() {
+  const auto homes = mesh_->homes.get();
+  std::erase_if(merges_, [&](const auto& entry) {
+    const Home* home = find_home(*homes, entry.first.name);
+    return home == nullptr || *home != entry.second->home() || entry.second->lost();
+  });
+  for (const auto& [name, home] : *homes) {
+    if (home.retired || home.primary != mesh_->name() || home.primary_id != mesh_->setup().self.id)
+      continue;
+    for (const StreamName& stream : streams_of(*mesh_, home, Tier::merged)) {
+      if (!merges_.contains(stream))
+        merges_[stream] = std::make_unique<Merge>(*this, mesh_, wan_, stream, home);
+    }
+  }
+  for (const auto& [stream, merge] : merges_) merge->review();
+  show_problems(*this, merges_);
+  if (!merges_.empty()) alarm_.ring_by(now() + review_interval);
+}
+
+Details Merger::inspect() const {
+  Details details;
+  for (const auto& [stream, merge] : merges_)
+    details.emplace_back(stream.text(), merge->describe());
+  return details;
+}
+
+}  // namespace weir

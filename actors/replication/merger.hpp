@@ -1,0 +1,95 @@
+#pragma once
+
+#include "actors/replication/wan.hpp"
+#include "actors/runtime/credit.hpp"
+#include "actors/runtime/outbox.hpp"
+#include "actors/runtime/part.hpp"
+
+namespace weir {
+
+/// Merges one stream: pulls each holder's partitions side by side, and appends their batches as
+/// they are. How far it has come commits with them, and dedup drops what two holders both have.
+class Merge final : public Part {
+ public:
+  Merge(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName merged, Home home);
+
+  [[nodiscard]] const Home& home() const { return home_; }
+  /// Whether the store has stopped treating this node as the primary, so that it must start anew.
+  [[nodiscard]] bool lost() const { return lost_; }
+  /// To be called when the topology changes, and a few times a second.
+  void review();
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  struct Source {
+    bool busy = false;
+    bool holding = false;  ///< Its cursor is known to exist.
+    bool releasing = false;
+    uint64_t released = 0;  ///< The version of `safe_` that it has been told.
+    std::string problem;
+    Backoff backoff{20ms, 1s};
+  };
+
+  struct Item {
+    Append request;
+    Position end;
+    Credit::Grant grant;
+  };
+
+  /// What had been merged when the merged log ended at `tail`.
+  struct Milestone {
+    std::map<Id, Position> merged;
+    uint64_t tail = 0;
+  };
+
+  void start();
+  void pull(const std::string& node);
+  void on_chunk(const std::string& node, const std::map<Id, Position>& asked, const Chunk& chunk);
+  void rest(const std::string& node, Duration pause);
+  void on_failure(const std::string& node, const Error& cause);
+  void store(const Item& item, const Attempt& attempt, Reply<> done);
+  void check_mirrors();
+  void release(const std::string& node, Source& source);
+  [[nodiscard]] StreamName local() const { return {merged_.name, merged_.tenant}; }
+
+  MeshPtr mesh_;
+  std::shared_ptr<Wan> wan_;
+  StreamName merged_;
+  Home home_;
+  bool started_ = false;
+  bool lost_ = false;
+  std::string store_problem_;
+
+  std::map<std::string, Source> sources_;
+  std::map<Id, Position> read_;
+  std::map<Id, Position> stored_;
+  Credit credit_;
+  Outbox<Item> outbox_;
+
+  bool checking_ = false;
+  std::optional<Milestone> milestone_;
+  std::map<Id, Position> safe_;
+  uint64_t safe_version_ = 0;
+};
+
+/// Runs a `Merge` for each stream whose primary this node is.
+class Merger final : public Actor {
+ public:
+  Merger(Context& context, MeshPtr mesh, std::shared_ptr<Wan> wan)
+      : Actor(context), mesh_(std::move(mesh)), wan_(std::move(wan)) {}
+
+  void boot(Reply<> done) override;
+  [[nodiscard]] Details inspect() const override;
+
+ private:
+  void review();
+  /// Has the store hold what is to be merged, whether or not a merger can be reached.
+  void hold_sources();
+
+  MeshPtr mesh_;
+  std::shared_ptr<Wan> wan_;
+  std::map<StreamName, std::unique_ptr<Merge>> merges_;
+  Alarm alarm_{*this, [this] { review(); }};
+};
+
+}  // namespace weir

@@ -1,0 +1,269 @@
+#include "actors/replication/mirror.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/cluster/common_end.hpp"
+#include "messages/base/log.hpp"
+#include "messages/base/text.hpp"
+#include "persistence/streams/stream_store.hpp"
+
+namespace weir {
+namespace {
+
+constexpr Duration sync_interval = 250ms;
+constexpr Duration mirror_read_wait = 30s;
+
+/// Senders have their places before the first event, and must keep them through a promotion.
+Result<> begin_empty_copy(StreamStore& store, const StreamName& mirror, const StreamState& original,
+                          Timestamp now) {
+  if (original.logs.front().tail > 0) return {};
+  WEIR_LET(own, store.state(mirror));
+  if (!own.logs.empty()) return {};
+  return store.replicate(mirror, Chunk{{.log = original.logs.front().id}}, now);
+}
+
+}  // namespace
+
+Replica::Replica(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName mirror,
+                 std::string origin, Tier origin_tier)
+    : Part(actor),
+      mesh_(std::move(mesh)),
+      wan_(std::move(wan)),
+      mirror_(std::move(mirror)),
+      origin_(std::move(origin)),
+      original_{mirror_.name, mirror_.tenant, origin_tier} {
+  sync();
+}
+
+void Replica::start_again(const Error& cause) {
+  start_over();
+  pulling_ = reading_ = writing_ = caught_up_ = false;
+  arrived_.reset();
+  awaited_.reset();
+  if (cause.code != Code::interrupted)
+    problem_ =
+        fmt::format("cannot mirror stream {} from {}: {}", mirror_.text(), origin_, cause.message);
+  after(backoff_.next(actor_.runtime().random()), [this] { sync(); });
+}
+
+void Replica::sync() {
+  auto on_own = reply<StreamState>([this](const Result<StreamState>& own) {
+    if (!own) return start_again(own.error());
+    const bool reached =
+        awaited_ && !own->logs.empty() && own->logs.front().tail >= awaited_->logs.front().tail;
+    if (reached) settled_tail_ = std::exchange(awaited_, std::nullopt)->logs.front().tail;
+    mesh_->call(origin_, calls::sync, {},
+                reply<StreamState>([this, own = *own](Result<StreamState> theirs) {
+                  theirs ? on_compared(own, std::move(*theirs)) : start_again(theirs.error());
+                }),
+                CursorName{original_, mirror_cursor(mesh_->name())}, StreamState{own->logs});
+  });
+  // If this undoes a promotion that was a moment quicker, the merger notices and takes over again.
+  mesh_->stores().run(mirror_, std::move(on_own),
+                      [mirror = mirror_, theirs = awaited_, life = life_](
+                          StreamStore& store, Timestamp now) -> Result<StreamState> {
+                        if (life.abandoned()) return fail(Code::interrupted, "");
+                        WEIR_TRY(store.demote({mirror.name, mirror.tenant, Tier::merged}));
+                        if (theirs) WEIR_TRY(begin_empty_copy(store, mirror, *theirs, now));
+                        if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
+                        return store.state(mirror);
+                      });
+}
+
+void Replica::on_compared(const StreamState& own, StreamState theirs) {
+  const bool restoring = original_.tier == Tier::mirror;
+  if (theirs.logs.empty() && !restoring)
+    return start_again({own.logs.empty() ? Code::interrupted : Code::unavailable,
+                        "it does not have the stream now"});
+  if (!refused_ || own.logs.empty() || theirs.logs.empty() ||
+      own.logs.front().tail >= theirs.logs.front().tail) {
+    problem_.clear();
+    backoff_.reset();
+  }
+  const StreamState::LogState* copy = own.logs.empty() ? nullptr : &own.logs.front();
+  if (copy != nullptr && !restoring) {
+    const uint64_t common = common_end(*copy, theirs);
+    if (common < copy->tail || copy->id != theirs.logs.front().id) {
+      start_over();
+      log::warning(
+          "stream {}: this node has {} events from offset {} on that its primary {} may lack; they "
+          "are merged there, and the copy starts anew",
+          mirror_.text(), copy->tail - std::max(common, copy->head), std::max(common, copy->head),
+          origin_);
+      return give_back({0, copy->id, UINT64_MAX, std::max(common, copy->head)}, copy->tail);
+    }
+  }
+  const uint64_t their_tail = theirs.logs.empty() ? 0 : theirs.logs.front().tail;
+  behind_ = their_tail - std::min(their_tail, copy == nullptr ? 0 : copy->tail);
+  caught_up_ = theirs.logs.empty() || (behind_ == 0 && settled_tail_ == their_tail);
+  if (awaited_ && !theirs.logs.empty()) {
+    // Senders may have to move on before there is room for those events.
+    for (const auto& [name, cursor] : theirs.logs.front().cursors) {
+      if (!is_group(name)) awaited_->logs.front().cursors[name] = cursor;
+    }
+  } else if (!theirs.logs.empty()) {
+    // Checkpoints that it has are not written again.
+    if (theirs.logs.front().tail == settled_tail_) theirs.checkpoints.clear();
+    awaited_ = std::move(theirs);
+  }
+  if (!std::exchange(pulling_, true)) {
+    next_ = copy == nullptr ? std::nullopt
+                            : std::optional(Position{
+                                  0, copy->id, epoch_before(copy->epochs, copy->tail), copy->tail});
+    pull();
+  }
+  after(sync_interval, [this] { sync(); });
+}
+
+void Replica::pull() {
+  if (reading_ || arrived_) return;
+  reading_ = true;
+  Read request{.stream = original_,
+               .max_bytes = wan_->read_bytes(origin_),
+               .other_partitions = true,
+               .by_stored_size = true};
+  if (next_) request.from.push_back(*next_);
+  mesh_->streams_at(origin_, original_)
+      .tell(&protocol::Streams::read, std::move(request), mirror_read_wait, life_,
+            reply<Chunk>([this](Result<Chunk> chunk) {
+              chunk ? on_chunk(std::move(*chunk)) : start_again(chunk.error());
+            }));
+}
+
+void Replica::on_chunk(Chunk chunk) {
+  const Duration pause = wan_->took(origin_, chunk, actor_.now());
+  if (!chunk.entries.empty()) {
+    actor_.probe().took(stored_flow(chunk));
+    next_ = Position{0, chunk.from.log, chunk.from.epoch, chunk.end()};
+    arrived_ = std::move(chunk);
+    write();
+  }
+  const auto go_on = [this] {
+    reading_ = false;
+    pull();
+  };
+  pause == Duration() ? go_on() : after(pause, go_on);
+}
+
+void Replica::write() {
+  if (writing_ || !arrived_) return;
+  writing_ = true;
+  const Flow flow = stored_flow(*arrived_);
+  mesh_->stores().run(
+      mirror_, reply([this, flow](const Result<>& stored) {
+        refused_ = !stored;
+        if (!stored) return start_again(stored.error());
+        actor_.probe().passed(flow);
+        writing_ = false;
+        write();
+        pull();
+      }),
+      [mirror = mirror_, chunk = *std::exchange(arrived_, std::nullopt),
+       theirs = refused_ ? awaited_ : std::nullopt](StreamStore& store, Timestamp now) -> Result<> {
+        // A refusal ends this try before the next sync, and only the senders' moves make room.
+        if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
+        return store.replicate(mirror, chunk, now);
+      });
+}
+
+void Replica::give_back(Position from, uint64_t end) {
+  if (from.offset >= end) {
+    return mesh_->stores().run(
+        mirror_, reply([this](const Result<>& gone) {
+          settled_tail_ = UINT64_MAX;
+          start_again(gone ? Error{Code::interrupted, ""} : gone.error());
+        }),
+        [mirror = mirror_](StreamStore& store, Timestamp) { return store.set_aside(mirror); });
+  }
+  auto on_read = [this, from, end](const Result<Chunk>& chunk) mutable {
+    if (!chunk || chunk->entries.empty())
+      return start_again(chunk ? Error{Code::interrupted, ""} : chunk.error());
+    from.offset = chunk->end();
+    const Gather<> all(
+        reply<Gather<>::Outcomes>([this, from, end](const Result<Gather<>::Outcomes>& each) {
+          const Result<> stored = first_failure(each.value());
+          if (!stored) return start_again(stored.error());
+          give_back(from, end);
+        }));
+    const Attempt in_order;
+    for (const Entry& entry : chunk->entries) {
+      if (entry.batch)
+        mesh_->call(origin_, calls::append, in_order, all.reply(),
+                    Append{.stream = original_, .batch = entry.batch, .relayed = true});
+    }
+  };
+  const Read request{.stream = mirror_,
+                     .from = {from},
+                     .max_bytes = 2 * mib,
+                     .until = end,
+                     .other_partitions = true,
+                     .by_stored_size = true};
+  mesh_->stores().disk().tell(&protocol::Store::read, request, 0s, life_, reply<Chunk>(on_read));
+}
+
+std::string Replica::describe() const {
+  return fmt::format("from {}, {} events behind", origin_, behind_);
+}
+
+void Mirror::boot(Reply<> done) {
+  mesh_->homes.follow(*this, [this] { review(); });
+  mesh_->topology.follow(*this, [this] { review(); });
+  review();
+  done({});
+}
+
+std::string Mirror::origin_of(const Home& home) const {
+  if (home.retired) return "";
+  if (home.primary != mesh_->name())
+    return contains(home.mirrors, mesh_->name()) ? home.primary : "";
+  if (home.primary_id == mesh_->setup().self.id || home.mirrors.empty()) return "";
+  const auto topology = mesh_->topology.get();
+  const auto up = std::find_if(home.mirrors.begin(), home.mirrors.end(),
+                               [&](const std::string& node) { return topology->is_up(node); });
+  return up == home.mirrors.end() ? home.mirrors.front() : *up;
+}
+
+void Mirror::review() {
+  const auto homes = mesh_->homes.get();
+  std::erase_if(replicas_, [&](const auto& entry) {
+    const Home* home = find_home(*homes, entry.first.name);
+    return home == nullptr ||
+           !entry.second->follows(origin_of(*home),
+                                  home->primary == mesh_->name() ? Tier::mirror : Tier::merged);
+  });
+  for (const auto& [name, home] : *homes) {
+    const bool is_primary = home.primary == mesh_->name();
+    const std::string origin = origin_of(home);
+    bool restored = is_primary && !home.retired && home.primary_id != mesh_->setup().self.id;
+    for (const StreamName& stream :
+         origin.empty() ? std::set<StreamName>() : streams_of(*mesh_, home, Tier::mirror)) {
+      auto& replica = replicas_[stream];
+      if (!replica)
+        replica = std::make_unique<Replica>(*this, mesh_, wan_, stream, origin,
+                                            is_primary ? Tier::mirror : Tier::merged);
+      restored = restored && replica->caught_up();
+    }
+    if (restored) take_back(home);
+  }
+  show_problems(*this, replicas_);
+  if (!replicas_.empty()) alarm_.ring_by(now() + sync_interval);
+}
+
+void Mirror::take_back(const Home& home) {
+  const auto topology = mesh_->topology.get();
+  const Member* self = topology->find(mesh_->name());
+  if (self == nullptr || self->id != mesh_->setup().self.id) return;
+  log::warning("this node had lost stream {}; it goes on from {}", home.stream,
+               home.mirrors.empty() ? "what its sources still have" : "its mirror's copy");
+  std::erase_if(replicas_, [&](const auto& entry) { return entry.first.name == home.stream; });
+  mesh_->learn_homes({{EventType::stream_assigned, home.moved_to(*self, runtime().wall())}});
+}
+
+Details Mirror::inspect() const {
+  Details details;
+  for (const auto& [stream, replica] : replicas_)
+    details.emplace_back(stream.text(), replica->describe());
+  return details;
+}
+
+}  // namespace weir

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "actors/replication/wan.hpp"
+#include "actors/runtime/part.hpp"
+#include "messages/base/backoff.hpp"
+
+namespace weir {
+
+/// Keeps a copy of one merged stream, with the same id, offsets and epochs, and exchanges cursors
+/// with the original. Events that only the copy has are given back before it starts over.
+class Replica final : public Part {
+ public:
+  /// `origin` is the primary; or a mirror, for a primary that has lost its disk.
+  Replica(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName mirror,
+          std::string origin, Tier origin_tier);
+
+  [[nodiscard]] bool follows(const std::string& origin, Tier tier) const {
+    return origin == origin_ && tier == original_.tier;
+  }
+  /// Whether it has had all that the origin had when they last compared.
+  [[nodiscard]] bool caught_up() const { return caught_up_; }
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  void sync();
+  void on_compared(const StreamState& own, StreamState theirs);
+  void pull();
+  void on_chunk(Chunk chunk);
+  void write();
+  void give_back(Position from, uint64_t end);
+  void start_again(const Error& cause);
+
+  MeshPtr mesh_;
+  std::shared_ptr<Wan> wan_;
+  StreamName mirror_;
+  std::string origin_;
+  StreamName original_;
+  Backoff backoff_{20ms, 1s};
+
+  bool pulling_ = false;
+  bool reading_ = false;
+  bool writing_ = false;
+  bool refused_ = false;  ///< By its own store, the last time that it wrote.
+  std::optional<Position> next_;
+  std::optional<Chunk> arrived_;
+  /// The origin's state, which is taken once the events that it tells of are here.
+  std::optional<StreamState> awaited_;
+  uint64_t settled_tail_ = UINT64_MAX;
+  uint64_t behind_ = 0;
+  bool caught_up_ = false;
+};
+
+/// Runs a `Replica` for each stream that this node mirrors. A primary that has lost its disk is
+/// restored by the same means.
+class Mirror final : public Actor {
+ public:
+  Mirror(Context& context, MeshPtr mesh, std::shared_ptr<Wan> wan)
+      : Actor(context), mesh_(std::move(mesh)), wan_(std::move(wan)) {}
+
+  void boot(Reply<> done) override;
+  [[nodiscard]] Details inspect() const override;
+
+ private:
+  void review();
+  /// Whom this node copies a home's streams from; empty if it does not.
+  [[nodiscard]] std::string origin_of(const Home& home) const;
+  void take_back(const Home& home);
+
+  MeshPtr mesh_;
+  std::shared_ptr<Wan> wan_;
+  std::map<StreamName, std::unique_ptr<Replica>> replicas_;
+  Alarm alarm_{*this, [this] { review(); }};
+};
+
+}  // namespace weir

@@ -1,0 +1,199 @@
+#include "actors/replication/shipper.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/cluster/placement.hpp"
+
+namespace weir {
+namespace {
+
+constexpr uint64_t window_bytes = 16 * mib;
+
+/// The topology usually tells of a failed node sooner. This is for when the broker is down too, or
+/// when the fault is only on the way there.
+constexpr Duration failover_time = 5s;
+constexpr Duration forgiving_time = 30s;
+constexpr Duration confirmation_timeout = 2s;
+
+}  // namespace
+
+void Shipper::boot(Reply<> done) {
+  mesh_->stores().inventory.follow(*this, [this] { review(); });
+  mesh_->topology.follow(*this, [this] { review_consignments(); });
+  mesh_->stores().merged.follow(*this, [this] {
+    for (const auto& [spool, route] : routes_) release_second_copy(spool);
+  });
+  serve_custody();
+  load_consignments(std::move(done));
+}
+
+void Shipper::review() {
+  if (!loaded_) return;
+  const auto inventory = mesh_->stores().inventory.get();
+  std::erase_if(routes_, [&](const auto& entry) { return !inventory->contains(entry.first); });
+  for (const StreamName& spool : *inventory) {
+    if (spool.tier != Tier::spool || routes_[spool].reader) continue;
+    auto& reader = routes_[spool].reader = std::make_unique<CursorReader>(
+        *this, Feed::Settings{mesh_->stores().disk(),
+                              {spool, spool_cursor},
+                              window_bytes,
+                              [this, spool](Parcel parcel) { ship(spool, std::move(parcel)); },
+                              [](uint32_t /*partition*/) {},
+                              [this] { probe().set_backlog(in_flight()); }});
+    reader->follow();
+    for (const auto& [key, sent] : consignments_) {
+      if (sent.spool == spool) routes_[spool].custodians.emplace(sent.node, sent.id);
+    }
+    release_second_copy(spool);
+  }
+}
+
+void Shipper::ship(const StreamName& spool, Parcel parcel) {
+  if (parcel.attempt.abandoned()) return;
+  Route& route = routes_.at(spool);
+  const StreamName stream{spool.name, spool.tenant};
+  const std::string wanted = destination(spool, route.destination);
+  if (wanted.empty()) {
+    return parcel.done(fail(Code::unavailable, fmt::format("stream {} waits for {}", stream.text(),
+                                                           mesh_->stores().is_replicated(spool)
+                                                               ? "a second node"
+                                                               : "an active collector")));
+  }
+  // The old node's answers come first: what it has stored must not be sent to another as well.
+  if (route.unanswered > 0 && (wanted != route.destination || !route.postponed.empty())) {
+    return route.postponed.push_back(std::move(parcel));
+  }
+  route.destination = wanted;
+  ++route.unanswered;
+  note_consignment(spool, wanted, parcel);
+  const auto topology = mesh_->topology.get();
+  if (const Member* holder = topology->find(wanted)) route.custodians.emplace(wanted, holder->id);
+  release_second_copy(spool);
+  const Flow flow{parcel.end - parcel.begin, parcel.entry.batch->bytes().size()};
+  probe().took(flow);
+  const Attempt attempt = parcel.attempt;
+  auto stored =
+      reply([this, spool, wanted, flow, partition = parcel.partition, end = parcel.entry.end,
+             attempt, done = std::move(parcel.done)](const Result<>& outcome) mutable {
+        note_outcome(wanted, outcome);
+        if (outcome) probe().passed(flow);
+        if (outcome && !attempt.abandoned() && routes_.contains(spool)) {
+          routes_.at(spool).stored[partition] = end;
+          settle_confirmations();
+        }
+        done(outcome.map([&] { return Outcome{{.delivered = flow.events}}; })
+                 .map_error([&](const Error& error) { return error.within(wanted); }));
+        const auto answered = routes_.find(spool);
+        if (answered == routes_.end() || answered->second.unanswered == 0 ||
+            --answered->second.unanswered > 0)
+          return;
+        for (Parcel& next : std::exchange(answered->second.postponed, {}))
+          ship(spool, std::move(next));
+      });
+  mesh_->streams_at(wanted, stream)
+      .tell(&protocol::Streams::append,
+            Append{.stream = stream,
+                   .batch = parcel.entry.batch,
+                   .events = parcel.entry.events,
+                   .partition_key = checksum(mesh_->name()) + parcel.partition,
+                   .relayed = true},
+            attempt, attempt.guard(std::move(stored)));
+}
+
+std::string Shipper::destination(const StreamName& spool, const std::string& current) const {
+  return placement::destination_of(*mesh_->topology.get(), mesh_->setup().self,
+                                   {spool.name, spool.tenant}, current, unreachable(),
+                                   mesh_->stores().is_replicated(spool));
+}
+
+void Shipper::confirm(StreamName spool, Reply<> done) {
+  if (destination(spool, routes_.contains(spool) ? routes_.at(spool).destination : "").empty()) {
+    return done(
+        fail(Code::unavailable,
+             fmt::format("stream {} has 'acks: replicated', and no second node can take it now",
+                         spool.text())));
+  }
+  mesh_->stores().disk().tell(
+      &protocol::Store::locate, spool, std::nullopt, spool_cursor,
+      reply<Located>([this, spool, done = std::move(done)](const Result<Located>& found) mutable {
+        if (!found) return done(fail(Code::unavailable, found.error().message));
+        Confirmation wanted{found->tails, now() + confirmation_timeout, std::move(done)};
+        for (size_t i = 0; i < found->from.size(); ++i) {
+          if (found->from[i].offset == found->tails[i].offset) wanted.tails[i].offset = 0;
+        }
+        review();
+        routes_[spool].confirmations.push_back(std::move(wanted));
+        settle_confirmations();
+      }));
+}
+
+void Shipper::settle_confirmations() {
+  for (auto& [spool, route] : routes_) {
+    route.confirmations.remove_if([&, &own = route, &name = spool](Confirmation& wanted) {
+      const auto has_it = [&](const Position& tail) {
+        return own.stored[tail.partition] >= tail.offset;
+      };
+      if (std::all_of(wanted.tails.begin(), wanted.tails.end(), has_it)) wanted.done({});
+      if (now() >= wanted.deadline) {
+        wanted.done(fail(
+            Code::unavailable,
+            fmt::format("stream {} has 'acks: replicated', and no second node has taken it in {}",
+                        name.text(), format_duration(confirmation_timeout))));
+      }
+      if (wanted.done) alarm_.ring_by(wanted.deadline);
+      return !wanted.done;
+    });
+  }
+}
+
+void Shipper::note_outcome(const std::string& node, const Result<>& outcome) {
+  const auto topology = mesh_->topology.get();
+  const bool resting =
+      topology->find(node) != nullptr && topology->find(node)->state == MemberState::maintenance;
+  if (outcome || resting || outcome.error().code == Code::full ||
+      outcome.error().code == Code::invalid) {
+    failing_.erase(node);
+  } else if (outcome.error().code == Code::unavailable) {
+    auto& [since, last] = failing_.try_emplace(node, Outage{now(), now()}).first->second;
+    if (now() - std::exchange(last, now()) > forgiving_time) since = now();
+  }
+}
+
+std::set<std::string> Shipper::unreachable() const {
+  std::set<std::string> nodes;
+  for (const auto& [node, outage] : failing_) {
+    if (outage.last - outage.since >= failover_time && now() - outage.last < forgiving_time)
+      nodes.insert(node);
+  }
+  return nodes;
+}
+
+Flow Shipper::in_flight() const {
+  Flow total;
+  for (const auto& [spool, route] : routes_)
+    total += route.reader ? route.reader->in_flight() : Flow();
+  return total;
+}
+
+void Shipper::drain(Instant deadline, Reply<> done) {
+  finish_while([this] { return in_flight().events > 0; }, 300ms, deadline, std::move(done));
+}
+
+std::map<StreamName, std::string> Shipper::destinations() const {
+  std::map<StreamName, std::string> all;
+  for (const auto& [spool, route] : routes_) {
+    if (!route.destination.empty()) all[spool] = route.destination;
+  }
+  return all;
+}
+
+Details Shipper::inspect() const {
+  Details details;
+  for (const auto& [spool, route] : routes_) {
+    details.emplace_back(spool.text(),
+                         route.destination.empty() ? "not sent yet" : route.destination);
+  }
+  return details;
+}
+
+}  // namespace weir

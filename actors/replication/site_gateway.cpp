@@ -1,0 +1,123 @@
+#include "actors/replication/site_gateway.hpp"
+
+#include "actors/cluster/placement.hpp"
+
+namespace weir {
+namespace {
+
+constexpr Duration longest_fetch = 10s;
+/// A read that would not wait for events still waits this long for another's fetch.
+constexpr Duration joining_time = 1s;
+constexpr Duration avoidance = 10s;
+constexpr Duration memory_of_batches = 10min;
+constexpr uint64_t read_ahead_bytes = 1 * mib;
+
+/// Whether what `ahead` wants next comes with or after what `behind` does.
+bool may_join(const Read& ahead, const Read& behind) {
+  const auto is_covered = [&](const Position& own) {
+    return own.offset < ahead.until && std::ranges::any_of(behind.from, [&](const Position& other) {
+             return other.log == own.log && other.offset <= own.offset;
+           });
+  };
+  return ahead.stream == behind.stream && ahead.from.size() == behind.from.size() &&
+         std::ranges::all_of(ahead.from, is_covered);
+}
+
+}  // namespace
+
+Details SiteGateway::inspect() const {
+  return {{"kept", format_size(cache_.bytes())}, {"fetching", std::to_string(fetches_.size())}};
+}
+
+void SiteGateway::read(std::string node, Read request, Duration wait, Attempt attempt,
+                       Reply<Chunk> done) {
+  std::erase_if(avoided_, [&](const auto& entry) { return entry.second <= now(); });
+  const std::string gate =
+      placement::gate_of(*mesh_->topology.get(), mesh_->setup().self, request.stream);
+  if (gate == mesh_->name() || avoided_.contains(gate))
+    return read_for_site(std::move(node), std::move(request), wait, attempt, std::move(done));
+  mesh_->call_while(gate, calls::read_across, attempt,
+                    reply<Chunk>([=, this, done = std::move(done)](Result<Chunk> chunk) mutable {
+                      if (chunk || attempt.abandoned()) return done(std::move(chunk));
+                      avoided_[gate] = now() + avoidance;
+                      read_for_site(node, request, wait, attempt, std::move(done));
+                    }),
+                    node, request, wait);
+}
+
+void SiteGateway::read_for_site(std::string node, Read request, Duration wait, Attempt attempt,
+                                Reply<Chunk> done) {
+  used_at_ = now();
+  alarm_.ring_by(used_at_ + memory_of_batches);
+  serve({std::move(node), std::move(request), now() + wait, std::move(attempt), std::move(done)});
+}
+
+void SiteGateway::serve(Wanted wanted) {
+  if (wanted.attempt.abandoned()) return;
+  if (auto kept = cache_.find(wanted.node, wanted.request)) {
+    probe().passed(stored_flow(*kept));
+    return wanted.done(std::move(*kept));
+  }
+  for (auto& [number, other] : fetches_) {
+    if (other.first.node != wanted.node || !may_join(wanted.request, other.first.request)) continue;
+    const Instant until = std::max(wanted.deadline, now() + joining_time);
+    alarm_.ring_by(until);
+    other.joined.emplace_back(until, std::move(wanted));
+    return;
+  }
+  fetch(std::move(wanted));
+}
+
+void SiteGateway::fetch(Wanted wanted) {
+  Read request = wanted.request;
+  request.by_stored_size = true;
+  request.max_bytes = std::min(read_ahead_bytes, wan_->read_bytes(wanted.node));
+  // With one log, what lies past the end that was asked for will be wanted next.
+  if (request.from.size() == 1 && request.from.front().offset < request.until)
+    request.until = UINT64_MAX;
+  mesh_->call_while(
+      wanted.node, calls::read, life_,
+      reply<Chunk>([this, number = next_number_, node = wanted.node](Result<Chunk> chunk) {
+        const Duration pause = chunk ? wan_->took(node, *chunk, now()) : Duration();
+        if (pause == Duration()) return on_fetched(number, std::move(chunk));
+        after(pause, [this, number, chunk] { on_fetched(number, chunk); });
+      }),
+      request, std::clamp<Duration>(wanted.deadline - now(), 0s, longest_fetch));
+  fetches_[next_number_++].first = std::move(wanted);
+}
+
+void SiteGateway::on_fetched(uint64_t number, Result<Chunk> chunk) {
+  auto [first, joined] = std::move(fetches_.extract(number).mapped());
+  if (!chunk) {
+    for (auto& [until, other] : joined) other.done(chunk);
+    return first.done(chunk);
+  }
+  probe().took(stored_flow(*chunk));
+  cache_.keep(first.node, first.request.stream, *chunk);
+  if (chunk->entries.empty() && now() < first.deadline) {
+    serve(std::move(first));
+  } else {
+    trim_to(*chunk, first.request);
+    probe().passed(stored_flow(*chunk));
+    first.done(std::move(chunk));
+  }
+  for (auto& [until, other] : joined) serve(std::move(other));
+}
+
+void SiteGateway::tidy() {
+  std::vector<Wanted> overdue;
+  for (auto& [number, each] : fetches_) {
+    each.joined.remove_if([&](std::pair<Instant, Wanted>& other) {
+      const bool due = other.first <= now();
+      due ? overdue.push_back(std::move(other.second)) : alarm_.ring_by(other.first);
+      return due;
+    });
+  }
+  for (Wanted& wanted : overdue) {
+    if (!wanted.attempt.abandoned()) fetch(std::move(wanted));
+  }
+  now() < used_at_ + memory_of_batches ? alarm_.ring_by(used_at_ + memory_of_batches)
+                                       : cache_.clear();
+}
+
+}  // namespace weir

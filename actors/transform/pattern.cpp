@@ -1,0 +1,93 @@
+#include "actors/transform/pattern.hpp"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "messages/base/text.hpp"
+#include "messages/codecs/text/utf8.hpp"
+
+namespace weir {
+namespace {
+
+std::unique_ptr<const RE2> compile_as(std::string_view text, RE2::CannedOptions encoding,
+                                      bool dot_takes_newlines) {
+  RE2::Options options(encoding);
+  options.set_log_errors(false);
+  options.set_dot_nl(dot_takes_newlines);
+  return std::make_unique<const RE2>(re2::StringPiece(text.data(), text.size()), options);
+}
+
+/// A text whose stray bytes have become characters of two bytes.
+struct Widened {
+  explicit Widened(std::string_view original) {
+    while (!original.empty()) {
+      const size_t size = utf8_character_size(original);
+      if (size == 0) {
+        places.push_back(static_cast<uint32_t>(text.size()));
+        put_character(text, static_cast<uint8_t>(original[0]));
+      }
+      text += original.substr(0, size);
+      original.remove_prefix(std::max<size_t>(size, 1));
+    }
+  }
+
+  [[nodiscard]] size_t original_offset(const char* at) const {
+    const auto offset = static_cast<uint32_t>(at - text.data());
+    return offset - static_cast<size_t>(std::ranges::lower_bound(places, offset) - places.begin());
+  }
+
+  std::string text;
+  std::vector<uint32_t> places;
+};
+
+}  // namespace
+
+std::unique_ptr<const RE2> compile_pattern(std::string_view text) {
+  return compile_as(text, RE2::Latin1, true);
+}
+
+Pattern::Pattern(std::string_view text, bool dot_takes_newlines)
+    : over_characters_(compile_as(text, RE2::DefaultOptions, dot_takes_newlines)),
+      over_bytes_(compile_as(text, RE2::Latin1, dot_takes_newlines)) {
+  if (!is_ascii(text) || !over_bytes_->ok()) over_bytes_ = over_characters_;
+}
+
+bool Pattern::matches(std::string_view text) const {
+  if (is_ascii(text)) return RE2::PartialMatch({text.data(), text.size()}, *over_bytes_);
+  return RE2::PartialMatch({text.data(), text.size()}, *over_characters_) ||
+         (!is_utf8(text) && RE2::PartialMatch(Widened(text).text, *over_characters_));
+}
+
+void Pattern::for_each_match(std::string_view text, int groups,
+                             const std::function<bool(Groups)>& visit) const {
+  const bool ascii = is_ascii(text);
+  const Widened widened(ascii || is_utf8(text) ? "" : text);
+  const std::string_view subject = widened.places.empty() ? text : widened.text;
+  std::array<re2::StringPiece, 16> few;
+  const auto count = static_cast<size_t>(groups) + 1;
+  std::vector<re2::StringPiece> many(count > few.size() ? count : 0);
+  const std::span found(many.empty() ? few.data() : many.data(), count);
+  const RE2& compiled = ascii ? *over_bytes_ : *over_characters_;
+  for (size_t at = 0;
+       at <= subject.size() && compiled.Match({subject.data(), subject.size()}, at, subject.size(),
+                                              RE2::UNANCHORED, found.data(), groups + 1);) {
+    at = static_cast<size_t>(found[0].end() - subject.data()) + (found[0].empty() ? 1 : 0);
+    for (re2::StringPiece& group : found.first(widened.places.empty() ? 0 : count)) {
+      if (group.data() == nullptr) continue;
+      const size_t begin = widened.original_offset(group.begin());
+      group = {text.data() + begin, widened.original_offset(group.end()) - begin};
+    }
+    if (!visit(found)) return;
+  }
+}
+
+Result<> check_pattern(std::string_view text) {
+  const Pattern pattern(text);
+  if (pattern.expression().ok()) return {};
+  const bool perl_group = text.find("(?<") != std::string_view::npos;
+  return fail(Code::invalid, "bad regular expression: " + printable(pattern.expression().error()) +
+                                 (perl_group ? "; write a named group as (?P<name>...)" : ""));
+}
+
+}  // namespace weir

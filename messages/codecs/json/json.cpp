@@ -1,0 +1,98 @@
+#include "messages/codecs/json/json.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "messages/base/text.hpp"
+#include "messages/base/units.hpp"
+#include "messages/codecs/text/binary_text.hpp"
+
+namespace weir {
+namespace {
+
+/// Returns whether `text` was valid UTF-8.
+bool put_escaped(std::string& out, std::string_view text) {
+  bool valid = true;
+  out.push_back('"');
+  while (!text.empty()) {
+    size_t plain = 0;
+    for (; plain < text.size(); ++plain) {
+      const auto byte = static_cast<uint8_t>(text[plain]);
+      if (byte < 0x20 || byte >= 0x7F || byte == '"' || byte == '\\') break;
+    }
+    out.append(text.substr(0, plain));
+    text.remove_prefix(plain);
+    if (text.empty()) break;
+    const size_t size = utf8_character_size(text);
+    const auto byte = static_cast<uint8_t>(text[0]);
+    if (size == 0) {
+      out += "\\ufffd";
+      valid = false;
+    } else if (byte == '"' || byte == '\\') {
+      out.append({'\\', text[0]});
+    } else if (byte == '\n') {
+      out += "\\n";
+    } else if (size == 1 || (byte == 0xC2 && static_cast<uint8_t>(text[1]) < 0xA0)) {
+      // DEL and the C1 controls are legal in JSON, but would drive the terminal that shows it.
+      out += fmt::format("\\u{:04x}", static_cast<uint8_t>(text[size - 1]));
+    } else {
+      out.append(text.substr(0, size));
+    }
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
+  out.push_back('"');
+  return valid;
+}
+
+void put_base64_member(std::string& out, std::string_view name, std::string_view bytes) {
+  out.append(",\"").append(name).append("\":\"").append(to_base64(bytes)).push_back('"');
+}
+
+bool survives_json(const Attribute& attribute) {
+  const auto* text = std::get_if<std::string_view>(&attribute.value);
+  const auto* number = std::get_if<double>(&attribute.value);
+  // A whole number would be read back as an integer.
+  return is_utf8(attribute.name) && (text == nullptr || is_utf8(*text)) &&
+         (number == nullptr || (std::isfinite(*number) && *number != std::trunc(*number)));
+}
+
+}  // namespace
+
+void put_json_string(std::string& out, std::string_view text) { put_escaped(out, text); }
+
+void put_json_value(std::string& out, const Value& value) {
+  const auto* number = std::get_if<double>(&value);
+  if (const auto* text = std::get_if<std::string_view>(&value)) {
+    put_escaped(out, *text);
+  } else if (number != nullptr && !std::isfinite(*number)) {
+    put_escaped(out, to_text(value));
+  } else {
+    out += to_text(value);
+  }
+}
+
+void put_json_members(std::string& out, const Event& event) {
+  out.append(R"("time":")").append(format_timestamp(event.time));
+  out.append(R"(","kind":")").append(name_of(event.kind)).append(R"(","attributes":{)");
+  event.attributes.for_each([&](const Attribute& attribute) {
+    if (out.back() != '{') out.push_back(',');
+    put_escaped(out, attribute.name);
+    out.push_back(':');
+    put_json_value(out, attribute.value);
+  });
+  out += R"(},"body":)";
+  if (!put_escaped(out, event.body)) put_base64_member(out, "body_base64", event.body);
+}
+
+void put_exact_json(std::string& out, const Event& event) {
+  out.push_back('{');
+  put_json_members(out, event);
+  bool exact = true;
+  event.attributes.for_each(
+      [&](const Attribute& attribute) { exact = exact && survives_json(attribute); });
+  if (!exact) put_base64_member(out, "attributes_base64", event.attributes.encoded());
+  out.push_back('}');
+}
+
+}  // namespace weir

@@ -1,0 +1,99 @@
+#include "messages/codecs/json/json_scanner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "messages/base/units.hpp"
+
+namespace weir {
+namespace {
+
+bool is_json_digit(char c) { return c >= '0' && c <= '9'; }
+
+bool is_json_word_part(char c) {
+  return is_json_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '+' ||
+         (c >= 'A' && c <= 'Z') || c == '_';
+}
+
+}  // namespace
+
+std::string_view JsonScanner::word() {
+  const char* start = at_;
+  at_ = std::find_if_not(at_, end_, is_json_word_part);
+  const std::string_view found(start, static_cast<size_t>(at_ - start));
+  // Plain text must not pass for a document.
+  if (found.empty() || (depth_ == 0 && value_of(found) == Value(found) &&
+                        !std::ranges::all_of(found, is_json_digit))) {
+    at_ = start;
+    stop("expected a value");
+  }
+  return found;
+}
+
+std::optional<Value> JsonScanner::value_of(std::string_view word) {
+  const std::string_view digits = word.substr(word.starts_with('-') ? 1 : 0);
+  if (digits.empty() || !is_json_digit(digits[0])) {
+    if (word == "true" || word == "false") return word == "true";
+    return word == "null" ? std::nullopt : std::optional<Value>(word);
+  }
+  if (digits.size() > 1 && digits[0] == '0' && is_json_digit(digits[1])) return word;
+  if (std::ranges::all_of(digits, is_json_digit)) {
+    const auto integer = parse_integer(word);
+    return integer ? Value(*integer) : Value(word);
+  }
+  const auto number = parse_number(word);
+  return number ? Value(*number) : Value(word);
+}
+
+void JsonScanner::skip() {
+  bool escaped = false;
+  switch (peek()) {
+    case '{': members([this](std::string_view /*key*/) { skip(); }); break;
+    case '[': items([this] { skip(); }); break;
+    case '"': raw_text(escaped); break;
+    default: word();
+  }
+}
+
+std::string_view JsonScanner::compact(std::string& storage) {
+  peek();
+  const char* start = at_;
+  spread_ = false;
+  skip();
+  const std::string_view json(start, static_cast<size_t>(at_ - start));
+  if (!spread_) return json;
+  storage.resize(json.size() + 1);
+  size_t size = 0;
+  bool quoted = false;
+  bool escaped = false;
+  for (char c : json) {
+    if (!quoted && static_cast<uint8_t>(c) <= ' ') continue;
+    if (c == '\n' || c == '\r') {
+      storage.push_back('\0');
+      if (!escaped) storage[size++] = '\\';
+      c = c == '\n' ? 'n' : 'r';
+    }
+    storage[size++] = c;
+    quoted = quoted != (c == '"' && !escaped);
+    escaped = c == '\\' && !escaped;
+  }
+  return {storage.data(), size};
+}
+
+void JsonScanner::stop(const char* reason) {
+  if (ok()) {
+    fault_ = reason;
+    fault_at_ = static_cast<size_t>(at_ - begin_);
+  }
+  at_ = end_;
+}
+
+Result<> JsonScanner::finish() {
+  peek();
+  if (at_ < end_) stop("more follows the value");
+  if (ok()) return {};
+  return fail(Code::invalid, fmt::format("it is not JSON: at byte {}, {}", fault_at_ + 1, fault_));
+}
+
+}  // namespace weir

@@ -1,0 +1,232 @@
+#include "messages/codecs/otlp/otlp.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/base/text.hpp"
+#include "messages/model/log_fields.hpp"
+#include "messages/model/metric.hpp"
+
+namespace weir::otlp {
+namespace {
+
+using proto::Field;
+
+/// In a request and in a metric's data, the list is field 1. In a resource and a scope it is 2.
+constexpr uint32_t outer_list = 1;
+constexpr uint32_t inner_list = 2;
+enum Level : uint8_t { resource, scope, metric };
+
+/// What the length of a message of 16KiB to 2MiB takes. Others are moved once theirs is known.
+constexpr size_t length_room = 3;
+
+bool is_id(std::string_view id, size_t size) {
+  return id.size() == size && id.find_first_not_of('\0') != std::string_view::npos;
+}
+
+/// What is wrong with a span's ids, if anything.
+std::string_view fault_of(std::string_view span) {
+  std::array<std::string_view, 5> ids;
+  // The span is valid. Its ids nearly always come first, and then the rest need not be read.
+  for (protozero::pbf_reader reader(span.data(), span.size()); reader.next();) {
+    if (reader.tag() >= ids.size() && !ids[1].empty() && !ids[2].empty()) break;
+    if (reader.tag() >= ids.size() || reader.wire_type() != proto::Wire::length_delimited) {
+      reader.skip();
+      continue;
+    }
+    const protozero::data_view id = reader.get_view();
+    ids.at(reader.tag()) = {id.data(), id.size()};
+  }
+  if (!is_id(ids[1], 16)) return "a span's trace id must be 16 bytes, and not all zeros";
+  if (!is_id(ids[2], 8)) return "a span's id must be 8 bytes, and not all zeros";
+  return ids[4].empty() || ids[4].size() == 8 ? "" : "a span's parent id must be 8 bytes";
+}
+
+void split_metric(const Signal& signal, std::string envelope, std::string_view whole,
+                  RequestEvents& incoming) {
+  const Field data = data_of(whole);
+  if (data.number == 0) return incoming.reject("a metric has no data of a known type");
+  proto::put_bytes(envelope, Level::metric + 1,
+                   proto::without(whole, data.number) +
+                       proto::wrap(data.number, proto::without(data.bytes, outer_list)));
+  const AttributeList marks = native::mark(signal.encoding, envelope);
+  proto::for_each_item(data.bytes, outer_list, [&](std::string_view point) {
+    incoming.add({signal.kind, incoming.arrival(), marks.view(), point});
+  });
+}
+
+void split_scope(const Signal& signal, std::string envelope, std::string_view whole,
+                 RequestEvents& incoming) {
+  proto::put_bytes(envelope, Level::scope + 1, proto::without(whole, inner_list));
+  const AttributeList marks = native::mark(signal.encoding, envelope);
+  proto::for_each_item(whole, inner_list, [&](std::string_view record) {
+    if (incoming.overflowed()) return;
+    if (signal.kind == EventKind::metric) return split_metric(signal, envelope, record, incoming);
+    const std::string_view fault = signal.kind == EventKind::span ? fault_of(record) : "";
+    fault.empty() ? incoming.add({signal.kind, incoming.arrival(), marks.view(), record})
+                  : incoming.reject(fault);
+  });
+}
+
+/// The envelope of a plain metric's point: a gauge, or a sum that only grows.
+std::string metric_envelope(const Event& plain) {
+  enum : uint8_t { gauge = 5, sum = 7, temporality = 2, monotonic = 3, delta = 1, cumulative = 2 };
+  const std::string type =
+      to_text(plain.attributes.find(metric::type).value_or(std::string_view()));
+  std::string data;
+  if (type == "counter" || type == "delta") {
+    proto::put_number(data, temporality, proto::Wire::varint, type == "delta" ? delta : cumulative);
+    proto::put_number(data, monotonic, proto::Wire::varint, 1);
+  }
+  return proto::wrap(Level::metric + 1, proto::wrap(data.empty() ? gauge : sum, data));
+}
+
+/// With what OTLP has places of its own for under the names that go there.
+AttributeList with_otlp_names(EventKind kind, const Attributes& attributes) {
+  AttributeList all(attributes);
+  const auto add = [&](std::string_view name, std::string_view text) {
+    if (!text.empty() && !attributes.find(name)) all.add(name, text);
+  };
+  const LogFields fields = log_fields_of(attributes);
+  add("resource.service.name", fields.service);
+  if (!attributes.find("resource.service.instance.id")) add("resource.host.name", fields.host);
+  if (const std::string id = full_trace_id(fields.trace_id); !id.empty()) all.set("trace_id", id);
+  if (fields.span_id.size() == 16) add("span_id", fields.span_id);
+  if (kind != EventKind::log || fields.severity.number == 0) return all;
+  const std::string& level = schema()["Severity"].choices.at(fields.severity.number);
+  add("severity_level", level);
+  add("severity", fields.level.empty() ? level : fields.level);
+  return all;
+}
+
+/// What Prometheus calls a job and an instance is OpenTelemetry's resource.
+void name_target(AttributeList& labels) {
+  if (!labels.view().find("job") || !labels.view().find("instance")) return;
+  for (const auto& [label, name] :
+       {std::pair{"job", "resource.service.name"}, {"instance", "resource.service.instance.id"}}) {
+    if (!labels.view().find(name)) labels.set(name, labels.view().find(label).value());
+  }
+}
+
+Result<OwnedEvent> convert(const Signal& signal, const Event& event) {
+  const native::Plain plain(event);
+  const Attributes& attributes = plain.event().attributes;
+  const bool is_metric = signal.kind == EventKind::metric;
+  if (is_metric && (!attributes.find(metric::name) || !attributes.find(metric::value)))
+    return fail(Code::invalid, "a metric needs the attributes metric.name and metric.value");
+  const AttributeList marks =
+      native::mark(signal.encoding, is_metric ? metric_envelope(plain.event()) : "");
+  OwnedEvent source(plain.event());
+  if (!is_metric) source.attributes = with_otlp_names(signal.kind, attributes);
+  if (is_metric) name_target(source.attributes);
+  OwnedEvent made = native::convert(source.view(), {signal.kind, {}, marks.view(), {}});
+  if (signal.kind != EventKind::span) return made;
+  if (const std::string fault(fault_of(made.body)); !fault.empty())
+    return fail(Code::invalid, fault + ", in hexadecimal in the attributes trace_id and span_id");
+  return made;
+}
+
+}  // namespace
+
+const Signal* signal_of(EventKind kind) {
+  const auto* found = std::ranges::find(signals, kind, &Signal::kind);
+  return found == signals.end() ? nullptr : found;
+}
+
+Field data_of(std::string_view metric) {
+  Field data;
+  proto::for_each(metric, [&](const Field& field) {
+    const bool known =
+        field.number == 5 || field.number == 7 || (field.number >= 9 && field.number <= 11);
+    if (known && field.is_sized()) data = field;
+  });
+  return data;
+}
+
+Result<> split(const Signal& signal, std::string_view request, RequestEvents& incoming) {
+  if (!proto::is_valid(request, signal.request()))
+    return fail(Code::invalid,
+                fmt::format("it is not the protobuf of an OTLP request for {}", signal.path));
+  incoming.expect(request.size());
+  proto::for_each_item(request, outer_list, [&](std::string_view whole) {
+    const std::string envelope =
+        proto::wrap(Level::resource + 1, proto::without(whole, inner_list));
+    proto::for_each_item(whole, inner_list, [&](std::string_view inner) {
+      if (!incoming.overflowed() && !inner.empty()) split_scope(signal, envelope, inner, incoming);
+    });
+  });
+  return {};
+}
+
+std::string response_to(const RequestEvents& incoming) {
+  if (incoming.rejected() == 0) return "";
+  std::string partial;
+  proto::put_number(partial, 1, proto::Wire::varint, incoming.rejected());
+  proto::put_bytes(partial, 2, incoming.reason());
+  return proto::wrap(1, partial);
+}
+
+Result<> Request::add(const Event& event) {
+  const bool like_the_last = !marks_.empty() && event.attributes.encoded() == marks_;
+  if (!like_the_last && native::encoding_of(event.attributes) != signal_.encoding) {
+    WEIR_LET(converted, convert(signal_, event));
+    return add(converted.view());
+  }
+  const bool is_metric = signal_.kind == EventKind::metric;
+  if (!like_the_last) {
+    const std::string_view envelope = native::envelope_of(event.attributes);
+    if (is_metric && data_of(proto::find(envelope, Level::metric + 1).bytes).number == 0)
+      return fail(Code::invalid, "a data point's envelope has no metric");
+    for (uint32_t level = 0; level < heads_.size(); ++level) {
+      const std::string_view head = proto::find(envelope, level + 1).bytes;
+      if (head == heads_.at(level)) continue;
+      close(level);
+      heads_.at(level) = head;
+    }
+    marks_ = event.attributes.encoded();
+  }
+  while (open_levels_ <= (is_metric ? Level::metric : Level::scope)) open(open_levels_++);
+  proto::put_bytes(request_, is_metric ? outer_list : inner_list, event.body);
+  return {};
+}
+
+void Request::open(size_t level) {
+  const std::string& head = heads_.at(level);
+  begin_message(level == Level::resource ? outer_list : inner_list);
+  if (level != Level::metric) {
+    request_ += head;
+    return;
+  }
+  const Field data = data_of(head);
+  request_ += proto::without(head, data.number);
+  begin_message(data.number);
+}
+
+void Request::close(size_t level) {
+  while (open_levels_ > level) {
+    if (--open_levels_ == Level::metric) {
+      request_ += data_of(heads_[Level::metric]).bytes;
+      end_message();
+    }
+    end_message();
+  }
+}
+
+void Request::begin_message(uint32_t number) {
+  proto::put_tag(request_, number, proto::Wire::length_delimited);
+  message_starts_.push_back(request_.append(length_room, '\0').size());
+}
+
+void Request::end_message() {
+  const size_t start = message_starts_.back();
+  message_starts_.pop_back();
+  std::string length;
+  put_varint(length, request_.size() - start);
+  request_.replace(start - length_room, length_room, length);
+}
+
+std::string Request::finish() {
+  close(Level::resource);
+  return std::exchange(request_, {});
+}
+
+}  // namespace weir::otlp

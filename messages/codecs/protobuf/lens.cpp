@@ -1,0 +1,220 @@
+#include "messages/codecs/protobuf/lens.hpp"
+
+#include <cmath>
+#include <map>
+
+#include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
+#include "messages/codecs/protobuf/proto_json.hpp"
+#include "messages/codecs/text/binary_text.hpp"
+#include "messages/codecs/text/utf8.hpp"
+
+namespace weir::proto {
+namespace {
+
+/// The members of OTLP's AnyValue.
+enum Any : uint8_t { text = 1, flag, integer, real, array, pairs, bytes };
+
+bool is_same(const Value& left, const Value& right) {
+  const auto* one = std::get_if<double>(&left);
+  const auto* other = std::get_if<double>(&right);
+  return left == right ||
+         (one != nullptr && other != nullptr && std::isnan(*one) && std::isnan(*other));
+}
+
+/// Protobuf's strings must be UTF-8.
+std::string as_utf8(std::string_view words) {
+  return is_utf8(words) ? std::string(words) : valid_utf8(words);
+}
+
+void put_any_as_json(std::string& out, std::string_view any, int depth);
+
+/// `storage` holds the text of a value that is not in the message as such.
+Value read_any(std::string_view any, std::string& storage, int depth = 0) {
+  Field last;
+  for_each(any, [&](const Field& field) {
+    if (field.number <= Any::bytes) last = field;
+  });
+  if (last.number == Any::flag) return last.bits != 0;
+  if (last.number == Any::integer) return static_cast<int64_t>(last.bits);
+  if (last.number == Any::real) return std::bit_cast<double>(last.bits);
+  if (last.number == Any::bytes) return std::string_view(storage = to_base64(last.bytes));
+  if (last.number != Any::array && last.number != Any::pairs) return last.bytes;
+  const bool keyed = last.number == Any::pairs;
+  storage = keyed ? "{" : "[";
+  for_each(depth < deepest ? last.bytes : "", [&](const Field& item) {
+    if (storage.size() > 1) storage += ',';
+    if (keyed) put_json_string(storage, find(item.bytes, 1).bytes);
+    put_any_as_json(keyed ? storage += ':' : storage,
+                    keyed ? find(item.bytes, 2).bytes : item.bytes, depth + 1);
+  });
+  return std::string_view(storage += keyed ? '}' : ']');
+}
+
+void put_any_as_json(std::string& out, std::string_view any, int depth) {
+  std::string storage;
+  const Value value = read_any(any, storage, depth);
+  if (storage.starts_with('[') || storage.starts_with('{')) {
+    out += storage;
+  } else {
+    put_json_value(out, value);
+  }
+}
+
+std::string write_any(const Value& value) {
+  std::string any;
+  if (const auto* words = std::get_if<std::string_view>(&value)) {
+    put_bytes(any, is_utf8(*words) ? Any::text : Any::bytes, *words);
+  } else if (const auto* whole = std::get_if<int64_t>(&value)) {
+    put_number(any, Any::integer, Wire::varint, static_cast<uint64_t>(*whole));
+  } else if (const auto* number = std::get_if<double>(&value)) {
+    put_number(any, Any::real, Wire::fixed64, std::bit_cast<uint64_t>(*number));
+  } else {
+    put_number(any, Any::flag, Wire::varint, std::get<bool>(value) ? 1 : 0);
+  }
+  return any;
+}
+
+bool is_any(const Member& member) { return member.of != nullptr && member.of->name == "AnyValue"; }
+
+bool is_pair(const Member& member) {
+  return member.repeated && member.of != nullptr && member.of->members.front().name == "key";
+}
+
+bool is_scalar(const Member& member) {
+  return !member.repeated && (member.type != Type::message || is_any(member));
+}
+
+Value read_scalar(const Field& field, const Member& member, std::string& storage) {
+  if (member.type == Type::text) return field.bytes;
+  if (is_any(member)) return read_any(field.bytes, storage);
+  if (field.is_sized()) return std::string_view(storage = to_hex(field.bytes));
+  if (member.type == Type::choice && field.bits < member.of->choices.size())
+    return std::string_view(storage = to_lower(member.of->choices[field.bits]));
+  return member.value_of(field.bits);
+}
+
+/// The whole field. Empty if the value does not fit.
+std::string write_scalar(const Value& value, const Member& member) {
+  if (member.type == Type::text) return wrap(member.number, as_utf8(to_text(value)));
+  if (is_any(member)) return wrap(member.number, write_any(value));
+  if (member.wire() == Wire::length_delimited) {
+    const std::string id = from_hex(to_text(value)).value_or("");
+    return id.size() == (member.type == Type::id8 ? 8 : 16) ? wrap(member.number, id) : "";
+  }
+  std::string field;
+  if (const auto bits = member.bits_of(value))
+    put_number(field, member.number, member.wire(), *bits);
+  return field;
+}
+
+/// The editing of one message.
+class Pass {
+ public:
+  Pass(std::string_view message, std::string prefix, Editor& editor)
+      : fields_(fields_of(message)), prefix_(std::move(prefix)), editor_(editor) {}
+
+  std::optional<std::string> run(const Definition& definition,
+                                 const std::vector<Binding>& bindings) {
+    for (const Binding& binding : bindings) {
+      const Member& member = *definition.find(binding.member);
+      const std::string name = prefix_ + std::string(binding.name);
+      if (!binding.inner.empty()) {
+        edit_messages(member, name, binding.inner);
+      } else if (is_pair(member)) {
+        edit_pairs(member, name);
+      } else {
+        is_scalar(member) ? edit_scalar(member, name) : edit_whole(member, name);
+      }
+    }
+    if (replaced_.empty() && appended_.empty()) return std::nullopt;
+    std::string message;
+    for (const Field& field : fields_)
+      message += replaced_.contains(&field) ? replaced_.at(&field) : field.raw;
+    return message + appended_;
+  }
+
+ private:
+  static bool is_of(const Field& field, const Member& member) {
+    return field.number == member.number && field.wire == member.wire();
+  }
+
+  void edit_messages(const Member& member, const std::string& name,
+                     const std::vector<Binding>& inner) {
+    size_t count = 0;
+    for (const Field& field : fields_) {
+      if (!is_of(field, member)) continue;
+      const std::string prefix = member.repeated ? name + std::to_string(count) + '.' : name;
+      if (const auto edited = Pass(field.bytes, prefix, editor_).run(*member.of, inner))
+        replaced_[&field] = wrap(member.number, *edited);
+      ++count;
+    }
+    if (count > 0 || member.repeated || editor_.additions.empty()) return;
+    if (const auto made = Pass("", name, editor_).run(*member.of, inner))
+      put_bytes(appended_, member.number, *made);
+  }
+
+  void edit_scalar(const Member& member, const std::string& name) {
+    for (const Field& field : fields_) {
+      if (!is_of(field, member) || (field.is_sized() && field.bytes.empty())) continue;
+      std::string storage;
+      const Value value = read_scalar(field, member, storage);
+      const auto wanted = editor_.visit(name, value, true);
+      if (!wanted || !is_same(*wanted, value))
+        replaced_[&field] = wanted ? write_scalar(*wanted, member) : "";
+    }
+    std::erase_if(editor_.additions, [&](const Attribute& added) {
+      const std::string field = added.name == name ? write_scalar(added.value, member) : "";
+      appended_ += field;
+      return !field.empty();
+    });
+  }
+
+  void edit_whole(const Member& member, const std::string& name) {
+    const std::string json = to_json(fields_, member);
+    const Value value = std::string_view(json);
+    if (json.empty() || editor_.visit(name, value, true) == value) return;
+    for (const Field& field : fields_) {
+      if (field.number == member.number) replaced_[&field].clear();
+    }
+  }
+
+  void edit_pairs(const Member& member, const std::string& prefix) {
+    const Member& held = member.of->members.at(1);
+    for (const Field& field : fields_) {
+      if (!is_of(field, member)) continue;
+      std::string storage;
+      const Field old = find(field.bytes, held.number);
+      const Value value = read_scalar(old, held, storage);
+      const auto wanted =
+          editor_.visit(prefix + std::string(find(field.bytes, 1).bytes), value, false);
+      if (wanted && is_same(*wanted, value)) continue;
+      replaced_[&field] =
+          wanted
+              ? wrap(member.number, without(field.bytes, held.number) + write_scalar(*wanted, held))
+              : "";
+    }
+    std::erase_if(editor_.additions, [&](const Attribute& added) {
+      if (!added.name.starts_with(prefix) || added.name == body_name) return false;
+      put_bytes(
+          appended_, member.number,
+          wrap(1, as_utf8(added.name.substr(prefix.size()))) + write_scalar(added.value, held));
+      return true;
+    });
+  }
+
+  std::vector<Field> fields_;
+  std::string prefix_;
+  Editor& editor_;
+  std::map<const Field*, std::string> replaced_;
+  std::string appended_;
+};
+
+}  // namespace
+
+std::optional<std::string> edit(std::string_view message, const Definition& definition,
+                                const std::vector<Binding>& bindings, Editor& editor) {
+  return Pass(message, "", editor).run(definition, bindings);
+}
+
+}  // namespace weir::proto

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <cmath>
+#include <memory_resource>
+#include <string>
+#include <vector>
+
+#include "messages/base/result.hpp"
+#include "messages/model/event.hpp"
+
+/// The one model that trees, spans, segments, runtime metrics and logs are read into.
+namespace weir::apm {
+
+inline constexpr uint32_t no_parent = UINT32_MAX;
+
+struct Message {
+  enum class Kind : uint8_t { event, transaction, heartbeat, business };
+
+  Kind kind = Kind::event;
+  bool success = true;
+  uint32_t parent = no_parent;  ///< Its index in `Flat::messages`.
+  Timestamp time;
+  Duration duration{};
+  std::string_view type;
+  std::string_view name;
+  std::string_view status;
+  std::string_view data;
+  std::string_view peer;
+  std::string_view id;
+
+  /// Whether it serves a request from outside its process.
+  [[nodiscard]] bool is_entry() const { return type == "URL" || type == "Service"; }
+};
+
+/// An OTLP span is a tree of its own.
+struct Tree {
+  Event source;
+  std::string_view service;
+  std::string_view host;
+  std::string_view ip;
+  std::string_view thread;
+  std::string_view id;
+  std::string_view parent_id;
+  std::string_view trace_id;
+  uint32_t first = 0;  ///< Its messages in `Flat::messages`.
+  uint32_t end = 0;
+};
+
+/// One figure of a heartbeat.
+struct Reading {
+  Timestamp time;
+  std::string_view service;
+  std::string_view host;
+  std::string_view group;
+  std::string_view name;
+  double value = 0;
+
+  /// Sums must stay finite too.
+  [[nodiscard]] bool is_countable() const { return std::isfinite(value * 1e100); }
+};
+
+/// The numbers are stored.
+enum class Level : uint8_t { unknown, trace, debug, info, warn, error, fatal };
+
+std::string_view name_of(Level level);
+/// Takes the words of OpenTelemetry, syslog and the common logging libraries.
+Level level_named(std::string_view word);
+
+struct Log {
+  Event source;
+  Timestamp time;
+  Level level = Level::unknown;
+  std::string service;
+  std::string host;
+  std::string trace_id;
+  std::string text;
+  std::string exception;
+  std::string stack_trace;
+};
+
+/// Business data is kept as an event of the kind `record`, with these attributes and its fields.
+namespace business {
+inline constexpr std::string_view user_id = "user_id";
+inline constexpr std::string_view business_id = "business_id";
+inline constexpr std::string_view field_prefix = "field.";
+}  // namespace business
+
+/// Events as processors see them. It lives no longer than the events that were added.
+class Flat {
+ public:
+  Flat() = default;
+  Flat(const Flat&) = delete;
+  Flat& operator=(const Flat&) = delete;
+
+  /// After an error, which is `Code::invalid`, a part of the event may be in it.
+  Result<> add(const Event& event);
+
+  /// A view that lasts as long as this.
+  std::string_view keep(std::string_view text);
+  std::string_view keep_in_hex(std::string_view bytes);
+  /// Fills in what its sender may leave out, once the tree's messages have been added.
+  void finish(Tree tree);
+
+  /// Whether the event in hand has unfolded to more than its size can account for. Readers stop
+  /// then, and `add` refuses it.
+  [[nodiscard]] bool is_overfull() const { return messages.size() + readings.size() > room_; }
+
+  std::vector<Tree> trees;
+  std::vector<Message> messages;
+  std::vector<Reading> readings;
+  std::vector<Log> logs;
+  std::vector<OwnedEvent> business;
+
+  /// What the last OTLP record's envelope says, since the next one's is mostly the same.
+  struct Resource {
+    std::string_view envelope;
+    std::string_view service;
+    std::string_view host;
+    std::string_view ip;
+  } resource;
+
+ private:
+  Result<> read(const Event& event);
+
+  std::pmr::monotonic_buffer_resource texts_;
+  size_t room_ = 0;
+};
+
+// What `Flat::add` chooses among.
+Result<> add_own_tree(Flat& flat, const Event& event);
+void add_otlp_span(Flat& flat, const Event& event);
+void add_skywalking_segment(Flat& flat, const Event& event);
+void add_otlp_vitals(Flat& flat, const Event& event);
+void add_skywalking_vitals(Flat& flat, const Event& event, std::string_view encoding);
+void add_log(Flat& flat, const Event& event);
+
+const Flat::Resource& resource_of(Flat& flat, const Event& otlp_record);
+
+/// An attribute as text; empty if there is none.
+std::string text_at(const Attributes& attributes, std::string_view name);
+
+/// At most so many bytes of it, without a broken character at the end.
+std::string_view shortened(std::string_view text, size_t most_bytes);
+
+/// Names and ids are cut to this.
+inline constexpr size_t longest_name = 256;
+inline constexpr std::string_view unknown_service = "unknown";
+
+}  // namespace weir::apm

@@ -1,0 +1,226 @@
+#include "messages/model/batch.hpp"
+
+#include <fmt/core.h>
+#include <zstd.h>
+
+#include <map>
+
+#include "messages/schemas/batch.capnp.h"
+#include "messages/schemas/wire.hpp"
+
+namespace weir {
+namespace {
+
+constexpr int compression_level = 1;
+
+/// A quarter of that level's own table of matches, which then stays in the processor's first cache.
+/// That is about 13% faster. Logs come out no larger, and JSON with random fields a tenth.
+constexpr int compression_hash_bits = 12;
+
+/// What a payload may hold besides its largest event.
+constexpr uint64_t payload_allowance_bytes = 4 * mib;
+
+/// Cuts the runs where the kind of event changes.
+std::vector<Run> split_by_kind(std::span<const Run> runs, const Payload& events) {
+  std::vector<Run> pieces;
+  const auto groups = events.groups();
+  size_t group = 0;
+  uint32_t index = 0;
+  for (Run rest : runs) {
+    const uint32_t end = index + rest.count;
+    require(end <= events.count() && rest.span >= rest.count, "runs describe the payload's events");
+    for (uint32_t start = index; index < end;) {
+      const uint32_t group_end = groups[group].first + groups[group].count;
+      if (index > start && groups[group].kind != rest.kind) {
+        const uint32_t count = index - start;
+        pieces.push_back({rest.producer, rest.first_sequence, count, count, rest.kind});
+        rest = {rest.producer, rest.first_sequence + count, rest.count - count, rest.span - count};
+        start = index;
+      }
+      rest.kind = groups[group].kind;
+      index = std::min(end, group_end);
+      if (index == group_end) ++group;
+    }
+    pieces.push_back(rest);
+  }
+  require(index == events.count(), "every event belongs to a run");
+  return pieces;
+}
+
+std::string encode_header(const BatchHeader& header, uint64_t frame_checksum) {
+  return wire::encode<schema::BatchHeader>([&](auto out) {
+    out.setVersion(Batch::format_version);
+    out.setTenant(header.tenant);
+    out.setEncoding(schema::BatchHeader::Encoding::EVENTS);
+    out.setInflatedSize(header.inflated_bytes);
+    out.setChecksum(frame_checksum);
+    wire::fill(out.initRuns(wire::size_of(header.runs)), header.runs, [](auto to, const Run& run) {
+      to.setProducerHigh(run.producer.high);
+      to.setProducerLow(run.producer.low);
+      to.setFirstSequence(run.first_sequence);
+      to.setCount(run.count);
+      to.setSpan(run.span);
+      to.setKind(static_cast<schema::Kind>(run.kind));
+    });
+    wire::fill(out.initMinutes(wire::size_of(header.minutes)), header.minutes,
+               [](auto to, const MinuteCount& minute) {
+                 to.setMinute(static_cast<int32_t>(minute.minute));
+                 to.setCount(minute.count);
+                 to.setMeanMs(minute.mean_ms);
+               });
+  });
+}
+
+Result<BatchHeader> decode_header(schema::BatchHeader::Reader in, std::string_view frame) {
+  if (in.getVersion() != Batch::format_version ||
+      in.getEncoding() != schema::BatchHeader::Encoding::EVENTS) {
+    return fail(Code::invalid, fmt::format("the batch has format version {} and encoding {}, which "
+                                           "this release does not read",
+                                           in.getVersion(), static_cast<int>(in.getEncoding())));
+  }
+  if (in.getChecksum() != checksum(frame)) {
+    return fail(Code::damaged, "the batch fails its checksum");
+  }
+  BatchHeader header{.tenant = in.getTenant(), .inflated_bytes = in.getInflatedSize()};
+  for (const auto run : in.getRuns()) {
+    if (run.getCount() > Payload::max_events - header.count || run.getSpan() < run.getCount() ||
+        static_cast<size_t>(run.getKind()) >= event_kind_count) {
+      return fail(Code::damaged, "the batch has an impossible run");
+    }
+    header.count += run.getCount();
+    header.runs.push_back({{run.getProducerHigh(), run.getProducerLow()},
+                           run.getFirstSequence(),
+                           run.getCount(),
+                           run.getSpan(),
+                           static_cast<EventKind>(run.getKind())});
+  }
+  for (const auto minute : in.getMinutes()) {
+    header.minutes.push_back({minute.getMinute(), minute.getCount(), minute.getMeanMs()});
+  }
+  return header;
+}
+
+using Compressor = std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)>;
+
+Compressor make_compressor() {
+  Compressor made(ZSTD_createCCtx(), &ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(made.get(), ZSTD_c_compressionLevel, compression_level);
+  ZSTD_CCtx_setParameter(made.get(), ZSTD_c_hashLog, compression_hash_bits);
+  return made;
+}
+
+Result<std::string> inflate_frame(std::string_view frame, uint64_t max_bytes) {
+  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
+                                                                                  &ZSTD_freeDCtx);
+  const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
+  if (size == ZSTD_CONTENTSIZE_ERROR || size == ZSTD_CONTENTSIZE_UNKNOWN ||
+      ZSTD_findFrameCompressedSize(frame.data(), frame.size()) != frame.size()) {
+    return fail(Code::invalid, "malformed frame: expected one zstd frame that states its size");
+  }
+  if (size > max_bytes) {
+    return fail(Code::invalid,
+                fmt::format("a frame that inflates to {} is over the size limit of {}",
+                            format_size(size), format_size(max_bytes)));
+  }
+  std::string bytes(size, '\0');
+  const size_t outcome =
+      ZSTD_decompressDCtx(context.get(), bytes.data(), bytes.size(), frame.data(), frame.size());
+  if (ZSTD_isError(outcome) != 0) {
+    return fail(Code::invalid, fmt::format("malformed frame: {}", ZSTD_getErrorName(outcome)));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<MinuteCount> count_by_minute(const Payload& events, uint32_t begin, uint32_t end) {
+  std::map<int64_t, std::pair<uint32_t, uint64_t>> sums;
+  for (const Payload::Group& group : events.groups()) {
+    const uint32_t count =
+        std::clamp(group.first + group.count, begin, end) - std::clamp(group.first, begin, end);
+    if (count == 0) continue;
+    const auto time = std::chrono::floor<std::chrono::milliseconds>(group.time.time_since_epoch());
+    const auto minute = std::chrono::floor<std::chrono::minutes>(time);
+    auto& [total, total_ms] = sums[minute.count()];
+    total += count;
+    total_ms += count * static_cast<uint64_t>((time - minute).count());
+  }
+  std::vector<MinuteCount> minutes;
+  minutes.reserve(sums.size());
+  for (const auto& [minute, sum] : sums)
+    minutes.push_back({minute, sum.first, static_cast<uint16_t>(sum.second / sum.first)});
+  return minutes;
+}
+
+std::string compress(const Payload& events) {
+  thread_local const Compressor context = make_compressor();
+  const std::string_view bytes = events.bytes();
+  const size_t bound = ZSTD_compressBound(bytes.size());
+  const auto scratch = std::make_unique_for_overwrite<char[]>(bound);  // NOLINT(*-c-arrays)
+  const size_t size =
+      ZSTD_compress2(context.get(), scratch.get(), bound, bytes.data(), bytes.size());
+  require(ZSTD_isError(size) == 0, "zstd compresses into its own bound");
+  return {scratch.get(), size};
+}
+
+Result<PayloadPtr> decompress(std::string_view frame, uint64_t max_event_bytes) {
+  WEIR_LET(bytes, inflate_frame(frame, max_event_bytes + payload_allowance_bytes));
+  WEIR_LET(events, Payload::parse(std::move(bytes), max_event_bytes));
+  // Events in a group share their attributes here, and each get a copy in JSON or a list.
+  if (events->unpacked_bytes() <= 4 * (max_event_bytes + payload_allowance_bytes)) return events;
+  return fail(
+      Code::invalid,
+      fmt::format("a frame of {} events that unpacks to {} is too large; send fewer at once",
+                  events->count(), format_size(events->unpacked_bytes())));
+}
+
+BatchPtr Batch::seal(std::string_view tenant, std::span<const Run> runs, const Payload& events) {
+  return wrap(tenant, runs, events, compress(events));
+}
+
+BatchPtr Batch::empty(std::string_view tenant) {
+  return seal(tenant, {}, *PayloadBuilder().finish());
+}
+
+BatchPtr Batch::wrap(std::string_view tenant, std::span<const Run> runs, const Payload& events,
+                     std::string_view frame) {
+  auto batch = std::make_shared<Batch>();
+  batch->header_ = {std::string(tenant), split_by_kind(runs, events),
+                    count_by_minute(events, 0, events.count()), events.count(),
+                    static_cast<uint32_t>(events.bytes().size())};
+  const std::string header = encode_header(batch->header_, checksum(frame));
+  batch->frame_at_ = sizeof(uint32_t) + header.size();
+  batch->bytes_.reserve(batch->frame_at_ + frame.size());
+  put_fixed(batch->bytes_, static_cast<uint32_t>(header.size()));
+  batch->bytes_.append(header).append(frame);
+  return batch;
+}
+
+Result<BatchPtr> Batch::parse(std::string bytes) {
+  ByteReader reader(bytes);
+  const std::string_view encoded = reader.take(reader.fixed<uint32_t>());
+  if (!reader.ok()) return fail(Code::damaged, "the batch ends inside its header");
+  WEIR_LET(header, wire::decode<schema::BatchHeader>(
+                       encoded, [&](auto in) { return decode_header(in, reader.rest()); }));
+  auto batch = std::make_shared<Batch>();
+  batch->header_ = std::move(header);
+  batch->frame_at_ = bytes.size() - reader.rest().size();
+  batch->bytes_ = std::move(bytes);
+  return batch;
+}
+
+Result<PayloadPtr> Batch::inflate() const {
+  auto events = inflate_frame(bytes().substr(frame_at_), header_.inflated_bytes)
+                    .and_then([](std::string bytes) { return Payload::parse(std::move(bytes)); });
+  if (!events) return fail(Code::damaged, events.error().message);
+  if ((*events)->count() != count()) return fail(Code::damaged, "the batch's header miscounts it");
+  return events;
+}
+
+size_t Batch::weight() const {
+  constexpr size_t bookkeeping_bytes = 1024;
+  return bytes_.size() + header_.inflated_bytes + header_.runs.size() * sizeof(Run) +
+         bookkeeping_bytes;
+}
+
+}  // namespace weir

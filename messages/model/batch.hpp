@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "messages/base/random.hpp"
+#include "messages/model/payload.hpp"
+
+namespace weir {
+
+inline constexpr std::string_view default_tenant = "default";
+inline constexpr uint64_t default_max_event_bytes = 8 * mib;
+
+/// The highest event size limit that can be configured.
+inline constexpr uint64_t largest_event_bytes = 64 * mib;
+
+/// Consecutive events of a batch that came from one producer.
+struct Run {
+  Id producer;
+  uint64_t first_sequence = 0;
+  uint32_t count = 0;
+
+  /// How many sequence numbers the run uses up: more than `count` where a filter removed events
+  /// before the queue.
+  uint32_t span = 0;
+  EventKind kind = EventKind::log;
+};
+
+struct MinuteCount {
+  int64_t minute = 0;  ///< Since 1970.
+  uint32_t count = 0;
+  uint16_t mean_ms = 0;  ///< The mean of those events' times, from the start of the minute.
+};
+
+struct BatchHeader {
+  std::string tenant;
+  std::vector<Run> runs;
+  std::vector<MinuteCount> minutes;
+  uint32_t count = 0;
+  uint32_t inflated_bytes = 0;
+};
+
+class Batch;
+using BatchPtr = std::shared_ptr<const Batch>;
+
+/// The unit of every message, write and acknowledgement: a header and one zstd frame. Immutable.
+class Batch {
+ public:
+  static constexpr uint16_t format_version = 1;
+
+  /// Compresses `events`. `runs` name their producers in order; their kinds are filled in here.
+  static BatchPtr seal(std::string_view tenant, std::span<const Run> runs, const Payload& events);
+
+  /// For an append that only creates a stream, or stores checkpoints.
+  static BatchPtr empty(std::string_view tenant);
+
+  /// Like `seal`, for events that a client has compressed into `frame` already.
+  static BatchPtr wrap(std::string_view tenant, std::span<const Run> runs, const Payload& events,
+                       std::string_view frame);
+
+  /// Checks the header and the frame's checksum, without inflating.
+  static Result<BatchPtr> parse(std::string bytes);
+
+  [[nodiscard]] const BatchHeader& header() const { return header_; }
+  [[nodiscard]] uint32_t count() const { return header_.count; }
+  [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  [[nodiscard]] Result<PayloadPtr> inflate() const;
+
+  /// The memory that the batch takes on its way through a sender: both forms, and bookkeeping.
+  [[nodiscard]] size_t weight() const;
+
+ private:
+  BatchHeader header_;
+  std::string bytes_;
+  size_t frame_at_ = 0;
+};
+
+/// Of events `begin` up to `end`.
+std::vector<MinuteCount> count_by_minute(const Payload& events, uint32_t begin, uint32_t end);
+
+/// One zstd frame holding `events`.
+std::string compress(const Payload& events);
+
+/// The events in an untrusted frame. One that claims to be larger than a payload of events within
+/// `max_event_bytes` is refused before anything is allocated.
+Result<PayloadPtr> decompress(std::string_view frame, uint64_t max_event_bytes);
+
+}  // namespace weir

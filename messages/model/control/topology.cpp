@@ -1,0 +1,98 @@
+#include "messages/model/control/topology.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "messages/base/text.hpp"
+
+namespace weir {
+
+std::string_view name_of(MemberState state) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"created", "starting", "active", "maintenance",
+                                       "readyToShutdown", "suspended", "terminated"});
+  return names.at(static_cast<size_t>(state));
+}
+
+bool is_legal(MemberState from, MemberState to) {
+  using enum MemberState;
+  if (from == to || to == terminated) return true;
+  switch (from) {
+    case created: return to == starting;
+    case starting: return to == active || to == maintenance || to == suspended;
+    case active: return to == starting || to == maintenance || to == suspended;
+    case maintenance: return to != created;
+    case suspended: return to == starting || to == maintenance;
+    case ready_to_shut_down:
+    case terminated: break;
+  }
+  return false;
+}
+
+bool Profile::has_role(std::string_view role) const { return contains(roles, role); }
+
+Address Profile::address(std::string_view port) const {
+  for (const Port& known : ports) {
+    if (known.name == port) return {host, known.number};
+  }
+  return {host, 0};
+}
+
+bool Home::supersedes(const Home& other) const {
+  if (epoch != other.epoch) return epoch > other.epoch;
+  // Only a new broker that has yet to hear of the first assignment makes a second.
+  if (primary != other.primary)
+    return std::tie(since, primary) < std::tie(other.since, other.primary);
+  return std::tie(revision, mirrors, sources, retired) >
+         std::tie(other.revision, other.mirrors, other.sources, other.retired);
+}
+
+bool Home::merges(const std::string& site) const {
+  return sources.empty() || contains(sources, site);
+}
+
+Home Home::moved_to(const Member& node, Timestamp now) const {
+  Home next = *this;
+  std::replace(next.mirrors.begin(), next.mirrors.end(), node.name, primary);
+  next.primary = node.name;
+  next.primary_id = node.id;
+  // The lowest bits are left for the epochs that the node's own restarts begin.
+  next.epoch = (promotions() + 1) << epoch_number::promotions_shift |
+               uint64_t{node.number & 0xFFFFU} << epoch_number::primary_shift;
+  next.since = now;
+  return next;
+}
+
+const Home* find_home(const Homes& homes, std::string_view stream) {
+  const auto found = homes.find(stream);
+  return found == homes.end() || found->second.retired ? nullptr : &found->second;
+}
+
+void keep_later(Homes& homes, const Home& home) {
+  const auto [known, fresh] = homes.emplace(home.stream, home);
+  if (!fresh && home.supersedes(known->second)) known->second = home;
+}
+
+const Member* Topology::find(std::string_view name) const {
+  const auto found = members.find(name);
+  return found == members.end() ? nullptr : &found->second;
+}
+
+std::vector<const Member*> Topology::nodes() const {
+  std::vector<const Member*> found;
+  for (const auto& [name, member] : members) {
+    if (member.is_node() && member.state != MemberState::created) found.push_back(&member);
+  }
+  return found;
+}
+
+Error Topology::no_such_member(std::string_view name) const {
+  std::vector<std::string> known;
+  known.reserve(members.size());
+  for (const auto& [other, member] : members) known.push_back(other);
+  return {Code::not_found,
+          fmt::format("there is no member {}; {}", quote(name), suggest(name, known))};
+}
+
+}  // namespace weir

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+
+#include "messages/base/bytes.hpp"
+#include "messages/base/time.hpp"
+
+namespace weir {
+
+/// The numbers are stored, and match `Kind` in the schemas.
+enum class EventKind : uint8_t { log, metric, span, tree, record };
+inline constexpr size_t event_kind_count = 5;
+
+std::string_view name_of(EventKind kind);
+std::optional<EventKind> event_kind_named(std::string_view name);
+
+/// The alternatives' indices are stored. Text may hold any bytes.
+using Value = std::variant<std::string_view, int64_t, double, bool>;
+
+std::string to_text(const Value& value);
+
+struct Attribute {
+  std::string_view name;
+  Value value;
+};
+
+/// A view of encoded attributes, in the order in which they were set.
+class Attributes {
+ public:
+  Attributes() = default;
+  explicit Attributes(std::string_view encoded) : encoded_(encoded) {}
+
+  [[nodiscard]] std::string_view encoded() const { return encoded_; }
+  [[nodiscard]] bool well_formed() const;
+  [[nodiscard]] std::optional<Value> find(std::string_view name) const;
+
+  template <class Visitor>
+  void for_each(Visitor visit) const {
+    for (ByteReader reader(encoded_); !reader.empty();) {
+      const auto attribute = next(reader);
+      if (!attribute) return;
+      visit(*attribute);
+    }
+  }
+
+ private:
+  static std::optional<Attribute> next(ByteReader& reader);
+
+  std::string_view encoded_;
+};
+
+/// Attributes that own their bytes.
+class AttributeList {
+ public:
+  AttributeList() = default;
+  explicit AttributeList(Attributes attributes) : encoded_(attributes.encoded()) {}
+
+  /// Adds an attribute whose name is known to be new.
+  AttributeList& add(std::string_view name, const Value& value);
+
+  /// Adds or replaces. `value` may point into this list.
+  AttributeList& set(std::string_view name, const Value& value);
+
+  AttributeList& remove(std::string_view name);
+
+  [[nodiscard]] Attributes view() const { return Attributes(encoded_); }
+
+ private:
+  std::string encoded_;
+};
+
+/// A view of one event. It lives no longer than the payload or buffers that it points into.
+struct Event {
+  EventKind kind = EventKind::log;
+  Timestamp time;
+  Attributes attributes;
+  std::string_view body;
+
+  /// What the size limit counts.
+  [[nodiscard]] size_t size() const { return body.size() + attributes.encoded().size(); }
+};
+
+struct OwnedEvent {
+  OwnedEvent() = default;
+  explicit OwnedEvent(const Event& event)
+      : kind(event.kind), time(event.time), attributes(event.attributes), body(event.body) {}
+
+  [[nodiscard]] Event view() const { return {kind, time, attributes.view(), body}; }
+
+  EventKind kind = EventKind::log;
+  Timestamp time;
+  AttributeList attributes;
+  std::string body;
+};
+
+/// Marks an event that is only part of a line or a message.
+inline constexpr std::string_view cut_attribute = "weir.cut";
+
+/// Marks an event that must not leave its node.
+inline constexpr std::string_view local_attribute = "weir.local";
+/// Marks an event that a parser has left as it was, with the reason.
+inline constexpr std::string_view unparsed_attribute = "weir.unparsed";
+/// Whose it is, for a sender that takes all tenants' events.
+inline constexpr std::string_view tenant_attribute = "weir.tenant";
+
+inline bool is_local(const Attributes& attributes) {
+  return attributes.find(local_attribute) == Value(true);
+}
+
+}  // namespace weir

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "messages/model/event.hpp"
+
+/// What logging libraries say about a log, under whichever names they use.
+namespace weir {
+
+/// Both are 0 if it is unknown.
+struct Severity {
+  uint8_t number = 0;  ///< OpenTelemetry's, from 1 to 24.
+  uint8_t grade = 0;   ///< From 1 to 6: trace, debug, info, warn, error, fatal.
+};
+
+/// Takes the words of OpenTelemetry, syslog and the common logging libraries.
+Severity severity_named(std::string_view word);
+
+/// What it lacks is empty.
+struct LogFields {
+  Severity severity;
+  std::string level;  ///< As it is spelt, if it is a word.
+  std::string service;
+  std::string host;
+  std::string trace_id;
+  std::string span_id;
+  std::string message;
+  std::string exception;
+  std::string stack_trace;
+};
+
+LogFields log_fields_of(const Attributes& attributes);
+
+/// In 32 lower-case digits. Empty unless it is 64 or 128 bits in hexadecimal.
+std::string full_trace_id(std::string_view id);
+/// A 64-bit id with zeros in front if it has none, and the reverse. Empty for any other id.
+std::string other_trace_id(std::string_view id);
+
+}  // namespace weir

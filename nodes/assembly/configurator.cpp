@@ -1,0 +1,268 @@
+#include "nodes/assembly/configurator.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/io/socket.hpp"
+#include "actors/runtime/await.hpp"
+#include "config/apm_settings.hpp"
+#include "messages/base/crypto.hpp"
+#include "messages/base/log.hpp"
+#include "messages/base/text.hpp"
+#include "nodes/assembly/plugins.hpp"
+
+namespace weir {
+namespace {
+
+constexpr Duration boot_timeout = 30s;
+constexpr const char* rolled_out = "the rolled-out config";
+
+bool is_loopback(const Address& address) {
+  const auto resolved = resolve(address);
+  return resolved && resolved->front().is_loopback();
+}
+
+/// Those of these ports on loopback that are free.
+std::vector<Address> free_among(std::string_view protocol, std::initializer_list<uint16_t> ports) {
+  std::vector<Address> free;
+  for (const uint16_t port : ports) {
+    const Address address{"127.0.0.1", port};
+    const auto listener = listen_on(address);
+    if (listener) free.push_back(address);
+    listener ? log::info("APM takes OTLP and SkyWalking over {} on {}", protocol, address.text())
+             : log::warning("APM does without a port: {}", listener.error().message);
+  }
+  return free;
+}
+
+}  // namespace
+
+Configurator::Configurator(const NodeOptions& options)
+    : options_(options),
+      plugins_(all_plugins()),
+      catalog_(catalog_of(plugins_)),
+      cluster_address_(options.cluster_address) {}
+
+Result<Config> Configurator::parse(const std::string& text, const std::string& name) const {
+  if (!text.empty() || standalone_text_.empty())
+    return parse_config(text, name, {catalog_, options_.identity});
+  WEIR_LET(config, parse(standalone_text_, "the default config"));
+  // It is no config to the mesh: members do not get it, and a rollout replaces it.
+  config.text.clear();
+  config.transport.given = false;
+  return std::move(config);
+}
+
+Result<GatePolicy> Configurator::cluster_policy(const Config& config) const {
+  const Setting& tls = config.effective["cluster"]["tls"];
+  const TlsFiles files = options_.cluster_tls.cert.empty()
+                             ? TlsFiles{tls["cert"].text, tls["key"].text, tls["ca"].text}
+                             : options_.cluster_tls;
+  if (files.cert.empty()) {
+    if (is_loopback(cluster_address_)) return GatePolicy();
+    return fail(
+        Code::invalid,
+        fmt::format(
+            "the cluster port {} is beyond loopback, so it needs mutual TLS: give --cert, --key "
+            "and --ca, or 'cluster: {{tls: {{cert, key, ca}}}}' in the config; 'weir certs' makes "
+            "them",
+            cluster_address_.text()));
+  }
+  const auto context = TlsContext::for_peer(files);
+  if (!context) return fail(context.error().within("cluster.tls"));
+  return GatePolicy{.tls = *context};
+}
+
+Result<Configurator::Prepared> Configurator::prepare(Config config) const {
+  const bool awaits_config = managed() && config.text.empty() && !options_.seeds.empty();
+  WEIR_LET(for_rpc, GatePolicy::load(config.effective, "rpc", options_.rpc_address, awaits_config));
+  WEIR_LET(for_http,
+           GatePolicy::load(config.effective, "http", options_.http_address, awaits_config));
+  // A node that joined without a certificate would cut its own links by taking the broker's.
+  const bool stays_plain = managed() && current() && !cluster_gate.tls();
+  WEIR_LET(for_cluster, stays_plain ? GatePolicy() : cluster_policy(config));
+  return Prepared{std::move(config), std::move(for_rpc), std::move(for_http),
+                  std::move(for_cluster)};
+}
+
+Result<> Configurator::load() {
+  WEIR_LET(kept, managed() ? read_file_or(kept_path(), 16 * mib, "") : std::string());
+  if (options_.standalone && kept.empty())
+    standalone_text_ =
+        standalone_config(free_among("gRPC", {4317, 11800}), free_among("HTTP", {4318, 12800}));
+  auto config = managed() ? parse(kept, kept_path())
+                          : load_config(options_.config_path, {catalog_, options_.identity});
+  const bool has_certificate =
+      !options_.cluster_tls.cert.empty() || (config && config->effective["cluster"]["tls"]);
+  // A lone node that serves clients beyond loopback need not serve peers there.
+  if (!has_certificate && !options_.cluster_address_given && options_.seeds.empty() &&
+      !is_loopback(cluster_address_)) {
+    cluster_address_.host = "127.0.0.1";
+  }
+  auto first = config.and_then([&](const Config& parsed) { return prepare(parsed); });
+  if (first) {
+    publish(std::move(*first));
+  } else if (kept.empty()) {
+    return fail(first.error());
+  } else {
+    WEIR_LET(empty, parse("", ""));
+    WEIR_LET(for_cluster, cluster_policy(empty));
+    cluster_gate.set(std::move(for_cluster));
+    fall_back(first.error());
+  }
+  limits_ = current()->limits;
+  return {};
+}
+
+/// A node that failed to start could not be mended by a rollout. So it starts with no pipes, and
+/// lets nobody in.
+void Configurator::fall_back(const Error& cause) {
+  log::error("cannot run the config that the broker last gave this node: {}", cause.message);
+  publish({parse("", "").value(), {}, {}, {.tls = cluster_gate.tls()}, true});
+}
+
+Result<> Configurator::start(Engine& engine) {
+  const std::lock_guard lock(changing_);
+  engine_ = &engine;
+  engine.mesh()->access->own_digest = Credential::of(options_.token).digest;
+  engine.mesh()->access->peers.set(peers_);
+  for (Gate* gate : {&rpc_gate, &http_gate}) gate->attach(*engine.mesh());
+  if (!managed()) engine.mesh()->own_config.set(current()->text);
+  Result<> started = apply(*current());
+  if (!started && !standalone_text_.empty()) {
+    // Another program has taken a port since it was found free.
+    log::warning("APM does without its ports: {}", started.error().message);
+    standalone_text_ = standalone_config({}, {});
+    WEIR_LET(next,
+             parse("", "").and_then([&](Config config) { return prepare(std::move(config)); }));
+    return change_to(std::move(next));
+  }
+  if (started || !managed()) return started;
+  fall_back(started.error());
+  return apply(*current());
+}
+
+void Configurator::stop() {
+  const std::lock_guard lock(changing_);
+  stopped_ = true;
+}
+
+Result<std::string> Configurator::reload() {
+  const std::lock_guard lock(changing_);
+  auto outcome = try_reload();
+  if (outcome)
+    log::info("reloaded {}: {}", managed() ? "the broker's config" : options_.config_path,
+              *outcome);
+  {
+    const std::lock_guard status_lock(mutex_);
+    reload_error_ = outcome ? "" : outcome.error().message;
+  }
+  if (outcome) return outcome;
+  log::error("the reload failed, and the old config stays");
+  for (const std::string& line : split(outcome.error().message, '\n')) log::error("{}", line);
+  return outcome;
+}
+
+Result<std::string> Configurator::try_reload() {
+  WEIR_LET(config, managed() ? read_file_or(kept_path(), 16 * mib, current()->text)
+                                   .and_then([&](const std::string& kept) {
+                                     return parse(kept, rolled_out);
+                                   })
+                             : load_config(options_.config_path, {catalog_, options_.identity}));
+  if (!managed() && config.limits != limits_) {
+    return fail(Code::invalid,
+                fmt::format("{}:{}: the settings under 'node' change only with a restart",
+                            options_.config_path, config.effective["node"].line));
+  }
+  std::string changes = describe_changes(*current(), config);
+  if (!options_.cluster_tls.cert.empty()) {
+    changes =
+        (changes == "nothing changed" ? "" : changes + ", ") + "read the cluster certificate again";
+  }
+  WEIR_LET(next, prepare(std::move(config)));
+  WEIR_TRY(change_to(std::move(next)));
+  if (!managed()) engine_->mesh()->own_config.set(current()->text);
+  const auto bus_state = engine_->mesh()->bus_state.get();
+  const Artifact* theirs = bus_state->artifact_for(
+      {.service = std::string(node_service), .site = options_.identity.site});
+  if (!managed() && engine_->mesh()->leads() && theirs != nullptr && !theirs->brokers_own) {
+    changes += "; on this node only, since the others run a rollout";
+  }
+  return changes;
+}
+
+Result<std::string> Configurator::check(const std::string& text) const {
+  WEIR_LET(config, parse(text, rolled_out));
+  std::string changes = describe_changes(*current(), config);
+  if (config.limits != limits_) changes += "; 'node' takes effect at its next start";
+  WEIR_TRY(prepare(std::move(config)));
+  return changes;
+}
+
+Result<> Configurator::adopt(const std::string& text) {
+  const std::lock_guard lock(changing_);
+  WEIR_LET(config, parse(text, rolled_out));
+  const std::string changes = describe_changes(*current(), config);
+  const bool differs = text != current()->text;
+  WEIR_LET(next, prepare(std::move(config)));
+  WEIR_TRY(change_to(std::move(next)));
+  if (differs) log::info("running the broker's config {}: {}", short_hash(text), changes);
+  // Until it is kept, a restart would bring back the old one's tokens. It may hold secrets.
+  WEIR_LET(kept, read_file_or(kept_path(), 16 * mib, ""));
+  return kept == text ? Result<>() : replace_file(kept_path(), text, 0600);
+}
+
+Result<> Configurator::set_gathering(bool gathering) {
+  const std::lock_guard lock(changing_);
+  gathering_ = gathering;
+  return apply(*current());
+}
+
+Result<> Configurator::change_to(Prepared next) {
+  WEIR_TRY(apply(next.config));
+  publish(std::move(next));
+  return {};
+}
+
+Result<> Configurator::apply(const Config& config) {
+  if (stopped_) return fail(Code::unavailable, "the node is stopping");
+  Result<> prepared;
+  const Result<> running = await("the actors", boot_timeout, [&](Reply<> done) {
+    prepared = engine_->apply(config, plugins_, std::move(done), gathering_);
+  });
+  // The new config is in force even so, and `status` names what has not started.
+  if (prepared && !running)
+    log::warning("not every actor has started: {}", running.error().message);
+  return prepared;
+}
+
+void Configurator::publish(Prepared next) {
+  peers_ = {.plain = !next.cluster.tls,
+            .open = next.rpc.open && !next.rpc.until_tokens,
+            .tokens = !next.rpc.tokens.empty(),
+            .locked = next.locked};
+  for (const auto& [digest, token] : next.rpc.tokens) {
+    if (contains(token.rights, "admin")) peers_.admin_digests.push_back(digest);
+  }
+  if (engine_ != nullptr) engine_->mesh()->access->peers.set(peers_);
+  rpc_gate.set(std::move(next.rpc));
+  http_gate.set(std::move(next.http));
+  cluster_gate.set(std::move(next.cluster));
+  const std::lock_guard lock(mutex_);
+  config_ = std::make_shared<const Config>(std::move(next.config));
+}
+
+std::shared_ptr<const Config> Configurator::current() const {
+  const std::lock_guard lock(mutex_);
+  return config_;
+}
+
+std::vector<std::string> Configurator::notes() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> notes;
+  if (!reload_error_.empty()) notes.push_back("the last reload failed: " + reload_error_);
+  if (config_->limits != limits_)
+    notes.emplace_back("its settings under 'node' take effect at the next start");
+  return notes;
+}
+
+}  // namespace weir

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "actors/ingest/access.hpp"
+#include "actors/ingest/gate.hpp"
+#include "nodes/assembly/engine.hpp"
+#include "nodes/assembly/node_options.hpp"
+
+namespace weir {
+
+/// Keeps a node's actors and gates on its config: that of `--config`, or else the last that the
+/// broker gave it. Thread-safe; changes block.
+class Configurator {
+ public:
+  explicit Configurator(const NodeOptions& options);
+
+  /// Reads the config to start with, and sets the gates by it.
+  Result<> load();
+  /// Starts the actors. `engine` must outlive every later change.
+  Result<> start(Engine& engine);
+  /// Waits for a change that is under way, and refuses later ones.
+  void stop();
+
+  /// Reads the file and the certificates again. Says what changed.
+  Result<std::string> reload();
+  /// Says what a config from the broker would change.
+  Result<std::string> check(const std::string& text) const;
+  /// Runs it, and keeps it for the next start.
+  Result<> adopt(const std::string& text);
+  Result<> set_gathering(bool gathering);
+
+  [[nodiscard]] std::shared_ptr<const Config> current() const;
+  /// What `status` should note.
+  [[nodiscard]] std::vector<std::string> notes() const;
+  [[nodiscard]] const Address& cluster_address() const { return cluster_address_; }
+
+  [[nodiscard]] const std::string& data_directory() const { return options_.data_directory; }
+
+  Gate rpc_gate;
+  Gate http_gate;
+  Gate cluster_gate;  ///< Only its certificate counts.
+
+ private:
+  struct Prepared {
+    Config config;
+    GatePolicy rpc;
+    GatePolicy http;
+    GatePolicy cluster;
+    bool locked = false;
+  };
+
+  /// Whether its config comes from the broker.
+  [[nodiscard]] bool managed() const { return options_.config_path.empty(); }
+  [[nodiscard]] std::string kept_path() const { return options_.data_directory + "/config.yaml"; }
+  [[nodiscard]] Result<Config> parse(const std::string& text, const std::string& name) const;
+
+  [[nodiscard]] Result<Prepared> prepare(Config config) const;
+  [[nodiscard]] Result<GatePolicy> cluster_policy(const Config& config) const;
+  Result<std::string> try_reload();
+  Result<> change_to(Prepared next);
+  Result<> apply(const Config& config);
+  void publish(Prepared next);
+  void fall_back(const Error& cause);
+
+  const NodeOptions& options_;
+  const PluginTable plugins_;
+  const PluginCatalog catalog_;
+  Address cluster_address_;
+  Engine* engine_ = nullptr;
+  std::string standalone_text_;  ///< What stands for an empty config.
+
+  std::mutex changing_;  ///< Held throughout a change, which can take long.
+  bool stopped_ = false;
+  bool gathering_ = true;
+  PeerPolicy peers_;
+
+  mutable std::mutex mutex_;  ///< Held briefly, so that readers never wait for a change.
+  std::shared_ptr<const Config> config_;
+  NodeLimits limits_;  ///< Those that the node started with.
+  std::string reload_error_;
+};
+
+}  // namespace weir

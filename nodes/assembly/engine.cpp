@@ -1,0 +1,110 @@
+#include "nodes/assembly/engine.hpp"
+
+#include <algorithm>
+
+#include "actors/apm/service.hpp"
+#include "actors/cluster/mesh_record.hpp"
+#include "actors/control/bus.hpp"
+#include "actors/pipe/sender_receipts.hpp"
+#include "messages/base/crypto.hpp"
+#include "messages/base/text.hpp"
+#include "nodes/assembly/mesh_plan.hpp"
+#include "persistence/kv/memory_store.hpp"
+
+namespace weir {
+
+namespace {
+
+void describe(const Config& config, Profile& profile) {
+  profile.config = short_hash(config.text);
+  profile.pipes.clear();
+  profile.queues.clear();
+  for (const PipeConfig& pipe : config.pipes) {
+    profile.pipes.push_back(pipe.name);
+    const bool stays = !pipe.in_place && !config.streams.at(pipe.queue.name).listed;
+    if (stays && !contains(profile.queues, pipe.queue.name))
+      profile.queues.push_back(pipe.queue.name);
+  }
+}
+
+}  // namespace
+
+MemoryPlan::MemoryPlan(uint64_t budget_bytes)
+    : in_flight_bytes(std::max(budget_bytes / 4, 18 * mib) - 12 * mib),
+      memtable_bytes(std::clamp(budget_bytes / 16, 4 * mib, 64 * mib)),
+      recent_bytes(std::clamp(budget_bytes / 32, 2 * mib, 32 * mib)) {}
+
+Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<KeyValueStore> disk,
+                                             std::shared_ptr<KeyValueStore> apm_disk,
+                                             const Config& config, MeshSetup mesh, Reactor* reactor,
+                                             std::string data_directory) {
+  StoreSettings settings{.site = mesh.self.site,
+                         .recent_bytes = MemoryPlan(config.limits.memory_bytes).recent_bytes,
+                         .reserve_bytes = config.limits.disk_reserve_bytes,
+                         .dedup_horizon = config.limits.dedup_horizon,
+                         .max_streams = config.limits.max_streams};
+  NodeStores stores{std::make_shared<StreamStore>(std::move(disk), runtime.random(), settings)};
+  // Producers' records take memory there, and nothing in it outlives the node anyway.
+  settings.dedup_horizon = std::min<Duration>(settings.dedup_horizon, 1h);
+  settings.recent_bytes /= 2;
+  stores.memory =
+      std::make_shared<StreamStore>(std::make_shared<MemoryStore>(), runtime.random(), settings);
+  WEIR_TRY(stores.disk->open(runtime.wall()));
+  WEIR_TRY(stores.memory->open());
+  const auto kept = MeshRecord::load(*stores.disk, runtime.random(), runtime.wall());
+  if (!kept) return fail(kept.error().within("cannot read this node's identity"));
+  return std::make_unique<Engine>(runtime, std::move(stores), std::move(apm_disk), std::move(mesh),
+                                  *kept, reactor, std::move(data_directory));
+}
+
+Engine::Engine(Runtime& runtime, NodeStores stores, std::shared_ptr<KeyValueStore> apm_disk,
+               MeshSetup mesh, const MeshRecord& kept, Reactor* reactor, std::string data_directory)
+    : stores_(std::move(stores)),
+      services_{runtime, std::make_shared<Stores>(runtime.directory()), nullptr, reactor,
+                std::move(data_directory)} {
+  mesh.self.id = kept.id;
+  mesh.self.incarnation = runtime.random().id().hex().substr(0, 16);
+
+  const bool is_broker = mesh.self.has_role("broker");
+  services_.mesh = std::make_shared<Mesh>(runtime.directory(), services_.stores, std::move(mesh));
+  route_calls(*services_.mesh, runtime);
+  services_.apm = std::make_shared<apm::Service>(runtime, *services_.mesh, std::move(apm_disk));
+  if (!services_.mesh->exists()) return;
+  services_.mesh->mesh_identity.set(kept.mesh_identity);
+  services_.mesh->learn(kept.bus_state());
+  services_.mesh->learn_homes(kept.homes);
+  std::vector<std::string> guarded = kept.peers_with_tokens;
+  std::erase_if(guarded, [topology = services_.mesh->topology.get()](const std::string& name) {
+    return topology->find(name) == nullptr;
+  });
+  services_.mesh->access->set_peers_with_tokens(std::move(guarded));
+  if (!is_broker && kept.mesh_identity.broker.id != kept.id)
+    services_.mesh->broker.set(kept.mesh_identity.broker);
+}
+
+Result<> Engine::apply(const Config& config, const PluginTable& plugins, Reply<> done,
+                       bool gathering) {
+  WEIR_LET(root, plan_node(config, plugins, stores_, services_, gathering));
+  auto in_memory = config.memory_streams;
+  StreamPolicies policies = config.streams;
+  // What is said every second is not worth an fsync, nor missed after a restart.
+  for (const char* topic : {topics::ping, topics::health}) {
+    in_memory.insert(BusActor::stream_of(topic).name);
+    policies[BusActor::stream_of(topic).name] = {.retention = 1min, .max_bytes = 1 * mib};
+  }
+  policies[SenderReceipts::kept_in] = {.sync = false};
+  stores().configure(std::move(in_memory), std::move(policies));
+  mesh()->transport.set(config.transport);
+  mesh()->profile.update([&](Profile& profile) { describe(config, profile); });
+  for (const auto& store : {stores().disk(), stores().memory()}) {
+    store.tell(&protocol::Store::reconfigure);
+  }
+  if (tree_) {
+    tree_->reconcile(std::move(root), std::move(done));
+  } else {
+    tree_.emplace(services_.runtime, root, std::move(done));
+  }
+  return {};
+}
+
+}  // namespace weir

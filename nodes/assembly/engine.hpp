@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "actors/cluster/mesh.hpp"
+#include "nodes/assembly/plan.hpp"
+
+namespace weir {
+
+struct MeshRecord;
+
+/// How `node.memory` is shared out. Half is left for memory queues, the program itself and the
+/// copies that events need on their way.
+struct MemoryPlan {
+  explicit MemoryPlan(uint64_t budget_bytes);
+
+  uint64_t in_flight_bytes;
+  uint64_t memtable_bytes;
+  uint64_t recent_bytes;
+};
+
+/// A node's stores and actors, without its edges. The simulator runs this too.
+class Engine {
+ public:
+  /// Opens the stores; `apm_disk` only once a config needs it. Nothing runs until `apply`.
+  static Result<std::unique_ptr<Engine>> open(Runtime& runtime, std::shared_ptr<KeyValueStore> disk,
+                                              std::shared_ptr<KeyValueStore> apm_disk,
+                                              const Config& config, MeshSetup mesh,
+                                              Reactor* reactor, std::string data_directory);
+
+  Engine(Runtime& runtime, NodeStores stores, std::shared_ptr<KeyValueStore> apm_disk,
+         MeshSetup mesh, const MeshRecord& kept, Reactor* reactor, std::string data_directory);
+
+  /// Prepares `config`, and only if that succeeds starts to make the actors match it. `done` is
+  /// answered once they do. Without `gathering`, the pipes take no more input.
+  Result<> apply(const Config& config, const PluginTable& plugins, Reply<> done,
+                 bool gathering = true);
+
+  /// Stops taking input, and delivers what it can by the deadline.
+  void drain(Instant deadline, Reply<> done) const {
+    tree_.value().drain(deadline, std::move(done));
+  }
+
+  [[nodiscard]] Stores& stores() { return *services_.stores; }
+
+  [[nodiscard]] const MeshPtr& mesh() const { return services_.mesh; }
+  [[nodiscard]] apm::Service& apm() const { return *services_.apm; }
+
+ private:
+  NodeStores stores_;
+  NodeServices services_;
+  std::optional<SupervisionTree> tree_;
+};
+
+}  // namespace weir

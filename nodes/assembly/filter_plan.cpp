@@ -1,0 +1,50 @@
+#include "nodes/assembly/filter_plan.hpp"
+
+namespace weir {
+namespace {
+
+class DropLocal final : public Filter {
+ public:
+  bool apply(EventDraft& draft) override { return !is_local(draft.event().attributes); }
+};
+
+FilterPlan plan_of(const PluginTable& plugins, const Setting& parsers, const Setting& filters,
+                   bool gathers) {
+  FilterPlan plan;
+  std::vector<std::function<std::unique_ptr<Filter>()>> makers;
+  for (const auto& [list, role] :
+       {std::pair{&parsers, PluginRole::parser}, {&filters, PluginRole::filter}}) {
+    for (const Setting& options : list->items) {
+      const Plugin& plugin = find_plugin(plugins, role, options.type());
+      makers.emplace_back(std::bind_front(std::get<FilterMaker>(plugin.make), options));
+      plan.needs_assembler =
+          plan.needs_assembler || plugin.info.before_queue || plugin.info.derives;
+      if (plugin.info.derives) plan.fan_out = std::min(2 * plan.fan_out, 1U << 16U);
+    }
+  }
+  if (gathers && !filters.items.empty())
+    makers.emplace_back([] { return std::make_unique<DropLocal>(); });
+  plan.make = [makers, count = parsers.items.size()] {
+    std::vector<std::unique_ptr<Filter>> made;
+    made.reserve(makers.size());
+    for (const auto& make : makers) made.push_back(make());
+    return FilterChain(std::move(made), count);
+  };
+  return plan;
+}
+
+}  // namespace
+
+FilterPlan FilterPlan::of_gatherer(const PluginTable& plugins, const Setting& gatherer) {
+  Setting parsers = gatherer["parser"];
+  const std::string& own = find_plugin(plugins, PluginRole::gatherer, gatherer.type()).info.parser;
+  // A gatherer's first item is its type.
+  if (!own.empty()) parsers.items.insert(parsers.items.begin(), gatherer)->items.front().text = own;
+  return plan_of(plugins, parsers, gatherer["filters"], true);
+}
+
+FilterPlan FilterPlan::of_sender(const PluginTable& plugins, const Setting& filters) {
+  return plan_of(plugins, {}, filters, false);
+}
+
+}  // namespace weir

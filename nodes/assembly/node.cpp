@@ -1,0 +1,275 @@
+#include "nodes/assembly/node.hpp"
+
+#include <link.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <span>
+
+#include "actors/apm/service.hpp"
+#include "actors/control/actuator.hpp"
+#include "actors/io/http/http_server.hpp"
+#include "actors/io/network.hpp"
+#include "actors/io/reactor.hpp"
+#include "actors/io/socket.hpp"
+#include "config/schema.hpp"
+#include "messages/base/log.hpp"
+#include "messages/base/text.hpp"
+#include "nodes/assembly/configurator.hpp"
+#include "nodes/assembly/engine.hpp"
+#include "nodes/assembly/vitals.hpp"
+#include "nodes/client/bus_client.hpp"
+#include "nodes/client/version.hpp"
+#include "nodes/http/routes.hpp"
+#include "nodes/rpc/server.hpp"
+#include "persistence/kv/data_directory.hpp"
+#include "persistence/kv/rocks/rocks_store.hpp"
+
+namespace weir {
+namespace {
+
+/// How long each last step may take once the drain is over.
+constexpr Duration stop_timeout = 1s;
+
+/// Loading a hundred libraries has touched their symbol tables and start-up code, and most of them
+/// are never called again. What is needed comes back from the page cache.
+int release_library_pages(dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
+  const auto page = static_cast<uintptr_t>(::sysconf(_SC_PAGESIZE));
+  for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+    // Only files: the program itself and the kernel's own pages have no path.
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0 || library->dlpi_name[0] != '/')
+      continue;
+    const uintptr_t start = library->dlpi_addr + segment.p_vaddr;
+    const uintptr_t first = (start + page - 1) / page * page;
+    const uintptr_t end = (start + segment.p_memsz) / page * page;
+    if (first < end) ::madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+  }
+  return 0;
+}
+
+/// Returns the signals that the node waits for, which no thread may take instead.
+sigset_t prepare_process() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  for (const int number : {SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+  // Batches are made on one thread and freed on another. With an arena a thread, each would keep
+  // its own high-water mark; and mapping every batch afresh would cost a page fault per 4 KiB.
+  ::mallopt(M_ARENA_MAX, 1);
+  ::mallopt(M_MMAP_THRESHOLD, 2 * mib);
+  ::mallopt(M_TRIM_THRESHOLD, 16 * mib);
+  ::dl_iterate_phdr(release_library_pages, nullptr);
+  return signals;
+}
+
+Result<Descriptor> listen_for_operators(const Address& address, std::string_view flag) {
+  auto listener = listen_on(address);
+  if (!listener) {
+    return fail(Code::unavailable,
+                fmt::format("{}; choose another with {}", listener.error().message, flag));
+  }
+  return listener;
+}
+
+Profile profile_of(const NodeOptions& options, const Address& cluster) {
+  std::vector<std::string> roles;
+  std::copy_if(role_names().begin(), role_names().end(), std::back_inserter(roles),
+               [&](const std::string& role) { return contains(options.identity.roles, role); });
+  const bool listens_everywhere = cluster.host == "0.0.0.0" || cluster.host == "::";
+  const std::string own_host = listens_everywhere ? host_name() : cluster.host;
+  return {
+      .name = options.identity.name,
+      .service = std::string(node_service),
+      .cluster = (roles == role_names() ? "all" : join(roles, "-")) + '.' + options.identity.site,
+      .site = options.identity.site,
+      .host = options.advertised.host.empty() ? own_host : options.advertised.host,
+      .ports = {{"rpc", options.rpc_address.port},
+                {"cluster", options.advertised.port == 0 ? cluster.port : options.advertised.port},
+                {"http", options.http_address.port}},
+      .version = version,
+      .roles = roles,
+      .managed = options.config_path.empty()};
+}
+
+/// Every role is the default, so a forgotten --join would have a member take over its mesh.
+Result<> check_not_astray(const Mesh& mesh) {
+  const BrokerContact broker = mesh.mesh_identity.get()->broker;
+  if (!mesh.setup().seeds.empty() || broker.mesh.empty() || broker.id == mesh.setup().self.id)
+    return {};
+  return fail(
+      Code::invalid,
+      fmt::format("this data directory is of a member of the mesh of broker {}; give --join",
+                  quote(broker.name)));
+}
+
+class Node final : public NodeHost {
+ public:
+  explicit Node(NodeOptions options) : options_(std::move(options)) {}
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  /// Actors end last and may call on all of these until then, so they are closed and kept.
+  ~Node() override {
+    http_.reset();
+    rpc_.reset();
+    if (network_) network_->close();
+    if (command_runner_) command_runner_->close();
+    chores_.close();
+    actions_.close();
+  }
+
+  Result<> start() {
+    WEIR_TRY(config_.load());
+    // From here on nothing is the config's fault.
+    return boot().map_error([](const Error& error) {
+      return Error{Code::unavailable, error.message};
+    });
+  }
+
+  void reload() { std::ignore = config_.reload(); }
+
+  Result<> stop() {
+    stopping_ = true;
+    config_.stop();
+    rpc_.reset();
+    // A pause would end with the process anyway, and lines read from TCP would end with it.
+    for (const auto& cell : runtime_->directory().below("/")) cell->set_paused(false);
+    const Duration timeout = config_.current()->limits.drain_timeout;
+    std::ignore = await("the pipes", timeout + stop_timeout / 4, [&](Reply<> done) {
+      engine_->drain(runtime_->now() + timeout, std::move(done));
+    });
+    WEIR_TRY(admin::ask_store<void>([&](Reply<> done) {
+      engine_->stores().disk().tell(&protocol::Store::close, std::move(done));
+    }));
+    const std::lock_guard lock(exit_mutex_);
+    return exit_.value_or(Result<>());
+  }
+
+  Vitals vitals() override {
+    return meter_.read(own_usage(), config_.current()->limits.memory_bytes);
+  }
+
+  void run_config(std::string text, Reply<> done) override {
+    chores_.run(std::move(done), [this, text = std::move(text)] { return config_.adopt(text); });
+  }
+
+  void set_gathering(bool gathering, Reply<> done) override {
+    chores_.run(std::move(done), [this, gathering] { return config_.set_gathering(gathering); });
+  }
+
+  void act(ScalingAction action, Reply<> done) override {
+    actions_.run(std::move(done), [action = std::move(action)] { return perform(action); });
+  }
+
+  void exit(Result<> outcome) override {
+    const std::lock_guard lock(exit_mutex_);
+    if (exit_) return;
+    exit_ = std::move(outcome);
+    ::kill(::getpid(), SIGTERM);
+  }
+
+ private:
+  Result<> boot() {
+    WEIR_LET(directory, DataDirectory::open(options_.data_directory));
+    directory_ = std::move(directory);
+    WEIR_LET(rpc_listener, listen_for_operators(options_.rpc_address, "--listen"));
+    WEIR_LET(http_listener, listen_for_operators(options_.http_address, "--http-listen"));
+    WEIR_LET(cluster_listener, listen_for_operators(config_.cluster_address(), "--cluster-listen"));
+
+    const auto config = config_.current();
+    const MemoryPlan memory(config->limits.memory_bytes);
+    runtime_ = make_runtime(std::clamp(std::thread::hardware_concurrency(), 2U, 16U),
+                            MemoryBudget(memory.in_flight_bytes), random_);
+    network_ = make_network(
+        *runtime_, {std::move(cluster_listener), [this] { return config_.cluster_gate.tls(); },
+                    client::cluster_port_of});
+    const MeshSetup mesh{profile_of(options_, config_.cluster_address()), options_.seeds,
+                         network_.get(), this};
+    RocksSettings for_apm{directory_->path() + "/apm", memory.memtable_bytes};
+    // That store is opened when it is first used.
+    for_apm.on_repair = [this](const std::string&) { engine_->apm().store()->note_repair(); };
+    WEIR_LET(engine,
+             Engine::open(*runtime_, make_rocks_store({directory_->path(), memory.memtable_bytes}),
+                          make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
+                          directory_->path()));
+    engine_ = std::move(engine);
+    WEIR_TRY(check_not_astray(*engine_->mesh()));
+    rpc_probe_.emplace("rpc", *runtime_);
+    command_runner_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
+                                              *engine_->mesh(), *rpc_probe_, runtime_->now(),
+                                              config_, engine_->apm()});
+    WEIR_TRY(config_.start(*engine_));
+
+    rpc_.emplace(
+        std::move(rpc_listener),
+        rpc::Server::Settings{options_.identity, config->limits.max_event_bytes, *runtime_,
+                              engine_->mesh(), *command_runner_, *rpc_probe_, config_.rpc_gate});
+    http_.emplace(
+        std::move(http_listener), [this] { return PortSettings{.tls = config_.http_gate.tls()}; },
+        http::sessions_of(http::Routes{*command_runner_, config_.http_gate, stopping_}),
+        runtime_->memory());
+    log::info(
+        "weir {} is ready as {}: RPC on {}, cluster on {}, HTTP and the console on {}, data in {}",
+        version, options_.identity.name, options_.rpc_address.text(),
+        config_.cluster_address().text(), options_.http_address.text(), directory_->path());
+    return {};
+  }
+
+  const NodeOptions options_;
+  Configurator config_{options_};
+  std::atomic<bool> stopping_ = false;
+  std::mutex exit_mutex_;
+  std::optional<Result<>> exit_;
+  VitalsMeter meter_;
+  Workers chores_{"config", 1};
+  Workers actions_{"autoscaler", 4};
+  std::unique_ptr<Network> network_;
+  std::optional<admin::CommandRunner> command_runner_;
+
+  // Each depends on those before it.
+  SystemRandom random_;
+  std::optional<DataDirectory> directory_;
+  Reactor reactor_;
+  std::unique_ptr<Runtime> runtime_;
+  std::unique_ptr<Engine> engine_;
+  std::optional<Probe> rpc_probe_;
+  std::optional<rpc::Server> rpc_;
+  std::optional<ListeningPort> http_;
+};
+
+}  // namespace
+
+Result<> run_node(const NodeOptions& options) {
+  const sigset_t signals = prepare_process();
+  auto node = std::make_unique<Node>(options);
+  WEIR_TRY(node->start());
+  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
+    node->reload();
+  }
+  log::info("stopping");
+  Result<> closed = node->stop();
+  // An actor may be stuck in a write to a pipe or a dead mount. All that matters is on disk by now.
+  // CAF must be torn down by the thread that started it, so it is the other one that watches.
+  std::promise<void> torn_down;
+  const std::jthread watchdog([&, done = torn_down.get_future()] {
+    if (done.wait_for(stop_timeout) == std::future_status::ready) return;
+    log::warning("stopped, leaving behind a destination that does not answer");
+    std::_Exit(closed ? EXIT_SUCCESS : EXIT_FAILURE);
+  });
+  node.reset();
+  torn_down.set_value();
+  log::info("stopped");
+  return closed;
+}
+
+}  // namespace weir

@@ -1,0 +1,219 @@
+#include "nodes/query/apm/query_runner.hpp"
+
+#include <fmt/core.h>
+
+#include "actors/apm/service.hpp"
+#include "actors/runtime/await.hpp"
+#include "messages/base/text.hpp"
+#include "messages/model/log_fields.hpp"
+#include "nodes/query/apm/views.hpp"
+#include "persistence/reports/selection.hpp"
+
+namespace weir::apm {
+namespace {
+
+constexpr Duration settling_timeout = 10s;
+constexpr Duration remote_timeout = 40s;
+constexpr uint64_t most_answer_bytes = 256 * mib;
+
+/// Keeps of all analyzers' events those that one of them would have chosen.
+void select_among_all(const Query& query, Findings& findings) {
+  Selection selection(query);
+  for (const OwnedEvent& event : std::exchange(findings.events, {})) selection.offer(event.view());
+  findings.merge(selection.finish());
+}
+
+/// What an answer of events leaves out. `findings` have one more than is to be shown, if there is.
+std::vector<std::string> omissions_of(const Query& query, const Findings& findings) {
+  std::vector<std::string> omissions;
+  const size_t count = findings.events.size();
+  const bool is_cut = count > query.limit || findings.left_out > 0;
+  if (is_cut && query.dataset == Dataset::trees) {
+    omissions.push_back(
+        fmt::format("only {} of the trace's parts are shown, those that began first; it has {}",
+                    count, count + findings.left_out));
+  } else if (is_cut) {
+    omissions.push_back(
+        fmt::format("only the newest {} are shown", std::min<uint64_t>(count, query.limit)));
+  }
+  // A trace is over within moments, and a list that is cut says so.
+  const auto is_later = [&](const OwnedEvent& event) {
+    return query.match(event.view()) > findings.purged_until;
+  };
+  if (findings.purged_until && !((is_cut || !query.id.empty()) && count > 0 &&
+                                 std::ranges::all_of(findings.events, is_later)))
+    omissions.push_back(fmt::format("up to {}, some was purged early for lack of room",
+                                    format_timestamp(*findings.purged_until)));
+  return omissions;
+}
+
+}  // namespace
+
+QueryRunner::QueryRunner(Service& service, Mesh& mesh, const Clock& clock)
+    : service_(service), mesh_(mesh), clock_(clock) {
+  mesh.serve(query_call, [this](const Mesh::Caller&, Reply<Findings> done, Query query) {
+    for_peers_.run(std::move(done), [this, query = std::move(query)] { return find_here(query); });
+  });
+}
+
+void QueryRunner::close() {
+  for_users_.close();
+  for_peers_.close();
+}
+
+void QueryRunner::ask(Request request, Reply<Answer> done) {
+  for_users_.run(std::move(done), [this, request = std::move(request)] { return answer(request); });
+}
+
+Result<Findings> QueryRunner::find_here(const Query& query) const {
+  const Result<> settled = await("the analyzer", settling_timeout,
+                                 [&](Reply<> done) { service_.settle(query, std::move(done)); });
+  WEIR_LET(findings, service_.answer(query));
+  if (!settled)
+    findings.merge({.warning = fmt::format("{} may leave out the latest: {}", mesh_.name(),
+                                           settled.error().message)});
+  return std::move(findings);
+}
+
+Gather<Findings>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>& nodes,
+                                                  const Query& query) const {
+  const auto topology = mesh_.topology.get();
+  std::vector<std::future<Result<Findings>>> coming;
+  for (const std::string& name : nodes) {
+    std::promise<Result<Findings>> promise;
+    coming.push_back(promise.get_future());
+    Reply<Findings> done([promise = std::move(promise)](Result<Findings> found) mutable {
+      promise.set_value(std::move(found));
+    });
+    const Member* member = topology->find(name);
+    if (name == mesh_.name()) {
+      done(find_here(query));
+    } else if (member != nullptr && !member->is_up()) {
+      done(fail(Code::unavailable, fmt::format("it is {}", name_of(member->state))));
+    } else {
+      mesh_.call(name, query_call, {}, std::move(done), query);
+    }
+  }
+  const Instant deadline = std::chrono::steady_clock::now() + remote_timeout;
+  Gather<Findings>::Outcomes outcomes;
+  outcomes.reserve(coming.size());
+  for (auto& one : coming) {
+    outcomes.push_back(
+        one.wait_until(deadline) == std::future_status::ready
+            ? one.get()
+            : fail(Code::unavailable, "it did not answer in " + format_duration(remote_timeout)));
+  }
+  return outcomes;
+}
+
+Result<Findings> QueryRunner::find(const Query& query) const {
+  const SettingsPtr settings = service_.settings();
+  const auto topology = mesh_.topology.get();
+  std::vector<std::string> nodes;
+  for (const Member* node : topology->nodes()) {
+    if (node->name != mesh_.name() && (node->has_role("analyzer") || settings->runs_on(*node)))
+      nodes.push_back(node->name);
+  }
+  // Last, so that the others work meanwhile.
+  if (settings->has_store()) nodes.push_back(mesh_.name());
+  if (!service_.shares_store_for(query)) return merge_answers(nodes, query);
+  Query settling = query;
+  settling.only_settles = true;
+  WEIR_LET(settled, merge_answers(nodes, settling));
+  Result<Findings> found = fail(Code::unavailable, "no analyzer has answered");
+  for (; !found && !nodes.empty(); nodes.pop_back()) {
+    if (nodes.back() == mesh_.name()) {
+      WEIR_LET(own, service_.answer(query));
+      found = std::move(own);
+    } else {
+      found = std::move(ask_nodes({nodes.back()}, query).front());
+    }
+  }
+  if (found) found->merge(std::move(settled));
+  return found;
+}
+
+Result<Findings> QueryRunner::merge_answers(const std::vector<std::string>& nodes,
+                                            const Query& query) const {
+  auto outcomes = ask_nodes(nodes, query);
+  const auto topology = mesh_.topology.get();
+  std::optional<Findings> all;
+  std::vector<std::string> missing;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    Result<Findings>& found = outcomes[i];
+    if (!found && found.error().code == Code::invalid) return fail(found.error());
+    if (!found && found.error().code != Code::not_found)
+      missing.push_back(fmt::format("analyzer {} is missing: {}", nodes[i], found.error().message));
+    if (!found) continue;
+    if (const Member* node = topology->find(nodes[i]);
+        node != nullptr && node->draining && nodes.size() > 1)
+      missing.push_back(fmt::format(
+          "analyzer {} is handing over its history, and what moves meanwhile may be missing or "
+          "there twice",
+          nodes[i]));
+    // A node with a config of its own may not know that the analyzers share a store.
+    if (found->of_all_nodes) all.reset();
+    if (all) {
+      all->merge(std::move(*found));
+    } else {
+      all = std::move(*found);
+    }
+  }
+  if (!all)
+    return fail(
+        missing.empty() ? Code::not_found : Code::unavailable,
+        missing.empty() ? "no node runs a pipe with an apm forwarder" : join(missing, "; "));
+  WEIR_TRY(all->groups.check_size());
+  if (query.dataset && nodes.size() > 1) select_among_all(query, *all);
+  all->merge({.warning = join(missing, "; ")});
+  return std::move(*all);
+}
+
+Result<Findings> QueryRunner::find_trace(Query query) const {
+  WEIR_LET(named, find(query));
+  Flat flat;
+  for (const OwnedEvent& event : named.events) std::ignore = flat.add(event.view());
+  Query respelt = query;
+  respelt.id = to_lower(query.id) == query.id ? full_trace_id(query.id) : to_lower(query.id);
+  if (flat.trees.empty() && !respelt.id.empty() && respelt.id != query.id) {
+    if (auto found = find_trace(respelt); found || found.error().code != Code::not_found)
+      return found;
+  }
+  if (flat.trees.empty()) {
+    named.merge({.warning = join(omissions_of(query, named), "; ")});
+    return fail(Code::not_found,
+                fmt::format("there is no trace or tree {}; {}", quote(query.id),
+                            named.warning.empty() ? "it may have expired" : named.warning));
+  }
+  if (std::ranges::count(flat.trees, query.id, &Tree::trace_id) > 0) return std::move(named);
+  query.id = flat.trees.front().trace_id;
+  return find(query);
+}
+
+Result<Answer> QueryRunner::answer(const Request& request) const {
+  WEIR_LET(query, query_of(request, clock_.wall()));
+  // One more shows whether the list is cut.
+  Query wider = query;
+  if (query.dataset && query.dataset != Dataset::trees) ++wider.limit;
+  WEIR_LET(findings, query.dataset == Dataset::trees ? find_trace(query) : find(wider));
+  std::vector<std::string> warnings =
+      query.dataset ? omissions_of(query, findings) : notices_in(query, findings.groups);
+  if (!findings.warning.empty()) warnings.insert(warnings.begin(), printable(findings.warning));
+  if (query.dataset == Dataset::trees && !service_.settings()->keeps_all_trees)
+    warnings.emplace_back(
+        "with 'trees: sampled', parts that are not sampled, failed or slow are not kept");
+  ResultTable table(request.json);
+  const size_t rows = query.dataset ? 0 : show_report(request.view, query, findings.groups, table);
+  if (rows > query.limit)
+    warnings.push_back(fmt::format("only {} of {} rows are shown", query.limit, rows));
+  if (query.dataset == Dataset::trees) show_trace(findings.events, table);
+  if (query.dataset == Dataset::logs) show_logs(query, findings.events, table);
+  if (query.dataset == Dataset::business) show_business(query, std::move(findings.events), table);
+  Answer shown{table.finish("nothing matches in that time"), join(warnings, "; ")};
+  if (shown.text.size() <= most_answer_bytes) return shown;
+  return fail(Code::invalid,
+              fmt::format("the answer would be over {}; give a limit, or ask for less",
+                          format_size(most_answer_bytes)));
+}
+
+}  // namespace weir::apm

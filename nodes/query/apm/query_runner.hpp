@@ -1,0 +1,42 @@
+#pragma once
+
+#include "actors/cluster/mesh.hpp"
+#include "actors/plugins/common/wiring.hpp"
+#include "nodes/admin/workers.hpp"
+#include "nodes/query/apm/request.hpp"
+
+namespace weir::apm {
+
+struct Answer {
+  std::string text;
+  std::string warning;  ///< Printable, and on one line.
+};
+
+/// Puts users' questions to all analyzers, and merges what they find. Thread-safe.
+class QueryRunner {
+ public:
+  QueryRunner(Service& service, Mesh& mesh, const Clock& clock);
+
+  void ask(Request request, Reply<Answer> done);
+  /// After this it refuses everything, and no longer touches the node.
+  void close();
+
+ private:
+  [[nodiscard]] Result<Answer> answer(const Request& request) const;
+  [[nodiscard]] Result<Findings> find_trace(Query query) const;
+  [[nodiscard]] Result<Findings> find(const Query& query) const;
+  [[nodiscard]] Result<Findings> merge_answers(const std::vector<std::string>& nodes,
+                                               const Query& query) const;
+  [[nodiscard]] Result<Findings> find_here(const Query& query) const;
+  [[nodiscard]] Gather<Findings>::Outcomes ask_nodes(const std::vector<std::string>& nodes,
+                                                     const Query& query) const;
+
+  Service& service_;
+  Mesh& mesh_;
+  const Clock& clock_;
+  /// Apart, since a user's question may wait for another node that is waiting for this one.
+  Workers for_users_{"apm", 4};
+  Workers for_peers_{"apm-peers", 4};
+};
+
+}  // namespace weir::apm

@@ -1,0 +1,237 @@
+#include "nodes/query/apm/request.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/base/text.hpp"
+#include "messages/model/stream.hpp"
+#include "persistence/reports/periods.hpp"
+
+namespace weir::apm {
+namespace {
+
+constexpr uint64_t usual_event_limit = 100;
+constexpr uint64_t most_events = 10'000;
+const std::vector<std::string> of_series{"service", "host",  "type", "name", "status",
+                                         "since",   "until", "by",   "sort", "limit"};
+
+Result<> read_grouping(std::string_view text, Query& query) {
+  const std::vector<std::string> labels{"host", "type", "name", "status"};
+  const std::vector<std::string> periods{"minute", "ten_minutes", "hour", "day"};
+  query.labels = 0;
+  for (const std::string& word : split(text, ',')) {
+    if (const auto label = std::ranges::find(labels, word); label != labels.end()) {
+      query.labels |= static_cast<uint8_t>(1U << (label - labels.begin()));
+    } else if (const auto period = std::ranges::find(periods, word); period != periods.end()) {
+      if (query.period != 0) return fail(Code::invalid, "give one length of period");
+      query.period = period_lengths.at(period - periods.begin());
+    } else if (word != "service") {
+      std::vector<std::string> known{"service"};
+      for (const auto& words : {labels, periods})
+        known.insert(known.end(), words.begin(), words.end());
+      return fail(Code::invalid,
+                  fmt::format("unknown column {}; {}", quote(word), suggest(word, known)));
+    }
+  }
+  return {};
+}
+
+Result<> read_parameter(const std::string& name, const std::string& value, Timestamp now,
+                        Query& query) {
+  static const std::map<std::string, std::string Query::*> texts{
+      {"service", &Query::service},
+      {"host", &Query::host},
+      {"type", &Query::type},
+      {"name", &Query::name},
+      {"status", &Query::status},
+      {"id", &Query::id},
+      {"trace", &Query::id},
+      {"user", &Query::user_id},
+      {"business-id", &Query::business_id}};
+  if (texts.contains(name)) query.*texts.at(name) = value;
+  if (name == "text") query.text = to_lower(value);
+  if (name == "sort") {
+    if (!contains(sort_orders(), value))
+      return fail(Code::invalid,
+                  fmt::format("unknown order {}; {}", quote(value), suggest(value, sort_orders())));
+    query.sort = value;
+  }
+  if (name == "by") return read_grouping(value, query);
+  if (name == "since" || name == "until")
+    return parse_moment(value, now).map([&](Timestamp time) {
+      (name == "since" ? query.since : query.until) = time;
+    });
+  if (name == "level" && (query.level = level_named(value)) == Level::unknown)
+    return fail(Code::invalid, "expected trace, debug, info, warn, error or fatal");
+  if (name == "limit") {
+    query.limit = parse_count(value).value_or(0);
+    if (query.limit == 0 || (query.dataset && query.limit > most_events))
+      return fail(Code::invalid, query.dataset
+                                     ? fmt::format("expected a number from 1 to {}", most_events)
+                                     : "expected a number above 0");
+  }
+  if (name != "field") return {};
+  const size_t equals = value.find('=');
+  if (equals == std::string::npos) return fail(Code::invalid, "expected NAME=VALUE");
+  query.fields[value.substr(0, equals)] = value.substr(equals + 1);
+  return {};
+}
+
+}  // namespace
+
+Result<> Request::choose_tenant(bool is_admin) {
+  for (const auto& [name, value] : parameters) {
+    if (name != "tenant") continue;
+    if (value != tenant && !is_admin)
+      return fail(Code::denied,
+                  fmt::format("the token is of tenant {}, and sees no other's", quote(tenant)));
+    WEIR_TRY(check_name("tenant", value));
+    tenant = value;
+  }
+  std::erase_if(parameters, [](const auto& one) { return one.first == "tenant"; });
+  return {};
+}
+
+const std::vector<View>& views() {
+  using enum Report;
+  static const std::vector<View> all{
+      {"services",
+       "Each service's traffic and trouble",
+       "--since 10m",
+       {"service", "host", "since", "until"},
+       "host,type",
+       {transaction, event, problem, heartbeat, log}},
+      {"transactions",
+       "Counts, failures and durations",
+       "--service shop --type URL",
+       of_series,
+       "type,name",
+       {transaction}},
+      {"events",
+       "Counts and failures",
+       "--service shop --by type,minute",
+       of_series,
+       "type,name",
+       {event}},
+      {"problems",
+       "Failures, slow calls and error logs",
+       "--service shop",
+       of_series,
+       "type,name",
+       {problem}},
+      {"samples",
+       "Five that succeeded, five that failed and the five slowest",
+       "--service shop --name 'GET /cart'",
+       of_series,
+       "type,name",
+       {transaction, event}},
+      {"heartbeats",
+       "CPU, heap, GC and threads",
+       "--service shop --type heap --by host,type,name,minute",
+       of_series,
+       "host,type,name",
+       {heartbeat}},
+      {"dependencies",
+       "Who calls whom, how often and how well",
+       "--service shop",
+       {"service", "host", "type", "since", "until", "by", "sort", "limit"},
+       "type,name",
+       {dependency, address}},
+      {"business",
+       "Business data, newest first",
+       "--user 42 --field coupon=SPRING",
+       {"service", "host", "type", "name", "user", "business-id", "field", "trace", "since",
+        "until", "limit"},
+       "",
+       {},
+       Dataset::business},
+      {"logs",
+       "Logs, newest first",
+       "--service shop --level warn --text timeout",
+       {"service", "host", "level", "trace", "text", "since", "until", "limit"},
+       "",
+       {},
+       Dataset::logs},
+      {"trace",
+       "One trace as a waterfall",
+       "4bf92f3577b34da6a3ce929d0e0e4736",
+       {"id"},
+       "",
+       {},
+       Dataset::trees},
+  };
+  return all;
+}
+
+const std::vector<Parameter>& parameters() {
+  static const std::vector<Parameter> all{
+      {"service", "NAME", "Only this service's"},
+      {"host", "NAME", "Only this host's"},
+      {"type", "TYPE", "Only of this type"},
+      {"name", "NAME", "Only of this name"},
+      {"status", "STATUS", "Only with this status"},
+      {"since", "TIME", "A time, or a time ago (default: 1h; with an id, all)"},
+      {"until", "TIME", "A time, or a time ago (default: now)"},
+      {"by", "COLUMN,...",
+       "What is kept apart beside the service: host, type, name, status, and minute, ten_minutes, "
+       "hour or day"},
+      {"sort", "FIGURE",
+       "The highest first: count (the default), failures, mean, p99, max, or total time"},
+      {"limit", "N", "At most this many (default: all of a report, else 100)"},
+      {"level", "LEVEL", "This level and worse"},
+      {"text", "TEXT", "Only those with this text; A to Z match in either case"},
+      {"trace", "ID", "Only this trace's"},
+      {"user", "ID", "Only this user's"},
+      {"business-id", "ID", "Only with this business id"},
+      {"field", "NAME=VALUE", "Only with this field; may be repeated"},
+      {"id", "ID", "The id of a trace, or of one of its trees"},
+  };
+  return all;
+}
+
+const std::vector<std::string>& sort_orders() {
+  static const std::vector<std::string> all{"count", "failures", "mean", "p99", "max", "total"};
+  return all;
+}
+
+Result<Query> query_of(const Request& request, Timestamp now) {
+  const auto view = std::ranges::find(views(), request.view, &View::name);
+  if (view == views().end()) {
+    std::vector<std::string> names;
+    for (const View& one : views()) names.push_back(one.name);
+    return fail(Code::not_found, fmt::format("unknown report {}; {}", quote(request.view),
+                                             suggest(request.view, names)));
+  }
+  Query query{.tenant = request.tenant,
+              .since = Timestamp::min(),
+              .until = now + most_skew,
+              .reports = view->reports,
+              .with_samples = view->name == "problems" || view->name == "samples",
+              .dataset = view->dataset,
+              .limit = !view->dataset                    ? UINT64_MAX
+                       : view->dataset == Dataset::trees ? most_events
+                                                         : usual_event_limit};
+  if (!view->dataset) {
+    query.reports.push_back(Report::notice);
+    WEIR_TRY(read_grouping(view->by, query));
+  }
+  for (const auto& [name, value] : request.parameters) {
+    if (!contains(view->parameters, name))
+      return fail(Code::invalid, fmt::format("{} takes no {}; {}", view->name, quote(name),
+                                             suggest(name, view->parameters)));
+    if (name != "field" &&
+        std::ranges::count(request.parameters, name, &Parameters::value_type::first) > 1)
+      return fail(Code::invalid, quote(name) + " is given more than once");
+    if (const auto read = read_parameter(name, value, now, query); !read)
+      return fail(read.error().within(name));
+  }
+  if (view->dataset == Dataset::trees && query.id.empty())
+    return fail(Code::invalid, "a trace needs its id");
+  const bool by_id = !(query.id + query.user_id + query.business_id).empty();
+  if (by_id && query.until == now + most_skew) query.until = Timestamp::max();
+  if (query.since == Timestamp::min() && !by_id)
+    query.since = std::max(std::min(query.until, now), Timestamp(1h)) - 1h;
+  if (query.since >= query.until) return fail(Code::invalid, "'since' must be before 'until'");
+  return query;
+}
+
+}  // namespace weir::apm

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <unordered_map>
+
+#include "persistence/reports/draft.hpp"
+#include "persistence/reports/periods.hpp"
+
+/// Reports on disk. A block has all series of one report, service and period, so that a query reads
+/// few keys. Their samples, which are most of the bytes and seldom wanted, lie apart.
+namespace weir::apm {
+
+struct BlockName {
+  uint8_t grain = 0;
+  Report report = Report::transaction;
+  Minute period = 0;
+  std::string tenant;
+  std::string service;
+
+  /// Its keys, less their first byte.
+  [[nodiscard]] std::string encoded() const;
+  static BlockName read(std::string_view encoded);
+};
+
+struct Block {
+  using Visitor =
+      std::function<void(const Key&, std::string_view figures, std::string_view samples)>;
+
+  static Result<Block> load(const Draft& draft, std::string_view name);
+
+  BlockName name;
+  std::string figures;
+  std::string samples;
+
+  /// That of the write that last changed it.
+  [[nodiscard]] uint64_t version() const { return ByteReader(figures).varint(); }
+  void for_each(const Visitor& visit) const;
+};
+
+/// Adds series to blocks.
+class BlockWriter {
+ public:
+  /// `marks_unsent` if an outside store is to get the blocks.
+  BlockWriter(Draft& draft, bool marks_unsent) : draft_(draft), marks_unsent_(marks_unsent) {}
+
+  void add(uint8_t grain, std::string_view tenant, const Key& key, const Series& series);
+  void add(uint8_t grain, const Block& block);
+  /// Takes up some of what `merge` has deferred, and returns whether there was any.
+  Result<bool> resume();
+
+  /// Adds it all to what is stored, and returns the number of series in those blocks. A few late
+  /// messages can touch a week of blocks, so once the draft is large the rest is only noted in it.
+  Result<size_t> merge(uint64_t version);
+  /// Stores it in place of what is there.
+  void replace(uint64_t version);
+
+ private:
+  /// Most of a block's series are only copied.
+  struct Row {
+    std::string figures;
+    std::string samples;
+    std::unique_ptr<Series> opened;
+
+    [[nodiscard]] bool empty() const { return !opened && figures.empty(); }
+    Series& open();
+  };
+  using Rows = std::unordered_map<std::string, Row>;
+
+  Rows& rows_of(BlockName name, uint8_t grain);
+  static Block block_of(const Rows& rows, uint64_t version);
+  void put(const std::string& name, const Rows& rows, uint64_t version);
+
+  Draft& draft_;
+  bool marks_unsent_;
+  std::map<std::string, Rows> blocks_;
+};
+
+/// The names of the blocks that make up the period of `grain` that starts at `first`, a list for
+/// each of its blocks.
+Result<std::vector<std::vector<std::string>>> parts_of(const Draft& draft, size_t grain,
+                                                       Minute first);
+
+Result<> read_reports(const Draft& draft, const Query& query, const Calendar& calendar,
+                      Groups& groups);
+
+/// Removes the blocks that have expired, or some of them if they are many.
+Result<> remove_old_blocks(Draft& draft, const Calendar& calendar);
+
+}  // namespace weir::apm

@@ -1,0 +1,66 @@
+#include "persistence/reports/selection.hpp"
+
+#include "messages/base/text.hpp"
+
+namespace weir::apm {
+namespace {
+
+int64_t rank_in_trace(const Event& event) {
+  Flat flat;
+  if (!flat.add(event) || flat.trees.empty() || flat.messages.empty()) return INT64_MIN;
+  if (flat.trees.front().parent_id.empty()) return INT64_MAX;
+  return -std::max<int64_t>(0, to_nanoseconds(flat.messages.front().time));
+}
+
+}  // namespace
+
+bool Selection::has_room_for(Timestamp time) const {
+  const bool is_full =
+      !events_.empty() && (events_.size() >= query_.limit || bytes_ > most_found_bytes);
+  return !is_full || query_.dataset == Dataset::trees ||
+         to_nanoseconds(time) >= std::get<0>(events_.begin()->first);
+}
+
+void Selection::offer(const Event& event, uint64_t bundle) {
+  const auto time = query_.match(event);
+  if (!time) return;
+  ++matched_;
+  if (!has_room_for(*time)) return;
+  const int64_t rank =
+      query_.dataset == Dataset::trees ? rank_in_trace(event) : to_nanoseconds(*time);
+  events_.emplace(std::tuple(rank, bundle, matched_), OwnedEvent(event));
+  bytes_ += event.size();
+  // It stays just over the bytes, so that no older event fills the room behind one that has gone.
+  while (!events_.empty()) {
+    const uint64_t rest = bytes_ - events_.begin()->second.view().size();
+    if (events_.size() <= query_.limit && rest <= most_found_bytes) break;
+    events_.erase(events_.begin());
+    bytes_ = rest;
+  }
+}
+
+void Selection::look_in(const Payload& events, uint64_t bundle) {
+  // Reading an event takes much longer than finding that its bytes lack the text.
+  const bool by_text = !query_.text.empty();
+  const std::string lower = by_text ? to_lower(events.bytes()) : "";
+  const bool in_attributes =
+      by_text &&
+      lower.find(query_.text, events.lines(0, events.count()).size()) != std::string::npos;
+  events.for_each([&](uint32_t /*index*/, const Event& event) {
+    if (by_text && !in_attributes &&
+        std::string_view(lower)
+                .substr(event.body.data() - events.bytes().data(), event.body.size())
+                .find(query_.text) == std::string_view::npos)
+      return;
+    offer(event, bundle);
+  });
+}
+
+Findings Selection::finish() {
+  Findings findings{.left_out = matched_ - events_.size()};
+  if (bytes_ > most_found_bytes) findings.warning = too_much_found;
+  for (auto& [rank, event] : events_) findings.events.push_back(std::move(event));
+  return findings;
+}
+
+}  // namespace weir::apm

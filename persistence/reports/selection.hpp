@@ -1,0 +1,31 @@
+#pragma once
+
+#include "messages/model/payload.hpp"
+#include "messages/protocols/apm/query.hpp"
+
+namespace weir::apm {
+
+inline constexpr Duration longest_search = 10s;
+
+/// The events that a query is to show, within its limit and `most_found_bytes`: the newest, or of a
+/// trace the root and then those that began first, so that callers are kept before their callees.
+class Selection {
+ public:
+  explicit Selection(const Query& query) : query_(query) {}
+
+  /// Whether an event of that time could still get in.
+  [[nodiscard]] bool has_room_for(Timestamp time) const;
+  void offer(const Event& event, uint64_t bundle = 0);
+  /// Of events with one time, those of a later `bundle` are the newer.
+  void look_in(const Payload& events, uint64_t bundle);
+  Findings finish();
+
+ private:
+  const Query& query_;
+  /// The first is the first to go.
+  std::map<std::tuple<int64_t, uint64_t, uint64_t>, OwnedEvent> events_;
+  uint64_t matched_ = 0;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace weir::apm

@@ -1,0 +1,324 @@
+#include "persistence/reports/store.hpp"
+
+#include <fmt/core.h>
+
+#include "persistence/reports/caps.hpp"
+
+namespace weir::apm {
+namespace {
+
+/// A period is rolled up this long after its end, when little more is to come.
+constexpr Duration grace = 2min;
+/// A dataset of their own, where no compaction rewrites them.
+constexpr Space journal_space = first_own_space + dataset_count;
+constexpr Duration progress_horizon = 90 * 24h;
+/// The room of what is purged may come back only with a compaction.
+constexpr Duration reclaiming_time = 2s;
+/// Room comes back by whole tables.
+constexpr uint64_t extra_room_bytes = 8 * mib;
+
+}  // namespace
+
+Minute Store::due_for_roll_up(Timestamp now) {
+  const Minute minute = minute_of(now - grace);
+  return minute - minute % period_lengths[1];
+}
+
+void Store::configure(Settings settings) {
+  const std::lock_guard lock(mutex_);
+  settings_ = std::move(settings);
+}
+
+Result<> Store::open(Timestamp now) {
+  WEIR_TRY(disk_->open());
+  Draft draft{*disk_};
+  WEIR_LET(stored, draft.get(key_of(Record::head)));
+  const Head fresh{.node = random_.id(), .rolled_until = due_for_roll_up(now)};
+  WEIR_LET(head, stored.empty() ? fresh : unpack<Head>(stored));
+  if (head.format > Head().format)
+    return fail(Code::unavailable, "the APM store is of a newer format; run a newer release");
+  head_ = head;
+  may_have_deferred_ = true;
+  for (size_t i = 0; i < dataset_count; ++i)
+    WEIR_TRY(datasets_.at(i).load(draft, static_cast<Dataset>(i)));
+
+  if (is_repaired_) head_.repaired = now;
+  if (stored.empty() || is_repaired_) draft.put(key_of(Record::head), pack(head_));
+  WEIR_TRY(write(draft));
+  is_repaired_ = false;
+  return {};
+}
+
+Result<> Store::write(Draft& draft) {
+  if (draft.changes.empty()) return {};
+  ++head_.version;
+  draft.bytes = 0;
+  draft.put(key_of(Record::head), pack(head_));
+  const Result<> written = disk_->write(std::exchange(draft.changes, {}), true);
+  // Whatever its cause, the disk must be opened again.
+  return written.map_error([](const Error& error) {
+    return Error{Code::unavailable, error.message};
+  });
+}
+
+Result<> Store::redirect(Draft& draft) {
+  const auto resend = [&](Dataset dataset) {
+    volumes_of(dataset).sent = 0;
+    volumes_of(dataset).save(draft);
+  };
+  if (std::exchange(head_.trees_go_to, settings_.trees_go_to) != head_.trees_go_to)
+    resend(Dataset::trees);
+  if (head_.reports_go_to != settings_.reports_go_to) {
+    head_.reports_go_to = settings_.reports_go_to;
+    resend(Dataset::business);
+    WEIR_TRY(draft.scan(key_of(Record::figures), [&](std::string_view key, std::string_view value) {
+      const std::string mark = key_of(Record::unsent, key.substr(1));
+      head_.reports_go_to.empty() ? draft.remove(mark)
+                                  : draft.put(mark, big_endian(ByteReader(value).varint()));
+      return true;
+    }));
+  }
+  return write(draft);
+}
+
+Result<Counted> Store::recover(Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<Counted> {
+    std::map<char, Table> journalled;
+    WEIR_TRY(disk_->scan(journal_space, big_endian(head_.folded_until), big_endian(UINT64_MAX),
+                         [&](std::string_view key, std::string_view value) {
+                           journalled[key.back()].replay(value);
+                           return true;
+                         }));
+    std::vector<const Table*> tables;
+    tables.reserve(journalled.size());
+    for (const auto& [processor, table] : journalled) tables.push_back(&table);
+    WEIR_TRY(fold(draft, tables, now));
+    Counted counted;
+    std::vector<std::pair<std::string, std::string>> records;
+    for (const Record record : {Record::progress, Record::receipt}) {
+      WEIR_TRY(draft.scan(key_of(record), [&](std::string_view key, std::string_view value) {
+        records.emplace_back(key, value);
+        return true;
+      }));
+    }
+    for (const auto& [key, value] : records) {
+      if (key.starts_with(key_of(Record::receipt))) {
+        WEIR_LET(receipt, unpack<Receipt>(value));
+        counted.receipts.push_back(std::move(receipt));
+        continue;
+      }
+      WEIR_LET(log, unpack<Id>(key.substr(1)));
+      WEIR_LET(progress, unpack<Progress>(value));
+      if (now - progress.used < progress_horizon) {
+        counted.progresses[log] = std::move(progress);
+      } else {
+        draft.remove(key);
+      }
+    }
+    return counted;
+  });
+}
+
+Result<size_t> Store::fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now,
+                           const std::vector<Piece>& pieces) {
+  BlockWriter blocks = writer_of(draft);
+  for (const Piece& piece : pieces) add_blocks(piece, blocks);
+  Caps caps(draft, settings_.limits, now);
+  const auto add = [&](std::string_view tenant, const Key& key, const Series& series) {
+    for (size_t grain = 0; grain < period_lengths.size(); ++grain) {
+      const Minute length = period_lengths.at(grain);
+      if (grain > 0 && key.period - key.period % length + length > head_.rolled_until) break;
+      blocks.add(static_cast<uint8_t>(grain), tenant, key, series);
+    }
+  };
+  for (const Table* table : tables) {
+    for (const Table::Row& row : table->rows()) {
+      auto [tenant, key] = row.name();
+      WEIR_LET(overflows, caps.admit(tenant, key));
+      add(tenant, key, row.series);
+      for (const Caps::Overflow& overflow : overflows) {
+        Series notice{{.count = row.series.figures.count}};
+        notice.samples.offer_detail(start_of(key.period), overflow.example);
+        const std::string what =
+            fmt::format("{} {}", report_names.at(static_cast<size_t>(key.report)), overflow.what);
+        add(tenant, {Report::notice, key.period, key.service, "", overflow_notice, what}, notice);
+      }
+    }
+  }
+  caps.save();
+  head_.folded_until = head_.version + 1;
+  draft.put(key_of(Record::head), pack(head_));
+  WEIR_LET(count, blocks.merge(head_.version));
+  may_have_deferred_ = draft.is_large();
+  return count;
+}
+
+Result<> Store::finish_folding(Draft& draft) {
+  while (may_have_deferred_) {
+    BlockWriter blocks = writer_of(draft);
+    WEIR_LET(resumed, blocks.resume());
+    WEIR_TRY(blocks.merge(head_.version));
+    WEIR_TRY(write(draft));
+    may_have_deferred_ = resumed;
+  }
+  return {};
+}
+
+Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<size_t> {
+    if (dataset_bytes() > settings_.limits.dataset_bytes ||
+        disk_->free_bytes() < settings_.reserve_bytes)
+      WEIR_TRY(purge_volumes(now, settings_.reserve_bytes));
+    if (dataset_bytes() > settings_.limits.dataset_bytes)
+      return fail(Code::full,
+                  "apm.max_size is taken up by what ClickHouse or Cassandra has yet to get");
+    const uint64_t free_bytes = disk_->free_bytes();
+    if (free_bytes < settings_.reserve_bytes)
+      return fail(Code::full, "the disk is full: less than node.disk_reserve is free");
+    std::vector<const Table*> tables;
+    std::array<std::vector<const Bundle*>, dataset_count> bundles;
+    for (const Piece& piece : commit.pieces) {
+      // Else a roll-up here would take in again what comes as a longer period of its own.
+      WEIR_TRY(roll_up_to(piece.rolled_until));
+      for (const Bundle& bundle : piece.bundles)
+        bundles.at(static_cast<size_t>(bundle.dataset)).push_back(&bundle);
+    }
+    has_input_ = true;
+    uint8_t processor = 0;
+    for (const Harvest& harvest : commit.harvests) {
+      const std::string key = big_endian(head_.version) + big_endian(processor++);
+      if (!harvest.journal.empty()) draft.put(key, harvest.journal, journal_space);
+      if (harvest.table) tables.push_back(harvest.table.get());
+      for (const Bundle& bundle : harvest.bundles)
+        bundles.at(static_cast<size_t>(bundle.dataset)).push_back(&bundle);
+    }
+    // Volumes are a share of what can be kept, which on a small disk is less than `max_size`.
+    Limits limits = settings_.limits;
+    limits.dataset_bytes = std::min(
+        limits.dataset_bytes,
+        dataset_bytes() + std::min(free_bytes - settings_.reserve_bytes, limits.dataset_bytes));
+    for (size_t i = 0; i < dataset_count; ++i)
+      datasets_.at(i).add(draft, bundles.at(i), limits, now);
+    for (const Receipt& receipt : commit.counted.receipts) {
+      std::string key = key_of(Record::receipt, pack(receipt.source));
+      receipt.numbers.empty() ? draft.remove(std::move(key))
+                              : draft.put(std::move(key), pack(receipt));
+    }
+    for (const auto& [log, progress] : commit.counted.progresses)
+      draft.put(key_of(Record::progress, pack(log)), pack(progress));
+    return commit.folds ? fold(draft, tables, now, commit.pieces) : size_t{0};
+  });
+}
+
+Result<> Store::maintain(Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<> {
+    disk_->discard(journal_space, big_endian(uint64_t{0}), big_endian(head_.folded_until));
+    // While input comes it waits for the reserve, at which streams give up delivered events too.
+    const uint64_t margin = std::exchange(has_input_, false) ? 0 : settings_.input_bytes;
+    WEIR_TRY(purge_volumes(now, settings_.reserve_bytes + margin));
+    if (head_.rolled_until >= due_for_roll_up(now)) return {};
+    WEIR_TRY(roll_up(due_for_roll_up(now)));
+    WEIR_TRY(forget_old_names(draft, now));
+    const Calendar kept = calendar(now);
+    head_.purged_until.clear();
+    for (size_t grain = 0; grain < period_lengths.size(); ++grain)
+      head_.purged_until.push_back(kept.oldest(grain));
+    return remove_old_blocks(draft, kept);
+  });
+}
+
+Result<> Store::roll_up_to(Minute until) {
+  while (head_.rolled_until < until) WEIR_TRY(roll_up(until));
+  return {};
+}
+
+Result<> Store::roll_up(Minute until) {
+  Draft draft{*disk_};
+  // After a long stop, most steps find nothing, and need no write of their own.
+  for (bool found = false; !found && head_.rolled_until < until;) {
+    const Minute end = head_.rolled_until + period_lengths[1];
+    for (size_t grain = 1; grain < period_lengths.size() && end % period_lengths.at(grain) == 0;
+         ++grain) {
+      // The next grain is made of this one, which must be readable by then. It is made anew if the
+      // step is cut short.
+      WEIR_TRY(write(draft));
+      WEIR_LET(has_some,
+               roll_up(draft, static_cast<uint8_t>(grain), end - period_lengths.at(grain)));
+      found |= has_some;
+    }
+    head_.rolled_until = end;
+    WEIR_TRY(write(draft));
+  }
+  draft.put(key_of(Record::head), pack(head_));
+  return write(draft);
+}
+
+Result<bool> Store::roll_up(Draft& draft, uint8_t grain, Minute first) {
+  WEIR_LET(wholes, parts_of(draft, grain, first));
+  for (const std::vector<std::string>& parts : wholes) {
+    if (draft.is_large()) WEIR_TRY(write(draft));
+    BlockWriter whole = writer_of(draft);
+    for (const std::string& name : parts) {
+      WEIR_LET(part, Block::load(draft, name));
+      whole.add(grain, part);
+    }
+    whole.replace(head_.version);
+  }
+  return !wholes.empty();
+}
+
+uint64_t Store::dataset_bytes() const {
+  uint64_t total = 0;
+  for (const Volumes& volumes : datasets_) total += volumes.bytes();
+  return total;
+}
+
+bool Store::leaves(Dataset dataset) const {
+  return dataset != Dataset::logs &&
+         !(dataset == Dataset::trees ? settings_.trees_go_to : settings_.reports_go_to).empty();
+}
+
+Result<> Store::purge_volumes(Timestamp now, uint64_t wanted_bytes) {
+  uint64_t most_bytes = settings_.limits.dataset_bytes;
+  const uint64_t free_bytes = disk_->free_bytes();
+  if (free_bytes < wanted_bytes && (now < made_room_ || now > made_room_ + reclaiming_time)) {
+    made_room_ = now;
+    const uint64_t lacking = wanted_bytes - free_bytes + extra_room_bytes;
+    most_bytes = std::min(most_bytes, dataset_bytes() - std::min(dataset_bytes(), lacking));
+  }
+  const auto is_due = [&](size_t i) {
+    return leaves(static_cast<Dataset>(i)) ||
+           now - datasets_.at(i).list().front().written > settings_.limits.datasets.at(i);
+  };
+  std::array<bool, dataset_count> shortened{};
+  while (true) {
+    std::optional<size_t> oldest;
+    for (size_t i = 0; i < dataset_count; ++i) {
+      const std::vector<Volume>& list = datasets_.at(i).list();
+      if (list.empty() ||
+          (leaves(static_cast<Dataset>(i)) && datasets_.at(i).sent < list.front().end))
+        continue;
+      if ((is_due(i) || dataset_bytes() > most_bytes) &&
+          (!oldest || list.front().written < datasets_.at(*oldest).list().front().written))
+        oldest = i;
+    }
+    if (!oldest) break;
+    Volumes& volumes = datasets_.at(*oldest);
+    const Volume& volume = volumes.list().front();
+    if (!is_due(*oldest))
+      volumes.purged_early =
+          std::max(volumes.purged_early, std::min(volume.latest, volume.written));
+    volumes.drop_before(volume.end);
+    shortened.at(*oldest) = true;
+  }
+  for (size_t i = 0; i < dataset_count; ++i) {
+    if (!shortened.at(i)) continue;
+    Draft draft{*disk_};
+    datasets_.at(i).save(draft);
+    WEIR_TRY(write(draft));
+    datasets_.at(i).discard(*disk_);
+  }
+  return {};
+}
+
+}  // namespace weir::apm

@@ -1,0 +1,160 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "persistence/reports/blocks.hpp"
+#include "persistence/reports/volumes.hpp"
+
+namespace weir::apm {
+
+/// All that one analyzer keeps. It opens its disk when it is first used, and again after a failure.
+/// Thread-safe; every call may block.
+class Store {
+ public:
+  struct Settings {
+    Limits limits;
+    uint64_t reserve_bytes = 0;  ///< Commits are refused while less is free.
+    uint64_t input_bytes = 0;    ///< What the node needs on top of that to take any batch.
+    /// These name the outside stores, if there are any. A new one is sent all that is here.
+    std::string reports_go_to;
+    std::string trees_go_to;
+  };
+
+  Store(std::shared_ptr<KeyValueStore> disk, Random& random)
+      : disk_(std::move(disk)), random_(random) {}
+
+  void configure(Settings settings);
+  /// For its disk to call while it is being opened.
+  void note_repair() { is_repaired_ = true; }
+  [[nodiscard]] Timestamp last_repaired() {
+    const std::lock_guard lock(mutex_);
+    return head_.repaired;
+  }
+
+  /// Folds the journals of the last life, and says what has been counted.
+  Result<Counted> recover(Timestamp now);
+  /// All or nothing. Returns the number of series in the blocks that it has changed.
+  Result<size_t> commit(const Commit& commit, Timestamp now);
+  /// See `KeyValueStore::snapshot`.
+  Result<> snapshot(const std::string& directory, Timestamp now) {
+    return transact(now, [&](Draft&) { return disk_->snapshot(directory, {}); });
+  }
+
+  /// Rolls up, and purges.
+  Result<> maintain(Timestamp now);
+
+  /// What it has that would be gone with its node.
+  struct Outgoing {
+    /// It has left the history, and is kept until `forget_outgoing`.
+    std::optional<Piece> piece;
+    bool has_history = false;   ///< That no outside store gets. The piece counts.
+    bool is_exporting = false;  ///< An outside store has yet to get something.
+  };
+
+  /// With `cuts` it makes the next piece, unless there is one.
+  Result<Outgoing> outgoing(bool cuts, Timestamp now);
+  Result<> forget_outgoing(const Id& id, uint64_t number, Timestamp now);
+
+  Result<Findings> read_reports(const Query& query, Timestamp now);
+  Result<Findings> search(const Query& query, Timestamp now);
+
+  /// Blocks that the outside store lacks, in their latest versions.
+  struct Unsent {
+    Id node;
+    Minute rolled_until = 0;
+    std::vector<Block> blocks;
+  };
+
+  /// The next ones after the block named `after`, of about `most_bytes`.
+  Result<Unsent> unsent_blocks(const std::string& after, size_t most_bytes, Timestamp now);
+  Result<> mark_sent(const std::vector<Block>& blocks, Timestamp now);
+  /// The first that it lacks, from `number` on.
+  Result<std::optional<Volumes::Opened>> unsent_bundle(Dataset dataset, uint64_t number,
+                                                       Timestamp now);
+  Result<> mark_sent(Dataset dataset, uint64_t end, Timestamp now);
+
+ private:
+  struct Head {
+    uint64_t format = 1;
+    Id node;
+    uint64_t version = 0;
+    /// Longer periods that end by this exist, and get late data as the minutes do.
+    Minute rolled_until = 0;
+    std::string reports_go_to;
+    std::string trees_go_to;
+    uint64_t folded_until = 0;         ///< The journals of earlier versions are in the blocks.
+    std::vector<Minute> purged_until;  ///< By grain.
+    bool has_outgoing = false;
+    Timestamp repaired;  ///< When its disk last had to leave something out.
+
+    friend auto fields(Head& it) {
+      return std::tie(it.format, it.node, it.version, it.rolled_until, it.reports_go_to,
+                      it.trees_go_to, it.folded_until, it.purged_until, it.has_outgoing,
+                      it.repaired);
+    }
+  };
+
+  /// Runs `work(draft)` under the lock, and writes what that has drafted.
+  template <class Work>
+  auto transact(Timestamp now, Work work) -> decltype(work(std::declval<Draft&>()));
+
+  Result<> open(Timestamp now);
+  Result<> write(Draft& draft);
+  Result<> redirect(Draft& draft);
+  Result<size_t> fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now,
+                      const std::vector<Piece>& pieces = {});
+  Result<> finish_folding(Draft& draft);
+  static Minute due_for_roll_up(Timestamp now);
+  /// Goes towards `until`, as far as the first period that has anything.
+  Result<> roll_up(Minute until);
+  Result<> roll_up_to(Minute until);
+  /// Returns whether the period has anything.
+  Result<bool> roll_up(Draft& draft, uint8_t grain, Minute first);
+  [[nodiscard]] BlockWriter writer_of(Draft& draft) const {
+    return {draft, !settings_.reports_go_to.empty()};
+  }
+  [[nodiscard]] Calendar calendar(Timestamp now) const {
+    return {settings_.limits, head_.rolled_until, now, head_.purged_until};
+  }
+  Result<Piece> cut_piece(Draft& draft, Timestamp now);
+  void add_blocks(const Piece& piece, BlockWriter& blocks) const;
+  /// Findings with no more than the warnings that an answer needs, of data that is `kept` so long.
+  [[nodiscard]] Findings caveats(const Query& query, Duration kept, Timestamp now) const;
+  /// Whether an outside store gets it.
+  [[nodiscard]] bool leaves(Dataset dataset) const;
+  /// Purges what is due, and then the oldest until `wanted_bytes` of the disk should be free.
+  Result<> purge_volumes(Timestamp now, uint64_t wanted_bytes);
+  [[nodiscard]] uint64_t dataset_bytes() const;
+  Volumes& volumes_of(Dataset dataset) { return datasets_.at(static_cast<size_t>(dataset)); }
+
+  std::shared_ptr<KeyValueStore> disk_;
+  Random& random_;
+  std::mutex mutex_;
+  Settings settings_;
+  bool is_open_ = false;
+  bool is_repaired_ = false;
+  bool may_have_deferred_ = false;
+  bool has_input_ = false;  ///< Since it was last maintained.
+  Timestamp made_room_;
+  Id pieces_id_;
+  uint64_t pieces_cut_ = 0;
+  Head head_;
+  std::array<Volumes, dataset_count> datasets_;
+};
+
+template <class Work>
+auto Store::transact(Timestamp now, Work work) -> decltype(work(std::declval<Draft&>())) {
+  const std::lock_guard lock(mutex_);
+  // Until it has ended well, what is in memory may be ahead of the disk.
+  if (!std::exchange(is_open_, false)) WEIR_TRY(open(now));
+  Draft draft{*disk_};
+  WEIR_TRY(redirect(draft));
+  WEIR_TRY(finish_folding(draft));
+  auto outcome = work(draft);
+  if (outcome) WEIR_TRY(write(draft));
+  is_open_ = outcome || outcome.error().code == Code::invalid || outcome.error().code == Code::full;
+  return outcome;
+}
+
+}  // namespace weir::apm

@@ -1,0 +1,124 @@
+// The part of Store that answers queries, and feeds outside stores.
+
+#include <fmt/core.h>
+
+#include "messages/base/text.hpp"
+#include "persistence/reports/selection.hpp"
+#include "persistence/reports/store.hpp"
+
+namespace weir::apm {
+
+Findings Store::caveats(const Query& query, Duration kept, Timestamp now) const {
+  Findings findings{.warning =
+                        head_.has_outgoing ? "some history is on its way between analyzers" : ""};
+  if (head_.repaired > std::max({query.since, now - kept, Timestamp()}))
+    findings.merge(
+        {.warning = fmt::format("an analyzer's store was damaged, and may be wrong up to {}",
+                                format_timestamp(head_.repaired))});
+  return findings;
+}
+
+Result<Findings> Store::read_reports(const Query& query, Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<Findings> {
+    Findings findings = caveats(query, settings_.limits.reports.back(), now);
+    WEIR_TRY(apm::read_reports(draft, query, calendar(now), findings.groups));
+    return findings;
+  });
+}
+
+/// Takes the lock for each step alone, so that commits go on meanwhile.
+Result<Findings> Store::search(const Query& query, Timestamp now) {
+  const Volumes& dataset = volumes_of(query.dataset.value());
+  Findings findings;
+  WEIR_LET(volumes, transact(now, [&](Draft&) {
+             const Duration kept =
+                 settings_.limits.datasets.at(static_cast<size_t>(*query.dataset));
+             findings = caveats(query, kept, now);
+             if (dataset.purged_early > std::max({now - kept, query.since, Timestamp()}))
+               findings.purged_until = dataset.purged_early;
+             return Result<std::vector<Volume>>(dataset.list());
+           }));
+  const Instant deadline = std::chrono::steady_clock::now() + longest_search;
+  Selection newest(query);
+  for (; !volumes.empty(); volumes.pop_back()) {
+    const Volume* volume = &volumes.back();
+    if (volume->latest < query.since || volume->earliest >= query.until ||
+        !newest.has_room_for(volume->latest))
+      continue;
+    WEIR_LET(bundles, transact(now, [&](Draft& draft) {
+               return dataset.candidates(draft, *volume, query);
+             }));
+    std::ranges::sort(bundles, std::greater(),
+                      [](const Volumes::Listed& one) { return one.label.latest; });
+    for (const Volumes::Listed& bundle : bundles) {
+      if (!newest.has_room_for(bundle.label.latest)) break;
+      if (std::chrono::steady_clock::now() > deadline) {
+        findings.merge(newest.finish());
+        findings.merge(
+            {.warning = fmt::format("the search got as far back as {} in {}; go on with --until",
+                                    format_timestamp(bundle.label.latest),
+                                    format_duration(longest_search))});
+        return findings;
+      }
+      WEIR_LET(opened, transact(now, [&](Draft& draft) {
+                 return dataset.read_from(draft, bundle.number);
+               }));
+      if (!opened || opened->number != bundle.number) {
+        findings.merge({.warning = "some of what was to be searched is damaged, or has just gone"});
+        continue;
+      }
+      if (opened->tenant != query.tenant) continue;
+      WEIR_LET(events, opened->events());
+      newest.look_in(*events, bundle.number);
+    }
+  }
+  findings.merge(newest.finish());
+  return findings;
+}
+
+Result<Store::Unsent> Store::unsent_blocks(const std::string& after, size_t most_bytes,
+                                           Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<Unsent> {
+    Unsent unsent{head_.node, head_.rolled_until};
+    Result<Block> block;
+    size_t bytes = 0;
+    WEIR_TRY(disk_->scan(records_space, key_of(Record::unsent, after) + '\0',
+                         end_of(key_of(Record::unsent)),
+                         [&](std::string_view key, std::string_view /*value*/) {
+                           if (!(block = Block::load(draft, key.substr(1)))) return false;
+                           bytes += block->figures.size() + block->samples.size();
+                           unsent.blocks.push_back(std::move(*block));
+                           return bytes < most_bytes;
+                         }));
+    WEIR_TRY(block);
+    return unsent;
+  });
+}
+
+Result<> Store::mark_sent(const std::vector<Block>& blocks, Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<> {
+    for (const Block& block : blocks) {
+      const std::string key = key_of(Record::unsent, block.name.encoded());
+      WEIR_LET(latest, draft.get(key));
+      if (block.figures.empty() || latest == big_endian(block.version())) draft.remove(key);
+    }
+    return {};
+  });
+}
+
+Result<std::optional<Volumes::Opened>> Store::unsent_bundle(Dataset dataset, uint64_t number,
+                                                            Timestamp now) {
+  return transact(now, [&](Draft& draft) {
+    return volumes_of(dataset).read_from(draft, std::max(number, volumes_of(dataset).sent));
+  });
+}
+
+Result<> Store::mark_sent(Dataset dataset, uint64_t end, Timestamp now) {
+  return transact(now, [&](Draft& draft) -> Result<> {
+    volumes_of(dataset).sent = end;
+    volumes_of(dataset).save(draft);
+    return {};
+  });
+}
+
+}  // namespace weir::apm

@@ -1,0 +1,159 @@
+#include "persistence/reports/volumes.hpp"
+
+#include <set>
+
+#include "messages/model/log_fields.hpp"
+
+namespace weir::apm {
+namespace {
+
+constexpr uint64_t shard_count = 256;
+/// A volume is purged whole, so retention and the size limit are kept to within 1/32.
+constexpr int volumes_per_dataset = 32;
+constexpr char labels_part = 'l';
+constexpr char ids_part = 'i';
+
+using Stored = std::tuple<uint64_t, uint64_t, std::vector<Volume>, uint64_t, Timestamp>;
+
+uint32_t print_of(uint64_t hash) { return static_cast<uint32_t>(hash >> 32U); }
+std::string shard_of(uint64_t hash) { return big_endian(static_cast<uint8_t>(hash % shard_count)); }
+
+bool may_have(const Label& label, const Query& query) {
+  return label.tenant == query.tenant && label.latest >= query.since &&
+         label.earliest < query.until && label.level >= query.level &&
+         (query.service.empty() || (label.services & Label::bit_of(query.service)) != 0);
+}
+
+}  // namespace
+
+std::string Volumes::index_key(uint64_t volume, char part) const {
+  return big_endian(dataset_) + big_endian(volume) + part;
+}
+
+Result<> Volumes::load(const Draft& draft, Dataset dataset) {
+  dataset_ = dataset;
+  WEIR_LET(bytes, draft.get(key_of(Record::volumes, big_endian(dataset))));
+  WEIR_LET(stored, unpack<Stored>(bytes));
+  std::tie(next_, sent, list_, dropped_, purged_early) = std::move(stored);
+  return {};
+}
+
+void Volumes::save(Draft& draft) const {
+  draft.put(key_of(Record::volumes, big_endian(dataset_)),
+            pack(Stored(next_, sent, list_, dropped_, purged_early)));
+}
+
+uint64_t Volumes::bytes() const {
+  uint64_t total = 0;
+  for (const Volume& volume : list_) total += volume.bytes;
+  return total;
+}
+
+void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const Limits& limits,
+                  Timestamp now) {
+  if (bundles.empty()) return;
+  if (list_.empty() || list_.back().bytes > limits.dataset_bytes / volumes_per_dataset ||
+      now - list_.back().opened >
+          limits.datasets.at(static_cast<size_t>(dataset_)) / volumes_per_dataset)
+    list_.push_back({next_, next_, now});
+  Volume& volume = list_.back();
+  const size_t first_change = draft.changes.size();
+  std::vector<std::string> shards(shard_count);
+  for (const Bundle* bundle : bundles) {
+    std::string stored;
+    put_sized(stored, bundle->label.tenant);
+    put_fixed(stored, to_nanoseconds(now));
+    draft.put(big_endian(next_), std::move(stored.append(bundle->batch->bytes())), space());
+    draft.put(index_key(volume.first, labels_part) + big_endian(next_), pack(bundle->label),
+              shared_space);
+    for (const uint64_t hash : bundle->ids) {
+      put_fixed(shards[hash % shard_count], print_of(hash));
+      put_varint(shards[hash % shard_count], next_ - volume.end);
+    }
+    volume.earliest = std::min(volume.earliest, bundle->label.earliest);
+    volume.latest = std::max(volume.latest, bundle->label.latest);
+    ++next_;
+  }
+  for (uint64_t shard = 0; shard < shard_count; ++shard) {
+    if (shards[shard].empty()) continue;
+    draft.put(index_key(volume.first, ids_part) + shard_of(shard) + big_endian(volume.end),
+              std::move(shards[shard]), shared_space);
+  }
+  constexpr size_t overhead_a_key = 64;
+  for (size_t i = first_change; i < draft.changes.size(); ++i)
+    volume.bytes += draft.changes[i].value->size() + overhead_a_key;
+  volume.end = next_;
+  volume.written = now;
+  save(draft);
+}
+
+void Volumes::drop_before(uint64_t number) {
+  dropped_ = std::max(dropped_, number);
+  std::erase_if(list_, [&](const Volume& volume) { return volume.end <= number; });
+}
+
+void Volumes::discard(KeyValueStore& disk) const {
+  const uint64_t kept = list_.empty() ? next_ : list_.front().first;
+  disk.discard(space(), big_endian(uint64_t{0}), big_endian(kept));
+  disk.discard(shared_space, big_endian(dataset_), big_endian(dataset_) + big_endian(kept));
+}
+
+Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, const Volume& volume,
+                                                         const Query& query) const {
+  std::vector<Listed> found;
+  const auto consider = [&](std::string_view key, std::string_view value) {
+    const auto number = read_big_endian<uint64_t>(key.substr(key.size() - sizeof(uint64_t)));
+    // One whose label is lost can have anything, but only its own tenant's is looked into.
+    const Label any{query.tenant, Timestamp::min(), Timestamp::max(), UINT64_MAX, Level::fatal};
+    const Label label = unpack<Label>(value).value_or(any);
+    if (number >= dropped_ && may_have(label, query)) found.push_back({number, label});
+    return true;
+  };
+  const std::string labels = index_key(volume.first, labels_part);
+  const std::string& id = !query.id.empty()            ? query.id
+                          : !query.business_id.empty() ? query.business_id
+                                                       : query.user_id;
+  if (id.empty()) {
+    WEIR_TRY(draft.scan(labels, consider, shared_space));
+    return found;
+  }
+  std::set<uint64_t> numbers;
+  for (const std::string& spelling : {id, other_trace_id(query.id)}) {
+    if (spelling.empty()) continue;
+    const uint64_t hash = Bundle::hash_of(query.tenant, spelling);
+    const std::string shard = index_key(volume.first, ids_part) + shard_of(hash);
+    WEIR_TRY(draft.scan(
+        shard,
+        [&](std::string_view key, std::string_view value) {
+          for (ByteReader in(value); !in.empty();) {
+            const std::pair entry{in.fixed<uint32_t>(), in.varint()};
+            if (entry.first == print_of(hash))
+              numbers.insert(read_big_endian<uint64_t>(key.substr(shard.size())) + entry.second);
+          }
+          return true;
+        },
+        shared_space));
+  }
+  for (const uint64_t number : numbers) {
+    WEIR_LET(label, draft.get(labels + big_endian(number), shared_space));
+    consider(big_endian(number), label);
+  }
+  return found;
+}
+
+Result<std::optional<Volumes::Opened>> Volumes::read_from(const Draft& draft,
+                                                          uint64_t number) const {
+  std::optional<Opened> opened;
+  if (list_.empty()) return opened;
+  WEIR_TRY(draft.disk.scan(space(), big_endian(std::max({number, dropped_, list_.front().first})),
+                           big_endian(next_), [&](std::string_view key, std::string_view value) {
+                             ByteReader in(value);
+                             opened = {read_big_endian<uint64_t>(key), std::string(in.sized()),
+                                       from_nanoseconds(in.fixed<int64_t>()),
+                                       std::string(in.rest())};
+                             return false;
+                           }));
+  return opened;
+}
+
+}  // namespace weir::apm

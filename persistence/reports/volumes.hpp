@@ -1,0 +1,79 @@
+#pragma once
+
+#include "persistence/reports/checkpoint.hpp"
+#include "persistence/reports/draft.hpp"
+#include "persistence/reports/periods.hpp"
+
+namespace weir::apm {
+
+/// Consecutive bundles of one dataset, which are purged together with their labels and their index.
+struct Volume {
+  uint64_t first = 0;
+  uint64_t end = 0;
+  Timestamp opened;
+  Timestamp written;
+  Timestamp earliest = Timestamp::max();
+  Timestamp latest = Timestamp::min();
+  uint64_t bytes = 0;
+};
+
+inline auto fields(Volume& it) {
+  return std::tie(it.first, it.end, it.opened, it.written, it.earliest, it.latest, it.bytes);
+}
+
+/// One dataset on disk.
+///
+/// A key for each id would cost more than all the rest of a tree. So a write sorts the hashes of
+/// its ids into a fixed number of shards, and a lookup reads one shard of each write.
+class Volumes {
+ public:
+  struct Listed {
+    uint64_t number = 0;
+    Label label;
+  };
+
+  struct Opened {
+    uint64_t number = 0;
+    std::string tenant;
+    Timestamp written;
+    std::string batch;
+
+    [[nodiscard]] Result<PayloadPtr> events() const {
+      return Batch::parse(batch).and_then([](const BatchPtr& parsed) { return parsed->inflate(); });
+    }
+  };
+
+  Result<> load(const Draft& draft, Dataset dataset);
+  void save(Draft& draft) const;
+
+  void add(Draft& draft, const std::vector<const Bundle*>& bundles, const Limits& limits,
+           Timestamp now);
+  /// Once that is saved, `discard` frees its room.
+  void drop_before(uint64_t number);
+  void discard(KeyValueStore& disk) const;
+
+  [[nodiscard]] const std::vector<Volume>& list() const { return list_; }
+  [[nodiscard]] uint64_t bytes() const;
+
+  /// The bundles of a volume that may have something for the query.
+  [[nodiscard]] Result<std::vector<Listed>> candidates(const Draft& draft, const Volume& volume,
+                                                       const Query& query) const;
+  /// The bundle with this number, or else the next. Nothing if there is none.
+  [[nodiscard]] Result<std::optional<Opened>> read_from(const Draft& draft, uint64_t number) const;
+
+  /// An outside store has the bundles before this one.
+  uint64_t sent = 0;
+  /// The time of the newest event that was purged for lack of room.
+  Timestamp purged_early;
+
+ private:
+  [[nodiscard]] Space space() const { return first_own_space + static_cast<Space>(dataset_); }
+  [[nodiscard]] std::string index_key(uint64_t volume, char part) const;
+
+  Dataset dataset_ = Dataset::trees;
+  uint64_t next_ = 0;
+  uint64_t dropped_ = 0;  ///< The bundles before this one are gone, also from the first volume.
+  std::vector<Volume> list_;
+};
+
+}  // namespace weir::apm

@@ -1,0 +1,172 @@
+#include "persistence/streams/deduplicator.hpp"
+
+#include <algorithm>
+
+#include "persistence/streams/keys.hpp"
+
+namespace weir {
+namespace {
+
+constexpr size_t max_recent_producers = 4096;
+constexpr size_t records_per_expiry_step = 5000;
+
+}  // namespace
+
+Result<std::set<uint32_t>*> Deduplicator::inheritance_of(uint32_t stream) {
+  if (const auto found = inheritances_.find(stream); found != inheritances_.end())
+    return &found->second;
+  std::set<uint32_t> logs;
+  WEIR_TRY(disk_.scan(records_space, keys::record(keys::Record::inheritance, stream),
+                      keys::record(keys::Record::inheritance, stream + 1),
+                      [&](std::string_view key, std::string_view /*value*/) {
+                        logs.insert(keys::inherited_log_in(key));
+                        return true;
+                      }));
+  return &(inheritances_[stream] = std::move(logs));
+}
+
+Result<> Deduplicator::add_record(uint32_t log, const Id& producer, ProducerRecord& into) {
+  const auto add = [&](const ProducerRecord& known) {
+    into.last_seen = std::max(into.last_seen, known.last_seen);
+    for (const Range& range : known.sequences.ranges()) into.sequences.insert(range);
+  };
+  if (const auto found = recent_.find({log, producer}); found != recent_.end()) {
+    add(found->second);
+    return {};
+  }
+  WEIR_LET(stored, disk_.get(records_space, keys::producer(log, producer)));
+  return stored ? decode_producer(*stored).map(add) : Result<>();
+}
+
+Result<ProducerRecord*> Deduplicator::load(uint32_t stream, const Id& producer) {
+  if (const auto found = recent_.find({stream, producer}); found != recent_.end())
+    return &found->second;
+  ProducerRecord record;
+  WEIR_TRY(add_record(stream, producer, record));
+  WEIR_LET(inherited, inheritance_of(stream));
+  for (const uint32_t log : *inherited) WEIR_TRY(add_record(log, producer, record));
+  return &(recent_[{stream, producer}] = std::move(record));
+}
+
+Result<ProducerRecord*> Deduplicator::heard_from(uint32_t stream, const Id& producer,
+                                                 Timestamp now) {
+  WEIR_LET(record, load(stream, producer));
+  record->last_seen = now;
+  changed_.emplace(stream, producer);
+  return record;
+}
+
+Result<Deduplicator::Fresh> Deduplicator::admit(uint32_t stream, BatchPtr batch, PayloadPtr events,
+                                                Timestamp now) {
+  Fresh fresh;
+  std::vector<Run> kept;
+  std::vector<uint32_t> kept_at;  // The index in the batch of each kept run's first event.
+  uint32_t run_at = 0;
+  for (const Run& run : batch->header().runs) {
+    WEIR_LET(record, heard_from(stream, run.producer, now));
+    fresh.duplicates += run.count;
+    for (const auto part :
+         record->sequences.insert({run.first_sequence, run.first_sequence + run.span})) {
+      const auto skipped =
+          static_cast<uint32_t>(std::min<uint64_t>(part.first - run.first_sequence, run.count));
+      const auto span = static_cast<uint32_t>(part.end - part.first);
+      const uint32_t count = std::min(span, run.count - skipped);
+      kept.push_back({run.producer, part.first, count, span});
+      kept_at.push_back(run_at + skipped);
+      fresh.duplicates -= count;
+      fresh.filtered += span - count;
+    }
+    run_at += run.count;
+  }
+  if (fresh.duplicates == 0) {
+    fresh.batch = std::move(batch);
+    fresh.events = std::move(events);
+    return fresh;
+  }
+  PayloadBuilder builder;
+  if (fresh.duplicates < batch->count()) {
+    WEIR_LET(all, events ? Result<PayloadPtr>(events) : batch->inflate());
+    for (size_t i = 0; i < kept.size(); ++i) {
+      all->for_each(kept_at[i], kept_at[i] + kept[i].count,
+                    [&](uint32_t /*index*/, const Event& event) { builder.add(event); });
+    }
+  }
+  fresh.events = builder.finish();
+  fresh.batch = Batch::seal(batch->header().tenant, kept, *fresh.events);
+  return fresh;
+}
+
+Result<> Deduplicator::note(uint32_t stream, const Batch& batch, Timestamp now) {
+  for (const Run& run : batch.header().runs) {
+    WEIR_LET(record, heard_from(stream, run.producer, now));
+    record->sequences.insert({run.first_sequence, run.first_sequence + run.span});
+  }
+  return {};
+}
+
+Result<> Deduplicator::inherit(uint32_t stream, uint32_t other, std::vector<Change>& changes) {
+  WEIR_LET(theirs, inheritance_of(other));
+  WEIR_LET(ours, inheritance_of(stream));
+  std::set<uint32_t> logs = *theirs;
+  logs.insert(other);
+  logs.erase(stream);
+  for (const uint32_t log : logs) {
+    ours->insert(log);
+    changes.push_back({records_space, keys::inheritance(stream, log), ""});
+    for (auto& [key, record] : recent_) {
+      if (key.first == stream) WEIR_TRY(add_record(log, key.second, record));
+    }
+  }
+  return {};
+}
+
+Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
+  if (changed_.empty() && recent_.size() > max_recent_producers) recent_.clear();
+  for (const Run& run : batch.header().runs) {
+    WEIR_LET(record, load(stream, run.producer));
+    if (!record->sequences.contains({run.first_sequence, run.first_sequence + run.span})) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void Deduplicator::stage(std::vector<Change>& changes) {
+  for (const Key& key : changed_) {
+    std::string record = encode(recent_.at(key));
+    changes.push_back({records_space, keys::producer(key.first, key.second), std::move(record)});
+  }
+  changed_.clear();
+  if (recent_.size() > max_recent_producers) recent_.clear();
+}
+
+Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t stream)>& horizon,
+                                       std::vector<Change>& changes) {
+  const std::string from =
+      std::max(std::exchange(expire_from_, {}), keys::first(keys::Record::producer));
+  size_t seen = 0;
+  WEIR_TRY(disk_.scan(records_space, from, keys::end(keys::Record::producer),
+                      [&](std::string_view key_view, std::string_view value) {
+                        std::string key(key_view);
+                        if (++seen > records_per_expiry_step) {
+                          expire_from_ = std::move(key);
+                          return false;
+                        }
+                        const auto record = decode_producer(value);
+                        if (record && record->last_seen >= horizon(keys::log_in(key))) return true;
+                        const Key known{keys::log_in(key), keys::producer_in(key)};
+                        if (changed_.contains(known)) return true;
+                        recent_.erase(known);
+                        changes.push_back({records_space, std::move(key), std::nullopt});
+                        return true;
+                      }));
+  return expire_from_.empty();
+}
+
+void Deduplicator::reset() {
+  recent_.clear();
+  changed_.clear();
+  inheritances_.clear();
+}
+
+}  // namespace weir

@@ -1,0 +1,98 @@
+#include "persistence/streams/recovery.hpp"
+
+#include "messages/base/log.hpp"
+#include "persistence/streams/keys.hpp"
+
+namespace weir {
+namespace {
+
+using Cursors = std::map<std::string, Cursor>;
+
+/// Gives `keep` the key and the decoded value of each record of a type.
+template <class Decoder, class ReportWriter>
+Result<> load_all(KeyValueStore& disk, keys::Record type, Decoder decode, ReportWriter keep) {
+  Result<> decoded;
+  WEIR_TRY(disk.scan(records_space, keys::first(type), keys::end(type),
+                     [&](std::string_view key, std::string_view value) {
+                       decoded = decode(value).map([&](auto read) { keep(key, std::move(read)); });
+                       return decoded.has_value();
+                     }));
+  return decoded;
+}
+
+Result<std::map<uint32_t, LogRecord>> load_records(KeyValueStore& disk) {
+  std::map<uint32_t, LogRecord> records;
+  WEIR_TRY(load_all(disk, keys::Record::log, decode_log, [&](std::string_view key, LogRecord log) {
+    records[keys::log_in(key)] = std::move(log);
+  }));
+  return records;
+}
+
+Result<std::map<uint32_t, Cursors>> load_cursors(KeyValueStore& disk) {
+  std::map<uint32_t, Cursors> cursors;
+  for (const keys::Record type : {keys::Record::spare_cursor, keys::Record::cursor}) {
+    WEIR_TRY(load_all(disk, type, decode_cursor, [&](std::string_view key, Cursor cursor) {
+      cursors[keys::log_in(key)][std::string(key.substr(keys::record_prefix_bytes))] =
+          std::move(cursor);
+    }));
+  }
+  return cursors;
+}
+
+constexpr std::string_view backup_prefix = "backup ";
+
+/// The node that a backup was made of has since begun epochs that a restored copy must not use
+/// again. So the copy skips more of them than any node could have begun in that time.
+uint64_t epochs_to_skip(std::string_view state, Timestamp now) {
+  constexpr uint64_t for_clock_error = 100'000;
+  if (!state.starts_with(backup_prefix)) return 0;
+  const Timestamp made_at =
+      from_nanoseconds(ByteReader(state.substr(backup_prefix.size())).fixed<int64_t>());
+  return for_clock_error + (std::max(now, made_at) - made_at) / 100ms;
+}
+
+}  // namespace
+
+std::string backup_mark(Timestamp made_at) {
+  std::string mark(backup_prefix);
+  put_fixed(mark, to_nanoseconds(made_at));
+  return mark;
+}
+
+Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk,
+                                             std::optional<Timestamp> opened_at) {
+  WEIR_LET(records, load_records(disk));
+  WEIR_LET(cursors, load_cursors(disk));
+  WEIR_LET(stored_marks, disk.read_marks());
+  const std::string state = stored_marks.empty() ? "" : stored_marks[state_mark];
+  const bool clean = !opened_at || state == closed_cleanly;
+  std::map<uint32_t, LogRecord> marks;
+  for (uint32_t number = state_mark + 1; number < stored_marks.size(); ++number) {
+    const auto mark = decode_log(stored_marks[number]);
+    if (!mark) continue;
+    const auto [record, rebuilt] = records.try_emplace(number, *mark);
+    if (record->second.id == mark->id) marks[number] = *mark;
+    if (!rebuilt) continue;
+    log::error("the record of stream {} partition {} is lost, and is rebuilt from its mark",
+               mark->stream.name, mark->partition);
+    // Nothing is known to be there until the batches have been found.
+    record->second.tail = mark->head;
+    record->second.tail_bytes = mark->head_bytes;
+    record->second.lost = 0;
+  }
+
+  std::map<uint32_t, Log> logs;
+  for (auto& [number, record] : records) {
+    Log& log =
+        logs.try_emplace(number, disk, std::move(record), std::move(cursors[number])).first->second;
+    const auto mark = marks.find(number);
+    WEIR_LET(amiss,
+             log.reconcile(mark == marks.end() ? std::nullopt : std::optional(mark->second)));
+    // A mirror writes nothing of its own.
+    if ((amiss || !clean) && log.record().stream.tier != Tier::mirror)
+      log.start_epoch(epochs_to_skip(state, opened_at.value_or(Timestamp())));
+  }
+  return logs;
+}
+
+}  // namespace weir

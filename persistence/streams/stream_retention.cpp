@@ -1,0 +1,183 @@
+// The part of StreamStore that keeps streams within their age, their quota and the disk.
+
+#include <algorithm>
+
+#include "messages/base/log.hpp"
+#include "messages/base/text.hpp"
+#include "persistence/streams/stream_store.hpp"
+
+namespace weir {
+namespace {
+
+uint64_t bytes_of(const std::vector<Log*>& logs) {
+  uint64_t bytes = 0;
+  for (const Log* log : logs) bytes += log->bytes();
+  return bytes;
+}
+
+/// Names the cursor that keeps the largest log from being purged, if one does.
+std::optional<Error> refusal_by_holder(const std::vector<Log*>& largest_first, uint64_t max_bytes) {
+  for (const Log* log : largest_first) {
+    const auto* holder = log->slowest_holder();
+    if (holder == nullptr || holder->second.offset >= log->record().tail) continue;
+    return Error{
+        Code::full,
+        fmt::format("stream {} is full: it has reached its max_size of {}, and the cursor {} "
+                    "holds {} events that it has yet to pass",
+                    quote(log->record().stream.text()), format_size(max_bytes),
+                    quote(holder->first), log->record().tail - holder->second.offset)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Result<> StreamStore::check_disk_room(uint64_t bytes) {
+  // Each byte is written twice, and others use the disk too, so the estimate falls faster.
+  constexpr uint64_t caution = 4;
+  constexpr uint64_t longest_unchecked_bytes = 8 * mib;
+  if (free_bytes_ > settings_.reserve_bytes + caution * bytes) {
+    free_bytes_ -= caution * bytes;
+    return {};
+  }
+  const uint64_t measured = disk_->free_bytes();
+  free_bytes_ = std::min(measured, settings_.reserve_bytes + longest_unchecked_bytes);
+  const uint64_t taken = settings_.reserve_bytes + journal_.staged_bytes();
+  if (measured >= taken + refused_bytes_) {
+    disk_full_.reset();
+    refused_bytes_ = 0;
+  }
+  if (measured >= taken + bytes) return {};
+  refused_bytes_ = std::max(refused_bytes_, bytes);
+  disk_full_ =
+      Error{Code::full, fmt::format("the disk is full: less than the reserve of {} is free "
+                                    "(node.disk_reserve)",
+                                    format_size(settings_.reserve_bytes))};
+  return fail(*disk_full_);
+}
+
+Result<> StreamStore::check_tenant_room(const StreamName& stream, uint64_t bytes) {
+  const auto quota = quotas_.find(stream.tenant);
+  if (quota == quotas_.end() || quota->second.disk_bytes == 0) return {};
+  std::vector<Log*> logs;
+  for (auto& [number, log] : journal_.logs()) {
+    if (log.record().stream.tenant == stream.tenant) logs.push_back(&log);
+  }
+  const auto has_room = [&] { return bytes_of(logs) + bytes <= quota->second.disk_bytes; };
+  // What a spool has passed on is only a spare copy.
+  for (Log* log : logs) {
+    if (log->record().stream.tier != Tier::spool || policy_of(log->record().stream).replicated ||
+        has_room())
+      continue;
+    WEIR_TRY(journal_.checked(log->purge_bytes(log->bytes())));
+    journal_.touch(*log);
+  }
+  if (has_room()) return {};
+  return fail(Code::full, fmt::format("tenant {} has reached its disk quota of {}",
+                                      quote(stream.tenant), format_size(quota->second.disk_bytes)));
+}
+
+Result<> StreamStore::make_room(const StreamName& stream, uint64_t bytes) {
+  const uint64_t max_bytes = policy_of(stream).max_bytes;
+  std::vector<Log*> logs = journal_.partitions(stream);
+  const auto excess = [&] { return std::max(bytes_of(logs) + bytes, max_bytes) - max_bytes; };
+  if (excess() > 0) {
+    std::stable_sort(logs.begin(), logs.end(),
+                     [](const Log* a, const Log* b) { return a->bytes() > b->bytes(); });
+    // A little more than is needed, so that the next batches need no search.
+    const uint64_t step_bytes = std::min(max_bytes / 32, 4 * mib);
+    for (Log* log : logs) {
+      if (excess() == 0) break;
+      WEIR_TRY(journal_.checked(log->purge_bytes(excess() + step_bytes)));
+      journal_.touch(*log);
+    }
+  }
+  // With no cursor in the way, a batch larger than the quota is taken, and purged by the next.
+  if (const auto refusal = excess() > 0 ? refusal_by_holder(logs, max_bytes) : std::nullopt) {
+    refusals_[stream] = refusal->message;
+    return fail(*refusal);
+  }
+  if (bytes > 0 || bytes_of(logs) <= max_bytes / 2) refusals_.erase(stream);
+  return {};
+}
+
+bool StreamStore::maintain(Timestamp now) {
+  if (closed_) return false;
+  if (const std::optional<Error> failure = journal_.failure()) {
+    // Opening needs room to write out the WAL. Until there is some, the old state serves reads.
+    if (failure->code == Code::full &&
+        disk_->free_bytes() < std::min(settings_.reserve_bytes / 4, 16 * mib)) {
+      return false;
+    }
+    if (journal_.open(now) && journal_.writable()) {
+      log::info("the store has recovered from: {}", failure->message);
+    }
+    return true;
+  }
+  journal_.recent().forget_before(now - 1s);
+  free_bytes_ = 0;
+  const Result<> room = check_disk_room(refused_bytes_);
+  forget_stale_handovers(now);
+  // A failure in any step is noted by the journal, and dealt with by the next call.
+  std::ignore = apply_retention(now)
+                    .and_then([&] { return room ? Result<>() : free_delivered(); })
+                    .and_then([&] { return expire_producers(now); })
+                    .and_then([&] { return journal_.settle(); });
+  return false;
+}
+
+Result<> StreamStore::apply_retention(Timestamp now) {
+  for (const auto& [stream, logs] : journal_.streams()) {
+    const StreamPolicy& policy = policy_of(stream);
+    for (Log* log : logs) {
+      const uint64_t head = log->head();
+      // The slack gathers a trickle of expiries into one purge.
+      const Duration slack = std::min<Duration>(policy.retention / 16, 10min);
+      WEIR_TRY(journal_.checked(policy.keep_delivered
+                                    ? log->purge_before(now - policy.retention, slack)
+                                    : log->purge_bytes(log->bytes())));
+      if (log->head() != head) journal_.touch(*log);
+    }
+    if (bytes_of(logs) > policy.max_bytes) std::ignore = make_room(stream, 0);
+    const auto caught_up = [](const Log* log) {
+      const auto* holder = log->slowest_holder();
+      return holder == nullptr || holder->second.offset >= log->tail();
+    };
+    if (std::all_of(logs.begin(), logs.end(), caught_up)) refusals_.erase(stream);
+  }
+  return {};
+}
+
+Result<> StreamStore::free_delivered() {
+  // A stream that no cursor holds may have readers yet to come, so it keeps its retention.
+  for (auto& [number, log] : journal_.logs()) {
+    if (log.slowest_holder() == nullptr) continue;
+    const uint64_t before = log.bytes();
+    WEIR_TRY(journal_.checked(log.purge_bytes(std::max(before / 4, settings_.reserve_bytes))));
+    if (log.bytes() == before) continue;
+    log::warning("the disk is full: {} of delivered events were purged early from stream {}",
+                 format_size(before - log.bytes()), log.record().stream.name);
+    journal_.touch(log);
+  }
+  return {};
+}
+
+Result<> StreamStore::expire_producers(Timestamp now) {
+  if (now < audit_checked_ || now >= audit_checked_ + 1min) {
+    audit_checked_ = now;
+    WEIR_TRY(journal_.checked(journal_.audit().expire_some(now - 7 * 24h, journal_.changes())));
+  }
+  const Duration interval = std::min<Duration>(settings_.dedup_horizon / 8, 1h);
+  if (now >= producers_checked_ && now < producers_checked_ + interval) return {};
+  const auto horizon = [&](uint32_t stream) {
+    const auto log = journal_.logs().find(stream);
+    if (log == journal_.logs().end()) return now;
+    return now - dedup_horizon_of(log->second.record().stream);
+  };
+  WEIR_LET(finished,
+           journal_.checked(journal_.producers().expire_some(horizon, journal_.changes())));
+  if (finished) producers_checked_ = now;
+  return {};
+}
+
+}  // namespace weir

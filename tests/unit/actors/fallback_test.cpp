@@ -1,0 +1,237 @@
+// What the fallbacker makes of failures that may be an event's fault or the destination's.
+
+#include "actors/pipe/fallback.hpp"
+
+#include "actors/pipe/dispatch.hpp"
+#include "messages/base/text.hpp"
+#include "sim/simulator/seeded_random.hpp"
+#include "tests/unit/support.hpp"
+
+namespace weir::test {
+namespace {
+
+Result<> doubted(Doubt doubt) { return fail({Code::unavailable, "failed", {.doubt = doubt}}); }
+
+class Doubts : public testing::Test {
+ protected:
+  void add(const Strings& bodies, EventKind kind = EventKind::log) {
+    PayloadBuilder builder;
+    for (const std::string& body : bodies) builder.add({kind, {}, {}, body});
+    const PayloadPtr events = builder.finish();
+    fallback_.add({{events, 0, events->count()}},
+                  Reply<std::vector<Undelivered>>([this](const auto& given_up) {
+                    for (const Undelivered& one : given_up.value_or(std::vector<Undelivered>()))
+                      for_each_event({one.slice},
+                                     [&](const Event& event) { dead_.emplace_back(event.body); });
+                  }));
+  }
+
+  void run_for(Duration span) {
+    for (const Instant end = now_ + span; now_ < end;) {
+      const std::vector<Fallback::Send> due = fallback_.take_due(now_);
+      bool failed = false;
+      for (const Fallback::Send& send : due) {
+        Strings bodies;
+        for_each_event(send.delivery, [&](const Event& event) { bodies.emplace_back(event.body); });
+        const Result<> outcome = failed ? fail(Code::interrupted, "") : verdict_(bodies);
+        failed = !outcome;
+        if (outcome) arrived_.insert(arrived_.end(), bodies.begin(), bodies.end());
+        fallback_.on_outcome(send.ticket, outcome, now_ += 1ms, random_);
+      }
+      if (due.empty()) now_ = std::min(end, fallback_.resumes_at().value_or(end));
+    }
+  }
+
+  void fail_on(const Strings& bad, Doubt doubt) {
+    verdict_ = [bad = std::set(bad.begin(), bad.end()), doubt](const Strings& bodies) {
+      const auto is_bad = [&](const std::string& body) { return bad.contains(body); };
+      return std::ranges::any_of(bodies, is_bad) ? doubted(doubt) : Result<>();
+    };
+  }
+
+  std::function<Result<>(const Strings&)> verdict_;
+  Strings arrived_;
+  Strings dead_;
+  Instant now_;
+  sim::SeededRandom random_{1};
+  Fallback fallback_{{}};
+};
+
+class EachDoubt : public Doubts, public testing::WithParamInterface<Doubt> {};
+class DoubtOfAnEvent : public EachDoubt {};
+
+INSTANTIATE_TEST_SUITE_P(All, EachDoubt,
+                         testing::Values(Doubt::size, Doubt::content, Doubt::unknown, Doubt::kind));
+INSTANTIATE_TEST_SUITE_P(Both, DoubtOfAnEvent, testing::Values(Doubt::content, Doubt::unknown));
+
+TEST_P(EachDoubt, ADaysOutageCostsNothingAndKeepsTheOrder) {
+  verdict_ = [](const Strings&) { return doubted(GetParam()); };
+  add(numbers(0, 100));
+  add(numbers(100, 200), EventKind::span);
+  fallback_.expect_no_more();
+  run_for(24h);
+  fail_on({}, GetParam());
+  run_for(1min);
+  EXPECT_EQ(arrived_, numbers(0, 200));
+  EXPECT_THAT(dead_, ElementsAre());
+}
+
+TEST_P(DoubtOfAnEvent, AnEventThatFailsWhileOthersPassIsGivenUpWhereverItIs) {
+  for (uint64_t bad = 0; bad < 10; ++bad) {
+    arrived_ = dead_ = {};
+    fail_on({std::to_string(bad)}, GetParam());
+    add(numbers(0, 10));
+    run_for(1min);
+    Strings others = numbers(0, 10);
+    std::erase(others, std::to_string(bad));
+    EXPECT_EQ(arrived_, others);
+    EXPECT_THAT(dead_, ElementsAre(std::to_string(bad)));
+  }
+}
+
+TEST_P(DoubtOfAnEvent, ALoneEventWaitsUntilAnotherPasses) {
+  verdict_ = [](const Strings& bodies) {
+    return bodies == Strings{"1"} ? Result<>() : doubted(GetParam());
+  };
+  add({"0"});
+  run_for(1h);
+  EXPECT_THAT(dead_, ElementsAre());
+  add({"1"});
+  run_for(1min);
+  EXPECT_THAT(arrived_, ElementsAre("1"));
+  EXPECT_THAT(dead_, ElementsAre("0"));
+}
+
+TEST_P(DoubtOfAnEvent, ALongRunOfBadEventsIsPassed) {
+  fail_on(numbers(0, 1000), GetParam());
+  for (uint64_t first = 0; first < 4000; first += 500) add(numbers(first, first + 500));
+  run_for(1min);
+  EXPECT_EQ(dead_.size(), 1000);
+  EXPECT_EQ(arrived_.size(), 3000);
+}
+
+TEST_P(DoubtOfAnEvent, ScatteredBadEventsCostLittleTime) {
+  Strings bad;
+  for (uint64_t number = 7; number < 5000; number += 50) bad.push_back(std::to_string(number));
+  fail_on(bad, GetParam());
+  add(numbers(0, 5000));
+  run_for(5s);
+  EXPECT_EQ(dead_, bad);
+}
+
+TEST_F(Doubts, RefusedEventsAtTheEndAreBadIfOthersAndAnEmptyRequestPass) {
+  fail_on(numbers(10, 1000), Doubt::content);
+  add(numbers(0, 1000));
+  run_for(1h);
+  EXPECT_EQ(arrived_, numbers(0, 10));
+  EXPECT_EQ(dead_.size(), 990);
+}
+
+TEST_P(DoubtOfAnEvent, AnEmptyRequestAloneIsNoWitness) {
+  fail_on(numbers(0, 10), GetParam());
+  add(numbers(0, 10));
+  fallback_.expect_no_more();
+  run_for(1h);
+  EXPECT_THAT(dead_, ElementsAre());
+}
+
+TEST_P(DoubtOfAnEvent, AServerThatTakesAPartAndThenNothingCostsNothing) {
+  verdict_ = [&](const Strings& bodies) {
+    const bool fits = arrived_.size() + std::max<size_t>(bodies.size(), 1) <= 120;
+    return fits ? Result<>() : doubted(GetParam());
+  };
+  add(numbers(0, 200));
+  run_for(24h);
+  EXPECT_EQ(arrived_.size(), 120);
+  fail_on({}, Doubt::none);
+  run_for(1min);
+  EXPECT_EQ(arrived_.size(), 200);
+}
+
+TEST_P(DoubtOfAnEvent, AServerThatFailsHalfOfAllRequestsCostsNothing) {
+  verdict_ = [&](const Strings&) {
+    return random_.below(2) == 0 ? Result<>() : doubted(GetParam());
+  };
+  for (uint64_t first = 0; first < 2000; first += 2) add(numbers(first, first + 2));
+  run_for(1h);
+  EXPECT_EQ(arrived_.size(), 2000);
+}
+
+TEST_F(Doubts, WhatTimesOutIsSentInSmallerPartsAndBlamedOnlyAfterLong) {
+  verdict_ = [](const Strings& bodies) {
+    return bodies.size() > 10 || contains(bodies, "99") ? doubted(Doubt::size) : Result<>();
+  };
+  add(numbers(0, 99));
+  add({"99"});
+  add(numbers(100, 110));
+  run_for(1min);
+  EXPECT_THAT(dead_, ElementsAre());
+  run_for(1h);
+  EXPECT_EQ(arrived_.size(), 109);
+  EXPECT_THAT(dead_, ElementsAre("99"));
+}
+
+TEST_F(Doubts, ARateLimitCostsNothing) {
+  Instant free_at;
+  verdict_ = [&](const Strings&) {
+    if (now_ < free_at) return doubted(Doubt::size);
+    free_at = now_ + 3min;
+    return Result<>();
+  };
+  add(numbers(0, 100));
+  run_for(24h);
+  EXPECT_EQ(arrived_.size(), 100);
+}
+
+TEST_F(Doubts, LargeEventsAreGivenUpIfAnEmptyRequestPasses) {
+  const Strings large{std::string(5 * mib, 'a'), std::string(5 * mib, 'b')};
+  verdict_ = [](const Strings& bodies) {
+    return bodies.empty() ? Result<>() : doubted(Doubt::unknown);
+  };
+  for (const std::string& body : large) add({body});
+  run_for(1min);
+  EXPECT_EQ(dead_.size(), 2);
+}
+
+TEST_F(Doubts, AKindWithoutAServiceWaitsUntilItHoldsUpAnother) {
+  fail_on(numbers(0, 20), Doubt::kind);
+  add(numbers(0, 10));
+  run_for(1h);
+  EXPECT_THAT(dead_, ElementsAre());
+  add(numbers(10, 20));
+  add(numbers(20, 30), EventKind::span);
+  run_for(10s);
+  EXPECT_EQ(arrived_, numbers(20, 30));
+  EXPECT_EQ(dead_, numbers(0, 20));
+}
+
+TEST_F(Doubts, AKindWithoutAServiceCannotFillTheLaneForGood) {
+  fail_on(numbers(0, 10), Doubt::kind);
+  add(numbers(0, 10));
+  fallback_.expect_no_more();
+  run_for(10s);
+  EXPECT_EQ(dead_, numbers(0, 10));
+}
+
+TEST_F(Doubts, OnlyInvalidBlamesAnEvent) {
+  for (const Code code : {Code::not_found, Code::damaged}) {
+    verdict_ = [code](const Strings&) { return fail(code, "not the events' fault"); };
+    add(numbers(0, 2));
+    run_for(1h);
+  }
+  EXPECT_THAT(dead_, ElementsAre());
+}
+
+TEST_F(Doubts, AnAdvisedWaitOfAnHourIsKept) {
+  verdict_ = [](const Strings&) { return fail({Code::unavailable, "busy", {.wait = 1h}}); };
+  add({"0"});
+  run_for(1s);
+  fail_on({}, Doubt::none);
+  run_for(59min);
+  EXPECT_THAT(arrived_, ElementsAre());
+  run_for(2min);
+  EXPECT_THAT(arrived_, ElementsAre("0"));
+}
+
+}  // namespace
+}  // namespace weir::test
