@@ -1,5 +1,6 @@
 #include "actors/apm/accumulator.hpp"
 
+#include "messages/codecs/batch.hpp"
 #include "messages/model/batch.hpp"
 
 namespace weir::apm {
@@ -66,7 +67,7 @@ void Accumulator::close_bundle() {
   if (events_.empty()) return;
   const PayloadPtr events = events_.finish();
   const std::array run{Run{{}, 0, events->count(), events->count()}};
-  bundle_.batch = Batch::seal(bundle_.label.tenant, run, *events);
+  bundle_.batch = seal_batch(bundle_.label.tenant, run, *events);
   keep(std::exchange(bundle_, {}));
 }
 

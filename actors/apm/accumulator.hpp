@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/apm/settings.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/model/payload.hpp"
 #include "persistence/reports/checkpoint.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/compression.hpp"
 #include "messages/model/batch.hpp"
 #include "persistence/reports/selection.hpp"

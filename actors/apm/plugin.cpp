@@ -6,6 +6,7 @@
 #include "actors/apm/clickhouse.hpp"
 #include "actors/apm/service.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 
 namespace weir::apm {
 namespace {

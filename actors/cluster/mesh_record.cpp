@@ -1,5 +1,7 @@
 #include "actors/cluster/mesh_record.hpp"
 
+#include "messages/codecs/batch.hpp"
+
 namespace weir {
 namespace {
 
@@ -27,7 +29,7 @@ Append MeshRecord::to_append() const {
   // Twice, since one damaged record would make this another node, and one that asks for no tokens.
   const std::string packed = pack(*this);
   return {.stream = kept_in(),
-          .batch = Batch::empty(default_tenant),
+          .batch = empty_batch(default_tenant),
           .checkpoints = {{checkpoint_key, packed}, {checkpoint_key + std::string(" 2"), packed}}};
 }
 

@@ -4,6 +4,7 @@
 
 #include "actors/control/topic_rules.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/batch.hpp"
 
 namespace weir {
 namespace {
@@ -42,7 +43,7 @@ void BusActor::append(const std::string& name, const BusEvents& events, Reply<Po
   const uint32_t count = request.events->count();
   const std::array run{Run{producer_, sequences_[name], count, count}};
   sequences_[name] += count;
-  request.batch = Batch::seal(default_tenant, run, *request.events);
+  request.batch = seal_batch(default_tenant, run, *request.events);
   const Ref<protocol::Store> store = mesh_->stores().of(request.stream);
   store.tell(&protocol::Store::append, std::move(request), Attempt(),
              reply([store, name, done = std::move(done)](const Result<>& stored) mutable {

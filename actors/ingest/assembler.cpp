@@ -1,5 +1,7 @@
 #include "actors/ingest/assembler.hpp"
 
+#include "messages/codecs/batch.hpp"
+
 namespace weir {
 namespace {
 
@@ -90,7 +92,7 @@ Append Assembler::seal(const StreamName& stream, const PayloadPtr& events, uint3
   const std::array run{
       Run{producer_.derive(stream.text()), next, events->count(), events->count() + removed}};
   next += run.front().span;
-  return {stream, Batch::seal(stream.tenant, run, *events), events, partition_key_};
+  return {stream, seal_batch(stream.tenant, run, *events), events, partition_key_};
 }
 
 Append Assembler::seal(const StreamName& stream, const FilterChain::Filtered& filtered) {

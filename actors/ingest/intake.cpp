@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "messages/codecs/batch.hpp"
+
 namespace weir {
 
 Append Intake::seal(Offer offer, uint32_t begin) {
@@ -13,7 +15,7 @@ Append Intake::seal(Offer offer, uint32_t begin) {
   probe_.passed(flow_of(*kept));
   probe_.show(kept);
   const std::array run{Run{offer.producer, offer.first_sequence, kept->count(), offered}};
-  BatchPtr batch = Batch::seal(offer.stream.tenant, run, *kept);
+  BatchPtr batch = seal_batch(offer.stream.tenant, run, *kept);
   return {std::move(offer.stream), std::move(batch), std::move(kept), offer.partition_key,
           std::move(offer.checkpoints)};
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "messages/codecs/batch.hpp"
+
 namespace weir {
 namespace {
 
@@ -36,8 +38,8 @@ Entry piece_of(const Entry& entry, uint64_t from, uint64_t bytes) {
   (*events)->for_each(begin, end,
                       [&](uint32_t /*index*/, const Event& event) { builder.add(event); });
   Entry piece{from, entry.first + end, entry.epoch, entry.committed, nullptr, builder.finish()};
-  piece.batch = Batch::seal(entry.batch->header().tenant, runs_between(*entry.batch, begin, end),
-                            *piece.events);
+  piece.batch = seal_batch(entry.batch->header().tenant, runs_between(*entry.batch, begin, end),
+                           *piece.events);
   return piece;
 }
 

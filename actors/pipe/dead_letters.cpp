@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "messages/codecs/batch.hpp"
+
 namespace weir {
 
 Result<std::vector<BatchPtr>> make_dead_letters(const Entry& entry, const Id& source,
@@ -24,7 +26,7 @@ Result<std::vector<BatchPtr>> make_dead_letters(const Entry& entry, const Id& so
     if (++next != letters.end() && !builder.full()) return;
     const std::array run{
         Run{source, entry.first + span_from, builder.count(), index + 1 - span_from}};
-    batches.push_back(Batch::seal(entry.batch->header().tenant, run, *builder.finish()));
+    batches.push_back(seal_batch(entry.batch->header().tenant, run, *builder.finish()));
     span_from = index + 1;
   });
   return batches;

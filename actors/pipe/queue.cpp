@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "messages/codecs/batch.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {
@@ -50,7 +51,7 @@ void QueueActor::boot(Reply<> done) {
           StreamStore& store, Timestamp now) -> Result<Timestamp> {
         WEIR_LET(kept, store.checkpoints(kept_in, key));
         if (!kept.empty()) return unpack<Timestamp>(kept.front().value.value_or(""));
-        const BatchPtr nothing = Batch::empty(default_tenant);
+        const BatchPtr nothing = empty_batch(default_tenant);
         return store
             .append({.stream = kept_in, .batch = nothing, .checkpoints = {{key, pack(first_ran)}}},
                     now)

@@ -1,5 +1,6 @@
 #include "actors/pipe/sender_receipts.hpp"
 
+#include "messages/codecs/batch.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {
@@ -228,7 +229,7 @@ void SenderReceipts::store() {
   if (writing_ || resting_ || !receipts_.has_changes()) return;
   writing_ = true;
   std::vector<Receipt> changes = receipts_.take_changes(actor_.runtime().wall());
-  Append request{.stream = {kept_in}, .batch = Batch::empty(default_tenant)};
+  Append request{.stream = {kept_in}, .batch = empty_batch(default_tenant)};
   for (const Receipt& change : changes) {
     request.checkpoints.push_back({prefix_ + change.source.hex()});
     if (!change.numbers.empty()) request.checkpoints.back().value = pack(change);

@@ -4,6 +4,7 @@
 
 #include "actors/cluster/placement.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/batch.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {
@@ -135,7 +136,7 @@ void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& aske
     end.offset = entry.end;
     read_[log] = end;
     Append request{.stream = merged_,
-                   .batch = entry.batch ? entry.batch : Batch::empty(merged_.tenant),
+                   .batch = entry.batch ? entry.batch : empty_batch(merged_.tenant),
                    .checkpoints = {{log.hex(), pack(end)}},
                    .relayed = true};
     outbox_.push({std::move(request), end, credit_.take(flow.bytes + 1 * kib)}, flow.bytes);

@@ -4,6 +4,7 @@
 
 #include "actors/replication/shipper.hpp"
 #include "messages/base/log.hpp"
+#include "messages/codecs/batch.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {
@@ -48,7 +49,7 @@ void Shipper::note_consignment(const StreamName& spool, const std::string& node,
 void Shipper::keep(const std::string& key, const std::optional<Consignment>& consignment) {
   const Append request{
       .stream = kept_in(),
-      .batch = Batch::empty(default_tenant),
+      .batch = empty_batch(default_tenant),
       .checkpoints = {{key, consignment ? std::optional(pack(*consignment)) : std::nullopt}}};
   mesh_->stores().disk().tell(
       &protocol::Store::append, request, Attempt(), reply([this, key](const Result<>& stored) {

@@ -16,6 +16,15 @@ namespace weir {
 /// On a row that `csv` could not read: the names of its columns, joined by commas.
 inline constexpr std::string_view columns_attribute = "weir.columns";
 
+/// Tells one file from the next at the same path. The `file` gatherer adds it for `csv`. After a
+/// blank comes its inode, which a file that was truncated shares with its earlier content.
+inline constexpr std::string_view file_id_attribute = "weir.file_id";
+
+/// Whether the attribute says where a line came from. A field never takes its name from it.
+inline bool is_origin(std::string_view name) {
+  return name == "file" || name == "peer" || name == "stream";
+}
+
 /// An event that filters can change, in its plain form. It copies only the parts that they do.
 class EventDraft {
  public:

@@ -163,4 +163,10 @@ std::string suggest(std::string_view typed, const std::vector<std::string>& know
   return "expected one of: " + join(listed, ", ");
 }
 
+std::string_view shortened(std::string_view text, size_t most_bytes) {
+  if (text.size() <= most_bytes) return text;
+  while (most_bytes > 0 && (static_cast<uint8_t>(text[most_bytes]) & 0xC0U) == 0x80) --most_bytes;
+  return text.substr(0, most_bytes);
+}
+
 }  // namespace weir

@@ -25,6 +25,9 @@ bool contains(const Items& items, const Item& item) {
 size_t utf8_character_size(std::string_view text);
 bool is_utf8(std::string_view text);
 
+/// At most so many bytes of it, without a broken character at the end.
+std::string_view shortened(std::string_view text, size_t most_bytes);
+
 /// `text` with control characters and invalid bytes escaped, so that it cannot drive a terminal.
 std::string printable(std::string_view text);
 

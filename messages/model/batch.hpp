@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,20 +49,11 @@ using BatchPtr = std::shared_ptr<const Batch>;
 /// The unit of every message, write and acknowledgement: a header and one zstd frame. Immutable.
 class Batch {
  public:
-  static constexpr uint16_t format_version = 1;
-
-  /// Compresses `events`. `runs` name their producers in order; their kinds are filled in here.
-  static BatchPtr seal(std::string_view tenant, std::span<const Run> runs, const Payload& events);
-
-  /// For an append that only creates a stream, or stores checkpoints.
-  static BatchPtr empty(std::string_view tenant);
-
-  /// Like `seal`, for events that a client has compressed into `frame` already.
-  static BatchPtr wrap(std::string_view tenant, std::span<const Run> runs, const Payload& events,
-                       std::string_view frame);
-
-  /// Checks the header and the frame's checksum, without inflating.
-  static Result<BatchPtr> parse(std::string bytes);
+  /// `bytes` are the encoded header, and then the frame. `codecs/batch.hpp` makes them.
+  Batch(BatchHeader header, std::string bytes, size_t frame_bytes)
+      : header_(std::move(header)),
+        bytes_(std::move(bytes)),
+        frame_at_(bytes_.size() - frame_bytes) {}
 
   [[nodiscard]] const BatchHeader& header() const { return header_; }
   [[nodiscard]] uint32_t count() const { return header_.count; }
@@ -76,7 +66,7 @@ class Batch {
  private:
   BatchHeader header_;
   std::string bytes_;
-  size_t frame_at_ = 0;
+  size_t frame_at_;
 };
 
 /// Of events `begin` up to `end`.

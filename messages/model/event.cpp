@@ -105,4 +105,9 @@ AttributeList& AttributeList::set(std::string_view name, const Value& value) {
   return *this = std::move(changed);
 }
 
+std::string text_at(const Attributes& attributes, std::string_view name) {
+  const auto value = attributes.find(name);
+  return value ? to_text(*value) : "";
+}
+
 }  // namespace weir

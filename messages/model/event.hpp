@@ -111,4 +111,7 @@ inline bool is_local(const Attributes& attributes) {
   return attributes.find(local_attribute) == Value(true);
 }
 
+/// An attribute as text; empty if there is none.
+std::string text_at(const Attributes& attributes, std::string_view name);
+
 }  // namespace weir

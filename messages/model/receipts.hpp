@@ -2,8 +2,10 @@
 
 #include <map>
 #include <set>
+#include <tuple>
 
-#include "messages/protocols/calls.hpp"
+#include "messages/base/ranges.hpp"
+#include "messages/model/batch.hpp"
 
 namespace weir {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "messages/codecs/batch.hpp"
 #include "messages/codecs/capnp/bus_text.hpp"
 #include "messages/model/audit.hpp"
 #include "messages/protocols/packing.hpp"
@@ -175,7 +176,7 @@ struct Packing<BatchPtr> {
   static bool get(ByteReader& in, BatchPtr& batch) {
     const std::string_view bytes = in.sized();
     if (bytes.empty()) return in.ok();
-    batch = Batch::parse(std::string(bytes)).value_or(nullptr);
+    batch = parse_batch(std::string(bytes)).value_or(nullptr);
     return batch != nullptr;
   }
 };

@@ -9,7 +9,6 @@
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/text/binary_text.hpp"
-#include "messages/model/apm/flat.hpp"
 
 namespace weir::admin {
 namespace {
@@ -87,7 +86,7 @@ struct Sighting {
     Event event = plain.event();
     std::string json = fmt::format(R"({{"partition":{},"offset":{},"size":{},)", place.partition,
                                    place.offset, event.body.size());
-    event.body = apm::shortened(event.body, longest_tailed_body);
+    event.body = shortened(event.body, longest_tailed_body);
     put_json_members(json, event);
     bytes += json.size();
     events.emplace_back(event.time, json + '}');

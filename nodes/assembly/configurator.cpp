@@ -8,7 +8,7 @@
 #include "messages/base/crypto.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/assembly/plugins.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 
 namespace weir {
 namespace {
@@ -38,7 +38,7 @@ std::vector<Address> free_among(std::string_view protocol, std::initializer_list
 
 Configurator::Configurator(const NodeOptions& options)
     : options_(options),
-      plugins_(all_plugins()),
+      plugins_(builtin_plugins()),
       catalog_(catalog_of(plugins_)),
       cluster_address_(options.cluster_address) {}
 

@@ -1,6 +1,6 @@
 #include "config/satellite.hpp"
 #include "messages/base/file.hpp"
-#include "nodes/assembly/plugins.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 
@@ -16,7 +16,7 @@ int import_satellite(const std::string& path) {
   }
   for (const std::string& note : imported->notes) complain(note);
   if (print_or_complain(imported->yaml) != exit_done) return exit_failed;
-  const auto checked = parse_config(imported->yaml, "the result", {catalog_of(all_plugins())});
+  const auto checked = parse_config(imported->yaml, "the result", {catalog_of(builtin_plugins())});
   if (!checked) complain(checked.error().message);
   return checked ? exit_done : exit_failed;
 }

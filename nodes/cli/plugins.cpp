@@ -1,5 +1,3 @@
-#include "nodes/assembly/plugins.hpp"
-
 #include <fmt/core.h>
 
 #include "config/schema.hpp"
@@ -50,7 +48,7 @@ int plugins() {
       "# Reference\n\nEvery config key and plugin, as `weir plugins` prints them.\n\n## Keys\n\n";
   out.append(table_head).append(rows_of(config_schema().fields, ""));
   std::optional<PluginRole> role;
-  for (const PluginInfo& plugin : catalog_of(all_plugins())) {
+  for (const PluginInfo& plugin : catalog_of(builtin_plugins())) {
     if (std::exchange(role, plugin.role) != plugin.role) {
       const std::string_view name = name_of(plugin.role);
       out += fmt::format("\n## {}{}s\n", static_cast<char>(name[0] - 'a' + 'A'), name.substr(1));

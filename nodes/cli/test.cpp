@@ -6,7 +6,7 @@
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/text/lines.hpp"
 #include "nodes/assembly/filter_plan.hpp"
-#include "nodes/assembly/plugins.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
@@ -37,8 +37,8 @@ Result<Outcomes> run(const Config& config, const std::string& pipe_name,
                line_style_of((*pipe)["gatherer"]))
       .split(text, LineSplitter::Rest::finish, {.time = now}, lines);
   const PayloadPtr input = lines.finish();
-  FilterChain gatherers = FilterPlan::of_gatherer(all_plugins(), (*pipe)["gatherer"]).make();
-  FilterChain senders = FilterPlan::of_sender(all_plugins(), (*sender)["filters"]).make();
+  FilterChain gatherers = FilterPlan::of_gatherer(builtin_plugins(), (*pipe)["gatherer"]).make();
+  FilterChain senders = FilterPlan::of_sender(builtin_plugins(), (*sender)["filters"]).make();
   Outcomes outcomes;
   const auto keep = [&](const std::string& stream, const PayloadPtr& events) {
     events->for_each(

@@ -1,6 +1,7 @@
 #include <deque>
 #include <map>
 
+#include "messages/codecs/batch.hpp"
 #include "nodes/client/connection.hpp"
 #include "nodes/client/loop_thread.hpp"
 
@@ -230,7 +231,7 @@ class Consumer::Impl {
           entry.isBatch() && room < offered - at.offset ? at.offset + room : offered;
       whole = end == offered;
       if (entry.isBatch()) {
-        WEIR_LET(batch, Batch::parse(std::string(wire::view(entry.getBatch()))));
+        WEIR_LET(batch, parse_batch(std::string(wire::view(entry.getBatch()))));
         WEIR_LET(events, batch->inflate());
         const Ranges had = returned_before(at.log, entry.getEpoch());
         events->for_each(

@@ -4,7 +4,6 @@
 
 #include "messages/base/text.hpp"
 #include "messages/codecs/json/json.hpp"
-#include "messages/model/apm/flat.hpp"
 
 namespace weir::http {
 
@@ -14,7 +13,7 @@ Response json_response(std::string json, std::string_view warning) {
   const std::string line = printable(join(split(warning, '\n'), "; "));
   return {.body = std::move(json),
           .content_type = json_type,
-          .warning = std::string(apm::shortened(line, longest_warning))};
+          .warning = std::string(shortened(line, longest_warning))};
 }
 
 Response json_refusal(const Error& error) {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "messages/codecs/batch.hpp"
 #include "messages/codecs/capnp/rpc.hpp"
 
 namespace weir::rpc {
@@ -36,7 +37,7 @@ void Gatherer::publish(Call call) {
   uint64_t bytes = call.events->memory_bytes();
   if (!call.frame.empty() && call.events->unpacked_bytes() >= wire::least_frame_bytes) {
     waiting.batch =
-        Batch::wrap(publisher.stream.tenant, std::array{waiting.run}, *call.events, call.frame);
+        wrap_batch(publisher.stream.tenant, std::array{waiting.run}, *call.events, call.frame);
     // Under pressure the inflated form, which only saves readers some work, is let go.
     if (memory_.available() < memory_.limit() / 2) {
       call.events = nullptr;
@@ -96,7 +97,7 @@ void Gatherer::send(const Key& key, Lane& lane, std::vector<Waiting> calls) {
           [&](uint32_t /*index*/, const Event& event) { builder.add(event); });
     }
     request.events = builder.finish();
-    request.batch = Batch::seal(key.first.tenant, runs, *request.events);
+    request.batch = seal_batch(key.first.tenant, runs, *request.events);
   }
   const uint64_t number = next_number_++;
   lane.in_flight[number] = std::move(calls);

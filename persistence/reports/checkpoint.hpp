@@ -2,72 +2,11 @@
 
 #include <memory>
 
-#include "messages/model/batch.hpp"
-#include "messages/model/receipts.hpp"
-#include "messages/protocols/apm/query.hpp"
-#include "messages/protocols/calls.hpp"
+#include "messages/protocols/apm/handover.hpp"
 #include "persistence/reports/table.hpp"
 
 /// What an analyzer commits in one write.
 namespace weir::apm {
-
-/// What a search can learn of a bundle without reading it.
-struct Label {
-  std::string tenant;
-  Timestamp earliest = Timestamp::max();
-  Timestamp latest = Timestamp::min();
-  uint64_t services = 0;         ///< A bit for each, as `bit_of` gives it.
-  Level level = Level::unknown;  ///< The highest.
-
-  static uint64_t bit_of(std::string_view service) { return uint64_t{1} << checksum(service) % 64; }
-};
-
-inline auto fields(Label& it) {
-  return std::tie(it.tenant, it.earliest, it.latest, it.services, it.level);
-}
-
-/// Events of one tenant, for one dataset.
-struct Bundle {
-  Dataset dataset = Dataset::trees;
-  Label label;
-  BatchPtr batch;
-  std::vector<uint64_t> ids;  ///< Hashes of those that its events are found by.
-
-  static uint64_t hash_of(std::string_view tenant, std::string_view id) {
-    return checksum(id, checksum(tenant));
-  }
-
-  /// These make one of its events known to the label and the ids.
-  void describe(const Tree& tree);
-  void describe(const Log& log);
-  void describe_business(const Event& row);
-  /// Once all are described.
-  void finish();
-};
-
-inline auto fields(Bundle& it) { return std::tie(it.dataset, it.label, it.batch, it.ids); }
-
-/// Some of an analyzer's history, on its way to another. Pieces are numbered and claimed like the
-/// events of a log, and so are taken once.
-struct Piece {
-  struct Block {
-    std::string name;
-    std::string figures;
-    std::string samples;
-
-    friend auto fields(Block& it) { return std::tie(it.name, it.figures, it.samples); }
-  };
-
-  Id id;
-  uint64_t number = 0;
-  Minute rolled_until = 0;  ///< That of its store, when it was cut.
-  std::vector<Block> blocks;
-  std::vector<Bundle> bundles;
-};
-
-inline auto fields(Piece& it) {
-  return std::tie(it.id, it.number, it.rolled_until, it.blocks, it.bundles);
-}
 
 /// One processor's part of a checkpoint.
 struct Harvest {
@@ -77,36 +16,6 @@ struct Harvest {
   std::vector<Bundle> bundles;
   uint64_t table_bytes = 0;  ///< What the processor still holds.
 };
-
-/// Tells which logs can have the same events.
-struct Lineage {
-  Id sender;  ///< With its stream. Zero if no other log can.
-  bool merged = false;
-
-  [[nodiscard]] bool overlaps(const Lineage& other) const {
-    return sender != Id() && sender == other.sender && (merged || other.merged);
-  }
-};
-
-inline auto fields(Lineage& it) { return std::tie(it.sender, it.merged); }
-
-/// What has been counted of one log, in one epoch, through one sender.
-struct Progress {
-  Ranges offsets;
-  /// Whether this node is the one that may count more, of a log that several can read.
-  bool owned = false;
-  Timestamp used;
-  /// While this stays the same, offsets come in order, and those in between were filtered out.
-  Id reader;
-  uint64_t next = 0;
-  Lineage lineage;
-  /// Only between analyzers: what has been counted of any log, by producer and sequence.
-  std::vector<Receipt> receipts;
-};
-
-inline auto fields(Progress& it) {
-  return std::tie(it.offsets, it.owned, it.used, it.reader, it.next, it.lineage, it.receipts);
-}
 
 using Progresses = std::map<Id, Progress>;
 
@@ -121,9 +30,5 @@ struct Commit {
   Counted counted;            ///< What has changed of it.
   std::vector<Piece> pieces;  ///< Only if it folds.
 };
-
-inline constexpr Call<Findings(Query)> query_call{"apm.query"};
-/// Asks an analyzer to give up a log and those that overlap it, and to say what has been counted.
-inline constexpr Call<Progress(Id, Lineage)> claim_call{"apm.claim"};
 
 }  // namespace weir::apm

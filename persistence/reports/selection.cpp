@@ -1,6 +1,7 @@
 #include "persistence/reports/selection.hpp"
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 
 namespace weir::apm {
 namespace {

@@ -1,5 +1,7 @@
 // The part of Store that moves its history to another analyzer's.
 
+#include "messages/codecs/apm/flat.hpp"
+#include "messages/codecs/batch.hpp"
 #include "persistence/reports/store.hpp"
 
 namespace weir::apm {
@@ -14,7 +16,7 @@ bool is_rolled(size_t grain, Minute period, Minute rolled_until) {
 }
 
 Result<Bundle> bundle_of(Dataset dataset, const Volumes::Opened& stored) {
-  WEIR_LET(batch, Batch::parse(stored.batch));
+  WEIR_LET(batch, parse_batch(stored.batch));
   WEIR_LET(events, batch->inflate());
   Bundle bundle{dataset, {stored.tenant}, batch};
   Flat flat;

@@ -1,6 +1,7 @@
 #include "persistence/reports/table.hpp"
 
-#include "messages/model/apm/flat.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 
 namespace weir::apm {
 namespace {

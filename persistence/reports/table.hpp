@@ -4,8 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "messages/base/row_index.hpp"
 #include "messages/model/apm/series.hpp"
-#include "persistence/reports/index.hpp"
 
 namespace weir::apm {
 
@@ -62,7 +62,7 @@ class Table {
   uint8_t count(Row& row, const Measure& measure);
 
   std::deque<Row> rows_;
-  Index<Row> index_;
+  RowIndex<Row> index_;
   std::array<std::string, most_at_once> keys_;
   std::string journal_;
   size_t bytes_ = 0;

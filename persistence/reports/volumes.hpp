@@ -1,5 +1,6 @@
 #pragma once
 
+#include "messages/codecs/batch.hpp"
 #include "persistence/reports/checkpoint.hpp"
 #include "persistence/reports/draft.hpp"
 #include "persistence/reports/periods.hpp"
@@ -39,7 +40,7 @@ class Volumes {
     std::string batch;
 
     [[nodiscard]] Result<PayloadPtr> events() const {
-      return Batch::parse(batch).and_then([](const BatchPtr& parsed) { return parsed->inflate(); });
+      return parse_batch(batch).and_then([](const BatchPtr& parsed) { return parsed->inflate(); });
     }
   };
 

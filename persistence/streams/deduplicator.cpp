@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "messages/codecs/batch.hpp"
 #include "persistence/streams/keys.hpp"
 
 namespace weir {
@@ -92,7 +93,7 @@ Result<Deduplicator::Fresh> Deduplicator::admit(uint32_t stream, BatchPtr batch,
     }
   }
   fresh.events = builder.finish();
-  fresh.batch = Batch::seal(batch->header().tenant, kept, *fresh.events);
+  fresh.batch = seal_batch(batch->header().tenant, kept, *fresh.events);
   return fresh;
 }
 

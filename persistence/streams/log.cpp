@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "messages/base/log.hpp"
+#include "messages/codecs/batch.hpp"
 #include "persistence/streams/keys.hpp"
 #include "persistence/streams/lineage.hpp"
 
@@ -138,7 +139,7 @@ Result<std::vector<Entry>> Log::read(uint64_t from, uint64_t until, uint64_t max
     if (next >= end || stamp.first >= end || (stamp.first > next && next != sought)) return false;
     if (stamp.first > next) entries.push_back(note_loss(next, stamp.first));
     next = stamp.end;
-    auto batch = Batch::parse(std::string(bytes));
+    auto batch = parse_batch(std::string(bytes));
     if (!batch || (*batch)->count() != stamp.end - stamp.first) {
       entries.push_back(note_loss(stamp.first, stamp.end));
       return true;

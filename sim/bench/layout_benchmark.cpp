@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "messages/codecs/batch.hpp"
 #include "messages/codecs/text/lines.hpp"
 #include "persistence/kv/rocks/rocks_store.hpp"
 #include "persistence/streams/stream_store.hpp"
@@ -59,7 +60,7 @@ void measure(const Layout& layout, const std::vector<std::pair<PayloadPtr, std::
       for (int i = 0; i < batches_per_commit; ++i) {
         const auto& [events, frame] = frames[random.below(frames.size())];
         const std::array run{Run{{1, 1}, sequences.at(i % 2), events->count(), events->count()}};
-        const BatchPtr batch = Batch::wrap(default_tenant, run, *events, frame);
+        const BatchPtr batch = wrap_batch(default_tenant, run, *events, frame);
         must(store.append({{i % 2 == 0 ? "short" : "long"}, batch},
                           std::chrono::system_clock::now()));
         sequences.at(i % 2) += events->count();

@@ -1,6 +1,7 @@
 #include "sim/fuzz/node_trial.hpp"
 
 #include "config/config.hpp"
+#include "messages/codecs/batch.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "sim/fuzz/rpc_trial.hpp"
 
@@ -48,8 +49,8 @@ PayloadPtr sample_payload() {
 }
 
 BatchPtr batch_of(const Payload& events) {
-  return Batch::seal(default_tenant, std::array{Run{{1, 2}, 3, events.count(), events.count()}},
-                     events);
+  return seal_batch(default_tenant, std::array{Run{{1, 2}, 3, events.count(), events.count()}},
+                    events);
 }
 
 /// Whatever is taken must be safe to walk, and survive being stored.
@@ -60,7 +61,7 @@ std::string try_payload(const Payload& events) {
     well_formed = well_formed && index == count++ && event.attributes.well_formed();
   });
   if (!well_formed || count != events.count()) return "a payload has the events that it counts";
-  const auto stored = Batch::parse(std::string(batch_of(events)->bytes()));
+  const auto stored = parse_batch(std::string(batch_of(events)->bytes()));
   const auto again = stored ? (*stored)->inflate().value_or(nullptr) : nullptr;
   return again && again->bytes() == events.bytes() ? "" : "a payload survives being stored";
 }
@@ -69,7 +70,7 @@ std::string try_payload(const Payload& events) {
 std::string try_batch(std::string_view input) {
   const auto inflated = [](const BatchPtr& batch) { return batch->inflate(); };
   for (const Result<PayloadPtr>& events :
-       {Batch::parse(std::string(input)).and_then(inflated), decompress(input, 1 * mib),
+       {parse_batch(std::string(input)).and_then(inflated), decompress(input, 1 * mib),
         Payload::parse(std::string(input))}) {
     if (!events && events.error().message.empty()) return "a refusal names its cause";
     if (std::string broken = events ? try_payload(**events) : ""; !broken.empty()) return broken;

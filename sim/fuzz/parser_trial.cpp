@@ -6,7 +6,6 @@
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 #include "nodes/assembly/filter_plan.hpp"
-#include "nodes/assembly/filter_table.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "sim/fuzz/node_trial.hpp"
 #include "sim/fuzz/wire_trial.hpp"
@@ -87,7 +86,7 @@ const std::vector<Subject>& subjects() {
 
 FilterChainFactory chain_of(const std::string& gatherer) {
   static const PluginTable plugins = [] {
-    PluginTable table = filter_plugins();
+    PluginTable table = builtin_plugins();
     table.push_back({{.role = PluginRole::gatherer, .name = "trial"}, GathererMaker()});
     return table;
   }();

@@ -1,6 +1,7 @@
 #include "sim/fuzz/wire_trial.hpp"
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/framing.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
@@ -9,7 +10,6 @@
 #include "messages/codecs/protobuf/scrub.hpp"
 #include "messages/codecs/scribe/scribe.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
-#include "messages/model/apm/flat.hpp"
 #include "messages/model/metric.hpp"
 #include "messages/schemas/apm.capnp.h"
 #include "messages/schemas/wire.hpp"

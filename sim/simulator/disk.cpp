@@ -1,5 +1,6 @@
 #include "sim/simulator/disk.hpp"
 
+#include "messages/codecs/batch.hpp"
 #include "persistence/streams/keys.hpp"
 #include "persistence/streams/log.hpp"
 
@@ -19,7 +20,7 @@ bool can_be_undone(const Change& change) {
 }  // namespace
 
 BatchPtr batch_in(std::string_view stored) {
-  return Batch::parse(std::string(stored.substr(Log::stamp_bytes))).value_or(nullptr);
+  return parse_batch(std::string(stored.substr(Log::stamp_bytes))).value_or(nullptr);
 }
 
 Result<> Disk::check_power() const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "messages/codecs/batch.hpp"
 #include "messages/protocols/store_requests.hpp"
 #include "sim/bench/harness.hpp"
 
@@ -45,7 +46,7 @@ inline Append append_of(const std::string& stream, uint64_t first, uint64_t end,
                         uint64_t producer = 1) {
   const PayloadPtr events = payload_of(numbers(first, end));
   const std::array run{Run{{0, producer}, first, events->count(), events->count()}};
-  return {{stream}, Batch::seal(default_tenant, run, *events)};
+  return {{stream}, seal_batch(default_tenant, run, *events)};
 }
 
 }  // namespace weir::test

@@ -7,10 +7,10 @@
 #include "actors/plugins/common/network_options.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
-#include "messages/model/apm/flat.hpp"
 
 namespace weir {
 namespace {

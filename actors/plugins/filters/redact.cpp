@@ -5,7 +5,6 @@
 #include <set>
 
 #include "actors/plugins/filters/named_values.hpp"
-#include "actors/plugins/parsers/fields.hpp"
 #include "actors/transform/condition.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/protobuf/scrub.hpp"

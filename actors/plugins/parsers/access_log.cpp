@@ -2,7 +2,7 @@
 
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/plugins/parsers/quoted.hpp"
-#include "actors/plugins/parsers/time_reader.hpp"
+#include "actors/transform/time_reader.hpp"
 #include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
 

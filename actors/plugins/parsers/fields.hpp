@@ -31,11 +31,6 @@ class Fields {
   bool has_repeats_ = false;
 };
 
-/// Whether the attribute says where a line came from. A field never takes its name from it.
-inline bool is_origin(std::string_view name) {
-  return name == "file" || name == "peer" || name == "stream";
-}
-
 /// The one that is spelt exactly so, or else the first in another letter case.
 std::optional<Attribute> find_in_any_case(const Attributes& attributes, std::string_view name);
 

@@ -7,10 +7,6 @@
 
 namespace weir {
 
-/// Tells one file from the next at the same path. The `file` gatherer adds it for `csv`. After a
-/// blank comes its inode, which a file that was truncated shares with its earlier content.
-inline constexpr std::string_view file_id_attribute = "weir.file_id";
-
 /// A parser whose records can span lines. It keeps them apart by file, connection and output
 /// stream.
 class Joiner : public Filter {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "actors/plugins/parsers/fields.hpp"
-#include "actors/plugins/parsers/time_reader.hpp"
 #include "actors/transform/field.hpp"
+#include "actors/transform/time_reader.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir {

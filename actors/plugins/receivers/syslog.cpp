@@ -8,8 +8,8 @@
 #include "actors/io/framed_session.hpp"
 #include "actors/io/reactor.hpp"
 #include "actors/io/socket.hpp"
-#include "actors/plugins/parsers/time_reader.hpp"
 #include "actors/plugins/receivers/request_server.hpp"
+#include "actors/transform/time_reader.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/event.hpp"
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/model/log_fields.hpp"
 

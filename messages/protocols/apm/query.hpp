@@ -3,10 +3,10 @@
 #include <deque>
 #include <optional>
 
-#include "messages/model/apm/flat.hpp"
+#include "messages/base/row_index.hpp"
 #include "messages/model/apm/series.hpp"
-#include "messages/protocols/packing.hpp"
-#include "persistence/reports/index.hpp"
+#include "messages/model/apm/tree.hpp"
+#include "messages/protocols/calls.hpp"
 
 /// What an analyzer is asked, and what it answers. Both cross links.
 namespace weir::apm {
@@ -79,7 +79,7 @@ class Groups {
 
  private:
   std::deque<Group> groups_;
-  Index<Group> index_;
+  RowIndex<Group> index_;
   std::string key_;
   bool overflowed_ = false;
 };
@@ -102,6 +102,8 @@ struct Findings {
 inline auto fields(Findings& it) {
   return std::tie(it.groups, it.events, it.warning, it.of_all_nodes, it.left_out, it.purged_until);
 }
+
+inline constexpr Call<Findings(Query)> query_call{"apm.query"};
 
 }  // namespace weir::apm
 

@@ -1,3 +1,4 @@
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
 #include "nodes/query/apm/views.hpp"

@@ -5,6 +5,7 @@
 #include "actors/apm/service.hpp"
 #include "actors/runtime/await.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/model/log_fields.hpp"
 #include "nodes/query/apm/views.hpp"
 #include "persistence/reports/selection.hpp"

@@ -1,6 +1,8 @@
 #include <cmath>
 #include <set>
 
+#include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "nodes/query/apm/views.hpp"
 
 namespace weir::apm {

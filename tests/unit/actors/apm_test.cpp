@@ -1,6 +1,7 @@
 // The analyzer, its processors and its store in virtual time.
 
 #include "actors/apm/service.hpp"
+#include "messages/codecs/batch.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "nodes/client/tree.hpp"
 #include "sim/simulator/machine.hpp"
@@ -50,7 +51,7 @@ class Analysis {
     const PayloadPtr events = builder.finish();
     const std::array run{weir::Run{{0, 1}, published_, events->count(), events->count()}};
     published_ += count;
-    const Append append{{"s"}, Batch::seal(default_tenant, run, *events)};
+    const Append append{{"s"}, seal_batch(default_tenant, run, *events)};
     const auto send = [&](Reply<> done) {
       machine_.store().tell(&protocol::Store::append, append, Attempt(), std::move(done));
     };

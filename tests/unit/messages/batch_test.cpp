@@ -1,3 +1,5 @@
+#include "messages/codecs/batch.hpp"
+
 #include "sim/simulator/seeded_random.hpp"
 #include "tests/unit/support.hpp"
 
@@ -53,7 +55,7 @@ TEST(Payload, AnyMutationIsRefusedOrReadsWithinItsBytes) {
 TEST(Batch, ItsHeaderTellsProducersKindsAndMinutesWithoutInflating) {
   const std::array runs{weir::Run{{1, 1}, 10, 1, 1}, weir::Run{{2, 2}, 50, 5, 9}};
   const BatchPtr batch =
-      must(Batch::parse(std::string(Batch::seal("acme", runs, *mixed_payload())->bytes())));
+      must(parse_batch(std::string(seal_batch("acme", runs, *mixed_payload())->bytes())));
   const BatchHeader& header = batch->header();
   EXPECT_EQ(header.tenant, "acme");
   ASSERT_EQ(header.runs.size(), 3);
@@ -70,12 +72,12 @@ TEST(Batch, ItsHeaderTellsProducersKindsAndMinutesWithoutInflating) {
 TEST(Batch, NoCutOrFlippedBitYieldsOtherEvents) {
   const std::string bytes(append_of("s", 0, 50).batch->bytes());
   for (size_t at = 0; at < bytes.size(); ++at) {
-    EXPECT_FALSE(Batch::parse(bytes.substr(0, at)));
+    EXPECT_FALSE(parse_batch(bytes.substr(0, at)));
     for (unsigned bit = 0; bit < 8; ++bit) {
       std::string flipped = bytes;
       flipped[at] = static_cast<char>(flipped[at] ^ (1U << bit));
       const auto events =
-          Batch::parse(flipped).and_then([](const BatchPtr& batch) { return batch->inflate(); });
+          parse_batch(flipped).and_then([](const BatchPtr& batch) { return batch->inflate(); });
       if (events) ASSERT_EQ(bodies_of(**events), numbers(0, 50));
     }
   }

@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
-#include "messages/model/apm/flat.hpp"
 #include "messages/model/log_fields.hpp"
 #include "tests/unit/support.hpp"
 

@@ -6,7 +6,7 @@
 #include <deque>
 #include <thread>
 
-#include "messages/model/apm/flat.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "tests/unit/support.hpp"
 
 namespace weir::test {
@@ -64,7 +64,7 @@ TEST_F(Tracing, TransactionsNestByThreadAndFailOnAnException) {
   EXPECT_THAT(outline(), ElementsAre(" > elsewhere: ok", " > request: ok",
                                      "request > query: exception", "query > miss: ok",
                                      "request > std::out_of_range: error", "request > placed: ok"));
-  EXPECT_EQ(apm::text_at(flat_.business.at(0).attributes.view(), "field.coupon"), "SPRING");
+  EXPECT_EQ(text_at(flat_.business.at(0).attributes.view(), "field.coupon"), "SPRING");
   EXPECT_NE(flat_.trees[0].trace_id, flat_.trees[1].trace_id);
 }
 

@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "actors/plugins/parsers/joiner.hpp"
+#include "actors/transform/filter.hpp"
 #include "messages/schemas/stored.capnp.h"
 #include "messages/schemas/wire.hpp"
 

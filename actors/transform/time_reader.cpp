@@ -1,4 +1,4 @@
-#include "actors/plugins/parsers/time_reader.hpp"
+#include "actors/transform/time_reader.hpp"
 
 #include <fmt/core.h>
 #include <re2/re2.h>

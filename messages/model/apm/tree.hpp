@@ -1,11 +1,8 @@
 #pragma once
 
 #include <cmath>
-#include <memory_resource>
 #include <string>
-#include <vector>
 
-#include "messages/base/result.hpp"
 #include "messages/model/event.hpp"
 
 /// The one model that trees, spans, segments, runtime metrics and logs are read into.
@@ -84,63 +81,6 @@ inline constexpr std::string_view user_id = "user_id";
 inline constexpr std::string_view business_id = "business_id";
 inline constexpr std::string_view field_prefix = "field.";
 }  // namespace business
-
-/// Events as processors see them. It lives no longer than the events that were added.
-class Flat {
- public:
-  Flat() = default;
-  Flat(const Flat&) = delete;
-  Flat& operator=(const Flat&) = delete;
-
-  /// After an error, which is `Code::invalid`, a part of the event may be in it.
-  Result<> add(const Event& event);
-
-  /// A view that lasts as long as this.
-  std::string_view keep(std::string_view text);
-  std::string_view keep_in_hex(std::string_view bytes);
-  /// Fills in what its sender may leave out, once the tree's messages have been added.
-  void finish(Tree tree);
-
-  /// Whether the event in hand has unfolded to more than its size can account for. Readers stop
-  /// then, and `add` refuses it.
-  [[nodiscard]] bool is_overfull() const { return messages.size() + readings.size() > room_; }
-
-  std::vector<Tree> trees;
-  std::vector<Message> messages;
-  std::vector<Reading> readings;
-  std::vector<Log> logs;
-  std::vector<OwnedEvent> business;
-
-  /// What the last OTLP record's envelope says, since the next one's is mostly the same.
-  struct Resource {
-    std::string_view envelope;
-    std::string_view service;
-    std::string_view host;
-    std::string_view ip;
-  } resource;
-
- private:
-  Result<> read(const Event& event);
-
-  std::pmr::monotonic_buffer_resource texts_;
-  size_t room_ = 0;
-};
-
-// What `Flat::add` chooses among.
-Result<> add_own_tree(Flat& flat, const Event& event);
-void add_otlp_span(Flat& flat, const Event& event);
-void add_skywalking_segment(Flat& flat, const Event& event);
-void add_otlp_vitals(Flat& flat, const Event& event);
-void add_skywalking_vitals(Flat& flat, const Event& event, std::string_view encoding);
-void add_log(Flat& flat, const Event& event);
-
-const Flat::Resource& resource_of(Flat& flat, const Event& otlp_record);
-
-/// An attribute as text; empty if there is none.
-std::string text_at(const Attributes& attributes, std::string_view name);
-
-/// At most so many bytes of it, without a broken character at the end.
-std::string_view shortened(std::string_view text, size_t most_bytes);
 
 /// Names and ids are cut to this.
 inline constexpr size_t longest_name = 256;

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/protobuf/protobuf.hpp"
-#include "messages/model/apm/flat.hpp"
 
 namespace weir::apm {
 namespace {

@@ -1,4 +1,4 @@
-#include "actors/plugins/parsers/time_format.hpp"
+#include "actors/transform/time_format.hpp"
 
 #include <array>
 #include <map>

@@ -1,18 +1,11 @@
 #include <array>
 
+#include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/native.hpp"
-#include "messages/model/apm/flat.hpp"
 #include "messages/model/log_fields.hpp"
 
 namespace weir::apm {
-
-std::string_view name_of(Level level) {
-  constexpr auto names =
-      std::to_array<std::string_view>({"", "trace", "debug", "info", "warn", "error", "fatal"});
-  return names.at(static_cast<size_t>(level));
-}
-
-Level level_named(std::string_view word) { return static_cast<Level>(severity_named(word).grade); }
 
 void add_log(Flat& flat, const Event& event) {
   const native::Plain plain(event);

@@ -4,12 +4,12 @@
 
 #include "messages/base/bytes.hpp"
 
-namespace weir::apm {
+namespace weir {
 
 /// Finds rows by their member `bytes`. Series are too many for the caches, and this takes two
 /// misses where `std::unordered_map` takes four.
 template <class Row>
-class Index {
+class RowIndex {
  public:
   /// If there is none, `make()` gives a row that stays where it is, or null.
   template <class Maker>
@@ -57,4 +57,4 @@ class Index {
   size_t count_ = 0;
 };
 
-}  // namespace weir::apm
+}  // namespace weir

@@ -1,9 +1,10 @@
-#include "messages/model/apm/flat.hpp"
+#include "messages/codecs/apm/flat.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "messages/base/text.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
 #include "messages/codecs/text/binary_text.hpp"
@@ -65,17 +66,6 @@ void Flat::finish(Tree tree) {
     message.duration = std::clamp(message.duration, Duration(), forever);
   }
   trees.push_back(tree);
-}
-
-std::string text_at(const Attributes& attributes, std::string_view name) {
-  const auto value = attributes.find(name);
-  return value ? to_text(*value) : "";
-}
-
-std::string_view shortened(std::string_view text, size_t most_bytes) {
-  if (text.size() <= most_bytes) return text;
-  while (most_bytes > 0 && (static_cast<uint8_t>(text[most_bytes]) & 0xC0U) == 0x80) --most_bytes;
-  return text.substr(0, most_bytes);
 }
 
 }  // namespace weir::apm

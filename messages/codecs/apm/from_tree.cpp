@@ -1,6 +1,7 @@
 
 
-#include "messages/model/apm/flat.hpp"
+#include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/schemas/apm.capnp.h"
 #include "messages/schemas/wire.hpp"
 

@@ -3,10 +3,10 @@
 #include <array>
 
 #include "messages/base/units.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/protobuf/protobuf.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
-#include "messages/model/apm/flat.hpp"
 #include "messages/model/metric.hpp"
 
 namespace weir::apm {

@@ -3,8 +3,9 @@
 #include <array>
 #include <unordered_map>
 
+#include "messages/base/text.hpp"
+#include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/protobuf/protobuf.hpp"
-#include "messages/model/apm/flat.hpp"
 
 namespace weir::apm {
 namespace {

@@ -1,4 +1,4 @@
-#include "persistence/reports/checkpoint.hpp"
+#include "messages/protocols/apm/handover.hpp"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <cctz/time_zone.h>
 
-#include "actors/plugins/parsers/time_format.hpp"
+#include "actors/transform/time_format.hpp"
 #include "config/option.hpp"
 #include "messages/base/result.hpp"
 
