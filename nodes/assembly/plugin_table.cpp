@@ -19,6 +19,7 @@
 #include "actors/plugins/forwarders/fallbackers.hpp"
 #include "actors/plugins/forwarders/file.hpp"
 #include "actors/plugins/forwarders/http.hpp"
+#include "actors/plugins/forwarders/kafka.hpp"
 #include "actors/plugins/forwarders/otlp.hpp"
 #include "actors/plugins/forwarders/skywalking.hpp"
 #include "actors/plugins/forwarders/tcp.hpp"

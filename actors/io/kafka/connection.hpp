@@ -6,27 +6,18 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <utility>
 
-#include "config/option.hpp"
-#include "messages/codecs/otlp/otlp.hpp"
+#include "messages/base/result.hpp"
 
-/// What the Kafka gatherer and forwarder have in common.
 namespace weir::kafka {
 
 using Properties = std::map<std::string, std::string>;
 
-/// `brokers`, then `own`, then `tls`, `sasl` and `properties`.
-std::vector<Option> options_with(const std::vector<Option>& own);
-Result<> check_topic(std::string_view name);
-
-/// Null unless it is `otlp_logs`, `otlp_metrics` or `otlp_traces`. A record does not say which.
-const otlp::Signal* signal_in(std::string_view format);
-
-/// librdkafka's settings: `defaults`, then the user's, then `fixed`, on which Weir's promises rest.
-/// An error names one that it does not take.
-Result<Properties> properties_of(const Setting& options, Properties defaults,
-                                 const Properties& fixed);
+/// An error names one that librdkafka does not take.
+Result<> check_properties(const Properties& properties);
 
 /// A producer or a consumer.
 class Connection {

@@ -4,6 +4,7 @@
 
 #include "actors/ingest/fetcher.hpp"
 #include "actors/io/kafka/consumer.hpp"
+#include "actors/plugins/common/kafka_options.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"

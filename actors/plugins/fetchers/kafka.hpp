@@ -5,6 +5,5 @@
 namespace weir {
 
 Plugin kafka_gatherer();
-Plugin kafka_forwarder();
 
 }  // namespace weir

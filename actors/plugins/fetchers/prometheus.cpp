@@ -7,8 +7,9 @@
 
 #include "actors/cluster/mesh.hpp"
 #include "actors/ingest/fetcher.hpp"
+#include "actors/io/refusals.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
-#include "actors/plugins/forwarders/http_poster.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/prometheus/prometheus.hpp"
 #include "messages/model/metric.hpp"
@@ -34,7 +35,7 @@ struct Job {
 };
 
 Result<HttpClient::Answer> download(const Job& job, const std::string& target) {
-  HttpClient::Settings settings = HttpPoster::settings_of(job.options);
+  HttpClient::Settings settings = http_settings(job.options);
   settings.max_answer_bytes = job.options["max_size"].number;
   settings.inflates = true;
   HttpClient client(settings);
@@ -46,14 +47,12 @@ Result<HttpClient::Answer> download(const Job& job, const std::string& target) {
       return fail(Code::unavailable, "it redirects to an address without TLS");
     // The user's headers may hold a secret, which is for the target alone.
     std::vector<std::string> headers =
-        origin_of(url) == origin ? HttpPoster::headers_of(job.options) : std::vector<std::string>();
+        origin_of(url) == origin ? http_headers(job.options) : std::vector<std::string>();
     headers.emplace_back("Accept: text/plain;version=0.0.4");
     WEIR_LET(answer, client.send({"GET", url, headers, {}, [&] { return job.cancelled.load(); }}));
     if (answer.ok()) return std::move(answer);
-    if (answer.redirect.empty()) {
-      return fail(HttpPoster::refusal(Code::unavailable, answer,
-                                      std::string_view(answer.body).substr(0, 100)));
-    }
+    if (answer.redirect.empty())
+      return fail(http_refusal(answer, std::string_view(answer.body).substr(0, 100)));
     url = answer.redirect;
   }
   return fail(Code::unavailable, fmt::format("it redirects more than {} times", most_redirects));

@@ -7,7 +7,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "actors/plugins/forwarders/grpc_client.hpp"
+#include "actors/io/grpc/grpc_client.hpp"
 
 namespace weir {
 

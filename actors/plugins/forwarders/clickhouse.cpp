@@ -4,11 +4,11 @@
 
 #include <atomic>
 
+#include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/common/option_checks.hpp"
 #include "actors/plugins/forwarders/http_poster.hpp"
-#include "actors/plugins/forwarders/verdicts.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/text.hpp"
 

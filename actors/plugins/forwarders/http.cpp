@@ -1,10 +1,10 @@
 #include "actors/plugins/forwarders/http.hpp"
 
+#include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/forwarders/http_poster.hpp"
 #include "actors/plugins/forwarders/lines.hpp"
-#include "actors/plugins/forwarders/verdicts.hpp"
 
 namespace weir {
 namespace {

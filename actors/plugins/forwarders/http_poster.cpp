@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
@@ -46,47 +47,23 @@ Option HttpPoster::compression_option(std::vector<std::string> choices) {
           .choices = std::move(choices)};
 }
 
-HttpClient::Settings HttpPoster::settings_of(const Setting& options) {
-  const Setting& tls = options["tls"];
-  const Duration timeout = options["timeout"].duration();
-  return {.ca = tls["ca"].text,
-          .patience = timeout + 1s,
-          .max_answer_bytes = 4 * mib,
-          .cert = tls["cert"].text,
-          .key = tls["key"].text,
-          .timeout = timeout};
-}
-
-std::vector<std::string> HttpPoster::headers_of(const Setting& options) {
-  std::vector<std::string> headers;
-  for (const Setting& header : options["headers"].items)
-    headers.push_back(header.key + ": " + header.text);
-  return headers;
-}
-
 Result<HttpPoster> HttpPoster::of(const Setting& options, Wiring& wiring) {
   HttpPoster made;
   made.url_ = options["url"].text;
-  made.headers_ = headers_of(options);
+  made.headers_ = http_headers(options);
   made.compression_ = options["compression"].text;
   WEIR_LET(origin, origin_of(made.url_));
   WEIR_LET(tls, read_pem_files(options));
 
   const std::string who =
       made.url_ + options["tls"].fingerprint() + options["timeout"].fingerprint();
-  made.client_ = wiring.client<Client>({.name = fmt::format("http:{}:{}", origin, name_tag(who)),
-                                        .plugin = "http",
-                                        .fingerprint = fingerprint_of(tls),
-                                        .factory = factory_of<Client>(origin, settings_of(options)),
-                                        .blocking = true});
+  made.client_ =
+      wiring.client<Client>({.name = fmt::format("http:{}:{}", origin, name_tag(who)),
+                             .plugin = "http",
+                             .fingerprint = fingerprint_of(tls),
+                             .factory = factory_of<Client>(origin, http_settings(options)),
+                             .blocking = true});
   return made;
-}
-
-Error HttpPoster::refusal(Code code, const HttpClient::Answer& answer, std::string_view reason) {
-  const std::string shown = printable(trim(reason).substr(0, 500));
-  return {code,
-          fmt::format("HTTP {}{}{}", answer.status, shown.empty() ? "" : ": ", shown),
-          {answer.retry_after}};
 }
 
 void HttpPoster::send(Flow flow, Post post, const Attempt& attempt, Judge judge,

@@ -22,14 +22,9 @@ class HttpPoster {
 
   static Option url_option(std::string summary, bool required = true);
   static Option compression_option(std::vector<std::string> choices);
-  static HttpClient::Settings settings_of(const Setting& options);
-  static std::vector<std::string> headers_of(const Setting& options);
 
   /// Reads `url`, and those of `headers`, `compression`, `timeout` and `tls` that there are.
   static Result<HttpPoster> of(const Setting& options, Wiring& wiring);
-
-  /// An error of this code that gives the answer's status and `reason`, and heeds its Retry-After.
-  static Error refusal(Code code, const HttpClient::Answer& answer, std::string_view reason);
 
   void send(Flow flow, Post post, const Attempt& attempt, Judge judge, Reply<> done) const;
 

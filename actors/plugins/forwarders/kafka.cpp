@@ -1,8 +1,9 @@
-#include "actors/plugins/fetchers/kafka.hpp"
+#include "actors/plugins/forwarders/kafka.hpp"
 
 #include <fmt/core.h>
 
 #include "actors/io/kafka/producer.hpp"
+#include "actors/plugins/common/kafka_options.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/forwarders/skywalking.hpp"
 #include "actors/transform/field.hpp"

@@ -2,11 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/forwarders/http_poster.hpp"
 #include "actors/plugins/forwarders/otlp_requests.hpp"
-#include "actors/plugins/forwarders/verdicts.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
@@ -119,7 +120,7 @@ Result<ForwarderFactory> make_otlp(const Setting& options, Wiring& wiring) {
   GrpcDialler::Settings dialler{.gzip = options["compression"].text == "gzip"};
   for (const Setting& header : options["headers"].items)
     dialler.metadata.emplace_back(to_lower(header.key), header.text);
-  WEIR_LET(client, GrpcClient::of(options, std::move(dialler), wiring));
+  WEIR_LET(client, grpc_client(options, std::move(dialler), wiring));
   return [client] { return std::make_unique<OverGrpc>(client); };
 }
 
@@ -148,7 +149,7 @@ void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
 }
 
 Plugin otlp_forwarder() {
-  std::vector<Option> options = GrpcClient::options(false);
+  std::vector<Option> options = grpc_client_options(false);
   options.insert(
       options.begin() + 1,
       HttpPoster::url_option(

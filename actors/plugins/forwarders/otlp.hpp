@@ -1,6 +1,7 @@
 #pragma once
 
-#include "actors/plugins/forwarders/grpc_client.hpp"
+#include "actors/io/grpc/grpc_client.hpp"
+#include "actors/plugins/common/plugin.hpp"
 
 namespace weir {
 

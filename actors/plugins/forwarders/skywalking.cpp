@@ -1,11 +1,12 @@
 #include "actors/plugins/forwarders/skywalking.hpp"
 
+#include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/forwarders/call_round.hpp"
 #include "actors/plugins/forwarders/otlp.hpp"
 #include "actors/plugins/forwarders/otlp_requests.hpp"
-#include "actors/plugins/forwarders/verdicts.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
 
@@ -113,13 +114,6 @@ Result<ForwarderFactory> make_skywalking(const Setting& options, Wiring& wiring)
 
 }  // namespace
 
-Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring) {
-  GrpcDialler::Settings dialler;
-  if (!options["token"].text.empty())
-    dialler.metadata.emplace_back("authentication", options["token"].text);
-  return GrpcClient::of(options, std::move(dialler), wiring);
-}
-
 Option service_option() {
   return {.name = "service",
           .summary = "For a log that becomes a LogData, and lacks `resource.service.name`.",
@@ -127,7 +121,7 @@ Option service_option() {
 }
 
 Plugin skywalking_forwarder() {
-  std::vector<Option> options = GrpcClient::options(true);
+  std::vector<Option> options = grpc_client_options(true);
   options.insert(options.end(), {{.name = "token",
                                   .summary = "OAP's, sent with every call.",
                                   .check = check_header_value,

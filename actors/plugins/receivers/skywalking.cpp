@@ -1,6 +1,6 @@
 #include "actors/plugins/receivers/skywalking.hpp"
 
-#include "actors/plugins/forwarders/skywalking.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/receivers/otlp.hpp"
 #include "actors/plugins/receivers/skywalking_calls.hpp"
 #include "messages/base/text.hpp"

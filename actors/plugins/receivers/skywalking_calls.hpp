@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/plugins/forwarders/grpc_client.hpp"
+#include "actors/io/grpc/grpc_client.hpp"
 #include "actors/plugins/receivers/grpc.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
 

@@ -1,12 +1,12 @@
-#include "actors/plugins/forwarders/grpc_client.hpp"
+#include "actors/io/grpc/grpc_client.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <array>
+#include <set>
 
 #include "actors/io/lookup.hpp"
-#include "actors/plugins/common/network_options.hpp"
-#include "actors/plugins/forwarders/verdicts.hpp"
-#include "messages/base/crypto.hpp"
-#include "messages/base/text.hpp"
+#include "actors/io/refusals.hpp"
+#include "messages/base/bytes.hpp"
 
 namespace weir {
 namespace {
@@ -16,40 +16,6 @@ constexpr Duration shunning_time = 5s;
 constexpr Duration lookup_patience = 1s;
 
 }  // namespace
-
-std::vector<Option> GrpcClient::options(bool required) {
-  return {{.name = "addresses",
-           .type = Option::Type::address,
-           .summary = "gRPC servers. Calls go in turn to all addresses of all these names.",
-           .arity = Option::Arity::list,
-           .required = required},
-          {.name = "refresh",
-           .type = Option::Type::duration,
-           .summary = "How often the names are looked up again.",
-           .fallback = "30s",
-           .least = one_second / 10},
-          timeout_option("30s"),
-          client_tls_option()};
-}
-
-Result<Ref<GrpcClient>> GrpcClient::of(const Setting& options, GrpcDialler::Settings dialler,
-                                       Wiring& wiring) {
-  WEIR_LET(tls, read_pem_files(options));
-  dialler.tls = tls;
-  Settings settings{{}, options["refresh"].duration(), options["timeout"].duration(), dialler};
-  for (const Setting& address : options["addresses"].items)
-    settings.names.push_back(address.address());
-  // Forwarders with other credentials get another client, whose name must not give them away.
-  std::string who = fmt::format("{} {} {} {}", options["tls"].fingerprint(),
-                                settings.refresh.count(), settings.timeout.count(), dialler.gzip);
-  for (const auto& [key, value] : dialler.metadata) who += fmt::format("\n{}: {}", key, value);
-  return wiring.client<GrpcClient>(
-      {.name = fmt::format("grpc:{}:{}", join(options["addresses"].texts(), ","), name_tag(who)),
-       .plugin = "grpc",
-       .fingerprint = fingerprint_of(tls),
-       .factory = factory_of<GrpcClient>(settings),
-       .blocking = true});
-}
 
 void GrpcClient::boot(Reply<> done) {
   done({});

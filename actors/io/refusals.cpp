@@ -1,4 +1,4 @@
-#include "actors/plugins/forwarders/verdicts.hpp"
+#include "actors/io/refusals.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,6 @@
 #include <array>
 #include <initializer_list>
 
-#include "actors/plugins/forwarders/http_poster.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
@@ -68,7 +67,10 @@ Doubt doubt_of(const HttpClient::Answer& answer) {
 }  // namespace
 
 Error http_refusal(const HttpClient::Answer& answer, std::string_view reason) {
-  const Error error = HttpPoster::refusal(Code::unavailable, answer, reason);
+  const std::string shown = printable(trim(reason).substr(0, 500));
+  const Error error{Code::unavailable,
+                    fmt::format("HTTP {}{}{}", answer.status, shown.empty() ? "" : ": ", shown),
+                    {answer.retry_after}};
   return answer.status == 413 || answer.status == 422 ? blaming_events(error)
                                                       : doubting(error, doubt_of(answer));
 }

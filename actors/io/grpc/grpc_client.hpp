@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
+
 #include "actors/io/grpc/grpc.hpp"
 #include "actors/io/socket.hpp"
-#include "actors/plugins/common/plugin.hpp"
+#include "actors/runtime/actor.hpp"
 
 namespace weir {
 
@@ -24,11 +26,6 @@ class GrpcClient final : public Actor {
     std::string pin;  ///< Requests with the same one go to the same server while that is up.
     Flow flow;
   };
-
-  /// `addresses`, `refresh`, `timeout` and `tls`.
-  static std::vector<Option> options(bool required);
-  static Result<Ref<GrpcClient>> of(const Setting& options, GrpcDialler::Settings dialler,
-                                    Wiring& wiring);
 
   GrpcClient(Context& context, Settings settings)
       : Actor(context), settings_(std::move(settings)) {}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "actors/plugins/common/plugin.hpp"
+
+namespace weir {
+
+Plugin kafka_forwarder();
+
+}  // namespace weir
