@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -51,6 +52,32 @@ class Actor : public Recipient {
         [mailbox = context_.mailbox(), handler = std::move(handler)](Result<T> outcome) mutable {
           mailbox->post([handler = std::move(handler), outcome = std::move(outcome)](
                             Recipient&) mutable { handler(std::move(outcome)); });
+        });
+  }
+
+  /// Runs `work`, which may block, on the pool. The work of one path runs in order, across restarts
+  /// too. It may outlive the actor, so it must own what it uses.
+  void offload(Task work) const { context_.cell().offload(runtime().pool(), std::move(work)); }
+
+  /// The same, and the actor then handles what `work` returns, or crashes with what it throws.
+  template <class Work, class Handler>
+  void offload(Work work, Handler then) const {
+    offload(
+        [mailbox = context_.mailbox(), work = std::move(work), then = std::move(then)]() mutable {
+          try {
+            if constexpr (std::is_void_v<decltype(work())>) {
+              work();
+              mailbox->post([then = std::move(then)](Recipient&) mutable { then(); });
+            } else {
+              mailbox->post([outcome = work(), then = std::move(then)](Recipient&) mutable {
+                then(std::move(outcome));
+              });
+            }
+          } catch (const std::exception&) {
+            mailbox->post([thrown = std::current_exception()](Recipient&) {
+              std::rethrow_exception(thrown);
+            });
+          }
         });
   }
 

@@ -15,6 +15,7 @@
 #include "actors/runtime/actor.hpp"
 #include "actors/runtime/caf_system.hpp"
 #include "actors/runtime/ordering.hpp"
+#include "actors/runtime/thread_pool.hpp"
 
 namespace weir {
 
@@ -206,6 +207,34 @@ std::shared_ptr<Process> start_process(caf::actor_system& system, HostSetup setu
 
 using Scheduler = caf::scheduler::test_coordinator;
 
+/// Makes each job one more step for the deterministic scheduler to choose.
+class SteppedPool final : public BlockingPool {
+ public:
+  struct Job final : caf::ref_counted, caf::resumable {
+    Job(Runtime& owner, Task work) : runtime(owner), task(std::move(work)) {}
+
+    resume_result resume(caf::execution_unit* /*unit*/, size_t /*throughput*/) override {
+      std::exchange(task, {})();
+      return done;
+    }
+    void intrusive_ptr_add_ref_impl() override { ref(); }
+    void intrusive_ptr_release_impl() override { deref(); }
+
+    Runtime& runtime;
+    Task task;
+  };
+
+  SteppedPool(Runtime& runtime, caf::actor_system& system) : runtime_(runtime), system_(system) {}
+
+ private:
+  void submit(Task job, bool /*urgent*/) override {
+    system_.scheduler().enqueue(new Job(runtime_, std::move(job)));
+  }
+
+  Runtime& runtime_;
+  caf::actor_system& system_;
+};
+
 class SimulatedNode final : public NodeRuntime {
  public:
   SimulatedNode(Runtime& owner, caf::actor_system& system, size_t& frozen_nodes,
@@ -235,6 +264,7 @@ class SimulatedNode final : public NodeRuntime {
   }
 
   [[nodiscard]] Directory& directory() override { return directory_; }
+  [[nodiscard]] BlockingPool& pool() override { return pool_; }
   [[nodiscard]] Random& random() override { return owner_.random(); }
   [[nodiscard]] const MemoryBudget& memory() const override { return memory_; }
   [[nodiscard]] Instant now() const override { return owner_.now(); }
@@ -250,6 +280,7 @@ class SimulatedNode final : public NodeRuntime {
   Duration clock_error_{};
   MemoryBudget memory_;
   Directory directory_{*this};
+  SteppedPool pool_{*this, system_};
 };
 
 template <class Interface>
@@ -291,6 +322,10 @@ class ThreadedRuntime final : public CafRuntime<Runtime> {
 
   [[nodiscard]] Instant now() const override { return std::chrono::steady_clock::now(); }
   [[nodiscard]] Timestamp wall() const override { return std::chrono::system_clock::now(); }
+  [[nodiscard]] BlockingPool& pool() override { return pool_; }
+
+ private:
+  ThreadPool pool_;
 };
 
 class TestRuntime final : public CafRuntime<SteppedRuntime> {
@@ -307,12 +342,16 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
   [[nodiscard]] Instant now() const override { return scheduler().clock().now(); }
   [[nodiscard]] Timestamp wall() const override { return epoch_ + now().time_since_epoch(); }
 
+  [[nodiscard]] BlockingPool& pool() override { return pool_; }
+
   [[nodiscard]] size_t runnable() override {
     auto& jobs = scheduler().jobs;
     if (frozen_nodes_ > 0) {
       std::erase_if(jobs, [](caf::resumable* job) {
-        auto* binding = dynamic_cast<SimulatedNode*>(&dynamic_cast<Host&>(*job).runtime());
-        return binding != nullptr && binding->detains(job);
+        const auto* host = dynamic_cast<Host*>(job);
+        auto* node = dynamic_cast<SimulatedNode*>(
+            host != nullptr ? &host->runtime() : &dynamic_cast<SteppedPool::Job&>(*job).runtime);
+        return node != nullptr && node->detains(job);
       });
     }
     return jobs.size();
@@ -341,6 +380,7 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
   [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
 
   Scheduler& scheduler_ = dynamic_cast<Scheduler&>(system().scheduler());
+  SteppedPool pool_{*this, system()};
   size_t frozen_nodes_ = 0;
   Timestamp epoch_;
 };

@@ -29,6 +29,14 @@ void Cell::set_paused(bool paused) {
   post_control([](Recipient& /*actor*/) {});
 }
 
+void Cell::offload(BlockingPool& pool, Task job) {
+  std::unique_lock lock(mutex_);
+  const WorkQueue& work = work_ ? *work_ : work_.emplace(pool);
+  lock.unlock();
+  // The job keeps the cell, and so its queue, for an actor that a reload takes away and puts back.
+  work.post([self = shared_from_this(), job = std::move(job)]() mutable { job(); });
+}
+
 std::shared_ptr<Process> Cell::process() const {
   const std::lock_guard lock(mutex_);
   return process_;

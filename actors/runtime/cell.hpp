@@ -4,11 +4,13 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "actors/runtime/probe.hpp"
+#include "actors/runtime/work_queue.hpp"
 #include "messages/protocols/ref.hpp"
 
 namespace weir {
@@ -24,7 +26,7 @@ class Process : public Mailbox {
 };
 
 /// A path in the supervision tree: what stays the same while processes come and go. Thread-safe.
-class Cell final : public Mailbox {
+class Cell final : public Mailbox, public std::enable_shared_from_this<Cell> {
  public:
   Cell(const std::string& path, const Clock& clock) : path_(path), probe_(path, clock) {}
 
@@ -39,6 +41,9 @@ class Cell final : public Mailbox {
   void set_paused(bool paused);
   [[nodiscard]] bool paused() const { return paused_; }
 
+  /// Runs `job` after those that the actor has handed to the pool before, in this life or another.
+  void offload(BlockingPool& pool, Task job);
+
   /// Null while the actor is down.
   [[nodiscard]] std::shared_ptr<Process> process() const;
   void occupy(std::shared_ptr<Process> process);
@@ -50,6 +55,7 @@ class Cell final : public Mailbox {
   std::atomic<bool> paused_ = false;
   mutable std::mutex mutex_;
   std::shared_ptr<Process> process_;
+  std::optional<WorkQueue> work_;
 };
 
 /// All cells of a node, by path. Thread-safe.

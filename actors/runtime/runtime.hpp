@@ -42,6 +42,7 @@ class Runtime : public Clock {
                                          bool blocking) = 0;
 
   [[nodiscard]] virtual Directory& directory() = 0;
+  [[nodiscard]] virtual BlockingPool& pool() = 0;
   [[nodiscard]] virtual Random& random() = 0;
 
   /// The node's budget for events in flight.
@@ -61,13 +62,13 @@ class NodeRuntime : public Runtime {
   virtual void set_clock_error(Duration error) = 0;
 };
 
-/// Runs actors only when told to, on the calling thread and in virtual time.
+/// Runs actors and the pool's jobs only when told to, on the calling thread and in virtual time.
 class SteppedRuntime : public Runtime {
  public:
-  /// The number of actors that have a letter to read.
+  /// The number of actors that have a letter to read, and of jobs.
   [[nodiscard]] virtual size_t runnable() = 0;
 
-  /// Lets one of them read one letter.
+  /// Lets one of them read one letter, or runs the job.
   virtual void run_one(size_t index) = 0;
 
   [[nodiscard]] virtual std::optional<Instant> next_timer() const = 0;

@@ -1,4 +1,5 @@
 #include "actors/runtime/supervisor.hpp"
+
 #include "sim/simulator/world.hpp"
 #include "tests/unit/support.hpp"
 
@@ -132,6 +133,28 @@ TEST_F(Supervision, APausedActorKeepsItsLettersInOrder) {
               ElementsAre());
   EXPECT_THAT(after([&] { cell("/pipe/a").set_paused(false); }),
               ElementsAre("first a", "second a"));
+}
+
+TEST_F(Supervision, OffloadedWorkRunsInOrderAndWhatItThrowsCrashesTheActor) {
+  Strings worked;
+  const auto offload = [&](const std::string& name) {
+    cell("/pipe/a").post([&, name](Recipient& actor) {
+      dynamic_cast<Actor&>(actor).offload(
+          [&, name] {
+            worked.push_back(name);
+            require(name != "bad", "the work succeeds");
+            return name;
+          },
+          [&](const std::string& outcome) { diary_.push_back("got " + outcome); });
+    });
+  };
+  EXPECT_THAT(after([&] { offload("first"); }), ElementsAre("got first"));
+  EXPECT_THAT(after([&] { offload("bad"); }), ElementsAre("end a", "boot a"));
+  EXPECT_THAT(after([&] {
+                for (const char* name : {"second", "third"}) offload(name);
+              }),
+              ElementsAre("got second", "got third"));
+  EXPECT_THAT(worked, ElementsAre("first", "bad", "second", "third"));
 }
 
 TEST(Credit, WindowsShareTheBudgetAndNoneIsStarved) {
