@@ -54,10 +54,12 @@ def free_port(count=1):
 
 def until(condition, timeout=60):
     """Returns the condition's first true value."""
-    deadline = time.monotonic() + timeout
+    begun = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still false after {timeout} s"
-        time.sleep(0.01)
+        waited = time.monotonic() - begun
+        assert waited < timeout, f"still false after {timeout} s"
+        # Most conditions start a program, which takes the processor from what they wait for.
+        time.sleep(min(0.005 + waited / 5, 0.25))
     return value
 
 

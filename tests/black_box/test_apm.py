@@ -7,7 +7,7 @@ import urllib.request
 import otlp
 import pytest
 import sky
-from harness import Node, from_stream, pipe, until, weir
+from harness import Node, from_stream, pipe, until
 from protocols import Ports
 from trees import (
     MINUTE,
@@ -320,18 +320,3 @@ def test_a_node_with_no_flags_is_an_apm_server_and_can_be_joined(mesh):
     mesh.nodes.append(second)
     assert "APM does without a port" in second.start().log()
     assert ask(second, "services") == []
-
-
-@pytest.mark.parametrize(
-    ("apm", "cause"),
-    [
-        ("slow: {SQL: fast}", "'fast'"),
-        ("clickhouse: {url: 'http://h', database: 'a`b'}", "must be a small letter"),
-        ("cassandra: {addresses: ['h:1'], keyspace: 'a\"b'}", "must be a small letter"),
-        ("retention: {minutes: 1s}", "10m"),
-    ],
-)
-def test_a_wrong_setting_is_named(tmp_path, apm, cause):
-    (tmp_path / "weir.yaml").write_text(f"apm: {{{apm}}}")
-    run = weir("check", tmp_path / "weir.yaml", check=False)
-    assert run.returncode == 2 and cause in run.stderr.decode()

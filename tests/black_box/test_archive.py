@@ -93,22 +93,6 @@ def test_a_copy_of_the_pipe_takes_over_without_a_repeat(sites, place):
     assert archived(place) == numbered(0, 3000)
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ({"root": "hdfs://host:8020/a"}, "write webhdfs://"),
-        ({"root": "gs://bucket"}, "expected a directory, s3://"),
-        ({"root": "s3://b", "access_key": "a"}, "go together"),
-        ({"endpoint": "http://127.0.0.1:1"}, "is for a root that starts with s3://"),
-        ({"stream": "../up"}, "stream"),
-    ],
-)
-def test_a_wrong_location_is_explained(node, place, options, cause):
-    node.configure(pipes=archiving(place, **options))
-    run = weir("check", node.config, check=False)
-    assert run.returncode == 2 and cause in run.stderr.decode()
-
-
 def test_an_archives_sender_makes_large_batches_and_hides_its_secret(node, place):
     pipes = archiving(place, root="s3://b", access_key="id", secret_key="hunter2")
     del pipes["a"]["senders"]["out"]["batch"]

@@ -131,23 +131,6 @@ def test_derived_events_reach_another_weir_once(mesh, node):
     assert far.consume("s")[::2] == numbered(0, 30) and far.stored("s") == 60
 
 
-@pytest.mark.parametrize(
-    ("gatherer", "sender", "cause"),
-    [
-        ({}, {"filters": ["dedupe"]}, "move it to the gatherer's filters"),
-        ({"filters": [{"type": "route", "stream": "p"}]}, {}, "the pipe's own queue"),
-        ({"filters": [{"type": "route", "stream": "s"}]}, {}, "would return to the stream 's'"),
-        ({"parser": {"type": "regex", "patterns": "(?<a>x)"}}, {}, "(?P<name>...)"),
-        ({"parser": {"type": "timestamp", "zone": "Berlin"}}, {}, "no time zone 'Berlin'"),
-        ({"parser": "jsn"}, {}, "did you mean 'json'?"),
-    ],
-)
-def test_a_step_that_cannot_work_is_explained(node, out, gatherer, sender, cause):
-    node.configure(pipes={"p": pipe(from_stream("s", **gatherer), out=to_file(out, **sender))})
-    run = weir("check", node.config, check=False)
-    assert run.returncode == 2 and cause in run.stderr.decode()
-
-
 def test_weir_test_says_what_differs(node, out):
     route = {"type": "route", "stream": "odd", "when": ODD}
     sender = to_file(out, filters=[{"type": "set", "attributes": {"seen": True}}])

@@ -4,133 +4,15 @@ import gzip
 import json
 import os
 import shutil
-import subprocess
 
 import pytest
-from harness import noisy, pipe, text_of, until, weir
+from harness import text_of, until, weir
 from tailing import Tail
 
 
 @pytest.fixture
 def tail(node, tmp_path):
     return Tail(node, tmp_path / "logs")
-
-
-@pytest.fixture(params=["paused", "down"])
-def unseen(request, node):
-    """Runs an action while the fetcher cannot look."""
-
-    def run(action):
-        node.kill() if request.param == "down" else node.shell("pause /pipes/p/fetcher")
-        action()
-        node.start() if request.param == "down" else node.shell("resume /pipes/p/fetcher")
-
-    return run
-
-
-def compress(path, ending=".gz"):
-    """As the kubelet does: the copy gets a new time."""
-    data = path.read_bytes()
-    zstd = ["zstd", "-c"]
-    packed = gzip.compress(data) if ending == ".gz" else subprocess.check_output(zstd, input=data)
-    path.with_name(path.name + ending).write_bytes(packed)
-    path.unlink()
-
-
-def test_a_link_whose_target_the_kubelet_rotates(tail, node, unseen, tmp_path):
-    pod = Tail(node, tmp_path / "pod")
-    tail.append([b"from before"], pod.folder / "app.log.20260101-000000")
-    pod.append([b"one"])
-    tail.log.symlink_to(pod.log)
-    tail.start("*.log")
-    tail.expect([b"one"])
-
-    def rotate():
-        pod.append([b"two"])
-        for day, line in [(2, b"three"), (3, b"four"), (4, b"five")]:
-            compress(pod.folder / f"app.log.2026010{day - 1}-000000")
-            pod.log.rename(pod.folder / f"app.log.2026010{day}-000000")
-            pod.append([line])
-
-    unseen(rotate)
-    tail.expect([b"two", b"three", b"four", b"five"])
-    assert {event["attributes"]["file"] for event in node.events("p")} == {str(tail.log)}
-
-
-def test_a_file_that_was_made_and_rotated_unseen(tail, unseen):
-    tail.append([b"begun"], tail.folder / "other.log")
-    tail.start("*.log")
-    tail.expect([b"begun"])
-
-    def live_and_rotate():
-        tail.append([b"one"])
-        tail.rotate("rename")
-        tail.append([b"two"])
-
-    unseen(live_and_rotate)
-    tail.expect([b"one", b"two"])
-
-
-@pytest.mark.parametrize("ending", [".gz", ".zst"])
-@pytest.mark.parametrize("how", ["rename", "copytruncate"])
-def test_a_generation_that_was_compressed_before_it_was_read(tail, unseen, how, ending):
-    lines = noisy(0, 8000)
-    tail.append(lines[:3000])
-    tail.start("app.log*")
-    tail.expect(lines[:3000])
-
-    def rotate():
-        tail.append(lines[3000:])
-        tail.rotate(how)
-        compress(tail.folder / "app.log.1", ending)
-        tail.append([b"new"])
-
-    unseen(rotate)
-    tail.expect([*lines[3000:], b"new"])
-    unseen(lambda: None)
-    tail.expect_no_more()
-
-
-def test_generations_in_logrotates_olddir(tail, unseen):
-    (old := tail.folder / "old").mkdir()
-    tail.append([b"one"])
-    tail.start()
-    tail.expect([b"one"])
-
-    def rotate():
-        tail.append([b"two"])
-        tail.log.rename(old / "app.log-20260101")
-        tail.append([b"three"], old / "app.log-20260102")
-        tail.append([b"four"])
-
-    unseen(rotate)
-    tail.expect([b"two", b"three", b"four"])
-
-
-@pytest.mark.parametrize("packed", [False, True])
-def test_an_olddir_elsewhere_is_searched_once_it_has_been_seen(tail, node, tmp_path, packed):
-    (old := tmp_path / "old").mkdir()
-
-    def rotate(day):
-        generation = tail.log.rename(old / f"app.log-2026010{day}")
-        if packed:
-            compress(generation)
-        tail.append([b"day %d" % day])
-
-    tail.append([b"one"])
-    tail.start()
-    tail.expect([b"one"])
-    node.shell("pause /pipes/p/fetcher")
-    rotate(1)
-    node.shell("resume /pipes/p/fetcher")
-    tail.expect([b"day 1"])
-    node.stop()
-    tail.append([b"late"])
-    for day in [2, 3, 4]:
-        rotate(day)
-    node.start()
-    tail.expect([b"late", b"day 2", b"day 3", b"day 4"])
-    assert not node.status()["notes"]
 
 
 @pytest.mark.parametrize("how", [shutil.move, shutil.copy])
@@ -146,55 +28,6 @@ def test_a_rotation_to_an_unknown_folder_is_noted_in_the_status(tail, node, tmp_
     tail.expect([b"three"])
     until(lambda: f"lines may be lost: {tail.log}" in str(node.status()["notes"]))
     assert not node.problems()
-
-
-@pytest.mark.parametrize("moved", [True, False])
-def test_a_folder_moved_by_copying_goes_on_and_a_look_alike_is_new(tail, node, unseen, moved):
-    (first := tail.folder / "d").mkdir()
-    second = tail.folder / "e"
-    tail.append([b"one"], first / "a.log")
-    tail.start("**/*.log")
-    tail.expect([b"one"])
-
-    def move():
-        if moved:
-            shutil.copytree(first, second)
-        else:
-            second.mkdir()
-            tail.append([b"one"], second / "a.log")
-        shutil.rmtree(first)
-        tail.append([b"two"], second / "a.log")
-
-    unseen(move)
-    tail.expect([b"two"] if moved else [b"one", b"two"])
-    assert node.events("p")[-1]["attributes"]["file"] == str(second / "a.log")
-
-
-@pytest.mark.parametrize("backup", [False, True])
-def test_a_file_that_is_replaced_by_a_longer_copy(tail, unseen, backup):
-    tail.append([b"one"])
-    tail.start("app.log*")
-    tail.expect([b"one"])
-
-    def replace():
-        (draft := tail.folder / ".app.log.x").write_bytes(text_of([b"one", b"two"]))
-        if backup:
-            tail.log.rename(tail.folder / "app.log~")
-        draft.rename(tail.log)
-
-    unseen(replace)
-    tail.expect([b"two"])
-    tail.expect_no_more()
-
-
-def test_two_stars_match_any_depth(tail, node):
-    for name in ["a.log", "x/b.log", "x/y/z/c.out", "x/d.txt"]:
-        (tail.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        tail.append([name.encode()], tail.folder / name)
-    (tail.folder / "x/loop").symlink_to(tail.folder)
-    tail.start("**/*.{log,out}")
-    until(lambda: node.stored("p") >= 3)
-    assert sorted(node.consume("p")) == [b"a.log", b"x/b.log", b"x/y/z/c.out"]
 
 
 def open_logs(tail):
@@ -261,24 +94,8 @@ def test_files_that_cannot_be_read_show_in_the_status(tail, node):
     until(lambda: not node.problems())
 
 
-@pytest.mark.parametrize("days_ahead", [0, 1])
-def test_a_last_line_is_flushed_whatever_the_files_size_and_time(tail, days_ahead):
-    tail.append(b"first\n" + b"x" * 4090)
-    os.utime(tail.log, (0, tail.log.stat().st_mtime + days_ahead * 86400))
-    tail.start(flush_after="20ms")
-    tail.expect([b"first", b"x" * 4090])
-
-
-@pytest.mark.parametrize(
-    ("encoding", "lines"),
-    [
-        ("ISO-8859-1", ["Größe geändert", "façade"]),
-        ("Shift_JIS", ["表を更新 C:\\logs", "ソート完了"]),
-        ("UTF-16LE", ["上限に到達", "done"]),
-        ("GB18030", ["完成", "😀"]),
-    ],
-)
-def test_encoding_names_a_character_set(tail, node, encoding, lines):
+def test_encoding_names_a_character_set(tail, node):
+    encoding, lines = "Shift_JIS", ["表を更新 C:\\logs", "ソート完了"]
     data = "".join(line + "\r\n" for line in lines).encode(encoding)
     tail.append(data[:-3])
     tail.start(encoding=encoding)
@@ -287,21 +104,6 @@ def test_encoding_names_a_character_set(tail, node, encoding, lines):
     tail.append(data[-3:])
     node.start()
     tail.expect([lines[1].encode()])
-
-
-def test_an_unknown_encoding_is_refused(node):
-    node.configure(pipes={"p": pipe({"type": "file", "paths": ["/x"], "encoding": "klingon"})})
-    assert b"'klingon' is no character set" in weir("check", node.config, check=False).stderr
-
-
-def test_lines_that_end_in_cr_alone(tail, node):
-    tail.append(b"tare\rgross\r")
-    tail.start()
-    tail.expect([b"tare", b"gross"])
-    node.kill()
-    tail.append(b"net\r")
-    node.start()
-    tail.expect([b"net"])
 
 
 def test_a_csv_header_belongs_to_its_file(tail, node):

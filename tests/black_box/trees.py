@@ -4,6 +4,8 @@ import asyncio
 import functools
 import json
 import math
+import struct
+import subprocess
 import time
 import uuid
 from collections import defaultdict
@@ -48,6 +50,19 @@ def heartbeat(**values):
 def tree(root, service="shop", at=START, **fields):
     head = {"service": service, "host": "h1", "id": uuid.uuid4().hex} | fields
     return SCHEMA.Tree.new_message(root=root | {"time": at}, **head).to_bytes()
+
+
+def encode_all(trees):
+    """Several times as fast as `tree`, for trees that are written as Cap'n Proto's JSON."""
+    schema = ROOT / "messages/schemas/apm.capnp"
+    command = ["capnp", "convert", "--segment-size=1024", "json:binary", schema, "Tree"]
+    stream = subprocess.check_output(command, input="".join(map(json.dumps, trees)).encode())
+    bodies, at = [], 0
+    while at < len(stream):
+        more_segments, words = struct.unpack_from("<II", stream, at)
+        assert more_segments == 0
+        bodies.append(stream[at : (at := at + 8 + 8 * words)])
+    return bodies
 
 
 def publish(node, bodies, stream="apm", token=None):
@@ -103,7 +118,7 @@ def stamp(nanoseconds):
 @functools.cache
 def traffic(count):
     """Trees of ten transactions, in no order of time, and each transaction's facts."""
-    random, bodies, facts = Random(count), [], []
+    random, trees, facts = Random(count), [], []
 
     def transaction(head, kind, *children):
         name, failed = f"{kind}-{random.randrange(4)}", random.random() < 0.03
@@ -118,9 +133,9 @@ def traffic(count):
         service, host = f"s{random.randrange(3)}", f"h{random.randrange(2)}"
         head = (f"t{number}", stamp(at - at % MINUTE), service, host)
         children = [transaction(head, kind) for kind in ["SQL", "Cache", "Call"] * 3]
-        root = transaction(head, "URL", *children)
-        bodies.append(tree(root, service, at, host=host, id=f"t{number}"))
-    return bodies, facts
+        root = transaction(head, "URL", *children) | {"time": str(at)}
+        trees.append({"service": service, "host": host, "id": f"t{number}", "root": root})
+    return encode_all(trees), facts
 
 
 def assert_exact(node, facts, by):
