@@ -4,7 +4,7 @@
 
 #include "actors/apm/processor.hpp"
 #include "actors/apm/report_writer.hpp"
-#include "actors/cluster/mesh.hpp"
+#include "actors/runtime/call_client.hpp"
 #include "messages/protocols/pipe.hpp"
 
 namespace weir::apm {
@@ -30,7 +30,9 @@ class Analyzer final : public Actor {
  public:
   struct Parts {
     SettingsPtr settings;
-    MeshPtr mesh;
+    CallClient calls;
+    Watched<const Topology> topology;
+    Watched<const NodeProgress> progress;
     Ref<ReportWriter> writer;
     std::vector<Ref<Processor>> processors;
   };

@@ -14,12 +14,12 @@ constexpr Duration obstacle_life = 5s;
 }  // namespace
 
 std::vector<std::string> Analyzer::peers() {
-  const Mesh& mesh = *parts_.mesh;
-  const auto topology = mesh.topology.get();
+  const auto topology = parts_.topology.get();
   std::erase_if(claimants_, [&](const auto& claimant) { return now() - claimant.second > 30s; });
   std::vector<std::string> peers;
   for (const Member* node : topology->nodes()) {
-    if (node->name != mesh.name() && parts_.settings->runs_on(*node)) peers.push_back(node->name);
+    if (node->name != parts_.calls.self() && parts_.settings->runs_on(*node))
+      peers.push_back(node->name);
   }
   for (const auto& [name, time] : claimants_) {
     if (std::ranges::count(peers, name) == 0) peers.push_back(name);
@@ -31,8 +31,7 @@ void Analyzer::claim(const Id& log, const Lineage& lineage, bool afar) {
   const auto [entry, is_new] = claims_.try_emplace(log, Claim{lineage});
   if (!is_new) return;
   progresses_[log].lineage = lineage;
-  const Mesh& mesh = *parts_.mesh;
-  const auto topology = mesh.topology.get();
+  const auto topology = parts_.topology.get();
   const std::vector<std::string> peers = this->peers();
   const Gather<Progress> answers(reply<Gather<Progress>::Outcomes>(
       [this, log, afar, peers, attempt = entry->second.attempt](const auto& outcomes) {
@@ -42,7 +41,7 @@ void Analyzer::claim(const Id& log, const Lineage& lineage, bool afar) {
     const Member* node = topology->find(peer);
     node != nullptr && !node->is_up()
         ? answers.reply()(fail(Code::unavailable, "it is down"))
-        : mesh.call(peer, claim_call, {}, answers.reply(), log, lineage);
+        : parts_.calls.call(peer, claim_call, {}, answers.reply(), log, lineage);
   }
 }
 
@@ -95,7 +94,7 @@ void Analyzer::cede(const std::string& claimant, const Id& log, const Lineage& l
   };
   for (const auto& own : claims_) {
     if (!is_meant(own)) continue;
-    if (parts_.mesh->name() < claimant)
+    if (parts_.calls.self() < claimant)
       return done(fail(Code::interrupted, "it claims that log itself"));
     own.second.attempt.abandon();
   }

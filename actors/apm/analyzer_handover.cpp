@@ -6,7 +6,7 @@
 namespace weir::apm {
 
 bool Analyzer::has_stopped_counting() const {
-  const auto progress = parts_.mesh->progress.get();
+  const auto progress = parts_.progress.get();
   return parts_.settings->has_moved || progress->handed_over ||
          (progress->leaving && handing_over_);
 }
@@ -14,7 +14,7 @@ bool Analyzer::has_stopped_counting() const {
 void Analyzer::hand_over(Reply<> done) {
   if (trouble_) return done(fail(*trouble_));
   handing_over_ = true;
-  const auto topology = parts_.mesh->topology.get();
+  const auto topology = parts_.topology.get();
   const Member* heir = nullptr;
   for (const std::string& peer : peers()) {
     const Member* node = topology->find(peer);
@@ -62,13 +62,13 @@ void Analyzer::pass_on(const Store::Outgoing& left, const std::string& heir, Rep
     if (!committed) return done(committed);
     const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
     for (const auto& [log, progress] : counted)
-      parts_.mesh->call(heir, take_progress_call, {}, all.reply(), log, progress);
+      parts_.calls.call(heir, take_progress_call, {}, all.reply(), log, progress);
   }));
   hurry();
 }
 
 void Analyzer::send_piece(const Piece& piece, const std::string& heir, Reply<> done) {
-  parts_.mesh->call(heir, take_piece_call, {},
+  parts_.calls.call(heir, take_piece_call, {},
                     reply([this, heir, id = piece.id, number = piece.number,
                            done = std::move(done)](const Result<>& taken) mutable {
                       if (!taken) return done(fail(taken.error().within(heir)));
@@ -89,7 +89,7 @@ void Analyzer::move_out() {
 
 /// Whoever it was meant for may or may not have it, which the claim of its id shows.
 void Analyzer::take_back_piece() {
-  if (parts_.mesh->progress.get()->leaving) return;
+  if (parts_.progress.get()->leaving) return;
   handing_over_ = false;
   const auto again_if_failed = [this](const auto& outcome) {
     if (!outcome) taking_back_.ring_by(now() + 1s);
@@ -99,13 +99,13 @@ void Analyzer::take_back_piece() {
       reply<Store::Outgoing>([this, again_if_failed](const Result<Store::Outgoing>& left) {
         again_if_failed(left);
         if (left && left->piece)
-          send_piece(*left->piece, parts_.mesh->name(), reply(again_if_failed));
+          send_piece(*left->piece, parts_.calls.self(), reply(again_if_failed));
       }));
 }
 
 void Analyzer::take_piece(Piece piece, Reply<> done) {
   if (trouble_) return done(fail(*trouble_));
-  if (parts_.mesh->progress.get()->leaving || has_stopped_counting())
+  if (parts_.progress.get()->leaving || has_stopped_counting())
     return done(fail(Code::unavailable, "it is leaving too"));
   Progress& progress = progresses_[piece.id];
   if (!progress.owned) {

@@ -96,7 +96,8 @@ std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
   service.configure(settings);
   if (!settings->has_store()) return std::nullopt;
   Directory& directory = services.runtime.directory();
-  Analyzer::Parts parts{settings, services.mesh, directory.ref<ReportWriter>("/apm/store")};
+  Analyzer::Parts parts{settings, services.calls, services.cluster.topology, services.progress,
+                        directory.ref<ReportWriter>("/apm/store")};
   std::vector<ActorSpec> children(1);
   for (const ProcessorKind& kind : processor_kinds()) {
     children.push_back(

@@ -22,21 +22,21 @@ Ref<Exporter> exporter_to(Runtime& runtime, Place place) {
 
 }  // namespace
 
-Service::Service(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> disk)
+Service::Service(Runtime& runtime, const CallServer& server, std::shared_ptr<KeyValueStore> disk)
     : runtime_(runtime),
       store_(std::make_shared<Store>(std::move(disk), runtime.random())),
       analyzer_(runtime.directory().ref<Analyzer>("/apm/analyzer")) {
   configure(std::make_shared<Settings>());
-  mesh.serve(claim_call, [analyzer = analyzer_](const Mesh::Caller& caller, Reply<Progress> done,
-                                                Id log, Lineage lineage) {
+  server.serve(claim_call, [analyzer = analyzer_](const Caller& caller, Reply<Progress> done,
+                                                  Id log, Lineage lineage) {
     analyzer.tell(&Analyzer::cede, caller.node, log, lineage, std::move(done));
   });
-  mesh.serve(take_progress_call, [analyzer = analyzer_](const Mesh::Caller&, Reply<> done, Id log,
-                                                        const Progress& counted) {
+  server.serve(take_progress_call, [analyzer = analyzer_](const Caller&, Reply<> done, Id log,
+                                                          const Progress& counted) {
     analyzer.tell(&Analyzer::inherit, log, counted, std::move(done));
   });
-  mesh.route(take_piece_call, analyzer_, &Analyzer::take_piece);
-  mesh.serve(hand_over_call, [this](const Mesh::Caller&, Reply<> done) {
+  server.route(take_piece_call, analyzer_, &Analyzer::take_piece);
+  server.serve(hand_over_call, [this](const Caller&, Reply<> done) {
     if (settings()->clickhouse) exporter_to(runtime_, Place::clickhouse).tell(&Exporter::flush, {});
     if (settings()->cassandra) exporter_to(runtime_, Place::cassandra).tell(&Exporter::flush, {});
     settings()->has_store() ? analyzer_.tell(&Analyzer::hand_over, std::move(done)) : done({});

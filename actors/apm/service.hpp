@@ -7,7 +7,7 @@ namespace weir::apm {
 /// What a node has of APM for as long as it runs, and its way to answer queries. Thread-safe.
 class Service {
  public:
-  Service(Runtime& runtime, Mesh& mesh, std::shared_ptr<KeyValueStore> disk);
+  Service(Runtime& runtime, const CallServer& server, std::shared_ptr<KeyValueStore> disk);
 
   void configure(SettingsPtr settings) { settings_.set(std::move(settings)); }
   [[nodiscard]] SettingsPtr settings() const { return *settings_.get(); }

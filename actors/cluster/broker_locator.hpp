@@ -1,53 +1,67 @@
 #pragma once
 
-#include "actors/cluster/mesh.hpp"
+#include <set>
+
+#include "actors/runtime/call_client.hpp"
+#include "messages/protocols/node_host.hpp"
 
 namespace weir {
 
-namespace protocol {
-
-class BrokerLocator {
- public:
-  virtual ~BrokerLocator() = default;
-  virtual void greet(Greeting theirs, Reply<Greeting> done) = 0;
-  /// Makes a mirror the broker, in place of one that does not answer.
-  virtual void promote(Reply<> done) = 0;
-};
-
-}  // namespace protocol
+/// Whether a node has the broker's actors: a mirror has them too, for when it is promoted.
+inline bool may_be_broker(const Profile& node) {
+  return node.has_role("broker") || node.has_role("mirror");
+}
 
 /// Whether `own` must stop in favour of `rival`, when two brokers find each other.
 bool must_yield(const BrokerContact& own, const BrokerContact& rival);
 
 /// Finds the broker, by asking the `--join` addresses whenever there is none that answers. On a
-/// node with the broker's role it makes sure that there is no other, and then takes office.
+/// node with the broker's role it makes sure that there is no other, and then becomes the broker.
 class BrokerLocator final : public Actor, public protocol::BrokerLocator {
  public:
-  BrokerLocator(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+  struct Settings {
+    Profile self;
+    std::vector<Address> seeds;
+    CallClient calls;
+    Ref<protocol::Links> links;
+    NodeHost* host = nullptr;
+    Watched<const Topology> topology;
+    Watched<const bool> broker_live;
+    Watched<BrokerContact> broker;
+    Watched<MeshIdentity> mesh_identity;
+  };
+
+  BrokerLocator(Context& context, Settings settings)
+      : Actor(context), settings_(std::move(settings)) {}
 
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
-  void greet(Greeting theirs, Reply<Greeting> done) override;
+  void gossip(BrokerGossip theirs, Reply<BrokerGossip> done) override;
   void promote(Reply<> done) override;
 
  private:
-  void go_round();
+  void probe_peers();
   /// One at a time for each `key`, so that an address that never answers holds up only itself.
-  void visit(const std::string& key, std::optional<Address> seed);
-  void hear(const Greeting& theirs, bool by_seed);
-  void take_office();
-  [[nodiscard]] Greeting own_greeting(bool to_seed) const;
+  void ask(const std::string& key, std::optional<Address> seed);
+  void on_gossip(const BrokerGossip& theirs, bool by_seed);
+  void become_broker();
+  [[nodiscard]] BrokerGossip own_gossip(bool to_seed) const;
 
-  MeshPtr mesh_;
+  [[nodiscard]] bool is_broker() const {
+    return settings_.broker.get()->name == settings_.self.name;
+  }
+  [[nodiscard]] bool is_broker_live() const { return *settings_.broker_live.get(); }
+
+  Settings settings_;
   /// By its flags, or because it was promoted.
   bool has_role_ =
-      mesh_->setup().self.has_role("broker") ||
-      (mesh_->may_lead() &&
-       (mesh_->leads() || (mesh_->mesh_identity.get()->broker.id == mesh_->setup().self.id &&
-                           mesh_->mesh_identity.get()->broker.term > 0)));
+      settings_.self.has_role("broker") ||
+      (may_be_broker(settings_.self) &&
+       (is_broker() || (settings_.mesh_identity.get()->broker.id == settings_.self.id &&
+                        settings_.mesh_identity.get()->broker.term > 0)));
   bool refused_ = false;
   std::set<std::string> told_;  ///< The nodes that have heard of this broker from itself.
-  std::set<std::string> visiting_;
+  std::set<std::string> asking_;
   std::map<std::string, std::string> seeds_said_;
 };
 

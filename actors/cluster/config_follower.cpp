@@ -9,16 +9,16 @@ constexpr Duration retry_interval = 5s;
 }  // namespace
 
 void ConfigFollower::boot(Reply<> done) {
-  mesh_->bus_state.follow(*this, [this] { review(); });
-  mesh_->progress.follow(*this, [this] { review(); });
+  settings_.bus_state.follow(*this, [this] { review(); });
+  settings_.progress.follow(*this, [this] { review(); });
   review();
   done({});
 }
 
 void ConfigFollower::review() {
-  if (applying_ || !mesh_->progress.get()->informed) return;
-  const auto profile = mesh_->profile.get();
-  const auto bus_state = mesh_->bus_state.get();
+  if (applying_ || !settings_.progress.get()->informed) return;
+  const auto profile = settings_.profile.get();
+  const auto bus_state = settings_.bus_state.get();
   const Artifact* wanted = profile->managed ? bus_state->artifact_for(*profile) : nullptr;
   const std::string id = wanted == nullptr ? "" : wanted->id;
   const bool running = !profile->managed ||
@@ -26,7 +26,7 @@ void ConfigFollower::review() {
   const bool refused = !profile->refusal.empty() && id == profile->refused_artifact;
   if (running) {
     probe().unstuck();
-    mesh_->profile.update([](Profile& own) {
+    settings_.profile.update([](Profile& own) {
       own.refused_artifact.clear();
       own.refusal.clear();
     });
@@ -36,21 +36,22 @@ void ConfigFollower::review() {
     // A node that has never run the mesh's config is not fit for work.
     const bool fit =
         running || !profile->config.empty() || (wanted != nullptr && !wanted->member.empty());
-    return mesh_->progress.update(
+    return settings_.progress.update(
         [&](NodeProgress& progress) { progress.configured = progress.configured || fit; });
   }
-  const auto text = wanted == nullptr ? std::string() : mesh_->open(*wanted);
+  const auto text =
+      wanted == nullptr ? std::string() : settings_.mesh_identity.get()->decrypt(*wanted);
   if (!text) return on_applied(id, fail(text.error()));
   applying_ = true;
-  mesh_->host().run_config(*text,
-                           reply([this, id](const Result<>& outcome) { on_applied(id, outcome); }));
+  settings_.host->run_config(
+      *text, reply([this, id](const Result<>& outcome) { on_applied(id, outcome); }));
 }
 
 void ConfigFollower::on_applied(const std::string& artifact, const Result<>& outcome) {
   applying_ = false;
   retry_at_ = now() + retry_interval;
   if (!outcome) probe().stuck(outcome.error().within("cannot run the broker's config"));
-  mesh_->profile.update([&](Profile& own) {
+  settings_.profile.update([&](Profile& own) {
     if (outcome) own.artifact = artifact;
     own.refused_artifact = outcome ? "" : artifact;
     own.refusal = outcome ? "" : outcome.error().message;

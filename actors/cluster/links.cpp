@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "actors/ingest/access.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir {
@@ -16,11 +15,11 @@ constexpr size_t most_lines = 10'000;
 
 void LinksActor::boot(Reply<> done) {
   const auto again = [this] { review_terms(); };
-  mesh_->access->peers.follow(*this, again);
-  mesh_->tenants.follow(*this, again);
-  mesh_->mesh_identity.follow(*this, again);
+  settings_.access->peers.follow(*this, again);
+  settings_.tenants.follow(*this, again);
+  settings_.mesh_identity.follow(*this, again);
   review_terms();
-  mesh_->setup().network->accept(
+  settings_.network->accept(
       [this, mailbox = context().mailbox()](std::shared_ptr<Link> link, const std::string& from) {
         mailbox->post([this, link = std::move(link), from](Recipient&) {
           if (lines_.size() < most_lines) add(link, from, false);
@@ -30,15 +29,15 @@ void LinksActor::boot(Reply<> done) {
 }
 
 void LinksActor::review_terms() {
-  const Access& access = *mesh_->access;
+  const Access& access = *settings_.access;
   const auto policy = access.peers.get();
-  const auto tenants = mesh_->tenants.get();
+  const auto tenants = settings_.tenants.get();
   PeerTerms terms{.secrets = access.admin_digests(*tenants)};
   terms.has_tokens =
       !policy->open && (policy->tokens || !access.own_digest.empty() || has_tokens(*tenants));
   terms.asks_proof = terms.has_tokens || policy->locked || (!policy->open && access.closed_by_peer);
   // Every member has been given the mesh's key, so the first token cuts none of them off.
-  const auto mesh_identity = mesh_->mesh_identity.get();
+  const auto mesh_identity = settings_.mesh_identity.get();
   terms.secrets.insert(terms.secrets.end(), mesh_identity->keys.begin(), mesh_identity->keys.end());
   if (std::exchange(terms_, terms) == terms) return;
   std::vector<std::pair<uint64_t, Error>> unproven;
@@ -83,8 +82,8 @@ LinksActor::Line& LinksActor::add(std::shared_ptr<Link> link, std::string place,
                 [this, mailbox, number](const Error& cause) {
                   mailbox->post([this, number, cause](Recipient&) { drop(number, cause); });
                 }});
-  const auto serve = [this, number](const Mesh::Caller& caller, uint64_t call,
-                                    const std::string& method, std::string_view request) {
+  const auto serve = [this, number](const Caller& caller, uint64_t call, const std::string& method,
+                                    std::string_view request) {
     auto done =
         caller.attempt.guard(reply<std::string>([this, number, call](Result<std::string> outcome) {
           const auto line = lines_.find(number);
@@ -92,12 +91,13 @@ LinksActor::Line& LinksActor::add(std::shared_ptr<Link> link, std::string place,
           probe().passed({1, outcome ? outcome->size() : 0});
           line->second.peer->answer(call, std::move(outcome));
         }));
-    if (!caller.attempt.abandoned()) mesh_->dispatch(caller, method, request, std::move(done));
+    if (!caller.attempt.abandoned())
+      settings_.server.dispatch(caller, method, request, std::move(done));
   };
-  const Profile& self = mesh_->setup().self;
+  const Profile& self = settings_.self;
   Hello own{
       .name = self.name, .id = self.id, .incarnation = self.incarnation, .release = self.version};
-  if (mesh_->access->peers.get()->plain) own.challenge = runtime().random().id().hex();
+  if (settings_.access->peers.get()->plain) own.challenge = runtime().random().id().hex();
   alarm_.ring_by(now() + Peer::heartbeat);
   return lines_[number] = {
              .peer = std::make_unique<Peer>(std::move(link), own, serve, dialled, terms_),
@@ -110,8 +110,8 @@ LinksActor::Line* LinksActor::line_to(const std::string& node) {
   if (const auto chosen = chosen_.find(node); chosen != chosen_.end())
     return &lines_.at(chosen->second);
   // A node that was refused for taking another's name must not get that one's calls.
-  const auto topology = mesh_->topology.get();
-  const Member* listed = node == mesh_->broker.get()->name ? nullptr : topology->find(node);
+  const auto topology = settings_.topology.get();
+  const Member* listed = node == settings_.broker.get()->name ? nullptr : topology->find(node);
   std::optional<uint64_t> best;
   for (const auto& [number, line] : lines_) {
     const Hello* hello = line.peer->hello();
@@ -127,14 +127,14 @@ Result<LinksActor::Line*> LinksActor::dial(const std::string& node) {
       setback != setbacks_.end() && now() < setback->second.until) {
     return fail(setback->second.cause);
   }
-  const auto topology = mesh_->topology.get();
-  const auto broker = mesh_->broker.get();
+  const auto topology = settings_.topology.get();
+  const auto broker = settings_.broker.get();
   const Member* listed = topology->find(node);
   if (node != broker->name && (listed == nullptr || !listed->is_node())) {
     return fail(Code::unavailable, fmt::format("{} is not a node of the mesh", quote(node)));
   }
   const Address address = node == broker->name ? broker->address : listed->address("cluster");
-  Line& line = add(mesh_->setup().network->dial(address), address.text(), true);
+  Line& line = add(settings_.network->dial(address), address.text(), true);
   line.node = node;
   return line_to(node);
 }
@@ -164,9 +164,8 @@ void LinksActor::meet(Address seed, Reply<std::string> done) {
   const auto known = std::find_if(lines_.begin(), lines_.end(), [&](const auto& entry) {
     return entry.second.seed == seed.text();
   });
-  Line& line = known != lines_.end()
-                   ? known->second
-                   : add(mesh_->setup().network->dial_seed(seed), seed.text(), true);
+  Line& line = known != lines_.end() ? known->second
+                                     : add(settings_.network->dial_seed(seed), seed.text(), true);
   line.seed = seed.text();
   if (const Hello* hello = line.peer->hello()) return done(hello->name);
   line.meetings.push_back(std::move(done));
@@ -184,17 +183,17 @@ void LinksActor::on_message(uint64_t number, const std::string& message) {
   if (!sound) return drop(number, sound.error());
   if (!greets && line.has_tokens == line.peer->has_tokens()) return;
   line.has_tokens = line.peer->has_tokens();
-  std::vector<std::string> names = *mesh_->access->peers_with_tokens.get();
+  std::vector<std::string> names = *settings_.access->peers_with_tokens.get();
   if (contains(names, line.node) == line.has_tokens) return;
   std::erase(names, line.node);
   if (line.has_tokens) names.push_back(line.node);
-  mesh_->access->set_peers_with_tokens(std::move(names));
+  settings_.access->set_peers_with_tokens(std::move(names));
   review_terms();
 }
 
 Result<> LinksActor::on_hello(Line& line) {
   const Hello& hello = *line.peer->hello();
-  if (hello.name == mesh_->name() && hello.incarnation != mesh_->setup().self.incarnation) {
+  if (hello.name == settings_.self.name && hello.incarnation != settings_.self.incarnation) {
     return fail(Code::denied,
                 fmt::format("it has the same name as this node, {}; give each its own "
                             "--name",

@@ -3,6 +3,8 @@
 #include <set>
 
 #include "actors/cluster/peer.hpp"
+#include "actors/ingest/access.hpp"
+#include "actors/runtime/call_server.hpp"
 
 namespace weir {
 
@@ -10,7 +12,19 @@ namespace weir {
 /// that the other side dialled just as well.
 class LinksActor final : public Actor, public protocol::Links {
  public:
-  LinksActor(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+  struct Settings {
+    Profile self;
+    Network* network = nullptr;
+    CallServer server;
+    std::shared_ptr<Access> access;
+    Watched<const Topology> topology;
+    Watched<const Tenants> tenants;
+    Watched<const MeshIdentity> mesh_identity;
+    Watched<const BrokerContact> broker;
+  };
+
+  LinksActor(Context& context, Settings settings)
+      : Actor(context), settings_(std::move(settings)) {}
 
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
@@ -58,7 +72,7 @@ class LinksActor final : public Actor, public protocol::Links {
   void tick();
   void review_terms();
 
-  MeshPtr mesh_;
+  Settings settings_;
   std::map<uint64_t, Line> lines_;
   uint64_t next_number_ = 0;
   std::map<std::string, uint64_t> chosen_;  ///< The line that each node's calls go on.

@@ -20,30 +20,31 @@ StatusReporter::Phase phase_of(const NodeProgress& progress) {
 
 template <class T, class Handler>
 Reply<T> Membership::while_joined(Handler handler) {
-  return reply<T>([this, stay = stay_, handler = std::move(handler)](const Result<T>& outcome) {
-    if (stay.abandoned()) return;
-    if (!outcome) return lose_broker(outcome.error());
-    handler(outcome);
-  });
+  return reply<T>(
+      [this, session = session_, handler = std::move(handler)](const Result<T>& outcome) {
+        if (session.abandoned()) return;
+        if (!outcome) return lose_broker(outcome.error());
+        handler(outcome);
+      });
 }
 
 Membership::~Membership() {
-  stay_.abandon();
-  mesh_->broker_live = false;
+  session_.abandon();
+  settings_.broker_live.set(false);
 }
 
 void Membership::boot(Reply<> done) {
-  mesh_->broker.follow(*this, [this] { join(); });
-  mesh_->profile.follow(*this, [this] { report(); });
-  mesh_->progress.follow(*this, [this] { report(); });
+  settings_.broker.follow(*this, [this] { join(); });
+  settings_.profile.follow(*this, [this] { report(); });
+  settings_.progress.follow(*this, [this] { report(); });
   const auto keep = [this] {
     unsaved_ = true;
     save();
   };
-  mesh_->mesh_identity.follow(*this, keep);
-  mesh_->homes.follow(*this, keep);
-  mesh_->access->peers_with_tokens.follow(*this, keep);
-  mesh_->stores().inventory.follow(*this, [this] {
+  settings_.mesh_identity.follow(*this, keep);
+  settings_.replica.homes.follow(*this, keep);
+  settings_.peers_with_tokens.follow(*this, keep);
+  settings_.stores->inventory.follow(*this, [this] {
     if (now() >= streams_listed_at_ + ping_interval / 10) list_streams();
   });
   join();
@@ -60,46 +61,48 @@ Details Membership::inspect() const {
 }
 
 void Membership::join() {
-  if (joined_ || joining_ || mesh_->broker.get()->name.empty()) return;
+  if (joined_ || joining_ || settings_.broker.get()->name.empty()) return;
   joining_ = true;
-  const Profile& self = mesh_->setup().self;
-  mesh_->call_broker(
+  const Profile& self = settings_.self;
+  settings_.broker_client.call(
       calls::join, while_joined<MeshIdentity>([this](const Result<MeshIdentity>& mesh_identity) {
         joining_ = false;
         joined_ = true;
         unanswered_pings_ = 0;
-        if (mesh_identity->broker.name != mesh_->name()) {
-          const BrokerContact before = mesh_->mesh_identity.get()->broker;
+        if (mesh_identity->broker.name != settings_.self.name) {
+          const BrokerContact before = settings_.mesh_identity.get()->broker;
           if (before.mesh != mesh_identity->broker.mesh && before.id != mesh_identity->broker.id)
-            mesh_->homes.set({});
-          mesh_->broker.set(mesh_identity->broker);
-          mesh_->mesh_identity.set(*mesh_identity);
+            settings_.replica.homes.set({});
+          settings_.broker.set(mesh_identity->broker);
+          settings_.mesh_identity.set(*mesh_identity);
         }
         poll();
       }),
-      Application{self.name, self.id, *mesh_->mesh_identity.get(), kept_events(bus_state_),
+      JoinRequest{self.name, self.id, *settings_.mesh_identity.get(), kept_events(bus_state_),
                   topic_copies_in(bus_state_)});
 }
 
 void Membership::poll() {
-  const auto broker = mesh_->broker.get();
+  const auto broker = settings_.broker.get();
   std::vector<std::string> patterns = MeshRecord::topics();
   for (const std::string& topic :
-       mesh_->setup().self.has_role("mirror") ? bus_state_.topics() : std::vector<std::string>()) {
+       settings_.self.has_role("mirror") ? bus_state_.topics() : std::vector<std::string>()) {
     if (find_builtin_topic(topic) == nullptr) patterns.push_back(topic);
   }
-  // The first poll of a stay does not wait, since its answer shows that the bus works.
-  const Duration wait = mesh_->broker_live ? poll_wait : 0s;
-  mesh_->call_while(broker->name, calls::poll, stay_,
-                    while_joined<std::vector<News>>([this](const auto& all) { on_news(*all); }),
-                    Poll{std::move(patterns), positions_, wait, broker->incarnation});
+  // The first poll of a session does not wait, since its answer shows that the bus works.
+  const Duration wait = settings_.broker_client.is_live() ? poll_wait : 0s;
+  settings_.broker_client.calls.call_while(
+      broker->name, calls::poll, session_,
+      while_joined<std::vector<News>>([this](const auto& all) { on_news(*all); }),
+      Poll{std::move(patterns), positions_, wait, broker->incarnation});
 }
 
 void Membership::on_news(const std::vector<News>& all) {
-  if (!mesh_->broker_live.exchange(true)) {
+  if (!settings_.broker_client.is_live()) {
+    settings_.broker_live.set(true);
     backoff_.reset();
     probe().unstuck();
-    if (const auto broker = mesh_->broker.get(); broker->name != mesh_->name()) {
+    if (const auto broker = settings_.broker.get(); broker->name != settings_.self.name) {
       log::info("joined the mesh of broker {} at {}", broker->name, broker->address.text());
     }
     ping();
@@ -111,22 +114,22 @@ void Membership::on_news(const std::vector<News>& all) {
     probe().took({news.events.size(), 0});
   }
   if (!all.empty()) {
-    mesh_->learn(bus_state_);
+    settings_.replica.replace(bus_state_);
     // At once: a node that restarts while the broker is down has nothing else to go by.
     unsaved_ = true;
     save();
   }
-  mesh_->progress.update([](NodeProgress& progress) { progress.informed = true; });
+  settings_.progress.update([](NodeProgress& progress) { progress.informed = true; });
   report();
   poll();
 }
 
 void Membership::lose_broker(const Error& cause) {
-  std::exchange(stay_, Attempt()).abandon();
+  std::exchange(session_, Attempt()).abandon();
   joined_ = joining_ = false;
-  mesh_->broker_live = false;
+  settings_.broker_live.set(false);
   // A node's own store says for itself what is wrong with it.
-  if (cause.code != Code::interrupted && !mesh_->leads()) {
+  if (cause.code != Code::interrupted && !settings_.broker_client.is_self()) {
     probe().stuck(cause.within(cause.code == Code::denied ? "the broker refuses this node"
                                                           : "the broker is out of reach"));
   }
@@ -139,14 +142,15 @@ void Membership::tick() {
     lose_broker({Code::unavailable, "it has not answered a ping for 2s"});
   }
   // A new broker learns the old keys as members come back, and joining again fetches them.
-  const Artifact* wanted = mesh_->profile.get()->refusal.empty()
+  const Artifact* wanted = settings_.profile.get()->refusal.empty()
                                ? nullptr
-                               : bus_state_.artifact_for(*mesh_->profile.get());
-  if (joined_ && wanted != nullptr && !mesh_->open(*wanted)) lose_broker({Code::interrupted, ""});
+                               : bus_state_.artifact_for(*settings_.profile.get());
+  if (joined_ && wanted != nullptr && !settings_.mesh_identity.get()->decrypt(*wanted))
+    lose_broker({Code::interrupted, ""});
   // Pings go by name, so this node's would keep its namesake listed for ever.
-  const auto topology = mesh_->topology.get();
-  const Member* listed = topology->find(mesh_->name());
-  if (mesh_->broker_live && is_at_work(listed) && listed->id != mesh_->setup().self.id)
+  const auto topology = settings_.replica.topology.get();
+  const Member* listed = topology->find(settings_.self.name);
+  if (settings_.broker_client.is_live() && is_at_work(listed) && listed->id != settings_.self.id)
     lose_broker({Code::denied, "another member has its name"});
   list_streams();
   ping();
@@ -157,56 +161,57 @@ void Membership::tick() {
 void Membership::ping() {
   if (!joined_) return;
   ++unanswered_pings_;
-  Vitals vitals = mesh_->host().vitals();
-  vitals.in_flight = static_cast<double>(*mesh_->requests_in_flight);
-  mesh_->call_broker(
+  Vitals vitals = settings_.host->vitals();
+  vitals.in_flight = static_cast<double>(*settings_.requests_in_flight);
+  settings_.broker_client.call(
       calls::publish, while_joined<void>([this](const Result<>&) { unanswered_pings_ = 0; }),
-      topics::ping, BusEvents{{EventType::ping, Ping{mesh_->name(), vitals}}}, false);
+      topics::ping, BusEvents{{EventType::ping, Ping{settings_.self.name, vitals}}}, false);
 }
 
 void Membership::report() {
-  if (!mesh_->broker_live) return;
-  const StatusReporter::Phase phase = phase_of(*mesh_->progress.get());
-  const auto topology = mesh_->topology.get();
-  if (phase == StatusReporter::Phase::done && topology->find(mesh_->name()) == nullptr) {
+  if (!settings_.broker_client.is_live()) return;
+  const StatusReporter::Phase phase = phase_of(*settings_.progress.get());
+  const auto topology = settings_.replica.topology.get();
+  if (phase == StatusReporter::Phase::done && topology->find(settings_.self.name) == nullptr) {
     // If it is started again, it must know that it has left.
     if (unsaved_ || saving_) return;
     log::info("drained");
-    return mesh_->host().exit({});
+    return settings_.host->exit({});
   }
-  if (const auto status = status_reporter_.report(*mesh_->profile.get(), phase, *topology, now())) {
+  if (const auto status =
+          status_reporter_.report(*settings_.profile.get(), phase, *topology, now())) {
     probe().passed({1, 0});
-    mesh_->call_broker(calls::publish, while_joined<void>([](const Result<>&) {}), topics::status,
-                       BusEvents{*status}, false);
+    settings_.broker_client.call(calls::publish, while_joined<void>([](const Result<>&) {}),
+                                 topics::status, BusEvents{*status}, false);
   }
 }
 
 void Membership::list_streams() {
   streams_listed_at_ = now();
   std::vector<std::string> names;
-  const auto inventory = mesh_->stores().inventory.get();
+  const auto inventory = settings_.stores->inventory.get();
   for (const StreamName& stream : *inventory) {
     if (stream.tier == Tier::local) names.push_back(stream.text());
   }
-  if (names == mesh_->profile.get()->streams) return;
-  mesh_->profile.update([&](Profile& profile) { profile.streams = std::move(names); });
+  if (names == settings_.profile.get()->streams) return;
+  settings_.profile.update([&](Profile& profile) { profile.streams = std::move(names); });
 }
 
 void Membership::save() {
   if (!unsaved_ || saving_) return;
   unsaved_ = false;
   saving_ = true;
-  const MeshRecord kept{mesh_->setup().self.id,      *mesh_->mesh_identity.get(),
-                        kept_events(bus_state_),     mesh_->home_events(),
-                        topic_copies_in(bus_state_), *mesh_->access->peers_with_tokens.get()};
-  mesh_->stores().disk().tell(&protocol::Store::append, kept.to_append(), Attempt(),
-                              reply([this](const Result<>& stored) {
-                                saving_ = false;
-                                unsaved_ = unsaved_ || !stored;
-                                if (!stored) return;
-                                save();
-                                report();
-                              }));
+  const MeshRecord kept{settings_.self.id,           *settings_.mesh_identity.get(),
+                        kept_events(bus_state_),     events_of(*settings_.replica.homes.get()),
+                        topic_copies_in(bus_state_), *settings_.peers_with_tokens.get()};
+  settings_.stores->disk().tell(&protocol::Store::append, kept.to_append(), Attempt(),
+                                reply([this](const Result<>& stored) {
+                                  saving_ = false;
+                                  unsaved_ = unsaved_ || !stored;
+                                  if (!stored) return;
+                                  save();
+                                  report();
+                                }));
 }
 
 }  // namespace weir

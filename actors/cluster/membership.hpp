@@ -1,8 +1,10 @@
 #pragma once
 
-#include "actors/cluster/mesh.hpp"
+#include "actors/cluster/bus_replica.hpp"
 #include "actors/cluster/status_reporter.hpp"
+#include "actors/runtime/call_client.hpp"
 #include "messages/base/backoff.hpp"
+#include "messages/protocols/node_host.hpp"
 
 namespace weir {
 
@@ -10,8 +12,23 @@ namespace weir {
 /// date and on disk, pings, and reports the node's status.
 class Membership final : public Actor {
  public:
-  Membership(Context& context, MeshPtr mesh)
-      : Actor(context), mesh_(std::move(mesh)), bus_state_(*mesh_->bus_state.get()) {}
+  struct Settings {
+    Profile self;
+    BrokerClient broker_client;
+    NodeHost* host = nullptr;
+    std::shared_ptr<Stores> stores;
+    std::shared_ptr<const std::atomic<int64_t>> requests_in_flight;
+    Watched<const std::vector<std::string>> peers_with_tokens;
+    BusReplica replica;
+    Watched<BrokerContact> broker;
+    Watched<bool> broker_live;
+    Watched<MeshIdentity> mesh_identity;
+    Watched<Profile> profile;
+    Watched<NodeProgress> progress;
+  };
+
+  Membership(Context& context, Settings settings)
+      : Actor(context), settings_(std::move(settings)) {}
   ~Membership() override;
 
   void boot(Reply<> done) override;
@@ -28,16 +45,16 @@ class Membership final : public Actor {
   void list_streams();
   void save();
 
-  /// A reply that counts only while the present stay with the broker lasts. An error ends that.
+  /// A reply that counts only while the present session with the broker lasts. An error ends that.
   template <class T, class Handler>
   Reply<T> while_joined(Handler handler);
 
-  MeshPtr mesh_;
-  BusState bus_state_;
+  Settings settings_;
+  BusState bus_state_ = *settings_.replica.bus_state.get();
   TopicPositions positions_;
   StatusReporter status_reporter_;
 
-  Attempt stay_;
+  Attempt session_;
   bool joining_ = false;
   bool joined_ = false;
   Backoff backoff_{20ms, 500ms};

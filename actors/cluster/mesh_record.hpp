@@ -1,6 +1,7 @@
 #pragma once
 
-#include "actors/cluster/mesh.hpp"
+#include "messages/model/control/bus_state.hpp"
+#include "messages/protocols/calls.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {

@@ -2,7 +2,8 @@
 
 #include <map>
 
-#include "actors/cluster/mesh.hpp"
+#include "messages/protocols/cluster.hpp"
+#include "messages/protocols/link.hpp"
 
 namespace weir {
 
@@ -39,7 +40,7 @@ class Peer {
   static constexpr uint64_t most_unsent_bytes = 16 * mib;
 
   /// Runs a call from the peer. Its answer must come back through `answer`, under `number`.
-  using Server = std::function<void(const Mesh::Caller& caller, uint64_t number,
+  using Server = std::function<void(const Caller& caller, uint64_t number,
                                     const std::string& method, std::string_view request)>;
 
   Peer(std::shared_ptr<Link> link, Hello own, Server server, bool dialled = false,

@@ -2,21 +2,21 @@
 
 #include <fmt/core.h>
 
-#include "actors/cluster/placement.hpp"
 #include "actors/cluster/stream_reader.hpp"
 #include "messages/base/text.hpp"
+#include "messages/model/control/placement.hpp"
 
 namespace weir {
 
 std::map<std::string, StreamReader::Holder> StreamReader::wanted_holders() {
   const auto topology = basis_.topology;
   const auto homes = basis_.homes;
-  const Profile& self = mesh_->setup().self;
+  const Profile& self = access_.cluster.self;
   const Home* home = find_home(*homes, plan_.stream.name);
   if (!merged_)
-    merged_ = plan_.tier
-                  ? plan_.tier != Tier::local
-                  : home != nullptr || mesh_->transport.get()->merges.contains(plan_.stream.name);
+    merged_ = plan_.tier ? plan_.tier != Tier::local
+                         : home != nullptr ||
+                               access_.cluster.transport.get()->merges.contains(plan_.stream.name);
   std::map<std::string, Holder> wanted;
   if (!*merged_) {
     const Member* listed = topology->find(self.name);
@@ -42,7 +42,7 @@ std::map<std::string, StreamReader::Holder> StreamReader::wanted_holders() {
       first_sound(!plan_.group.empty() && !plan_.tier ? Tier::merged : plan_.tier);
   const auto nearest = first_sound(plan_.tier);
   near_copy_ = nearest.first != node && nearest.second == Tier::mirror ? nearest.first
-               : mesh_->is_far(node)                                   ? node
+               : access_.cluster.is_far(node)                          ? node
                                                                        : "";
   if (!node.empty()) wanted[node] = {{plan_.stream.name, plan_.stream.tenant, tier}, 0, true};
   return wanted;
@@ -51,13 +51,14 @@ std::map<std::string, StreamReader::Holder> StreamReader::wanted_holders() {
 void StreamReader::drop(const std::string& node, Holder& holder) {
   holder.stay.abandon();
   if (shares() && holder.located)
-    mesh_->call(node, calls::leave, {}, {}, CursorName{holder.stream, plan_.group}, plan_.member);
+    access_.calls.call(node, calls::leave, {}, {}, CursorName{holder.stream, plan_.group},
+                       plan_.member);
 }
 
 void StreamReader::review_holders() {
   const bool forgiven =
       std::erase_if(failed_, [&](const auto& entry) { return entry.second <= wish_.now; }) > 0;
-  const Basis basis{mesh_->topology.get(), mesh_->homes.get()};
+  const Basis basis{access_.cluster.topology.get(), access_.cluster.homes.get()};
   if (std::exchange(basis_, basis) == basis && !forgiven) return;
   std::map<std::string, Holder> wanted = wanted_holders();
   for (auto at = holders_.begin(); at != holders_.end();) {
@@ -101,7 +102,7 @@ void StreamReader::open(Reply<std::vector<Position>> done) {
 
 Result<> StreamReader::check_start() const {
   const std::string name = quote(plan_.stream.text());
-  const auto plan = mesh_->transport.get();
+  const auto plan = access_.cluster.transport.get();
   const auto merge = plan->merges.find(plan_.stream.name);
   if (merged_.value() && holders_.empty()) {
     if (merge == plan->merges.end() ||
@@ -118,9 +119,9 @@ Result<> StreamReader::check_start() const {
     doubtful = doubtful || (holder.known && !holder.located);
   }
   // Everything in a stream that is yet to be created comes after any start but a later offset.
-  const auto inventory = mesh_->stores().inventory.get();
+  const auto inventory = access_.stores->inventory.get();
   const bool expected = plan_.follow || merged_.value() ||
-                        mesh_->stores().policies().contains(plan_.stream.text()) ||
+                        access_.stores->policies().contains(plan_.stream.text()) ||
                         inventory->contains({plan_.stream.name, plan_.stream.tenant, Tier::spool});
   if (!sources_.empty() || doubtful || (expected && plan_.start.value_or(Start()).offset == 0))
     return {};
@@ -130,7 +131,7 @@ Result<> StreamReader::check_start() const {
 void StreamReader::locate(const std::string& node, Reply<> done) {
   Holder& holder = holders_.at(node);
   holder.busy = true;
-  const Ref<protocol::Streams> store = mesh_->streams_at(node, holder.stream);
+  const Ref<protocol::Streams> store = access_.streams_at(node, holder.stream);
   const Gather<Located> both(reply<Gather<Located>::Outcomes>(
       holder.stay, [this, node, done = std::move(done)](const auto& answers) mutable {
         Result<Located> found = answers.value().front();
@@ -164,8 +165,8 @@ void StreamReader::start_group(const std::string& node, const Result<Located>& f
     std::ranges::copy_if(found->from, std::back_inserter(starts),
                          [&](const Position& start) { return !positions_.contains(start.log); });
   if (starts.empty()) return done({});
-  mesh_->call(node, calls::commit_group, {}, std::move(done),
-              CursorName{holders_.at(node).stream, plan_.group}, starts, true);
+  access_.calls.call(node, calls::commit_group, {}, std::move(done),
+                     CursorName{holders_.at(node).stream, plan_.group}, starts, true);
 }
 
 void StreamReader::on_located(const std::string& node, const Result<Located>& found) {

@@ -27,8 +27,8 @@ bool is_start_of(const Chunk& leased, const Chunk& read, bool from_lessor) {
 
 }  // namespace
 
-StreamReader::StreamReader(MeshPtr mesh, Plan plan, const Credit& memory, Poster post)
-    : mesh_(std::move(mesh)),
+StreamReader::StreamReader(StreamAccess access, Plan plan, const Credit& memory, Poster post)
+    : access_(std::move(access)),
       plan_(std::move(plan)),
       credit_(memory.window(memory.limit())),
       post_(std::move(post)),
@@ -60,7 +60,7 @@ void StreamReader::read(const std::string& node) {
     request.until = holder.ends.front().offset;
   }
   holder.busy = true;
-  mesh_->streams_at(node, holder.stream)
+  access_.streams_at(node, holder.stream)
       .tell(
           &protocol::Streams::read, std::move(request), plan_.follow ? read_wait : 0s, holder.stay,
           reply<Chunk>(holder.stay, [this, node, asked = positions_](Result<Chunk> chunk) {
@@ -89,14 +89,14 @@ void StreamReader::lease(const std::string& node) {
       .end = plan_.follow ? std::nullopt : std::optional(holder.ends.front()),
       .offsets_only = !near_copy_.empty(),
       .anew = !std::exchange(holder.in_step, true)};
-  mesh_->call_while(node, calls::lease, holder.stay,
-                    reply<Chunk>(holder.stay,
-                                 [this, node, from = near_copy_](Result<Chunk> chunk) {
-                                   if (!chunk || chunk->entries.empty() || from.empty())
-                                     return on_read(node, std::move(chunk));
-                                   fetch(node, from, std::move(*chunk));
-                                 }),
-                    request);
+  access_.calls.call_while(node, calls::lease, holder.stay,
+                           reply<Chunk>(holder.stay,
+                                        [this, node, from = near_copy_](Result<Chunk> chunk) {
+                                          if (!chunk || chunk->entries.empty() || from.empty())
+                                            return on_read(node, std::move(chunk));
+                                          fetch(node, from, std::move(*chunk));
+                                        }),
+                           request);
 }
 
 /// Reads leased events from the nearest copy, so that they cross between sites only once.
@@ -124,7 +124,7 @@ void StreamReader::fetch(const std::string& node, const std::string& from, Chunk
     accept(node, std::move(*chunk));
     fetch(node, from, std::move(leased));
   };
-  mesh_->streams_at(from, stream)
+  access_.streams_at(from, stream)
       .tell(&protocol::Streams::read, request, near_copy_wait, holder.stay,
             reply<Chunk>(holder.stay, on_fetched));
 }
@@ -261,7 +261,7 @@ void StreamReader::commit(const std::vector<Position>& positions, std::vector<St
           return merged_.value() || is_source(own, position.log);
         });
     if (moves.empty() || (!awaited && (holder.error || !holder.located))) continue;
-    mesh_->streams_at(node, holder.stream)
+    access_.streams_at(node, holder.stream)
         .tell(&protocol::Streams::commit_group, {holder.stream, plan_.group}, moves,
               reply<void>(life_, [this, moves, awaited,
                                   done = all.reply()](const Result<>& stored) mutable {
@@ -296,8 +296,8 @@ void StreamReader::commit_shared(const std::vector<Stretch>& stretches, Reply<> 
                                                           return is_source(own, stretch.end.log);
                                                         });
     if (!awaited && (holder.error || !holder.located)) continue;
-    mesh_->call(node, calls::commit, {}, awaited ? all.reply() : Reply<>(),
-                CursorName{holder.stream, plan_.group}, plan_.member, stretches);
+    access_.calls.call(node, calls::commit, {}, awaited ? all.reply() : Reply<>(),
+                       CursorName{holder.stream, plan_.group}, plan_.member, stretches);
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/runtime/credit.hpp"
+#include "actors/store/stream_access.hpp"
 
 namespace weir {
 
@@ -38,7 +38,7 @@ class StreamReader {
   using Poster = std::function<void(Task)>;
 
   /// What it has read ahead draws on `memory`.
-  StreamReader(MeshPtr mesh, Plan plan, const Credit& memory, Poster post);
+  StreamReader(StreamAccess access, Plan plan, const Credit& memory, Poster post);
   StreamReader(const StreamReader&) = delete;
   StreamReader& operator=(const StreamReader&) = delete;
   ~StreamReader();
@@ -122,7 +122,7 @@ class StreamReader {
     });
   }
 
-  MeshPtr mesh_;
+  StreamAccess access_;
   Plan plan_;
   Credit credit_;
   Poster post_;

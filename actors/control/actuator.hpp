@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/cluster/node_host.hpp"
+#include "messages/protocols/node_host.hpp"
 
 namespace weir {
 

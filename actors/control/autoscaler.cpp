@@ -54,7 +54,8 @@ void Autoscaler::on_event(const BusEvent& event) {
 
 void Autoscaler::tick() {
   after(review_interval, [this] { tick(); });
-  if (!settings_.mesh->leads() || !settings_.mesh->progress.get()->informed) return;
+  if (settings_.broker.get()->name != settings_.self.name || !settings_.progress.get()->informed)
+    return;
   for (auto& [name, cluster] : clusters_) {
     if (cluster.under_way == 0 && now() >= cluster.resting_until) review(cluster);
   }
@@ -70,7 +71,7 @@ void Autoscaler::review(Cluster& cluster) {
              done(removed);
            }));
   }
-  const auto topology = settings_.mesh->topology.get();
+  const auto topology = settings_.topology.get();
   cluster.scaler.observe(*topology);
   const Scaler::Decision decision = cluster.scaler.decide(*topology, runtime().wall());
   cluster.verdict = decision.reason;
@@ -86,16 +87,14 @@ void Autoscaler::review(Cluster& cluster) {
   Reply<> done = undertake(cluster, what, decision.reason);
   if (decision.step == Step::drain) {
     return settings_.manager.tell(
-        &protocol::Manager::order, {"drain", decision.member},
+        &protocol::Manager::execute, {"drain", decision.member},
         converting<std::vector<Report>>(std::move(done), [](const auto&) { return Result<>(); }));
   }
   remove(cluster, decision.member, decision.reason,
          reply([this, name = decision.member,
                 done = std::move(done)](const Result<>& removed) mutable {
            if (!removed) return done(removed);
-           settings_.controller.tell(
-               &protocol::Controller::change,
-               [name](Lifecycle& lifecycle) { return lifecycle.forget(name); }, std::move(done));
+           settings_.controller.tell(&protocol::Controller::forget, name, std::move(done));
          }));
 }
 
@@ -105,7 +104,7 @@ void Autoscaler::start(Cluster& cluster, const Scaler::Decision& decision) {
       {.name = fmt::format("{}-{}", policy.cluster, runtime().random().id().hex().substr(0, 6)),
        .service = policy.service,
        .cluster = policy.cluster,
-       .site = settings_.mesh->setup().self.site}};
+       .site = settings_.self.site}};
   member.replaces = decision.member;
   auto started = reply([this, name = member.name,
                         done = undertake(cluster, "start " + member.name, decision.reason)](
@@ -113,26 +112,21 @@ void Autoscaler::start(Cluster& cluster, const Scaler::Decision& decision) {
     done(outcome);
     if (outcome) return;
     // It fails if the member has come up after all.
-    settings_.controller.tell(&protocol::Controller::change,
-                              [name](Lifecycle& lifecycle) { return lifecycle.forget(name); }, {});
+    settings_.controller.tell(&protocol::Controller::forget, name, {});
   });
   // It is in the topology before it is started, so a broker that restarts does not start another.
   settings_.controller.tell(
-      &protocol::Controller::change,
-      [member](Lifecycle& lifecycle) {
-        lifecycle.expect(member);
-        return Result<>();
-      },
+      &protocol::Controller::expect, member,
       reply([this, wanted = action(cluster, "start", member.name, decision.reason),
              started = std::move(started)](const Result<>& listed) mutable {
         if (!listed) return started(listed);
-        settings_.mesh->host().act(wanted, std::move(started));
+        settings_.host->act(wanted, std::move(started));
       }));
 }
 
 void Autoscaler::remove(Cluster& cluster, const std::string& member, const std::string& reason,
                         Reply<> done) {
-  settings_.mesh->host().act(action(cluster, "remove", member, reason), std::move(done));
+  settings_.host->act(action(cluster, "remove", member, reason), std::move(done));
 }
 
 ScalingAction Autoscaler::action(const Cluster& cluster, std::string verb, std::string member,
@@ -142,7 +136,7 @@ ScalingAction Autoscaler::action(const Cluster& cluster, std::string verb, std::
           policy.cluster,
           std::move(member),
           std::move(reason),
-          settings_.mesh->setup().self.address("rpc").text(),
+          settings_.self.address("rpc").text(),
           policy.command,
           policy.webhook};
 }

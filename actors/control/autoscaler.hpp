@@ -1,27 +1,24 @@
 #pragma once
 
-#include "actors/control/controller.hpp"
-#include "actors/control/manager.hpp"
+#include <deque>
+
 #include "actors/control/scaler.hpp"
+#include "actors/control/subscriber.hpp"
+#include "actors/runtime/watched.hpp"
+#include "messages/protocols/cluster.hpp"
+#include "messages/protocols/node_host.hpp"
 
 namespace weir {
-
-namespace protocol {
-
-class Autoscaler {
- public:
-  virtual ~Autoscaler() = default;
-  /// Its past decisions, and then what it makes of each cluster now.
-  virtual void explain(Reply<std::vector<Report>> done) = 0;
-};
-
-}  // namespace protocol
 
 /// Follows health-stats and the topology, and carries out what each cluster's `Scaler` decides.
 class Autoscaler final : public Actor, public protocol::Autoscaler {
  public:
   struct Settings {
-    MeshPtr mesh;
+    Profile self;
+    NodeHost* host = nullptr;
+    Watched<const BrokerContact> broker;
+    Watched<const NodeProgress> progress;
+    Watched<const Topology> topology;
     Ref<protocol::Bus> bus;
     Ref<protocol::Controller> controller;
     Ref<protocol::Manager> manager;

@@ -44,7 +44,7 @@ void BusActor::append(const std::string& name, const BusEvents& events, Reply<Po
   const std::array run{Run{producer_, sequences_[name], count, count}};
   sequences_[name] += count;
   request.batch = seal_batch(default_tenant, run, *request.events);
-  const Ref<protocol::Store> store = mesh_->stores().of(request.stream);
+  const Ref<protocol::Store> store = stores_->of(request.stream);
   store.tell(&protocol::Store::append, std::move(request), Attempt(),
              reply([store, name, done = std::move(done)](const Result<>& stored) mutable {
                if (!stored) return done(fail(stored.error()));
@@ -61,8 +61,7 @@ void BusActor::load(const std::string& name) {
   // checkpoints agree.
   append(name, {}, reply<Position>([this, name](const Result<Position>& tail) {
            if (!tail) return give_up(name, tail.error());
-           mesh_->stores()
-               .of(stream_of(name))
+           stores_->of(stream_of(name))
                .tell(&protocol::Store::checkpoints, stream_of(name), "",
                      reply<std::vector<Checkpoint>>([this, name, tail](const auto& kept) {
                        kept ? on_loaded(name, *kept, *tail) : give_up(name, kept.error());

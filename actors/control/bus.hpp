@@ -3,38 +3,18 @@
 #include <deque>
 #include <list>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/runtime/credit.hpp"
+#include "actors/store/stores.hpp"
+#include "messages/protocols/control.hpp"
 
 namespace weir {
-
-namespace protocol {
-
-class Bus {
- public:
-  /// Decides what to publish, given all that has been. It runs on the bus's thread, so it may use
-  /// only what it owns.
-  using Edit = UniqueFunction<Result<BusEvents>(const BusState& bus_state)>;
-
-  virtual ~Bus() = default;
-
-  /// Edits of one topic run one after another. Answers once the events are stored.
-  virtual void edit(std::string topic, Author author, Edit change, Reply<> done) = 0;
-
-  /// Events from a node, or from a client of that node.
-  virtual void publish(std::string node, std::string topic, BusEvents events, bool from_client,
-                       Reply<> done) = 0;
-
-  virtual void poll(Poll request, Attempt attempt, Reply<std::vector<News>> done) = 0;
-};
-
-}  // namespace protocol
 
 /// The control bus. Each topic is a stream, and its snapshot is that stream's checkpoints, so a
 /// change and its effect on the snapshot are one write.
 class BusActor final : public Actor, public protocol::Bus {
  public:
-  BusActor(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+  BusActor(Context& context, std::shared_ptr<Stores> stores, std::string incarnation)
+      : Actor(context), stores_(std::move(stores)), incarnation_(std::move(incarnation)) {}
 
   static StreamName stream_of(std::string_view topic) {
     return {std::string(topic_prefix).append(topic)};
@@ -78,7 +58,8 @@ class BusActor final : public Actor, public protocol::Bus {
   void serve_all();
   [[nodiscard]] News snapshot(const std::string& name, uint64_t missed) const;
 
-  MeshPtr mesh_;
+  std::shared_ptr<Stores> stores_;
+  std::string incarnation_;  ///< Of this node.
   BusState bus_state_;
   std::map<std::string, Topic> topics_;
   std::list<Waiting> waiting_;

@@ -26,7 +26,7 @@ Result<BusEvents> events_in(const Chunk& chunk) {
 }  // namespace
 
 void BusActor::poll(Poll request, Attempt attempt, Reply<std::vector<News>> done) {
-  if (!request.broker.empty() && request.broker != mesh_->setup().self.incarnation) {
+  if (!request.broker.empty() && request.broker != incarnation_) {
     return done(fail(Code::interrupted, "the broker has been restarted"));
   }
   for (const auto& [name, topic] : topics_) {
@@ -99,8 +99,7 @@ void BusActor::catch_up(const std::string& name, const Position& from, Reply<New
     probe().passed({events->size(), 0});
     done(News{.topic = name, .next = next, .events = std::move(*events)});
   };
-  mesh_->stores()
-      .of(stream_of(name))
+  stores_->of(stream_of(name))
       .tell(&protocol::Store::read, {stream_of(name), {from}, read_bytes, tail.offset}, 0s,
             Attempt(), reply<Chunk>(std::move(on_read)));
 }

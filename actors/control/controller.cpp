@@ -1,8 +1,9 @@
 #include "actors/control/controller.hpp"
 
+#include "actors/cluster/bus_replica.hpp"
 #include "actors/cluster/mesh_record.hpp"
+#include "actors/control/commands.hpp"
 #include "actors/control/homes.hpp"
-#include "actors/control/orders.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
 
@@ -22,21 +23,21 @@ bool outlives_its_broker(const BusEvent& event) {
 
 void Controller::boot(Reply<> done) {
   subscriber_.poll();
-  mesh_->topology.follow(*this, [this] { assign_homes(); });
-  mesh_->homes.follow(*this, [this] { assign_homes(); });
-  mesh_->transport.follow(*this, [this] { assign_homes(); });
+  settings_.cluster.topology.follow(*this, [this] { assign_homes(); });
+  settings_.homes.follow(*this, [this] { assign_homes(); });
+  settings_.cluster.transport.follow(*this, [this] { assign_homes(); });
   assign_homes();
   after(1min, [this] { expire_instances(); });
   done({});
 }
 
-void Controller::change(Change change, Reply<> done) {
-  bus_.tell(
+void Controller::change(Change decide, Reply<> done) {
+  settings_.bus.tell(
       &protocol::Bus::edit, topics::topology, Author::controller,
-      [change = std::move(change), now = runtime().wall(),
-       self = mesh_->name()](const BusState& bus_state) mutable -> Result<BusEvents> {
+      [decide = std::move(decide), now = runtime().wall(),
+       self = settings_.cluster.name()](const BusState& bus_state) mutable -> Result<BusEvents> {
         Lifecycle lifecycle(bus_state.topology(), now);
-        WEIR_TRY(change(lifecycle));
+        WEIR_TRY(decide(lifecycle));
         BusEvents events = lifecycle.take();
         for (const BusEvent& event : events) {
           const auto* member = std::get_if<Member>(&event.body);
@@ -47,6 +48,26 @@ void Controller::change(Change change, Reply<> done) {
         return events;
       },
       std::move(done));
+}
+
+void Controller::expect(Member member, Reply<> done) {
+  change(
+      [member = std::move(member)](Lifecycle& lifecycle) {
+        lifecycle.expect(member);
+        return Result<>();
+      },
+      std::move(done));
+}
+
+void Controller::set_maintenance(std::string member, bool on, Reply<> done) {
+  change([member = std::move(member),
+          on](Lifecycle& lifecycle) { return lifecycle.set_maintenance(member, on); },
+         std::move(done));
+}
+
+void Controller::forget(std::string member, Reply<> done) {
+  change([member = std::move(member)](Lifecycle& lifecycle) { return lifecycle.forget(member); },
+         std::move(done));
 }
 
 // A change that fails needs no retry: members and the summarizer repeat what the topology lacks.
@@ -64,10 +85,10 @@ void Controller::on_event(const BusEvent& event) {
 }
 
 void Controller::assign_homes() {
-  const auto plan = mesh_->transport.get();
-  const auto known = mesh_->homes.get();
-  if (!mesh_->leads() || (plan->merges.empty() && known->empty())) return;
-  bus_.tell(
+  const auto plan = settings_.cluster.transport.get();
+  const auto known = settings_.homes.get();
+  if (!is_broker() || (plan->merges.empty() && known->empty())) return;
+  settings_.bus.tell(
       &protocol::Bus::edit, topics::topology, Author::controller,
       [plan, known, now = runtime().wall()](const BusState& bus_state) {
         return decide_homes(bus_state.topology(), *known, *plan, now);
@@ -81,37 +102,37 @@ void Controller::assign_homes() {
 void Controller::inherit_topics(std::map<std::string, BusEvents> copies, Reply<> done) {
   const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure_where_found));
   for (auto& copy : copies) {
-    bus_.tell(
+    settings_.bus.tell(
         &protocol::Bus::edit, copy.first, Author::manager,
         [copy](const BusState& bus_state) { return bus_state.newer(copy.first, copy.second); },
         all.reply());
   }
 }
 
-bool Controller::shares_mesh(const Application& application) {
-  const BrokerContact own = *mesh_->broker.get();
-  const BrokerContact& theirs = application.mesh_identity.broker;
+bool Controller::shares_mesh(const JoinRequest& request) {
+  const BrokerContact own = *settings_.broker.get();
+  const BrokerContact& theirs = request.mesh_identity.broker;
   if (theirs.mesh.empty()) return false;
   if (theirs.mesh == own.mesh || theirs.id == own.id) return true;
-  const bool newborn = own.mesh == own.incarnation;
+  const bool just_founded = own.mesh == own.incarnation;
   const bool succeeds =
-      theirs.id != application.id && own.term == 0 &&
-      (theirs.address == own.address || (newborn && (theirs.name == own.name || own.joins)));
+      theirs.id != request.id && own.term == 0 &&
+      (theirs.address == own.address || (just_founded && (theirs.name == own.name || own.joins)));
   if (!succeeds) {
     log::warning("{} comes from the mesh of broker {}, whose tenants and configs it gives up",
-                 application.name, theirs.name);
+                 request.name, theirs.name);
     return false;
   }
-  log::info("taking over the mesh of broker {}, as {} knows it", theirs.name, application.name);
-  mesh_->broker.update([&](BrokerContact& contact) {
+  log::info("taking over the mesh of broker {}, as {} knows it", theirs.name, request.name);
+  settings_.broker.update([&](BrokerContact& contact) {
     contact.mesh = theirs.mesh;
     contact.term = theirs.term + 1;
   });
   return true;
 }
 
-void Controller::Heritage::take(const BusState& copy, const std::string& own_name,
-                                Lifecycle& lifecycle) {
+void Controller::Inherited::take(const BusState& copy, const std::string& own_name,
+                                 Lifecycle& lifecycle) {
   const BusEvents events = copy.snapshot(topics::topology);
   // An older copy would bring back members that have left since.
   if (events.empty() || events.back().time <= time) return;
@@ -121,13 +142,13 @@ void Controller::Heritage::take(const BusState& copy, const std::string& own_nam
   lifecycle.inherit(topology, outdated);
 }
 
-void Controller::admit(const Application& application, bool predates, Reply<> done) {
-  auto admission = [heritage = heritage_, own_name = mesh_->name(), name = application.name,
-                    id = application.id,
-                    copy = predates ? MeshRecord{.events = application.heritage}.bus_state()
-                                    : BusState()](Lifecycle& lifecycle) -> Result<> {
+void Controller::admit(const JoinRequest& request, bool of_earlier_broker, Reply<> done) {
+  auto admission = [inherited = inherited_, own_name = settings_.cluster.name(),
+                    name = request.name, id = request.id,
+                    copy = of_earlier_broker ? MeshRecord{.events = request.events}.bus_state()
+                                             : BusState()](Lifecycle& lifecycle) -> Result<> {
     if (name != own_name) WEIR_TRY(lifecycle.check_admission(name, id));
-    heritage->take(copy, own_name, lifecycle);
+    inherited->take(copy, own_name, lifecycle);
     if (name == own_name) lifecycle.drop_aliases(name, id);
     return {};
   };
@@ -135,46 +156,47 @@ void Controller::admit(const Application& application, bool predates, Reply<> do
          reply([this, done = std::move(done)](const Result<>& stored) mutable {
            // The copy was taken and not stored, so it must count when it is offered again.
            if (!stored && stored.error().code != Code::denied)
-             heritage_ = std::make_shared<Heritage>();
+             inherited_ = std::make_shared<Inherited>();
            done(stored);
          }));
 }
 
-void Controller::join(Application application, Reply<MeshIdentity> done) {
-  const bool kin = shares_mesh(application);
-  const BrokerContact own = *mesh_->broker.get();
-  const bool predates = kin && application.mesh_identity.broker.id != own.id;
-  mesh_->mesh_identity.update([&](MeshIdentity& mesh_identity) {
+void Controller::join(JoinRequest request, Reply<MeshIdentity> done) {
+  const bool same_mesh = shares_mesh(request);
+  const BrokerContact own = *settings_.broker.get();
+  const bool of_earlier_broker = same_mesh && request.mesh_identity.broker.id != own.id;
+  settings_.mesh_identity.update([&](MeshIdentity& mesh_identity) {
     mesh_identity.broker = own;
     for (const std::string& key :
-         kin ? application.mesh_identity.keys : std::vector<std::string>()) {
+         same_mesh ? request.mesh_identity.keys : std::vector<std::string>()) {
       if (!contains(mesh_identity.keys, key)) mesh_identity.keys.push_back(key);
     }
   });
-  // The applicant replaces its copy with the broker's, so it is answered only once that has it all.
+  // The joining node replaces its copy with the broker's, so it is answered only once that has it
+  // all.
   const Gather<> all(converting<Gather<>::Outcomes>(
       std::move(done),
       [mesh_identity =
-           *mesh_->mesh_identity.get()](const Gather<>::Outcomes& each) -> Result<MeshIdentity> {
+           *settings_.mesh_identity.get()](const Gather<>::Outcomes& each) -> Result<MeshIdentity> {
         WEIR_TRY(first_failure(each));
         return mesh_identity;
       }));
-  admit(application, predates, all.reply());
-  if (!kin) return;
-  mesh_->learn_homes(application.heritage);
-  std::erase_if(application.heritage, std::not_fn(outlives_its_broker));
+  admit(request, of_earlier_broker, all.reply());
+  if (!same_mesh) return;
+  learn_homes(settings_.homes, request.events);
+  std::erase_if(request.events, std::not_fn(outlives_its_broker));
   // Users' topics follow once the list of them is there.
   Reply<> listed = reply(
-      [this, copies = predates ? application.topic_copies : decltype(application.topic_copies)(),
-       inherited = all.reply()](const Result<>& stored) mutable {
-        stored ? inherit_topics(std::move(copies), std::move(inherited)) : inherited(stored);
+      [this, copies = of_earlier_broker ? request.topic_copies : decltype(request.topic_copies)(),
+       copied = all.reply()](const Result<>& stored) mutable {
+        stored ? inherit_topics(std::move(copies), std::move(copied)) : copied(stored);
       });
   for (const char* topic : {topics::tenant, topics::notifier, topics::catalog}) {
-    bus_.tell(
+    settings_.bus.tell(
         &protocol::Bus::edit, topic, Author::manager,
-        [topic, heritage = application.heritage](const BusState& bus_state) {
-          return topic == std::string_view(topics::tenant) ? inherit_tenants(bus_state, heritage)
-                                                           : bus_state.newer(topic, heritage);
+        [topic, theirs = request.events](const BusState& bus_state) {
+          return topic == std::string_view(topics::tenant) ? inherit_tenants(bus_state, theirs)
+                                                           : bus_state.newer(topic, theirs);
         },
         topic == std::string_view(topics::catalog) ? std::exchange(listed, {}) : all.reply());
   }
@@ -182,13 +204,13 @@ void Controller::join(Application application, Reply<MeshIdentity> done) {
 
 void Controller::expire_instances() {
   after(1min, [this] { expire_instances(); });
-  if (!mesh_->leads()) return;
-  const auto topology = mesh_->topology.get();
+  if (!is_broker()) return;
+  const auto topology = settings_.cluster.topology.get();
   for (const auto& [name, member] : topology->members) {
     const bool absent = member.state == MemberState::created ||
                         (!member.is_node() && member.state == MemberState::suspended);
     if (!absent || runtime().wall() - member.since < instance_expiry) continue;
-    change([gone = name](Lifecycle& lifecycle) { return lifecycle.forget(gone); }, {});
+    forget(name, {});
   }
 }
 

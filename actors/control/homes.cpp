@@ -69,9 +69,9 @@ BusEvents decide_homes(const Topology& topology, Homes known, const TransportPla
     if (merge != plan.merges.end()) {
       const bool orphaned = home.mirrors.empty() && topology.find(home.primary) == nullptr &&
                             topology.forgotten.contains(home.primary_id);
-      if (const Member* heir =
+      if (const Member* successor =
               orphaned ? choose(topology, known, {}, merge->second.at, true) : nullptr)
-        next = next.moved_to(*heir, now);
+        next = next.moved_to(*successor, now);
       next.sources = merge->second.from;
       choose_mirrors(topology, known, merge->second, next);
     }

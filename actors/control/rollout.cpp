@@ -12,30 +12,29 @@ namespace {
 constexpr Duration step_timeout = 60s;
 constexpr uint64_t largest_artifact_bytes = 1 * mib;
 
-std::string option_of(const Order& order, const std::string& name) {
-  const auto found = order.options.find(name);
-  return found == order.options.end() ? "" : found->second;
+std::string option_of(const BrokerCommand& command, const std::string& name) {
+  const auto found = command.options.find(name);
+  return found == command.options.end() ? "" : found->second;
 }
 
 }  // namespace
 
-Artifact make_artifact(const Mesh& mesh, const std::string& content, Random& random) {
+Artifact make_artifact(const MeshIdentity& mesh, const std::string& content, Random& random) {
   return {.id = random.id().hex().substr(0, 16),
           .hash = short_hash(content),
-          .sealed = encrypt(mesh.mesh_identity.get()->keys.at(0), content, random)};
+          .sealed = encrypt(mesh.keys.at(0), content, random)};
 }
 
-Rollout::Rollout(const Actor& actor, MeshPtr mesh, Ref<protocol::Bus> bus, const Order& order,
-                 Reply<std::vector<Report>> done)
+Rollout::Rollout(const Actor& actor, Settings settings, const MeshIdentity& mesh,
+                 const BrokerCommand& command, Reply<std::vector<Report>> done)
     : Part(actor),
-      mesh_(std::move(mesh)),
-      bus_(std::move(bus)),
-      content_(order.subject),
-      artifact_(make_artifact(*mesh_, content_, actor.runtime().random())),
-      dry_run_(order.options.contains("dry-run")),
+      settings_(std::move(settings)),
+      content_(command.subject),
+      artifact_(make_artifact(mesh, content_, actor.runtime().random())),
+      dry_run_(command.options.contains("dry-run")),
       done_(std::move(done)) {
-  artifact_.site = option_of(order, "site");
-  artifact_.cluster = option_of(order, "cluster");
+  artifact_.site = option_of(command, "site");
+  artifact_.cluster = option_of(command, "cluster");
 }
 
 void Rollout::note(const std::string& member, std::string outcome, std::string detail) {
@@ -48,7 +47,7 @@ Result<> Rollout::choose_targets() {
   if (content_.size() > largest_artifact_bytes) {
     return fail(Code::invalid, "a rollout may carry " + format_size(largest_artifact_bytes));
   }
-  const auto topology = mesh_->topology.get();
+  const auto topology = settings_.topology.get();
   for (const auto& [name, member] : topology->members) {
     const bool covered =
         (artifact_.cluster.empty() ? member.is_node() : member.cluster == artifact_.cluster) &&
@@ -70,7 +69,7 @@ Result<> Rollout::choose_targets() {
   }
   // The broker comes last, since its config steers the rest.
   std::stable_partition(targets_.begin(), targets_.end(),
-                        [&](const std::string& name) { return name != mesh_->name(); });
+                        [&](const std::string& name) { return name != settings_.calls.self(); });
   std::string reasons;
   for (const auto& [name, report] : reports_) {
     if (report.outcome != "skipped") return {};
@@ -88,23 +87,24 @@ void Rollout::start() {
 }
 
 void Rollout::check() {
-  std::vector<std::string> judges;
-  if (artifact_.cluster.empty()) judges = targets_.empty() ? std::vector{mesh_->name()} : targets_;
+  std::vector<std::string> checkers;
+  if (artifact_.cluster.empty())
+    checkers = targets_.empty() ? std::vector{settings_.calls.self()} : targets_;
   const Gather<std::string> all(
-      reply<Gather<std::string>::Outcomes>([this, judges](const auto& verdicts) {
-        for (size_t i = 0; i < judges.size(); ++i) {
+      reply<Gather<std::string>::Outcomes>([this, checkers](const auto& verdicts) {
+        for (size_t i = 0; i < checkers.size(); ++i) {
           const Result<std::string>& verdict = verdicts.value()[i];
           if (!verdict)
             return done_(fail(verdict.error().within(
-                fmt::format("nothing was changed, because of node {}", judges[i]))));
-          if (!targets_.empty()) note(judges[i], "valid", *verdict);
+                fmt::format("nothing was changed, because of node {}", checkers[i]))));
+          if (!targets_.empty()) note(checkers[i], "valid", *verdict);
         }
         for (const std::string& name : targets_) note(name, "valid", "");
         if (!dry_run_) return try_next();
         finish();
       }));
-  for (const std::string& node : judges)
-    mesh_->call(node, calls::check_config, {}, all.reply(), content_);
+  for (const std::string& node : checkers)
+    settings_.calls.call(node, calls::check_config, {}, all.reply(), content_);
 }
 
 void Rollout::finish() {
@@ -115,8 +115,8 @@ void Rollout::finish() {
 
 void Rollout::publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then) {
   stage_ = Stage::publishing;
-  bus_.tell(&protocol::Bus::edit, topics::notifier, Author::manager, std::move(edit),
-            reply(std::move(then)));
+  settings_.bus.tell(&protocol::Bus::edit, topics::notifier, Author::manager, std::move(edit),
+                     reply(std::move(then)));
 }
 
 void Rollout::wait(Stage stage) {
@@ -141,7 +141,7 @@ void Rollout::try_next() {
 
 void Rollout::review() {
   if (finished() || stage_ == Stage::publishing) return;
-  const auto topology = mesh_->topology.get();
+  const auto topology = settings_.topology.get();
   const bool late = actor_.now() >= deadline_;
   if (stage_ == Stage::reverting) {
     std::vector<std::string> behind;

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "actors/control/bus.hpp"
+#include "actors/runtime/call_client.hpp"
 #include "actors/runtime/part.hpp"
 #include "messages/base/backoff.hpp"
+#include "messages/protocols/control.hpp"
 
 namespace weir {
 
 /// An artifact with `content` encrypted, and no scope yet.
-Artifact make_artifact(const Mesh& mesh, const std::string& content, Random& random);
+Artifact make_artifact(const MeshIdentity& mesh, const std::string& content, Random& random);
 
 /// One rollout: every node checks the config, then one member after another tries it, and only when
 /// all run it does it become the mesh's. Until then it is merely on trial, so whatever ends the
@@ -15,8 +16,14 @@ Artifact make_artifact(const Mesh& mesh, const std::string& content, Random& ran
 /// manager.
 class Rollout final : public Part {
  public:
-  Rollout(const Actor& actor, MeshPtr mesh, Ref<protocol::Bus> bus, const Order& order,
-          Reply<std::vector<Report>> done);
+  struct Settings {
+    CallClient calls;
+    Ref<protocol::Bus> bus;
+    Watched<const Topology> topology;
+  };
+
+  Rollout(const Actor& actor, Settings settings, const MeshIdentity& mesh,
+          const BrokerCommand& command, Reply<std::vector<Report>> done);
 
   void start();
   /// To be called when the topology changes.
@@ -41,8 +48,7 @@ class Rollout final : public Part {
   void publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then);
   void note(const std::string& member, std::string outcome, std::string detail);
 
-  MeshPtr mesh_;
-  Ref<protocol::Bus> bus_;
+  Settings settings_;
   std::string content_;
   Artifact artifact_;
   bool dry_run_;

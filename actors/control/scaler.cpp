@@ -93,15 +93,17 @@ std::optional<Scaler::Decision> Scaler::mend(const Members& members, size_t size
     if (member->draining && !member->is_node())
       return Decision{Step::discard, "it failed while it was draining", member->name};
     if (member->draining) continue;
-    const auto heir = std::find_if(members.begin(), members.end(), [&](const Member* other) {
+    const auto successor = std::find_if(members.begin(), members.end(), [&](const Member* other) {
       return other->replaces == member->name;
     });
-    if (heir == members.end() && size < policy_.max && !replaced_.contains(member->incarnation)) {
+    if (successor == members.end() && size < policy_.max &&
+        !replaced_.contains(member->incarnation)) {
       return Decision{Step::start, member->name + " is faulty", member->name};
     }
     // A node may have the only copy of events, so it stays until it returns or is forgotten.
-    if (heir != members.end() && (*heir)->state == MemberState::active && !member->is_node()) {
-      return Decision{Step::discard, "it is faulty, and " + (*heir)->name + " has replaced it",
+    if (successor != members.end() && (*successor)->state == MemberState::active &&
+        !member->is_node()) {
+      return Decision{Step::discard, "it is faulty, and " + (*successor)->name + " has replaced it",
                       member->name};
     }
   }

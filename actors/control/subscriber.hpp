@@ -1,7 +1,8 @@
 #pragma once
 
-#include "actors/control/bus.hpp"
+#include "actors/runtime/actor.hpp"
 #include "messages/base/backoff.hpp"
+#include "messages/protocols/control.hpp"
 
 namespace weir {
 

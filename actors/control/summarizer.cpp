@@ -15,11 +15,11 @@ void Summarizer::boot(Reply<> done) {
 
 void Summarizer::on_ping(const BusEvent& event) {
   const auto& ping = event.as<Ping>();
-  if (mesh_->topology.get()->find(ping.member) == nullptr) return;
+  if (topology_.get()->find(ping.member) == nullptr) return;
   Watch& watch = members_[ping.member];
   watch.window.add(now(), ping.vitals, settings_.window);
   // Pings that were held up come in a bunch, and count as one beat.
-  if (ping.member == mesh_->name() && now() - last_beat_ >= 500ms) {
+  if (ping.member == self_ && now() - last_beat_ >= 500ms) {
     last_beat_ = now();
     watch.heard_at = ++beats_;
     return beat();
@@ -28,7 +28,7 @@ void Summarizer::on_ping(const BusEvent& event) {
 }
 
 void Summarizer::beat() {
-  const auto topology = mesh_->topology.get();
+  const auto topology = topology_.get();
   std::erase_if(members_,
                 [&](const auto& entry) { return topology->find(entry.first) == nullptr; });
   BusEvents events;
@@ -65,7 +65,7 @@ void Summarizer::beat() {
 
 BusEvents Summarizer::summary() const {
   BusEvents events;
-  const auto topology = mesh_->topology.get();
+  const auto topology = topology_.get();
   for (const auto& [name, watch] : members_) {
     const Member* member = topology->find(name);
     if (member == nullptr || watch.window.empty()) continue;

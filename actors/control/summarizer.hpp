@@ -2,27 +2,22 @@
 
 #include "actors/control/subscriber.hpp"
 #include "actors/control/trend.hpp"
+#include "actors/runtime/watched.hpp"
 #include "config/config.hpp"
 
 namespace weir {
-
-namespace protocol {
-
-class Summarizer {
- public:
-  virtual ~Summarizer() = default;
-  /// What it would publish now.
-  virtual void health(Reply<BusEvents> done) = 0;
-};
-
-}  // namespace protocol
 
 /// Turns pings into health-stats, and silence into faults. Its clock is the broker's own ping,
 /// which takes the same way as all others: a broker that is frozen or stuck blames nobody.
 class Summarizer final : public Actor, public protocol::Summarizer {
  public:
-  Summarizer(Context& context, MeshPtr mesh, Ref<protocol::Bus> bus, HealthSettings settings)
-      : Actor(context), mesh_(std::move(mesh)), bus_(std::move(bus)), settings_(settings) {}
+  Summarizer(Context& context, std::string self, Watched<const Topology> topology,
+             Ref<protocol::Bus> bus, HealthSettings settings)
+      : Actor(context),
+        self_(std::move(self)),
+        topology_(std::move(topology)),
+        bus_(std::move(bus)),
+        settings_(settings) {}
 
   void boot(Reply<> done) override;
   void health(Reply<BusEvents> done) override { done(summary()); }
@@ -37,7 +32,8 @@ class Summarizer final : public Actor, public protocol::Summarizer {
   void beat();
   [[nodiscard]] BusEvents summary() const;
 
-  MeshPtr mesh_;
+  std::string self_;
+  Watched<const Topology> topology_;
   Ref<protocol::Bus> bus_;
   HealthSettings settings_;
   uint64_t beats_ = 0;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "messages/codecs/batch.hpp"
+#include "messages/model/control/placement.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {
@@ -34,7 +35,7 @@ void QueueActor::boot(Reply<> done) {
   if (late == nullptr) return start_readers(std::move(done));
   // "Latest" is the moment when the sender first ran, also for partitions that it meets later.
   const StreamName kept_in{std::string(topic_prefix) + "_senders"};
-  settings_.mesh->stores().run(
+  settings_.access.stores->run(
       kept_in,
       reply<Timestamp>(
           [this, late, done = std::move(done)](const Result<Timestamp>& since) mutable {
@@ -62,8 +63,8 @@ void QueueActor::boot(Reply<> done) {
 void QueueActor::start_readers(Reply<> done) {
   readers_.start(std::move(done));
   if (settings_.tenant_senders.empty()) return;
-  settings_.mesh->topology.follow(*this, [this] { find_tenants(); });
-  settings_.mesh->stores().inventory.follow(*this, [this] { find_tenants(); });
+  settings_.access.cluster.topology.follow(*this, [this] { find_tenants(); });
+  settings_.access.stores->inventory.follow(*this, [this] { find_tenants(); });
   find_tenants();
 }
 
@@ -71,18 +72,10 @@ void QueueActor::start_readers(Reply<> done) {
 /// quota.
 void QueueActor::find_tenants() {
   if (draining_) return;
-  const auto inventory = settings_.mesh->stores().inventory.get();
-  for (const StreamName& stream : *inventory) {
-    if (stream.name == settings_.stream.name) add_tenant(stream.tenant);
-  }
-  const std::string ending = '/' + settings_.stream.name;
-  const auto topology = settings_.mesh->topology.get();
-  for (const Member* node : topology->nodes()) {
-    for (const std::string& stream : node->streams) {
-      if (stream.ends_with(ending) && !is_internal(stream))
-        add_tenant(stream.substr(0, stream.size() - ending.size()));
-    }
-  }
+  const auto inventory = settings_.access.stores->inventory.get();
+  for (const std::string& tenant : placement::tenants_with(*settings_.access.cluster.topology.get(),
+                                                           *inventory, settings_.stream.name))
+    add_tenant(tenant);
 }
 
 void QueueActor::add_tenant(const std::string& tenant) {
@@ -96,10 +89,11 @@ void QueueActor::add_tenant(const std::string& tenant) {
     sender.cursor += '@' + tenant;
   }
   stream.readers
-      .emplace(*this,
-               SourceReaders::Source{
-                   settings_.mesh, {settings_.stream.name, tenant}, settings_.pipe, settings_.tier},
-               std::bind_front(&QueueActor::add_readers, this, std::cref(stream.senders)))
+      .emplace(
+          *this,
+          SourceReaders::Source{
+              settings_.access, {settings_.stream.name, tenant}, settings_.pipe, settings_.tier},
+          std::bind_front(&QueueActor::add_readers, this, std::cref(stream.senders)))
       .start({});
 }
 
@@ -118,13 +112,14 @@ void QueueActor::report_backlog() const {
 void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::Readers& readers,
                              const SourceReaders::Place& place, const Gather<>& opened) {
   const auto& [node, stream] = place;
-  const Ref<protocol::Streams> store = node == settings_.mesh->name() && !stream.name.empty() &&
+  const Ref<protocol::Streams> store = node == settings_.access.cluster.name() &&
+                                               !stream.name.empty() &&
                                                stream.tenant == settings_.stream.tenant
                                            ? settings_.store
-                                           : settings_.mesh->streams_at(node, stream);
+                                           : settings_.access.streams_at(node, stream);
   // A merged log has copies elsewhere, and others may have read those.
-  const bool afar =
-      node != settings_.mesh->name() || stream.tier == Tier::merged || stream.tier == Tier::mirror;
+  const bool afar = node != settings_.access.cluster.name() || stream.tier == Tier::merged ||
+                    stream.tier == Tier::mirror;
   for (const Sender& sender : senders) {
     Feed::Settings feed{
         store,
@@ -173,7 +168,7 @@ void QueueActor::append(Append request, Attempt attempt, Reply<> done) {
   const bool own = request.stream.name.empty();
   if (own) request.stream = settings_.stream;
   const Ref<protocol::Store>& store =
-      own ? settings_.store : settings_.mesh->stores().of(request.stream);
+      own ? settings_.store : settings_.access.stores->of(request.stream);
   store.tell(&protocol::Store::append, std::move(request), std::move(attempt), std::move(done));
 }
 
@@ -213,7 +208,8 @@ Details QueueActor::inspect() const {
   Details details{{"stream", settings_.stream.text()}};
   for (const SourceReaders* source : all_readers()) {
     for (const auto& [place, readers] : source->by_place()) {
-      const std::string from = place.first == settings_.mesh->name() ? "" : " from " + place.first;
+      const std::string from =
+          place.first == settings_.access.cluster.name() ? "" : " from " + place.first;
       for (const CursorReader& reader : readers) {
         const Flow flow = reader.in_flight();
         const bool replays = holds_dead_letters(reader.cursor().stream);

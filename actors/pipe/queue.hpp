@@ -33,7 +33,7 @@ class QueueActor final : public Actor, public protocol::Queue {
   struct Settings {
     Ref<protocol::Store> store;
     StreamName stream;
-    MeshPtr mesh;
+    StreamAccess access;
     /// Set if others write the stream, so that nothing is appended here and it may be anywhere.
     std::string reading_pipe;
     std::optional<Tier> tier;
@@ -73,7 +73,7 @@ class QueueActor final : public Actor, public protocol::Queue {
   Settings settings_;
   SourceReaders readers_{
       *this,
-      {settings_.mesh, settings_.stream, settings_.reading_pipe, settings_.tier},
+      {settings_.access, settings_.stream, settings_.reading_pipe, settings_.tier},
       std::bind_front(&QueueActor::add_readers, this, std::cref(settings_.senders))};
   std::map<std::string, TenantStream> tenants_;
   Timestamp first_ran_ = runtime().wall();

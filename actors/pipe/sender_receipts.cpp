@@ -33,27 +33,27 @@ Id since_moved(const CursorSet::Member& cursor) {
 
 }  // namespace
 
-SenderReceipts::SenderReceipts(const Actor& actor, MeshPtr mesh, const CursorName& cursor)
+SenderReceipts::SenderReceipts(const Actor& actor, StreamAccess access, const CursorName& cursor)
     : Part(actor),
-      mesh_(std::move(mesh)),
+      access_(std::move(access)),
       cursor_(cursor),
       prefix_(cursor.name + ' ' + cursor.stream.text() + ' '),
       sender_(Id().derive(prefix_)) {
   load();
 }
 
-void SenderReceipts::serve(Mesh& mesh) {
-  mesh.serve(receipts_call, [&stores = mesh.stores()](const Mesh::Caller&,
-                                                      Reply<std::vector<Receipt>> done,
-                                                      const std::string& prefix) {
-    stores.run({kept_in}, std::move(done),
-               [prefix](StreamStore& store, Timestamp) { return receipts_in(store, prefix); });
-  });
+void SenderReceipts::serve(const CallServer& server, std::shared_ptr<Stores> stores) {
+  server.serve(
+      receipts_call, [stores = std::move(stores)](const Caller&, Reply<std::vector<Receipt>> done,
+                                                  const std::string& prefix) {
+        stores->run({kept_in}, std::move(done),
+                    [prefix](StreamStore& store, Timestamp) { return receipts_in(store, prefix); });
+      });
 }
 
 void SenderReceipts::load() {
   using Loaded = std::pair<std::vector<Receipt>, Duration>;
-  mesh_->stores().run(
+  access_.stores->run(
       {kept_in}, reply<Loaded>([this](const Result<Loaded>& loaded) {
         if (!loaded) {
           if (loaded.error().code != Code::interrupted)
@@ -83,7 +83,7 @@ bool SenderReceipts::tries_again(const std::string& node, const Error& error,
   if (error.code == Code::not_found) return false;
   Recall& recall = recalls_.front();
   if (actor_.now() < recall.deadline &&
-      (node == mesh_->name() || mesh_->topology.get()->is_up(node))) {
+      (node == access_.cluster.name() || access_.cluster.topology.get()->is_up(node))) {
     after(recall_pause, [this, step] { (this->*step)(); });
     return true;
   }
@@ -106,7 +106,7 @@ void SenderReceipts::ask_peers() {
     visit_next_place();
   }));
   for (const std::string& peer : recalls_.front().peers)
-    mesh_->call(peer, receipts_call, {}, answers.reply(), prefix_);
+    access_.calls.call(peer, receipts_call, {}, answers.reply(), prefix_);
 }
 
 bool SenderReceipts::tries_place_again(const Error& error) {
@@ -123,7 +123,7 @@ void SenderReceipts::visit_next_place() {
     return done.then(done.whole);
   }
   const auto& [node, stream] = recalls_.front().former.back();
-  mesh_->streams_at(node, stream)
+  access_.streams_at(node, stream)
       .tell(&protocol::Streams::locate, stream, std::nullopt, cursor_.name,
             reply<Located>([this](const Result<Located>& located) {
               if (!located && tries_place_again(located.error())) return;
@@ -147,7 +147,7 @@ void SenderReceipts::read_passed(std::vector<Passed> ends) {
     if (from.offset >= until) continue;
     const auto& [node, stream] = recalls_.front().former.back();
     const Read request{stream, {from}, recall_bytes, until, false, true};
-    return mesh_->streams_at(node, stream)
+    return access_.streams_at(node, stream)
         .tell(&protocol::Streams::read, request, 0s, life_,
               reply<Chunk>([this, ends, from, until](const Result<Chunk>& chunk) mutable {
                 if (!chunk && tries_place_again(chunk.error())) return;
@@ -171,7 +171,7 @@ void SenderReceipts::read_passed(std::vector<Passed> ends) {
 
 void SenderReceipts::mark(Parcel& parcel, const CursorSet::Member& cursor, Tier tier) const {
   const Entry& entry = parcel.entry;
-  const bool has_copies = mesh_->homes.get()->contains(cursor_.stream.name);
+  const bool has_copies = access_.cluster.homes.get()->contains(cursor_.stream.name);
   parcel.origin.identity = {.sender = sender_,
                             .merged = tier != Tier::local,
                             .has_copies = has_copies,
@@ -234,7 +234,7 @@ void SenderReceipts::store() {
     request.checkpoints.push_back({prefix_ + change.source.hex()});
     if (!change.numbers.empty()) request.checkpoints.back().value = pack(change);
   }
-  mesh_->stores().disk().tell(&protocol::Store::append, std::move(request), Attempt(),
+  access_.stores->disk().tell(&protocol::Store::append, std::move(request), Attempt(),
                               reply([this, changes = std::move(changes)](const Result<>& written) {
                                 writing_ = false;
                                 resting_ = true;

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/runtime/part.hpp"
+#include "actors/store/stream_access.hpp"
 #include "messages/model/receipts.hpp"
 #include "messages/protocols/pipe.hpp"
 
@@ -28,10 +28,10 @@ class SenderReceipts : Part {
     bool whole = true;  ///< Whether every node has answered.
   };
 
-  SenderReceipts(const Actor& actor, MeshPtr mesh, const CursorName& cursor);
+  SenderReceipts(const Actor& actor, StreamAccess access, const CursorName& cursor);
 
   /// Lets other nodes ask for this node's.
-  static void serve(Mesh& mesh);
+  static void serve(const CallServer& server, std::shared_ptr<Stores> stores);
 
   /// Nodes that do not answer within some seconds are left out.
   void recall(Recall what);
@@ -64,7 +64,7 @@ class SenderReceipts : Part {
   void note(const Entry& entry, uint64_t from, const Id& log);
   void store();
 
-  MeshPtr mesh_;
+  StreamAccess access_;
   CursorName cursor_;
   std::string prefix_;
   Id sender_;

@@ -1,7 +1,7 @@
 #include "actors/pipe/source_readers.hpp"
 
-#include "actors/cluster/placement.hpp"
 #include "messages/base/text.hpp"
+#include "messages/model/control/placement.hpp"
 
 namespace weir {
 namespace {
@@ -23,36 +23,35 @@ placement::Nodes holders_of_dead_letters(const Topology& topology, const std::st
 void SourceReaders::start(Reply<> done) {
   if (!source_.pipe.empty()) {
     const auto again = [this] { review(Gather<>({})); };
-    source_.mesh->topology.follow(actor_, again);
-    source_.mesh->homes.follow(actor_, again);
-    source_.mesh->transport.follow(actor_, again);
+    source_.access.cluster.topology.follow(actor_, again);
+    source_.access.cluster.homes.follow(actor_, again);
+    source_.access.cluster.transport.follow(actor_, again);
   }
   review(Gather<>(
       converting<Gather<>::Outcomes>(std::move(done), [](const auto&) { return Result<>(); })));
 }
 
 std::set<SourceReaders::Place> SourceReaders::places() const {
-  const Mesh& mesh = *source_.mesh;
+  const ClusterView& cluster = source_.access.cluster;
   StreamName stream = source_.stream;
-  if (source_.pipe.empty()) return {{mesh.name(), stream}};
-  const auto topology = mesh.topology.get();
-  const auto homes = mesh.homes.get();
+  if (source_.pipe.empty()) return {{cluster.name(), stream}};
+  const auto topology = cluster.topology.get();
+  const auto homes = cluster.homes.get();
   const Home* home = find_home(*homes, stream.name);
   stream.tier = source_.tier.value_or(
-      home != nullptr || mesh.transport.get()->merges.contains(stream.name) ? Tier::merged
-                                                                            : Tier::local);
+      home != nullptr || cluster.transport.get()->merges.contains(stream.name) ? Tier::merged
+                                                                               : Tier::local);
   std::set<Place> found;
   placement::Nodes sources;
   if (stream.tier == Tier::local) {
-    found.emplace(mesh.name(), stream);
+    found.emplace(cluster.name(), stream);
     sources = placement::holders(*topology, stream);
   } else if (home != nullptr) {
     // The cursors are on one copy, so the pipe stays with it, up or not. A mirror that has been
     // promoted still has them.
     std::string node = home->primary;
     const auto is_here = [&](const std::string& name) {
-      return topology->find(name) != nullptr &&
-             topology->find(name)->site == mesh.setup().self.site;
+      return topology->find(name) != nullptr && topology->find(name)->site == cluster.self.site;
     };
     const auto mirror = std::find_if(home->mirrors.begin(), home->mirrors.end(), is_here);
     if (stream.tier == Tier::mirror && mirror == home->mirrors.end() && !is_here(node))
@@ -62,16 +61,16 @@ std::set<SourceReaders::Place> SourceReaders::places() const {
     if (const Member* holder = topology->find(node)) sources.push_back(holder);
   }
   for (const auto& [holder, reader] : placement::readers_of(*topology, source_.pipe, sources)) {
-    if (reader == mesh.name()) found.emplace(holder, stream);
+    if (reader == cluster.name()) found.emplace(holder, stream);
   }
   placement::Nodes former = holders_of_dead_letters(*topology, source_.pipe);
   std::erase_if(former, [&](const Member* node) {
     // With the tier `mirror`, each site's copies of the pipe are on their own.
     return contains(sources, node) || found.contains({node->name, stream}) ||
-           (source_.tier == Tier::mirror && node->site != mesh.setup().self.site);
+           (source_.tier == Tier::mirror && node->site != cluster.self.site);
   });
   for (const auto& [holder, reader] : placement::readers_of(*topology, source_.pipe, former)) {
-    if (reader == mesh.name()) found.emplace(holder, StreamName());
+    if (reader == cluster.name()) found.emplace(holder, StreamName());
   }
   return found;
 }
@@ -87,8 +86,10 @@ void SourceReaders::review(const Gather<>& opened) {
   for (const Place& place : wanted) {
     if (readers_.contains(place)) continue;
     const Gather<> unawaited({});
-    opener_(readers_[place], place, place.first == source_.mesh->name() ? opened : unawaited);
-    if (source_.pipe.empty() || !source_.mesh->exists() || place.second.name.empty()) continue;
+    opener_(readers_[place], place,
+            place.first == source_.access.cluster.name() ? opened : unawaited);
+    if (source_.pipe.empty() || !source_.access.cluster.clustered || place.second.name.empty())
+      continue;
     for (CursorReader& reader : readers_[place]) {
       if (!holds_dead_letters(reader.cursor().stream)) keep_receipts(reader, place);
     }
@@ -96,8 +97,8 @@ void SourceReaders::review(const Gather<>& opened) {
 }
 
 std::vector<SourceReaders::Place> SourceReaders::former_places(Tier tier) const {
-  const auto topology = source_.mesh->topology.get();
-  const auto homes = source_.mesh->homes.get();
+  const auto topology = source_.access.cluster.topology.get();
+  const auto homes = source_.access.cluster.homes.get();
   const auto home = homes->find(source_.stream.name);
   std::vector<Place> former;
   if (home == homes->end()) return former;
@@ -110,7 +111,7 @@ std::vector<SourceReaders::Place> SourceReaders::former_places(Tier tier) const 
                         StreamName{home->first, source_.stream.tenant, Tier::merged});
   }
   std::erase_if(former, [&](const Place& place) {
-    return place.first != source_.mesh->name() && !topology->is_up(place.first);
+    return place.first != source_.access.cluster.name() && !topology->is_up(place.first);
   });
   return former;
 }
@@ -119,31 +120,31 @@ SenderReceipts::Recall SourceReaders::leaving_former_places(const CursorName& cu
   const std::vector<Place> former = former_places(cursor.stream.tier);
   // With the tier `mirror`, a cursor there may have been moved by another site's copy of the pipe.
   return {.former = source_.tier == Tier::mirror ? std::vector<Place>() : former,
-          .then = [&mesh = *source_.mesh, former, name = cursor.name](bool whole) {
+          .then = [client = source_.access.calls, former, name = cursor.name](bool whole) {
             if (!whole) return;
             // The merger now holds those events.
             for (const auto& [node, stream] : former) {
               if (stream.tier == Tier::local)
-                mesh.call(node, calls::remove_cursor, {}, {}, CursorName{stream, name});
+                client.call(node, calls::remove_cursor, {}, {}, CursorName{stream, name});
             }
           }};
 }
 
 void SourceReaders::keep_receipts(CursorReader& reader, const Place& place) {
-  const Mesh& mesh = *source_.mesh;
+  const ClusterView& cluster = source_.access.cluster;
   const CursorName& cursor = reader.cursor();
   std::shared_ptr<SenderReceipts>& receipts = receipts_[cursor.name];
-  if (!receipts) receipts = std::make_shared<SenderReceipts>(actor_, source_.mesh, cursor);
+  if (!receipts) receipts = std::make_shared<SenderReceipts>(actor_, source_.access, cursor);
   SenderReceipts::Recall recall = leaving_former_places(cursor);
   // It may have come this far without receipts, and after a promotion nothing would tell.
   if (place.second.tier == Tier::merged && source_.tier != Tier::mirror)
     recall.former.push_back(place);
-  if (mesh.homes.get()->contains(source_.stream.name)) {
-    const auto topology = mesh.topology.get();
+  if (cluster.homes.get()->contains(source_.stream.name)) {
+    const auto topology = cluster.topology.get();
     for (const Member* node : topology->nodes()) {
       // With the tier `mirror`, each site's copies of the pipe are on their own.
-      const bool is_apart = source_.tier == Tier::mirror && node->site != mesh.setup().self.site;
-      if (node->name != mesh.name() && node->is_up() && !is_apart &&
+      const bool is_apart = source_.tier == Tier::mirror && node->site != cluster.self.site;
+      if (node->name != cluster.name() && node->is_up() && !is_apart &&
           contains(node->pipes, source_.pipe))
         recall.peers.push_back(node->name);
     }
@@ -172,7 +173,7 @@ void SourceReaders::stop_at(const std::vector<Position>& tails) {
   for (auto& [place, readers] : readers_) {
     for (CursorReader& reader : readers) {
       const bool own =
-          place.first == source_.mesh->name() && reader.cursor().stream == source_.stream;
+          place.first == source_.access.cluster.name() && reader.cursor().stream == source_.stream;
       reader.stop_at(own ? tails : std::vector<Position>());
     }
   }

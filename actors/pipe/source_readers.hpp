@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/pipe/cursor_reader.hpp"
+#include "actors/store/stream_access.hpp"
 
 namespace weir {
 
@@ -13,7 +13,7 @@ namespace weir {
 class SourceReaders {
  public:
   struct Source {
-    MeshPtr mesh;
+    StreamAccess access;
     StreamName stream;
     std::string pipe;          ///< Empty to read only this node's partitions.
     std::optional<Tier> tier;  ///< Without one, the merged stream if there is one.

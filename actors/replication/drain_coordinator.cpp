@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "actors/cluster/placement.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
+#include "messages/model/control/placement.hpp"
 #include "messages/protocols/apm/handover.hpp"
 #include "persistence/streams/stream_store.hpp"
 
@@ -46,26 +46,26 @@ std::string owed_pipe(const StreamView& stream, const LogView& log) {
 }  // namespace
 
 void DrainCoordinator::boot(Reply<> done) {
-  mesh_->bus_state.follow(*this, [this] { review(); });
-  mesh_->progress.follow(*this, [this] { review(); });
+  settings_.bus_state.follow(*this, [this] { review(); });
+  settings_.progress.follow(*this, [this] { review(); });
   review();
   done({});
 }
 
 void DrainCoordinator::review() {
-  const NodeProgress progress = *mesh_->progress.get();
-  const bool ordered = mesh_->bus_state.get()->orders_cleanup(mesh_->setup().self);
+  const NodeProgress progress = *settings_.progress.get();
+  const bool ordered = settings_.bus_state.get()->orders_cleanup(settings_.cluster.self);
   if (busy_ || !progress.informed || progress.handed_over || (!ordered && !progress.leaving))
     return;
   busy_ = true;
-  if (ordered && mesh_->stores().sealed) return survey();
+  if (ordered && settings_.stores->sealed) return survey();
   log::info("{}", ordered ? "draining" : "the drain was called off");
-  if (ordered) mesh_->progress.update([](NodeProgress& own) { own.leaving = true; });
-  mesh_->stores().sealed = false;
-  mesh_->host().set_gathering(!ordered, reply([this, ordered](const Result<>& outcome) {
+  if (ordered) settings_.progress.update([](NodeProgress& own) { own.leaving = true; });
+  settings_.stores->sealed = false;
+  settings_.host->set_gathering(!ordered, reply([this, ordered](const Result<>& outcome) {
     if (!outcome) return pause(outcome.error());
-    mesh_->stores().sealed = ordered;
-    mesh_->progress.update([&](NodeProgress& own) { own.leaving = ordered; });
+    settings_.stores->sealed = ordered;
+    settings_.progress.update([&](NodeProgress& own) { own.leaving = ordered; });
     probe().unstuck();
     busy_ = false;
     review();
@@ -87,8 +87,8 @@ void DrainCoordinator::survey() {
     }
     on_survey(*views->front(), *views->back());
   }));
-  mesh_->stores().disk().tell(&protocol::Store::view, both.reply());
-  mesh_->stores().memory().tell(&protocol::Store::view, both.reply());
+  settings_.stores->disk().tell(&protocol::Store::view, both.reply());
+  settings_.stores->memory().tell(&protocol::Store::view, both.reply());
 }
 
 void DrainCoordinator::on_survey(const StoreView& disk, const StoreView& memory) {
@@ -97,21 +97,24 @@ void DrainCoordinator::on_survey(const StoreView& disk, const StoreView& memory)
     for (StreamView stream : store->streams) {
       stream.in_memory = store == &memory;
       for (const LogView& log : stream.logs) {
-        const auto heir = judge(stream, log);
-        if (!heir && (!obstacle || obstacle->code == Code::interrupted)) obstacle = heir.error();
-        if (!heir || !*heir) continue;
-        return offer({stream.name, log, **heir}, {stream.name, {log.partition, log.id, log.epoch}});
+        const auto successor = judge(stream, log);
+        if (!successor && (!obstacle || obstacle->code == Code::interrupted))
+          obstacle = successor.error();
+        if (!successor || !*successor) continue;
+        return offer({stream.name, log, **successor},
+                     {stream.name, {log.partition, log.id, log.epoch}});
       }
     }
   }
   if (obstacle) return pause(*obstacle);
-  mesh_->call(mesh_->name(), apm::hand_over_call, {}, reply([this](const Result<>& told) {
-                if (!told) return pause(told.error().within("APM"));
-                probe().unstuck();
-                busy_ = false;
-                if (!mesh_->bus_state.get()->orders_cleanup(mesh_->setup().self)) return review();
-                mesh_->progress.update([](NodeProgress& own) { own.handed_over = true; });
-              }));
+  settings_.calls.call(
+      settings_.cluster.name(), apm::hand_over_call, {}, reply([this](const Result<>& told) {
+        if (!told) return pause(told.error().within("APM"));
+        probe().unstuck();
+        busy_ = false;
+        if (!settings_.bus_state.get()->orders_cleanup(settings_.cluster.self)) return review();
+        settings_.progress.update([](NodeProgress& own) { own.handed_over = true; });
+      }));
 }
 
 Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& stream,
@@ -119,9 +122,9 @@ Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& str
   const std::string name = quote(stream.name.text());
   const uint64_t owed = owed_by(log);
   if (stream.name.tier == Tier::arriving) return std::nullopt;
-  const auto homes = mesh_->homes.get();
+  const auto homes = settings_.cluster.homes.get();
   if (const Home* home = find_home(*homes, stream.name.name);
-      home != nullptr && home->primary == mesh_->name()) {
+      home != nullptr && home->primary == settings_.cluster.name()) {
     return fail(
         Code::unavailable,
         fmt::format("it is the primary of stream {}; {}", quote(stream.name.name),
@@ -130,8 +133,9 @@ Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& str
                         : "promote a mirror"));
   }
   if (stream.name.tier == Tier::mirror) return std::nullopt;
-  if (const std::string heir = promised_to(log); mesh_->topology.get()->find(heir) != nullptr)
-    return heir;
+  if (const std::string successor = promised_to(log);
+      settings_.cluster.topology.get()->find(successor) != nullptr)
+    return successor;
   if (holds_dead_letters(stream.name)) {
     if (owed == 0) return std::nullopt;
     return fail(Code::unavailable,
@@ -140,7 +144,7 @@ Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& str
   auto& [last_owed, since] = progress_.try_emplace(log.id, owed, now()).first->second;
   if (std::exchange(last_owed, owed) != owed) since = now();
   if (owed > 0 && now() - since < sender_patience) return fail(Code::interrupted, "");
-  // Producers know who they have sent to, and not its heir, so only merged events may move.
+  // Producers know who they have sent to, and not its successor, so only merged events may move.
   for (const CursorView& view : log.cursors) {
     if (view.held == 0 || (view.name != merge_cursor && view.name != second_copy_cursor)) continue;
     return fail(Code::unavailable,
@@ -149,11 +153,11 @@ Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& str
   const bool movable = stream.name.tier == Tier::local && !stream.in_memory;
   if (log.head == log.tail || (!movable && owed == 0)) return std::nullopt;
 
-  const std::string heir = movable
-                               ? placement::heir_of(*mesh_->topology.get(), mesh_->setup().self,
-                                                    stream.name, owed_pipe(stream, log), refusing_)
-                               : "";
-  if (!heir.empty()) return heir;
+  const std::string successor =
+      movable ? placement::successor_of(*settings_.cluster.topology.get(), settings_.cluster.self,
+                                        stream.name, owed_pipe(stream, log), refusing_)
+              : "";
+  if (!successor.empty()) return successor;
   return fail(
       Code::unavailable,
       owed > 0
@@ -163,27 +167,28 @@ Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& str
 
 void DrainCoordinator::offer(const Move& move, Handover piece) {
   const bool last = piece.cursors.has_value();
-  mesh_->call(move.heir, calls::take_over, {},
-              reply<uint64_t>([this, move, last](const Result<uint64_t>& next) {
-                if (!next && next.error().remedy() != Remedy::fatal &&
-                    next.error().code != Code::interrupted)
-                  refusing_.insert(move.heir);
-                if (!next) return pause(next.error().within(move.heir));
-                probe().unstuck();
-                if (!last || *next < move.log.tail) return carry_on(move, *next);
-                log::info("handed {} events of stream {} to {}", move.log.tail - move.log.head,
-                          move.stream.text(), move.heir);
-                mesh_->stores().disk().tell(&protocol::Store::give_up, move.stream, move.log.id,
-                                            reply([this](const Result<>& emptied) {
-                                              emptied ? survey() : pause(emptied.error());
-                                            }));
-              }),
-              piece);
+  settings_.calls.call(
+      move.successor, calls::take_over, {},
+      reply<uint64_t>([this, move, last](const Result<uint64_t>& next) {
+        if (!next && next.error().remedy() != Remedy::fatal &&
+            next.error().code != Code::interrupted)
+          refusing_.insert(move.successor);
+        if (!next) return pause(next.error().within(move.successor));
+        probe().unstuck();
+        if (!last || *next < move.log.tail) return carry_on(move, *next);
+        log::info("handed {} events of stream {} to {}", move.log.tail - move.log.head,
+                  move.stream.text(), move.successor);
+        settings_.stores->disk().tell(&protocol::Store::give_up, move.stream, move.log.id,
+                                      reply([this](const Result<>& emptied) {
+                                        emptied ? survey() : pause(emptied.error());
+                                      }));
+      }),
+      piece);
 }
 
 void DrainCoordinator::carry_on(const Move& move, uint64_t offset) {
   const Position from{move.log.partition, move.log.id, move.log.epoch, offset};
-  const Ref<protocol::Store>& store = mesh_->stores().disk();
+  const Ref<protocol::Store>& store = settings_.stores->disk();
   if (offset < move.log.tail) {
     return store.tell(&protocol::Store::read, {move.stream, {from}, piece_bytes}, 0s, Attempt(),
                       reply<Chunk>([this, move](const Result<Chunk>& chunk) {
@@ -194,20 +199,19 @@ void DrainCoordinator::carry_on(const Move& move, uint64_t offset) {
                       }));
   }
   // The cursors as they are now: readers have gone on meanwhile.
-  mesh_->stores().run(move.stream,
-                      reply<StreamState>([this, move, from](const Result<StreamState>& state) {
-                        if (!state) return pause(state.error());
-                        for (const StreamState::LogState& log : state->logs) {
-                          if (log.id == move.log.id)
-                            return offer(move, {move.stream, from, {}, log.cursors});
-                        }
-                        pause({Code::interrupted, ""});
-                      }),
-                      [move](StreamStore& own, Timestamp) {
-                        return own.promise(move.stream, move.log.id, move.heir).and_then([&] {
-                          return own.state(move.stream);
-                        });
-                      });
+  settings_.stores->run(
+      move.stream, reply<StreamState>([this, move, from](const Result<StreamState>& state) {
+        if (!state) return pause(state.error());
+        for (const StreamState::LogState& log : state->logs) {
+          if (log.id == move.log.id) return offer(move, {move.stream, from, {}, log.cursors});
+        }
+        pause({Code::interrupted, ""});
+      }),
+      [move](StreamStore& own, Timestamp) {
+        return own.promise(move.stream, move.log.id, move.successor).and_then([&] {
+          return own.state(move.stream);
+        });
+      });
 }
 
 }  // namespace weir

@@ -1,6 +1,10 @@
 #pragma once
 
-#include "actors/cluster/mesh.hpp"
+#include "actors/runtime/call_client.hpp"
+#include "actors/runtime/cluster_view.hpp"
+#include "actors/store/stores.hpp"
+#include "messages/model/control/bus_state.hpp"
+#include "messages/protocols/node_host.hpp"
 
 namespace weir {
 
@@ -9,7 +13,17 @@ namespace weir {
 /// over keeps the node from leaving.
 class DrainCoordinator final : public Actor {
  public:
-  DrainCoordinator(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+  struct Settings {
+    ClusterView cluster;
+    std::shared_ptr<Stores> stores;
+    CallClient calls;
+    NodeHost* host = nullptr;
+    Watched<const BusState> bus_state;
+    Watched<NodeProgress> progress;
+  };
+
+  DrainCoordinator(Context& context, Settings settings)
+      : Actor(context), settings_(std::move(settings)) {}
 
   void boot(Reply<> done) override;
 
@@ -17,19 +31,19 @@ class DrainCoordinator final : public Actor {
   struct Move {
     StreamName stream;
     LogView log;
-    std::string heir;
+    std::string successor;
   };
 
   void review();
   void survey();
   void on_survey(const StoreView& disk, const StoreView& memory);
-  /// The heir if the log can move now, nothing if it need not, and an error if it must wait.
+  /// The successor if the log can move now, nothing if it need not, and an error if it must wait.
   Result<std::optional<std::string>> judge(const StreamView& stream, const LogView& log);
   void offer(const Move& move, Handover piece);
   void carry_on(const Move& move, uint64_t offset);
   void pause(const Error& cause);
 
-  MeshPtr mesh_;
+  Settings settings_;
   bool busy_ = false;
   std::set<std::string> refusing_;
   /// What each log's senders last had to go, and since when.

@@ -76,8 +76,7 @@ void Groups::serve(const CursorName& name) {
   expire(group);
   auto located =
       in_turn<Located>(name, [this, name](const Located& found) { on_located(name, found); });
-  mesh_->stores()
-      .of(name.stream)
+  settings_.stores->of(name.stream)
       .tell(
           &protocol::Store::locate, name.stream, std::nullopt, name.name,
           Reply<Located>([located = std::move(located)](Result<Located> found) mutable {
@@ -110,8 +109,7 @@ void Groups::on_located(const CursorName& name, const Located& found) {
   if (first.request.end) request.until = first.request.end->offset;
   const Duration wait = std::clamp<Duration>(first.deadline - now(), 0s, look_interval);
   group.idling = !has_events && wait > Duration();
-  mesh_->stores()
-      .of(name.stream)
+  settings_.stores->of(name.stream)
       .tell(&protocol::Store::read, std::move(request), wait, group.turn,
             in_turn<Chunk>(name, [this, name, found](Chunk chunk) {
               on_read(name, found, std::move(chunk));
@@ -198,37 +196,39 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
     }
     spread_commit(name, stretches, *stored, std::move(done));
   };
-  mesh_->stores().run(name.stream, reply<Cursor>(std::move(on_stored)),
-                      [name, stretches](StreamStore& store, Timestamp time) {
-                        return store.settle(name, stretches, time).map([&] {
-                          const CursorSet set = store.cursors(name);
-                          return set.partitions.empty() ? Cursor() : set.partitions.front().cursor;
+  settings_.stores->run(name.stream, reply<Cursor>(std::move(on_stored)),
+                        [name, stretches](StreamStore& store, Timestamp time) {
+                          return store.settle(name, stretches, time).map([&] {
+                            const CursorSet set = store.cursors(name);
+                            return set.partitions.empty() ? Cursor()
+                                                          : set.partitions.front().cursor;
+                          });
                         });
-                      });
 }
 
 void Groups::spread_commit(const CursorName& name, const std::vector<Stretch>& stretches,
                            const Cursor& cursor, Reply<> done) {
-  const auto homes = mesh_->homes.get();
+  const auto homes = settings_.cluster.homes.get();
   const Home* home =
       name.stream.tier == Tier::local ? nullptr : find_home(*homes, name.stream.name);
   if (home == nullptr) return done({});
-  const auto count_if_left_out = [mesh = mesh_](const Gather<>::Outcomes& copies) {
-    if (!first_failure(copies)) ++mesh->unmirrored_commits;
-    return Result<>();
-  };
+  const auto count_if_left_out =
+      [count = settings_.unmirrored_commits](const Gather<>::Outcomes& copies) {
+        if (!first_failure(copies)) ++*count;
+        return Result<>();
+      };
   const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), count_if_left_out));
   const auto leave_one_out = [&] { all.reply()(fail(Code::unavailable, "it is left out")); };
-  const auto topology = mesh_->topology.get();
+  const auto topology = settings_.cluster.topology.get();
   // A mirror that has left may come back, and not know of this.
-  const auto plan = mesh_->transport.get();
+  const auto plan = settings_.cluster.transport.get();
   if (const auto merge = plan->merges.find(home->stream);
       merge != plan->merges.end() && merge->second.mirrors.size() > home->mirrors.size())
     leave_one_out();
   std::vector<std::string> copies = home->mirrors;
   copies.push_back(home->primary);
   for (const std::string& node : copies) {
-    if (node == mesh_->name()) continue;
+    if (node == settings_.cluster.name()) continue;
     const StreamName theirs{name.stream.name, name.stream.tenant,
                             node == home->primary ? Tier::merged : Tier::mirror};
     const bool awaited = topology->is_up(node) && !excused_.contains({theirs, node});
@@ -244,25 +244,25 @@ void Groups::copy_commit(const CursorName& name, const std::string& node,
                          const std::vector<Stretch>& stretches, const Cursor& cursor,
                          Instant deadline, Reply<> done) {
   const std::pair copy(name.stream, node);
-  mesh_->call(node, calls::settle, {},
-              reply([=, this, done = std::move(done)](const Result<>& stored) mutable {
-                const bool behind = !stored && (stored.error().code == Code::stale ||
-                                                stored.error().code == Code::interrupted);
-                if (behind && now() < deadline) {
-                  return after(20ms, [=, this, done = std::move(done)]() mutable {
-                    copy_commit(name, node, stretches, cursor, deadline, std::move(done));
-                  });
-                }
-                if (stored) excused_.erase(copy);
-                if (!stored && done) {
-                  excused_.insert(copy);
-                  probe().error(stored.error().within(
-                      fmt::format("group {}'s commits on stream {} go on without {}", name.name,
-                                  name.stream.text(), node)));
-                }
-                done(stored);
-              }),
-              name, stretches, cursor);
+  settings_.calls.call(node, calls::settle, {},
+                       reply([=, this, done = std::move(done)](const Result<>& stored) mutable {
+                         const bool behind = !stored && (stored.error().code == Code::stale ||
+                                                         stored.error().code == Code::interrupted);
+                         if (behind && now() < deadline) {
+                           return after(20ms, [=, this, done = std::move(done)]() mutable {
+                             copy_commit(name, node, stretches, cursor, deadline, std::move(done));
+                           });
+                         }
+                         if (stored) excused_.erase(copy);
+                         if (!stored && done) {
+                           excused_.insert(copy);
+                           probe().error(stored.error().within(
+                               fmt::format("group {}'s commits on stream {} go on without {}",
+                                           name.name, name.stream.text(), node)));
+                         }
+                         done(stored);
+                       }),
+                       name, stretches, cursor);
 }
 
 void Groups::tidy() {

@@ -2,30 +2,26 @@
 
 #include <deque>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/replication/leases.hpp"
+#include "actors/runtime/call_client.hpp"
+#include "actors/runtime/cluster_view.hpp"
+#include "actors/store/stores.hpp"
+#include "messages/protocols/replication.hpp"
 
 namespace weir {
-
-namespace protocol {
-
-class Groups {
- public:
-  virtual ~Groups() = default;
-  /// Events that no other member has; none if `wait` passes first.
-  virtual void lease(LeaseRequest request, Attempt attempt, Reply<Chunk> done) = 0;
-  /// Answers once this node has stored it, and the stream's other copies too if they can.
-  virtual void commit(CursorName group, Id member, std::vector<Stretch> stretches,
-                      Reply<> done) = 0;
-  virtual void leave(CursorName group, Id member, Reply<> done) = 0;
-};
-
-}  // namespace protocol
 
 /// Shares this node's logs among the members of consumer groups, in turn.
 class Groups final : public Actor, public protocol::Groups {
  public:
-  Groups(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+  struct Settings {
+    ClusterView cluster;
+    std::shared_ptr<Stores> stores;
+    CallClient calls;
+    /// Counts the commits that were answered without a copy that was down or behind.
+    std::shared_ptr<std::atomic<uint64_t>> unmirrored_commits;
+  };
+
+  Groups(Context& context, Settings settings) : Actor(context), settings_(std::move(settings)) {}
 
   [[nodiscard]] Details inspect() const override;
   void lease(LeaseRequest request, Attempt attempt, Reply<Chunk> done) override;
@@ -68,7 +64,7 @@ class Groups final : public Actor, public protocol::Groups {
   template <class T, class Handler>
   Reply<T> in_turn(const CursorName& name, Handler handler);
 
-  MeshPtr mesh_;
+  Settings settings_;
   std::map<CursorName, Group> groups_;
   /// Copies that have failed a commit. They are not waited for until they have taken one again.
   std::set<std::pair<StreamName, std::string>> excused_;

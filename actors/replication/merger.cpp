@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "actors/cluster/placement.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/batch.hpp"
+#include "messages/model/control/placement.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {
@@ -22,14 +22,14 @@ std::vector<Position> values_of(const std::map<Id, Position>& positions) {
 
 }  // namespace
 
-Merge::Merge(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName merged,
-             Home home)
+Merge::Merge(const Actor& actor, StreamAccess access, std::shared_ptr<SiteThrottle> throttle,
+             StreamName merged, Home home)
     : Part(actor),
-      mesh_(std::move(mesh)),
-      wan_(std::move(wan)),
+      access_(std::move(access)),
+      throttle_(std::move(throttle)),
       merged_(std::move(merged)),
       home_(std::move(home)),
-      credit_(actor.runtime().memory().intake.window(2 * Wan::window_bytes)),
+      credit_(actor.runtime().memory().intake.window(2 * SiteThrottle::window_bytes)),
       outbox_(
           actor, std::bind_front(&Merge::store, this),
           [this](const Item& item) { stored_[item.end.log] = item.end; },
@@ -40,7 +40,7 @@ Merge::Merge(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamN
 }
 
 void Merge::start() {
-  mesh_->stores().run(merged_, reply<StreamState>([this](const Result<StreamState>& state) {
+  access_.stores->run(merged_, reply<StreamState>([this](const Result<StreamState>& state) {
                         store_problem_ = state || state.error().code == Code::interrupted
                                              ? ""
                                              : state.error().message;
@@ -63,7 +63,7 @@ void Merge::start() {
 void Merge::review() {
   problem_ = store_problem_;
   if (!started_) return;
-  const auto topology = mesh_->topology.get();
+  const auto topology = access_.cluster.topology.get();
   std::set<std::string> wanted;
   for (const Member* holder : placement::holders(*topology, local())) {
     if (home_.merges(holder->site)) wanted.insert(holder->name);
@@ -87,13 +87,13 @@ void Merge::pull(const std::string& node) {
   if (source.busy || credit_.available() == 0) return;
   source.busy = true;
   if (!source.holding) {
-    return mesh_->call(node, calls::hold, {}, reply([this, node](const Result<>& held) {
-                         if (!held) return on_failure(node, held.error());
-                         Source& answered = sources_.at(node);
-                         answered = {.holding = true, .releasing = answered.releasing};
-                         pull(node);
-                       }),
-                       CursorName{local(), merge_cursor}, std::vector<Position>());
+    return access_.calls.call(node, calls::hold, {}, reply([this, node](const Result<>& held) {
+                                if (!held) return on_failure(node, held.error());
+                                Source& answered = sources_.at(node);
+                                answered = {.holding = true, .releasing = answered.releasing};
+                                pull(node);
+                              }),
+                              CursorName{local(), merge_cursor}, std::vector<Position>());
   }
   std::vector<Position> from = values_of(read_);
   // Another log comes first each time, so that a busy one cannot starve the others.
@@ -102,10 +102,10 @@ void Merge::pull(const std::string& node) {
               from.end());
   const Read request{.stream = local(),
                      .from = std::move(from),
-                     .max_bytes = std::min(wan_->read_bytes(node), credit_.available()),
+                     .max_bytes = std::min(throttle_->read_bytes(node), credit_.available()),
                      .other_partitions = true,
                      .by_stored_size = true};
-  mesh_->streams_at(node, local())
+  access_.streams_at(node, local())
       .tell(&protocol::Streams::read, request, merge_read_wait, life_,
             reply<Chunk>([this, node, asked = read_](const Result<Chunk>& chunk) {
               chunk ? on_chunk(node, asked, *chunk) : on_failure(node, chunk.error());
@@ -141,13 +141,13 @@ void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& aske
                    .relayed = true};
     outbox_.push({std::move(request), end, credit_.take(flow.bytes + 1 * kib)}, flow.bytes);
   }
-  rest(node, wan_->took(node, chunk, actor_.now()));
+  rest(node, throttle_->took(node, chunk, actor_.now()));
 }
 
 void Merge::rest(const std::string& node, Duration pause) {
   const auto go_on = [this, node] {
     sources_.at(node).busy = false;
-    const auto topology = mesh_->topology.get();
+    const auto topology = access_.cluster.topology.get();
     if (topology->find(node) != nullptr) pull(node);
   };
   pause == Duration() ? go_on() : after(pause, go_on);
@@ -164,7 +164,7 @@ void Merge::on_failure(const std::string& node, const Error& cause) {
 
 void Merge::store(const Item& item, const Attempt& attempt, Reply<> done) {
   const Flow flow{item.request.batch->count(), item.request.batch->bytes().size()};
-  mesh_->stores().disk().tell(
+  access_.stores->disk().tell(
       &protocol::Store::append, item.request, attempt,
       attempt.guard(reply([this, flow, done = std::move(done)](const Result<>& stored) mutable {
         if (stored) actor_.probe().passed(flow);
@@ -180,11 +180,11 @@ void Merge::check_mirrors() {
   if (checking_ || (!milestone_ && stored_ == safe_)) return;
   checking_ = true;
   std::vector<std::string> awaited;
-  const auto topology = mesh_->topology.get();
+  const auto topology = access_.cluster.topology.get();
   for (const std::string& node : home_.mirrors) {
     if (topology->is_up(node)) awaited.push_back(mirror_cursor(node));
   }
-  mesh_->stores().run(
+  access_.stores->run(
       merged_,
       reply<StreamState>([this, awaited, merged = stored_](const Result<StreamState>& state) {
         checking_ = false;
@@ -205,12 +205,12 @@ void Merge::check_mirrors() {
 void Merge::release(const std::string& node, Source& source) {
   if (!source.holding || source.releasing || source.released == safe_version_) return;
   source.releasing = true;
-  mesh_->call(node, calls::hold, {},
-              reply([this, node, version = safe_version_](const Result<>& held) {
-                sources_.at(node).releasing = false;
-                if (held) sources_.at(node).released = version;
-              }),
-              CursorName{local(), merge_cursor}, values_of(safe_));
+  access_.calls.call(node, calls::hold, {},
+                     reply([this, node, version = safe_version_](const Result<>& held) {
+                       sources_.at(node).releasing = false;
+                       if (held) sources_.at(node).released = version;
+                     }),
+                     CursorName{local(), merge_cursor}, values_of(safe_));
 }
 
 std::string Merge::describe() const {
@@ -221,9 +221,9 @@ std::string Merge::describe() const {
 }
 
 void Merger::hold_sources() {
-  const auto homes = mesh_->homes.get();
-  const auto plan = mesh_->transport.get();
-  const std::string& site = mesh_->setup().self.site;
+  const auto homes = access_.cluster.homes.get();
+  const auto plan = access_.cluster.transport.get();
+  const std::string& site = access_.cluster.self.site;
   MergedNames names;
   for (const auto& [name, merge] : plan->merges) {
     if (merge.from.empty() || contains(merge.from, site)) names.insert(name);
@@ -231,33 +231,36 @@ void Merger::hold_sources() {
   for (const auto& [name, home] : *homes) {
     if (!home.retired && home.merges(site)) names.insert(name);
   }
-  if (*mesh_->stores().merged.get() == names) return;
-  mesh_->stores().merged.set(std::move(names));
-  mesh_->stores().disk().tell(&protocol::Store::reconfigure);
+  if (*access_.stores->merged.get() == names) return;
+  access_.stores->merged.set(std::move(names));
+  access_.stores->disk().tell(&protocol::Store::reconfigure);
 }
 
 void Merger::boot(Reply<> done) {
-  mesh_->homes.follow(*this, [this] { hold_sources(); });
-  mesh_->transport.follow(*this, [this] { hold_sources(); });
+  access_.cluster.homes.follow(*this, [this] { hold_sources(); });
+  access_.cluster.transport.follow(*this, [this] { hold_sources(); });
   hold_sources();
-  mesh_->homes.follow(*this, [this] { review(); });
-  mesh_->topology.follow(*this, [this] { review(); });
+  access_.cluster.homes.follow(*this, [this] { review(); });
+  access_.cluster.topology.follow(*this, [this] { review(); });
   review();
   done({});
 }
 
 void Merger::review() {
-  const auto homes = mesh_->homes.get();
+  const auto homes = access_.cluster.homes.get();
   std::erase_if(merges_, [&](const auto& entry) {
     const Home* home = find_home(*homes, entry.first.name);
     return home == nullptr || *home != entry.second->home() || entry.second->lost();
   });
   for (const auto& [name, home] : *homes) {
-    if (home.retired || home.primary != mesh_->name() || home.primary_id != mesh_->setup().self.id)
+    if (home.retired || home.primary != access_.cluster.name() ||
+        home.primary_id != access_.cluster.self.id)
       continue;
-    for (const StreamName& stream : streams_of(*mesh_, home, Tier::merged)) {
+    for (const StreamName& stream :
+         placement::streams_of(*access_.cluster.topology.get(), *access_.stores->inventory.get(),
+                               home, Tier::merged)) {
       if (!merges_.contains(stream))
-        merges_[stream] = std::make_unique<Merge>(*this, mesh_, wan_, stream, home);
+        merges_[stream] = std::make_unique<Merge>(*this, access_, throttle_, stream, home);
     }
   }
   for (const auto& [stream, merge] : merges_) merge->review();

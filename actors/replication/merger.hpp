@@ -1,9 +1,10 @@
 #pragma once
 
-#include "actors/replication/wan.hpp"
+#include "actors/replication/site_throttle.hpp"
 #include "actors/runtime/credit.hpp"
 #include "actors/runtime/outbox.hpp"
 #include "actors/runtime/part.hpp"
+#include "actors/store/stream_access.hpp"
 
 namespace weir {
 
@@ -11,7 +12,8 @@ namespace weir {
 /// they are. How far it has come commits with them, and dedup drops what two holders both have.
 class Merge final : public Part {
  public:
-  Merge(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName merged, Home home);
+  Merge(const Actor& actor, StreamAccess access, std::shared_ptr<SiteThrottle> throttle,
+        StreamName merged, Home home);
 
   [[nodiscard]] const Home& home() const { return home_; }
   /// Whether the store has stopped treating this node as the primary, so that it must start anew.
@@ -52,8 +54,8 @@ class Merge final : public Part {
   void release(const std::string& node, Source& source);
   [[nodiscard]] StreamName local() const { return {merged_.name, merged_.tenant}; }
 
-  MeshPtr mesh_;
-  std::shared_ptr<Wan> wan_;
+  StreamAccess access_;
+  std::shared_ptr<SiteThrottle> throttle_;
   StreamName merged_;
   Home home_;
   bool started_ = false;
@@ -75,8 +77,8 @@ class Merge final : public Part {
 /// Runs a `Merge` for each stream whose primary this node is.
 class Merger final : public Actor {
  public:
-  Merger(Context& context, MeshPtr mesh, std::shared_ptr<Wan> wan)
-      : Actor(context), mesh_(std::move(mesh)), wan_(std::move(wan)) {}
+  Merger(Context& context, StreamAccess access, std::shared_ptr<SiteThrottle> throttle)
+      : Actor(context), access_(std::move(access)), throttle_(std::move(throttle)) {}
 
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
@@ -86,8 +88,8 @@ class Merger final : public Actor {
   /// Has the store hold what is to be merged, whether or not a merger can be reached.
   void hold_sources();
 
-  MeshPtr mesh_;
-  std::shared_ptr<Wan> wan_;
+  StreamAccess access_;
+  std::shared_ptr<SiteThrottle> throttle_;
   std::map<StreamName, std::unique_ptr<Merge>> merges_;
   Alarm alarm_{*this, [this] { review(); }};
 };

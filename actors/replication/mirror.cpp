@@ -5,6 +5,7 @@
 #include "actors/cluster/common_end.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
+#include "messages/model/control/placement.hpp"
 #include "persistence/streams/stream_store.hpp"
 
 namespace weir {
@@ -24,11 +25,10 @@ Result<> begin_empty_copy(StreamStore& store, const StreamName& mirror, const St
 
 }  // namespace
 
-Replica::Replica(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName mirror,
+Replica::Replica(const Actor& actor, const MirrorSettings& settings, StreamName mirror,
                  std::string origin, Tier origin_tier)
     : Part(actor),
-      mesh_(std::move(mesh)),
-      wan_(std::move(wan)),
+      settings_(settings),
       mirror_(std::move(mirror)),
       origin_(std::move(origin)),
       original_{mirror_.name, mirror_.tenant, origin_tier} {
@@ -52,22 +52,23 @@ void Replica::sync() {
     const bool reached =
         awaited_ && !own->logs.empty() && own->logs.front().tail >= awaited_->logs.front().tail;
     if (reached) settled_tail_ = std::exchange(awaited_, std::nullopt)->logs.front().tail;
-    mesh_->call(origin_, calls::sync, {},
-                reply<StreamState>([this, own = *own](Result<StreamState> theirs) {
-                  theirs ? on_compared(own, std::move(*theirs)) : start_again(theirs.error());
-                }),
-                CursorName{original_, mirror_cursor(mesh_->name())}, StreamState{own->logs});
+    settings_.calls.call(
+        origin_, calls::sync, {},
+        reply<StreamState>([this, own = *own](Result<StreamState> theirs) {
+          theirs ? on_compared(own, std::move(*theirs)) : start_again(theirs.error());
+        }),
+        CursorName{original_, mirror_cursor(settings_.cluster.name())}, StreamState{own->logs});
   });
   // If this undoes a promotion that was a moment quicker, the merger notices and takes over again.
-  mesh_->stores().run(mirror_, std::move(on_own),
-                      [mirror = mirror_, theirs = awaited_, life = life_](
-                          StreamStore& store, Timestamp now) -> Result<StreamState> {
-                        if (life.abandoned()) return fail(Code::interrupted, "");
-                        WEIR_TRY(store.demote({mirror.name, mirror.tenant, Tier::merged}));
-                        if (theirs) WEIR_TRY(begin_empty_copy(store, mirror, *theirs, now));
-                        if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
-                        return store.state(mirror);
-                      });
+  settings_.stores->run(mirror_, std::move(on_own),
+                        [mirror = mirror_, theirs = awaited_, life = life_](
+                            StreamStore& store, Timestamp now) -> Result<StreamState> {
+                          if (life.abandoned()) return fail(Code::interrupted, "");
+                          WEIR_TRY(store.demote({mirror.name, mirror.tenant, Tier::merged}));
+                          if (theirs) WEIR_TRY(begin_empty_copy(store, mirror, *theirs, now));
+                          if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
+                          return store.state(mirror);
+                        });
 }
 
 void Replica::on_compared(const StreamState& own, StreamState theirs) {
@@ -119,19 +120,18 @@ void Replica::pull() {
   if (reading_ || arrived_) return;
   reading_ = true;
   Read request{.stream = original_,
-               .max_bytes = wan_->read_bytes(origin_),
+               .max_bytes = settings_.throttle->read_bytes(origin_),
                .other_partitions = true,
                .by_stored_size = true};
   if (next_) request.from.push_back(*next_);
-  mesh_->streams_at(origin_, original_)
-      .tell(&protocol::Streams::read, std::move(request), mirror_read_wait, life_,
-            reply<Chunk>([this](Result<Chunk> chunk) {
-              chunk ? on_chunk(std::move(*chunk)) : start_again(chunk.error());
-            }));
+  settings_.calls.call_while(origin_, calls::read, life_, reply<Chunk>([this](Result<Chunk> chunk) {
+                               chunk ? on_chunk(std::move(*chunk)) : start_again(chunk.error());
+                             }),
+                             request, mirror_read_wait);
 }
 
 void Replica::on_chunk(Chunk chunk) {
-  const Duration pause = wan_->took(origin_, chunk, actor_.now());
+  const Duration pause = settings_.throttle->took(origin_, chunk, actor_.now());
   if (!chunk.entries.empty()) {
     actor_.probe().took(stored_flow(chunk));
     next_ = Position{0, chunk.from.log, chunk.from.epoch, chunk.end()};
@@ -149,7 +149,7 @@ void Replica::write() {
   if (writing_ || !arrived_) return;
   writing_ = true;
   const Flow flow = stored_flow(*arrived_);
-  mesh_->stores().run(
+  settings_.stores->run(
       mirror_, reply([this, flow](const Result<>& stored) {
         refused_ = !stored;
         if (!stored) return start_again(stored.error());
@@ -168,7 +168,7 @@ void Replica::write() {
 
 void Replica::give_back(Position from, uint64_t end) {
   if (from.offset >= end) {
-    return mesh_->stores().run(
+    return settings_.stores->run(
         mirror_, reply([this](const Result<>& gone) {
           settled_tail_ = UINT64_MAX;
           start_again(gone ? Error{Code::interrupted, ""} : gone.error());
@@ -188,8 +188,8 @@ void Replica::give_back(Position from, uint64_t end) {
     const Attempt in_order;
     for (const Entry& entry : chunk->entries) {
       if (entry.batch)
-        mesh_->call(origin_, calls::append, in_order, all.reply(),
-                    Append{.stream = original_, .batch = entry.batch, .relayed = true});
+        settings_.calls.call(origin_, calls::append, in_order, all.reply(),
+                             Append{.stream = original_, .batch = entry.batch, .relayed = true});
     }
   };
   const Read request{.stream = mirror_,
@@ -198,7 +198,7 @@ void Replica::give_back(Position from, uint64_t end) {
                      .until = end,
                      .other_partitions = true,
                      .by_stored_size = true};
-  mesh_->stores().disk().tell(&protocol::Store::read, request, 0s, life_, reply<Chunk>(on_read));
+  settings_.stores->disk().tell(&protocol::Store::read, request, 0s, life_, reply<Chunk>(on_read));
 }
 
 std::string Replica::describe() const {
@@ -206,40 +206,44 @@ std::string Replica::describe() const {
 }
 
 void Mirror::boot(Reply<> done) {
-  mesh_->homes.follow(*this, [this] { review(); });
-  mesh_->topology.follow(*this, [this] { review(); });
+  settings_.cluster.homes.follow(*this, [this] { review(); });
+  settings_.cluster.topology.follow(*this, [this] { review(); });
   review();
   done({});
 }
 
 std::string Mirror::origin_of(const Home& home) const {
   if (home.retired) return "";
-  if (home.primary != mesh_->name())
-    return contains(home.mirrors, mesh_->name()) ? home.primary : "";
-  if (home.primary_id == mesh_->setup().self.id || home.mirrors.empty()) return "";
-  const auto topology = mesh_->topology.get();
+  if (home.primary != settings_.cluster.name())
+    return contains(home.mirrors, settings_.cluster.name()) ? home.primary : "";
+  if (home.primary_id == settings_.cluster.self.id || home.mirrors.empty()) return "";
+  const auto topology = settings_.cluster.topology.get();
   const auto up = std::find_if(home.mirrors.begin(), home.mirrors.end(),
                                [&](const std::string& node) { return topology->is_up(node); });
   return up == home.mirrors.end() ? home.mirrors.front() : *up;
 }
 
 void Mirror::review() {
-  const auto homes = mesh_->homes.get();
+  const auto homes = settings_.cluster.homes.get();
   std::erase_if(replicas_, [&](const auto& entry) {
     const Home* home = find_home(*homes, entry.first.name);
     return home == nullptr ||
-           !entry.second->follows(origin_of(*home),
-                                  home->primary == mesh_->name() ? Tier::mirror : Tier::merged);
+           !entry.second->follows(origin_of(*home), home->primary == settings_.cluster.name()
+                                                        ? Tier::mirror
+                                                        : Tier::merged);
   });
   for (const auto& [name, home] : *homes) {
-    const bool is_primary = home.primary == mesh_->name();
+    const bool is_primary = home.primary == settings_.cluster.name();
     const std::string origin = origin_of(home);
-    bool restored = is_primary && !home.retired && home.primary_id != mesh_->setup().self.id;
+    bool restored = is_primary && !home.retired && home.primary_id != settings_.cluster.self.id;
     for (const StreamName& stream :
-         origin.empty() ? std::set<StreamName>() : streams_of(*mesh_, home, Tier::mirror)) {
+         origin.empty()
+             ? std::set<StreamName>()
+             : placement::streams_of(*settings_.cluster.topology.get(),
+                                     *settings_.stores->inventory.get(), home, Tier::mirror)) {
       auto& replica = replicas_[stream];
       if (!replica)
-        replica = std::make_unique<Replica>(*this, mesh_, wan_, stream, origin,
+        replica = std::make_unique<Replica>(*this, settings_, stream, origin,
                                             is_primary ? Tier::mirror : Tier::merged);
       restored = restored && replica->caught_up();
     }
@@ -250,13 +254,14 @@ void Mirror::review() {
 }
 
 void Mirror::take_back(const Home& home) {
-  const auto topology = mesh_->topology.get();
-  const Member* self = topology->find(mesh_->name());
-  if (self == nullptr || self->id != mesh_->setup().self.id) return;
+  const auto topology = settings_.cluster.topology.get();
+  const Member* self = topology->find(settings_.cluster.name());
+  if (self == nullptr || self->id != settings_.cluster.self.id) return;
   log::warning("this node had lost stream {}; it goes on from {}", home.stream,
                home.mirrors.empty() ? "what its sources still have" : "its mirror's copy");
   std::erase_if(replicas_, [&](const auto& entry) { return entry.first.name == home.stream; });
-  mesh_->learn_homes({{EventType::stream_assigned, home.moved_to(*self, runtime().wall())}});
+  settings_.homes.update(
+      [&](Homes& all) { keep_later(all, home.moved_to(*self, runtime().wall())); });
 }
 
 Details Mirror::inspect() const {

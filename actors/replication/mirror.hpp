@@ -1,18 +1,28 @@
 #pragma once
 
-#include "actors/replication/wan.hpp"
+#include "actors/replication/site_throttle.hpp"
+#include "actors/runtime/call_client.hpp"
 #include "actors/runtime/part.hpp"
+#include "actors/store/stores.hpp"
 #include "messages/base/backoff.hpp"
 
 namespace weir {
+
+struct MirrorSettings {
+  ClusterView cluster;
+  std::shared_ptr<Stores> stores;
+  CallClient calls;
+  std::shared_ptr<SiteThrottle> throttle;
+  Watched<Homes> homes;
+};
 
 /// Keeps a copy of one merged stream, with the same id, offsets and epochs, and exchanges cursors
 /// with the original. Events that only the copy has are given back before it starts over.
 class Replica final : public Part {
  public:
   /// `origin` is the primary; or a mirror, for a primary that has lost its disk.
-  Replica(const Actor& actor, MeshPtr mesh, std::shared_ptr<Wan> wan, StreamName mirror,
-          std::string origin, Tier origin_tier);
+  Replica(const Actor& actor, const MirrorSettings& settings, StreamName mirror, std::string origin,
+          Tier origin_tier);
 
   [[nodiscard]] bool follows(const std::string& origin, Tier tier) const {
     return origin == origin_ && tier == original_.tier;
@@ -30,8 +40,7 @@ class Replica final : public Part {
   void give_back(Position from, uint64_t end);
   void start_again(const Error& cause);
 
-  MeshPtr mesh_;
-  std::shared_ptr<Wan> wan_;
+  const MirrorSettings& settings_;
   StreamName mirror_;
   std::string origin_;
   StreamName original_;
@@ -54,8 +63,8 @@ class Replica final : public Part {
 /// restored by the same means.
 class Mirror final : public Actor {
  public:
-  Mirror(Context& context, MeshPtr mesh, std::shared_ptr<Wan> wan)
-      : Actor(context), mesh_(std::move(mesh)), wan_(std::move(wan)) {}
+  Mirror(Context& context, MirrorSettings settings)
+      : Actor(context), settings_(std::move(settings)) {}
 
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
@@ -66,8 +75,7 @@ class Mirror final : public Actor {
   [[nodiscard]] std::string origin_of(const Home& home) const;
   void take_back(const Home& home);
 
-  MeshPtr mesh_;
-  std::shared_ptr<Wan> wan_;
+  MirrorSettings settings_;
   std::map<StreamName, std::unique_ptr<Replica>> replicas_;
   Alarm alarm_{*this, [this] { review(); }};
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/cluster/mesh.hpp"
+#include "actors/runtime/call_client.hpp"
 
 namespace weir {
 
@@ -8,7 +8,18 @@ namespace weir {
 /// they know. So a promotion spreads, and an old primary is fenced, without the broker.
 class PromotionGossip final : public Actor {
  public:
-  PromotionGossip(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+  struct Settings {
+    CallClient calls;
+    Watched<const Topology> topology;
+    Watched<const MeshIdentity> mesh_identity;
+    Watched<Homes> homes;
+  };
+
+  PromotionGossip(Context& context, Settings settings)
+      : Actor(context), settings_(std::move(settings)) {}
+
+  /// The other end: keeps the later of the homes that a node tells of, and answers with all.
+  static void serve(const CallServer& server, const Settings& settings);
 
   void boot(Reply<> done) override;
 
@@ -21,7 +32,7 @@ class PromotionGossip final : public Actor {
 
   void spread();
 
-  MeshPtr mesh_;
+  Settings settings_;
   std::map<std::string, Told> told_;
   Alarm alarm_{*this, [this] { spread(); }};
 };

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "actors/cluster/placement.hpp"
+#include "messages/model/control/placement.hpp"
 
 namespace weir {
 namespace {
@@ -18,23 +18,23 @@ constexpr Duration confirmation_timeout = 2s;
 }  // namespace
 
 void Shipper::boot(Reply<> done) {
-  mesh_->stores().inventory.follow(*this, [this] { review(); });
-  mesh_->topology.follow(*this, [this] { review_consignments(); });
-  mesh_->stores().merged.follow(*this, [this] {
+  access_.stores->inventory.follow(*this, [this] { review(); });
+  access_.cluster.topology.follow(*this, [this] { review_consignments(); });
+  access_.stores->merged.follow(*this, [this] {
     for (const auto& [spool, route] : routes_) release_second_copy(spool);
   });
-  serve_custody();
+
   load_consignments(std::move(done));
 }
 
 void Shipper::review() {
   if (!loaded_) return;
-  const auto inventory = mesh_->stores().inventory.get();
+  const auto inventory = access_.stores->inventory.get();
   std::erase_if(routes_, [&](const auto& entry) { return !inventory->contains(entry.first); });
   for (const StreamName& spool : *inventory) {
     if (spool.tier != Tier::spool || routes_[spool].reader) continue;
     auto& reader = routes_[spool].reader = std::make_unique<CursorReader>(
-        *this, Feed::Settings{mesh_->stores().disk(),
+        *this, Feed::Settings{access_.stores->disk(),
                               {spool, spool_cursor},
                               window_bytes,
                               [this, spool](Parcel parcel) { ship(spool, std::move(parcel)); },
@@ -55,7 +55,7 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
   const std::string wanted = destination(spool, route.destination);
   if (wanted.empty()) {
     return parcel.done(fail(Code::unavailable, fmt::format("stream {} waits for {}", stream.text(),
-                                                           mesh_->stores().is_replicated(spool)
+                                                           access_.stores->is_replicated(spool)
                                                                ? "a second node"
                                                                : "an active collector")));
   }
@@ -66,7 +66,7 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
   route.destination = wanted;
   ++route.unanswered;
   note_consignment(spool, wanted, parcel);
-  const auto topology = mesh_->topology.get();
+  const auto topology = access_.cluster.topology.get();
   if (const Member* holder = topology->find(wanted)) route.custodians.emplace(wanted, holder->id);
   release_second_copy(spool);
   const Flow flow{parcel.end - parcel.begin, parcel.entry.batch->bytes().size()};
@@ -90,20 +90,20 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
         for (Parcel& next : std::exchange(answered->second.postponed, {}))
           ship(spool, std::move(next));
       });
-  mesh_->streams_at(wanted, stream)
+  access_.streams_at(wanted, stream)
       .tell(&protocol::Streams::append,
             Append{.stream = stream,
                    .batch = parcel.entry.batch,
                    .events = parcel.entry.events,
-                   .partition_key = checksum(mesh_->name()) + parcel.partition,
+                   .partition_key = checksum(access_.cluster.name()) + parcel.partition,
                    .relayed = true},
             attempt, attempt.guard(std::move(stored)));
 }
 
 std::string Shipper::destination(const StreamName& spool, const std::string& current) const {
-  return placement::destination_of(*mesh_->topology.get(), mesh_->setup().self,
+  return placement::destination_of(*access_.cluster.topology.get(), access_.cluster.self,
                                    {spool.name, spool.tenant}, current, unreachable(),
-                                   mesh_->stores().is_replicated(spool));
+                                   access_.stores->is_replicated(spool));
 }
 
 void Shipper::confirm(StreamName spool, Reply<> done) {
@@ -113,7 +113,7 @@ void Shipper::confirm(StreamName spool, Reply<> done) {
              fmt::format("stream {} has 'acks: replicated', and no second node can take it now",
                          spool.text())));
   }
-  mesh_->stores().disk().tell(
+  access_.stores->disk().tell(
       &protocol::Store::locate, spool, std::nullopt, spool_cursor,
       reply<Located>([this, spool, done = std::move(done)](const Result<Located>& found) mutable {
         if (!found) return done(fail(Code::unavailable, found.error().message));
@@ -147,7 +147,7 @@ void Shipper::settle_confirmations() {
 }
 
 void Shipper::note_outcome(const std::string& node, const Result<>& outcome) {
-  const auto topology = mesh_->topology.get();
+  const auto topology = access_.cluster.topology.get();
   const bool resting =
       topology->find(node) != nullptr && topology->find(node)->state == MemberState::maintenance;
   if (outcome || resting || outcome.error().code == Code::full ||

@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/pipe/cursor_reader.hpp"
+#include "actors/store/stream_access.hpp"
 #include "messages/base/backoff.hpp"
 
 namespace weir {
@@ -13,7 +13,10 @@ namespace weir {
 /// still here of what it was sent is sent again.
 class Shipper final : public Actor, public protocol::Shipper {
  public:
-  Shipper(Context& context, MeshPtr mesh) : Actor(context), mesh_(std::move(mesh)) {}
+  Shipper(Context& context, StreamAccess access) : Actor(context), access_(std::move(access)) {}
+
+  /// Lets other shippers ask how far this node's logs are merged.
+  static void serve(const CallServer& server, std::shared_ptr<Stores> stores, std::string own_id);
 
   void boot(Reply<> done) override;
   void drain(Instant deadline, Reply<> done) override;
@@ -69,7 +72,7 @@ class Shipper final : public Actor, public protocol::Shipper {
   void review_consignments();
   // In shipper_second_copies.cpp.
   struct Milestone;
-  void serve_custody();
+
   void release_second_copy(const StreamName& spool);
   void send_unmerged_again(const StreamName& spool);
   void await_merge(const std::shared_ptr<Milestone>& milestone);
@@ -81,7 +84,7 @@ class Shipper final : public Actor, public protocol::Shipper {
   [[nodiscard]] std::set<std::string> unreachable() const;
   [[nodiscard]] Flow in_flight() const;
 
-  MeshPtr mesh_;
+  StreamAccess access_;
   std::map<StreamName, Route> routes_;
   bool loaded_ = false;
   std::map<std::string, Consignment> consignments_;

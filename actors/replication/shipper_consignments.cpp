@@ -15,7 +15,7 @@ StreamName kept_in() { return {std::string(topic_prefix) + "_consignments"}; }
 }  // namespace
 
 void Shipper::load_consignments(Reply<> done) {
-  mesh_->stores().disk().tell(
+  access_.stores->disk().tell(
       &protocol::Store::checkpoints, kept_in(), "",
       reply<std::vector<Checkpoint>>([this, done = std::move(done)](const auto& kept) mutable {
         done({});
@@ -34,9 +34,9 @@ void Shipper::load_consignments(Reply<> done) {
 
 void Shipper::note_consignment(const StreamName& spool, const std::string& node,
                                const Parcel& parcel) {
-  const auto topology = mesh_->topology.get();
+  const auto topology = access_.cluster.topology.get();
   const Member* holder = topology->find(node);
-  if (holder == nullptr || node == mesh_->name()) return;
+  if (holder == nullptr || node == access_.cluster.name()) return;
   const std::string key = fmt::format("{} {} {}", spool.text(), parcel.partition, holder->id);
   const auto known = consignments_.find(key);
   if (known != consignments_.end() && known->second.first.offset <= parcel.entry.first) return;
@@ -51,7 +51,7 @@ void Shipper::keep(const std::string& key, const std::optional<Consignment>& con
       .stream = kept_in(),
       .batch = empty_batch(default_tenant),
       .checkpoints = {{key, consignment ? std::optional(pack(*consignment)) : std::nullopt}}};
-  mesh_->stores().disk().tell(
+  access_.stores->disk().tell(
       &protocol::Store::append, request, Attempt(), reply([this, key](const Result<>& stored) {
         if (stored) return backoff_.reset();
         after(backoff_.next(runtime().random()), [this, key] {
@@ -62,15 +62,15 @@ void Shipper::keep(const std::string& key, const std::optional<Consignment>& con
 }
 
 void Shipper::review_consignments() {
-  const auto topology = mesh_->topology.get();
-  if (!loaded_ || topology->find(mesh_->name()) == nullptr) return;
+  const auto topology = access_.cluster.topology.get();
+  if (!loaded_ || topology->find(access_.cluster.name()) == nullptr) return;
   for (const auto& [key, sent] : std::map(consignments_)) {
     const Member* holder = topology->find(sent.node);
     if (holder != nullptr && holder->id == sent.id) continue;
     consignments_.erase(key);
     // One that has merely left has handed over what it had, or has come back already.
     const bool has_left = holder == nullptr && !topology->forgotten.contains(sent.id);
-    mesh_->stores().run(
+    access_.stores->run(
         sent.spool,
         reply<uint64_t>([this, has_left, name = key, lost = sent](const Result<uint64_t>& count) {
           if (!count) {

@@ -20,11 +20,12 @@ struct Shipper::Milestone {
   std::map<std::string, std::optional<std::vector<Position>>> tails;
 };
 
-void Shipper::serve_custody() {
-  mesh_->serve(custody_call, [&mesh = *mesh_](const Mesh::Caller&, Reply<Located> done,
-                                              const StreamName& stream, const std::string& id) {
-    if (id != mesh.setup().self.id) return done(fail(Code::stale, "it has lost its disk"));
-    mesh.stores().run(stream, std::move(done), [stream](StreamStore& store, Timestamp) {
+void Shipper::serve(const CallServer& server, std::shared_ptr<Stores> stores, std::string own_id) {
+  server.serve(custody_call, [stores = std::move(stores), own_id = std::move(own_id)](
+                                 const Caller&, Reply<Located> done, const StreamName& stream,
+                                 const std::string& id) {
+    if (id != own_id) return done(fail(Code::stale, "it has lost its disk"));
+    stores->run(stream, std::move(done), [stream](StreamStore& store, Timestamp) {
       auto found = store.locate(stream, std::nullopt, merge_cursor);
       return found || found.error().code != Code::not_found ? found : Located();
     });
@@ -32,7 +33,7 @@ void Shipper::serve_custody() {
 }
 
 void Shipper::release_second_copy(const StreamName& spool) {
-  const auto merged = mesh_->stores().merged.get();
+  const auto merged = access_.stores->merged.get();
   if (!*merged || !(*merged)->contains(spool.name) || !routes_.contains(spool) ||
       !routes_.at(spool).reader || std::exchange(routes_.at(spool).releasing, true))
     return;
@@ -57,7 +58,7 @@ void Shipper::release_second_copy(const StreamName& spool) {
     });
   };
   after(copy_look_interval, [this, spool, on_cursors, sent_so_far] {
-    mesh_->stores().run(spool, reply<std::optional<std::vector<Position>>>(on_cursors),
+    access_.stores->run(spool, reply<std::optional<std::vector<Position>>>(on_cursors),
                         sent_so_far);
   });
 }
@@ -66,7 +67,7 @@ void Shipper::await_merge(const std::shared_ptr<Milestone>& milestone) {
   const StreamName& spool = milestone->spool;
   if (!routes_.contains(spool)) return;
   Route& route = routes_.at(spool);
-  const bool is_merged = mesh_->stores().merged.get()->value().contains(spool.name);
+  const bool is_merged = access_.stores->merged.get()->value().contains(spool.name);
   if (!is_merged) {
     route.releasing = false;
     return;
@@ -77,14 +78,14 @@ void Shipper::await_merge(const std::shared_ptr<Milestone>& milestone) {
       if (routes_.contains(milestone->spool)) routes_.at(milestone->spool).releasing = false;
       release_second_copy(milestone->spool);
     };
-    return mesh_->call(mesh_->name(), calls::hold, {}, reply(on_held),
-                       CursorName{spool, second_copy_cursor}, milestone->sent);
+    return access_.calls.call(access_.cluster.name(), calls::hold, {}, reply(on_held),
+                              CursorName{spool, second_copy_cursor}, milestone->sent);
   }
   const auto custodian = route.custodians.find(milestone->tails.begin()->first);
   if (custodian == route.custodians.end()) return send_unmerged_again(spool);
-  mesh_->call(custodian->first, custody_call, {},
-              reply<Located>(std::bind_front(&Shipper::on_custody, this, milestone)),
-              StreamName{spool.name, spool.tenant}, custodian->second);
+  access_.calls.call(custodian->first, custody_call, {},
+                     reply<Located>(std::bind_front(&Shipper::on_custody, this, milestone)),
+                     StreamName{spool.name, spool.tenant}, custodian->second);
 }
 
 void Shipper::on_custody(const std::shared_ptr<Milestone>& milestone,
@@ -117,7 +118,7 @@ void Shipper::on_custody(const std::shared_ptr<Milestone>& milestone,
 void Shipper::send_unmerged_again(const StreamName& spool) {
   if (!routes_.contains(spool)) return;
   routes_.at(spool).custodians.clear();
-  mesh_->stores().run(spool, reply<uint64_t>([this, spool](const Result<uint64_t>& rewound) {
+  access_.stores->run(spool, reply<uint64_t>([this, spool](const Result<uint64_t>& rewound) {
                         if (!rewound)
                           return after(copy_look_interval,
                                        [this, spool] { send_unmerged_again(spool); });

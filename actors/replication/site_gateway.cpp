@@ -1,6 +1,6 @@
 #include "actors/replication/site_gateway.hpp"
 
-#include "actors/cluster/placement.hpp"
+#include "messages/model/control/placement.hpp"
 
 namespace weir {
 namespace {
@@ -32,14 +32,14 @@ Details SiteGateway::inspect() const {
 void SiteGateway::read(std::string node, Read request, Duration wait, Attempt attempt,
                        Reply<Chunk> done) {
   std::erase_if(avoided_, [&](const auto& entry) { return entry.second <= now(); });
-  const std::string gate =
-      placement::gate_of(*mesh_->topology.get(), mesh_->setup().self, request.stream);
-  if (gate == mesh_->name() || avoided_.contains(gate))
+  const std::string gateway =
+      placement::gateway_of(*cluster_.topology.get(), cluster_.self, request.stream);
+  if (gateway == cluster_.name() || avoided_.contains(gateway))
     return read_for_site(std::move(node), std::move(request), wait, attempt, std::move(done));
-  mesh_->call_while(gate, calls::read_across, attempt,
+  calls_.call_while(gateway, calls::read_across, attempt,
                     reply<Chunk>([=, this, done = std::move(done)](Result<Chunk> chunk) mutable {
                       if (chunk || attempt.abandoned()) return done(std::move(chunk));
-                      avoided_[gate] = now() + avoidance;
+                      avoided_[gateway] = now() + avoidance;
                       read_for_site(node, request, wait, attempt, std::move(done));
                     }),
                     node, request, wait);
@@ -71,14 +71,14 @@ void SiteGateway::serve(Wanted wanted) {
 void SiteGateway::fetch(Wanted wanted) {
   Read request = wanted.request;
   request.by_stored_size = true;
-  request.max_bytes = std::min(read_ahead_bytes, wan_->read_bytes(wanted.node));
+  request.max_bytes = std::min(read_ahead_bytes, throttle_->read_bytes(wanted.node));
   // With one log, what lies past the end that was asked for will be wanted next.
   if (request.from.size() == 1 && request.from.front().offset < request.until)
     request.until = UINT64_MAX;
-  mesh_->call_while(
+  calls_.call_while(
       wanted.node, calls::read, life_,
       reply<Chunk>([this, number = next_number_, node = wanted.node](Result<Chunk> chunk) {
-        const Duration pause = chunk ? wan_->took(node, *chunk, now()) : Duration();
+        const Duration pause = chunk ? throttle_->took(node, *chunk, now()) : Duration();
         if (pause == Duration()) return on_fetched(number, std::move(chunk));
         after(pause, [this, number, chunk] { on_fetched(number, chunk); });
       }),

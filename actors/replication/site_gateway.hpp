@@ -3,7 +3,9 @@
 #include <list>
 
 #include "actors/replication/batch_cache.hpp"
-#include "actors/replication/wan.hpp"
+#include "actors/replication/site_throttle.hpp"
+#include "actors/runtime/call_client.hpp"
+#include "messages/protocols/replication.hpp"
 
 namespace weir {
 
@@ -11,10 +13,12 @@ namespace weir {
 /// of its nodes, which fetches each batch once and keeps the latest.
 class SiteGateway final : public Actor, public protocol::SiteGateway {
  public:
-  SiteGateway(Context& context, MeshPtr mesh, std::shared_ptr<Wan> wan)
+  SiteGateway(Context& context, ClusterView cluster, CallClient calls,
+              std::shared_ptr<SiteThrottle> throttle)
       : Actor(context),
-        mesh_(std::move(mesh)),
-        wan_(std::move(wan)),
+        cluster_(std::move(cluster)),
+        calls_(std::move(calls)),
+        throttle_(std::move(throttle)),
         cache_(runtime().memory().delivery.limit() / 2) {}
   ~SiteGateway() override { life_.abandon(); }
 
@@ -44,8 +48,9 @@ class SiteGateway final : public Actor, public protocol::SiteGateway {
   void on_fetched(uint64_t number, Result<Chunk> chunk);
   void tidy();
 
-  MeshPtr mesh_;
-  std::shared_ptr<Wan> wan_;
+  ClusterView cluster_;
+  CallClient calls_;
+  std::shared_ptr<SiteThrottle> throttle_;
   BatchCache cache_;
   Instant used_at_;
   std::map<uint64_t, Fetch> fetches_;

@@ -38,20 +38,22 @@ struct MeshIdentity {
   std::vector<std::string> keys;  ///< For artifacts. The first encrypts.
 
   bool operator==(const MeshIdentity&) const = default;
+  [[nodiscard]] Result<std::string> decrypt(const Artifact& artifact) const;
 };
 
-struct Greeting {
+/// What one node tells another of the broker.
+struct BrokerGossip {
   BrokerContact broker;
   bool live = false;     ///< Whether the speaker hears from that broker, or is it.
   bool to_seed = false;  ///< Whether the speaker has the listener in its `--join`.
 };
 
 /// A node's request to the broker. With the last state that it knows, a broker can be replaced.
-struct Application {
+struct JoinRequest {
   std::string name;
   std::string id;
   MeshIdentity mesh_identity;
-  BusEvents heritage;
+  BusEvents events;  ///< Of the built-in topics that every node keeps.
   std::map<std::string, BusEvents> topic_copies;
 };
 
@@ -63,7 +65,7 @@ struct Poll {
 };
 
 /// An operator's command for the broker's manager, in the words of the shell.
-struct Order {
+struct BrokerCommand {
   std::string verb;
   std::string subject;
   std::vector<std::string> values;
@@ -114,17 +116,17 @@ inline constexpr Call<void(CursorName, Id)> leave{"group.leave"};
 /// Each side tells the homes that it knows in the mesh with this id, and keeps the later ones.
 inline constexpr Call<BusEvents(std::string, BusEvents)> share_homes{"node.share_homes"};
 inline constexpr Call<void()> become_broker{"node.become_broker"};
-inline constexpr Call<Greeting(Greeting)> greet{"node.greet"};
+inline constexpr Call<BrokerGossip(BrokerGossip)> gossip{"node.greet"};
 /// Says what a config would change, or what is wrong with it.
 inline constexpr Call<std::string(std::string)> check_config{"node.check_config"};
 /// What has passed the actor at a path since the last call with this id.
 inline constexpr Call<TapCatch(std::string, Id)> tap{"node.tap"};
 
-inline constexpr Call<MeshIdentity(Application)> join{"broker.join"};
+inline constexpr Call<MeshIdentity(JoinRequest)> join{"broker.join"};
 inline constexpr Call<std::vector<News>(Poll)> poll{"broker.poll"};
 /// The flag says that the events come from a client, and not from the calling node itself.
 inline constexpr Call<void(std::string, BusEvents, bool)> publish{"broker.publish"};
-inline constexpr Call<std::vector<Report>(Order)> order{"broker.order"};
+inline constexpr Call<std::vector<Report>(BrokerCommand)> execute{"broker.order"};
 inline constexpr Call<std::vector<Report>()> scaling{"broker.scaling"};
 inline constexpr Call<BusEvents()> health{"broker.health"};
 
@@ -159,10 +161,10 @@ inline auto fields(Handover& it) { return std::tie(it.stream, it.from, it.entrie
 inline auto fields(News& it) { return std::tie(it.topic, it.next, it.snapshot, it.missed, it.events); }
 inline auto fields(BrokerContact& it) { return std::tie(it.name, it.address, it.id, it.incarnation, it.mesh, it.term, it.since, it.joins); }
 inline auto fields(MeshIdentity& it) { return std::tie(it.broker, it.keys); }
-inline auto fields(Greeting& it) { return std::tie(it.broker, it.live, it.to_seed); }
-inline auto fields(Application& it) { return std::tie(it.name, it.id, it.mesh_identity, it.heritage, it.topic_copies); }
+inline auto fields(BrokerGossip& it) { return std::tie(it.broker, it.live, it.to_seed); }
+inline auto fields(JoinRequest& it) { return std::tie(it.name, it.id, it.mesh_identity, it.events, it.topic_copies); }
 inline auto fields(Poll& it) { return std::tie(it.patterns, it.known, it.wait, it.broker); }
-inline auto fields(Order& it) { return std::tie(it.verb, it.subject, it.values, it.options); }
+inline auto fields(BrokerCommand& it) { return std::tie(it.verb, it.subject, it.values, it.options); }
 inline auto fields(Report& it) { return std::tie(it.time, it.subject, it.outcome, it.detail); }
 inline auto fields(TapCatch& it) { return std::tie(it.events, it.missed); }
 // clang-format on

@@ -6,18 +6,18 @@
 
 namespace weir::admin {
 CommandRunner::CommandRunner(NodeAccess node) : node_(std::move(node)) {
-  node_.mesh.serve(
-      run_call, [this](const Mesh::Caller&, Reply<Answer> done, std::vector<std::string> words) {
+  node_.mesh.server.serve(
+      run_call, [this](const Caller&, Reply<Answer> done, std::vector<std::string> words) {
         for_peers_.run(std::move(done),
                        [this, words = std::move(words)] { return interpreter_.run_here(words); });
       });
-  node_.mesh.serve(
-      calls::check_config, [this](const Mesh::Caller&, Reply<std::string> done, std::string text) {
+  node_.mesh.server.serve(
+      calls::check_config, [this](const Caller&, Reply<std::string> done, std::string text) {
         for_peers_.run(std::move(done),
                        [this, text = std::move(text)] { return node_.config.check(text); });
       });
-  node_.mesh.serve(
-      calls::tap, [this](const Mesh::Caller&, Reply<TapCatch> done, std::string path, Id id) {
+  node_.mesh.server.serve(
+      calls::tap, [this](const Caller&, Reply<TapCatch> done, std::string path, Id id) {
         for_peers_.run(std::move(done),
                        [this, path = std::move(path), id] { return empty_tap(path, id); });
       });
@@ -57,7 +57,8 @@ void CommandRunner::tap(std::string path, Reply<Tapping> done) {
     if (tapping.node == node_.identity.name)
       return attach(tapping.path).map([](auto own) { return Tapping{own}; });
     WEIR_TRY(await<TapCatch>(tapping.node, 10s, [&](Reply<TapCatch> attached) {
-      node_.mesh.call(tapping.node, calls::tap, {}, std::move(attached), tapping.path, tapping.id);
+      node_.mesh.calls.call(tapping.node, calls::tap, {}, std::move(attached), tapping.path,
+                            tapping.id);
     }));
     return tapping;
   });

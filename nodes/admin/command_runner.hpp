@@ -47,7 +47,8 @@ class CommandRunner {
 
   NodeAccess node_;
   Interpreter interpreter_{node_};
-  apm::QueryRunner apm_{node_.apm, node_.mesh, node_.runtime};
+  apm::QueryRunner apm_{node_.apm, node_.mesh.server, node_.mesh.calls, node_.mesh.topology,
+                        node_.runtime};
   std::mutex taps_mutex_;
   std::map<Id, PeerTap> taps_;
   /// Apart, since an operator's command may wait for another node that is waiting for this one.

@@ -60,14 +60,15 @@ void assess_merge(const Topology& topology, const std::string& subject, const Me
 }
 
 void assess_transport(const NodeAccess& node, Health& health) {
-  if (const uint64_t commits = node.mesh.unmirrored_commits; commits > 0) {
+  if (const uint64_t commits = node.mesh.unmirrored_commits->load(); commits > 0) {
     health.notes.push_back(
         {"groups",
          fmt::format("{} commits were answered without a copy that was down or behind", commits)});
   }
   const auto plan = node.mesh.transport.get();
   const auto homes = node.mesh.homes.get();
-  for (const auto& [stream, merge] : node.mesh.leads() ? plan->merges : decltype(plan->merges)()) {
+  for (const auto& [stream, merge] :
+       node.mesh.broker_client.is_self() ? plan->merges : decltype(plan->merges)()) {
     assess_merge(*node.mesh.topology.get(), "stream " + stream, merge, find_home(*homes, stream),
                  health);
   }

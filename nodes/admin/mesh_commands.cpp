@@ -9,7 +9,7 @@ namespace {
 /// Empty while the broker is away.
 std::map<std::string, HealthStats> health_by_member(const Mesh& mesh) {
   std::map<std::string, HealthStats> all;
-  if (!mesh.broker_live) return all;
+  if (!mesh.broker_client.is_live()) return all;
   for (const BusEvent& event : ask_broker(mesh, 3s, calls::health).value_or(BusEvents())) {
     all[event.as<HealthStats>().member] = event.as<HealthStats>();
   }
@@ -54,7 +54,7 @@ Result<Answer> list_nodes(const NodeAccess& node, const Arguments& /*arguments*/
                                  : member.address(member.ports.front().name).text()));
   }
   Answer answer = table(rows, "no members: this node has not joined a broker");
-  if (!rows.empty() && !node.mesh.broker_live)
+  if (!rows.empty() && !node.mesh.broker_client.is_live())
     answer.warning = "the broker is out of reach; this is the last known topology";
   return answer;
 }

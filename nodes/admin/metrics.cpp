@@ -69,9 +69,9 @@ void write_node(std::string& out, const NodeAccess& node, const Health& health) 
             [&](const auto&) { return usage.resident_bytes; });
   all.write("weir_group_unmirrored_commits_total",
             "Commits answered without a copy that was down or behind.",
-            [](const auto& n) { return n.mesh.unmirrored_commits.load(); });
+            [](const auto& n) { return n.mesh.unmirrored_commits->load(); });
   all.write("weir_broker_up", "1 while this node hears from the broker.",
-            [](const auto& n) { return n.mesh.broker_live.load(); });
+            [](const auto& n) { return n.mesh.broker_client.is_live(); });
 }
 
 void write_members(std::string& out, const Topology& topology) {

@@ -45,10 +45,10 @@ Result<std::shared_ptr<Cell>> NodeAccess::actor(std::string path) const {
                                            has_suggestion(hint) ? hint : "'actors' lists them"));
 }
 
-Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
+Result<std::vector<Report>> give_order(const NodeAccess& node, const BrokerCommand& order,
                                        Duration timeout) {
   const auto before = node.mesh.bus_state.get();
-  auto reports = ask_broker(node.mesh, timeout, calls::order, order);
+  auto reports = ask_broker(node.mesh, timeout, calls::execute, order);
   if (!reports && reports.error().code == Code::unavailable && order.verb != "rollout")
     return fail(reports.error().within("this needs the broker"));
   const Instant deadline = node.runtime.now() + 250ms;

@@ -73,7 +73,7 @@ template <class Answer, class... Parameters, class... Arguments>
 Result<Answer> ask_broker(const Mesh& mesh, Duration timeout, Call<Answer(Parameters...)> method,
                           const Arguments&... arguments) {
   const auto send = [&](Reply<Answer> done) {
-    mesh.call_broker(method, std::move(done), arguments...);
+    mesh.broker_client.call(method, std::move(done), arguments...);
   };
   // Once it has started, an interrupted order may have been carried out.
   return await_with_retries<Answer>("the broker", timeout, send, [&](const Error& error) {
@@ -82,7 +82,7 @@ Result<Answer> ask_broker(const Mesh& mesh, Duration timeout, Call<Answer(Parame
 }
 
 /// Has the broker carry out an order, and waits a moment for this node to hear of the effect.
-Result<std::vector<Report>> give_order(const NodeAccess& node, const Order& order,
+Result<std::vector<Report>> give_order(const NodeAccess& node, const BrokerCommand& order,
                                        Duration timeout = 10s);
 
 /// The pipe and the sender that a sender's cursor is named after.

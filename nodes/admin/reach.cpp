@@ -45,7 +45,7 @@ std::vector<Part> Interpreter::run_on(const std::vector<std::string>& nodes, con
                                      format_timestamp(std::chrono::floor<std::chrono::seconds>(
                                          member->since)))));
       } else {
-        node_.mesh.call(name, run_call, {}, all.reply(), words_of(command, arguments));
+        node_.mesh.calls.call(name, run_call, {}, all.reply(), words_of(command, arguments));
       }
     }
     if (own) own(command.run(node_, arguments));

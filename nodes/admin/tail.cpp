@@ -22,7 +22,7 @@ constexpr Duration tail_timeout = 10s;
 class BlockingReader {
  public:
   BlockingReader(const NodeAccess& node, StreamReader::Plan plan)
-      : reader_(MeshPtr(MeshPtr(), &node.mesh), std::move(plan), node.runtime.memory().delivery,
+      : reader_(node.mesh.stream_access(), std::move(plan), node.runtime.memory().delivery,
                 [inbox = inbox_](Task task) {
                   const std::lock_guard lock(inbox->mutex);
                   if (inbox->open) inbox->tasks.push_back(std::move(task));

@@ -57,7 +57,8 @@ Result<Answer> add_token(const NodeAccess& node, const Arguments& arguments) {
     return fail(Code::invalid,
                 fmt::format("that secret is already the config's token {}", quote(token.key)));
   }
-  Order order{"tokens add", arguments.word(0), {arguments.word(1), to_lower(arguments.input)}};
+  BrokerCommand order{
+      "tokens add", arguments.word(0), {arguments.word(1), to_lower(arguments.input)}};
   const std::string rights =
       arguments.options.contains("rights") ? arguments.text("rights") : "publish,consume";
   for (const std::string& right : split(rights, ',')) order.values.push_back(right);

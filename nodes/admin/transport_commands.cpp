@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "actors/replication/wan.hpp"
 #include "messages/base/text.hpp"
+#include "messages/model/control/placement.hpp"
 #include "nodes/admin/command.hpp"
 
 namespace weir::admin {
@@ -28,10 +28,10 @@ Result<Answer> list_homes(const NodeAccess& node, const Arguments& /*arguments*/
 /// Tells a node the homes, and learns any later ones that it knows.
 Result<> share(Mesh& mesh, const std::string& node, const BusEvents& homes) {
   WEIR_LET(theirs, await<BusEvents>(node, node_timeout, [&](Reply<BusEvents> done) {
-             mesh.call(node, calls::share_homes, {}, std::move(done),
-                       mesh.mesh_identity.get()->broker.mesh, homes);
+             mesh.calls.call(node, calls::share_homes, {}, std::move(done),
+                             mesh.mesh_identity.get()->broker.mesh, homes);
            }));
-  mesh.learn_homes(theirs);
+  learn_homes(mesh.homes, theirs);
   return {};
 }
 
@@ -40,7 +40,8 @@ Result<> share(Mesh& mesh, const std::string& node, const BusEvents& homes) {
 std::optional<uint64_t> tail_at(const Mesh& mesh, const std::string& node, const Home& home,
                                 Tier tier) {
   uint64_t total = 0;
-  for (const StreamName& stream : streams_of(mesh, home, tier)) {
+  for (const StreamName& stream :
+       placement::streams_of(*mesh.topology.get(), *mesh.stores().inventory.get(), home, tier)) {
     const auto found = await<Located>(node, node_timeout, [&](Reply<Located> done) {
       mesh.streams_at(node, stream)
           .tell(&protocol::Streams::locate, stream, Start(), "", std::move(done));
@@ -82,22 +83,22 @@ Result<Row> promote_stream(Mesh& mesh, const std::string& stream, const std::str
     return fail(Code::invalid, fmt::format("stream {} has no mirror at site {}; 'homes' lists them",
                                            quote(stream), quote(site)));
   }
-  const Member& heir = *topology->find(*chosen);
-  if (const auto reached = share(mesh, heir.name, {}); !reached)
-    return fail(reached.error().within("the mirror " + heir.name + " does not answer"));
+  const Member& successor = *topology->find(*chosen);
+  if (const auto reached = share(mesh, successor.name, {}); !reached)
+    return fail(reached.error().within("the mirror " + successor.name + " does not answer"));
   home = mesh.homes.get()->at(stream);
-  if (home.primary == heir.name)
-    return report(stream, heir.name, heir.name, {}, {}, "already_there");
+  if (home.primary == successor.name)
+    return report(stream, successor.name, successor.name, {}, {}, "already_there");
   const Member* old = topology->find(home.primary);
   const auto before = old != nullptr && old->is_up()
                           ? tail_at(mesh, home.primary, home, Tier::merged)
                           : std::nullopt;
-  const auto events = tail_at(mesh, heir.name, home, Tier::mirror);
+  const auto events = tail_at(mesh, successor.name, home, Tier::mirror);
   if (!dry_run)
-    WEIR_TRY(share(
-        mesh, heir.name,
-        {{EventType::stream_assigned, home.moved_to(heir, std::chrono::system_clock::now())}}));
-  return report(stream, home.primary, heir.name, events, before,
+    WEIR_TRY(share(mesh, successor.name,
+                   {{EventType::stream_assigned,
+                     home.moved_to(successor, std::chrono::system_clock::now())}}));
+  return report(stream, home.primary, successor.name, events, before,
                 dry_run ? "would_promote" : "promoted");
 }
 
@@ -106,14 +107,14 @@ Result<Row> promote_broker(Mesh& mesh, const std::string& site, bool dry_run) {
   const auto topology = mesh.topology.get();
   const Error alive{Code::invalid,
                     fmt::format("the broker {} still answers; stop it first", broker)};
-  if (mesh.broker_live) return fail(alive);
+  if (mesh.broker_client.is_live()) return fail(alive);
   for (const Member* node : topology->nodes()) {
     if (node->site != site || !node->has_role("mirror") || node->name == broker ||
         !share(mesh, node->name, {}))
       continue;
     if (!dry_run)
       WEIR_TRY(await(node->name, node_timeout, [&](Reply<> done) {
-        mesh.call(node->name, calls::become_broker, {}, std::move(done));
+        mesh.calls.call(node->name, calls::become_broker, {}, std::move(done));
       }));
     return report("", broker, node->name, {}, {}, dry_run ? "would_promote" : "promoted");
   }

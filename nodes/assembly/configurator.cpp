@@ -184,7 +184,8 @@ Result<std::string> Configurator::try_reload() {
   const auto bus_state = engine_->mesh()->bus_state.get();
   const Artifact* theirs = bus_state->artifact_for(
       {.service = std::string(node_service), .site = options_.identity.site});
-  if (!managed() && engine_->mesh()->leads() && theirs != nullptr && !theirs->brokers_own) {
+  if (!managed() && engine_->mesh()->broker_client.is_self() && theirs != nullptr &&
+      !theirs->brokers_own) {
     changes += "; on this node only, since the others run a rollout";
   }
   return changes;

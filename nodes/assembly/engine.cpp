@@ -5,6 +5,7 @@
 #include "actors/apm/service.hpp"
 #include "actors/cluster/mesh_record.hpp"
 #include "actors/control/bus.hpp"
+#include "actors/ingest/access.hpp"
 #include "actors/pipe/sender_receipts.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
@@ -25,6 +26,19 @@ void describe(const Config& config, Profile& profile) {
     if (stays && !contains(profile.queues, pipe.queue.name))
       profile.queues.push_back(pipe.queue.name);
   }
+}
+
+void restore(const MeshRecord& kept, const Mesh& node) {
+  node.mesh_identity.set(kept.mesh_identity);
+  node.bus_replica().replace(kept.bus_state());
+  learn_homes(node.homes, kept.homes);
+  std::vector<std::string> guarded = kept.peers_with_tokens;
+  std::erase_if(guarded, [topology = node.topology.get()](const std::string& name) {
+    return topology->find(name) == nullptr;
+  });
+  node.access->set_peers_with_tokens(std::move(guarded));
+  if (!node.cluster.self.has_role("broker") && kept.mesh_identity.broker.id != kept.id)
+    node.broker.set(kept.mesh_identity.broker);
 }
 
 }  // namespace
@@ -53,33 +67,24 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
   WEIR_TRY(stores.memory->open());
   const auto kept = MeshRecord::load(*stores.disk, runtime.random(), runtime.wall());
   if (!kept) return fail(kept.error().within("cannot read this node's identity"));
-  return std::make_unique<Engine>(runtime, std::move(stores), std::move(apm_disk), std::move(mesh),
-                                  *kept, reactor, std::move(data_directory));
-}
-
-Engine::Engine(Runtime& runtime, NodeStores stores, std::shared_ptr<KeyValueStore> apm_disk,
-               MeshSetup mesh, const MeshRecord& kept, Reactor* reactor, std::string data_directory)
-    : stores_(std::move(stores)),
-      services_{runtime, std::make_shared<Stores>(runtime.directory()), nullptr, reactor,
-                std::move(data_directory)} {
-  mesh.self.id = kept.id;
+  mesh.self.id = kept->id;
   mesh.self.incarnation = runtime.random().id().hex().substr(0, 16);
-
-  const bool is_broker = mesh.self.has_role("broker");
-  services_.mesh = std::make_shared<Mesh>(runtime.directory(), services_.stores, std::move(mesh));
-  route_calls(*services_.mesh, runtime);
-  services_.apm = std::make_shared<apm::Service>(runtime, *services_.mesh, std::move(apm_disk));
-  if (!services_.mesh->exists()) return;
-  services_.mesh->mesh_identity.set(kept.mesh_identity);
-  services_.mesh->learn(kept.bus_state());
-  services_.mesh->learn_homes(kept.homes);
-  std::vector<std::string> guarded = kept.peers_with_tokens;
-  std::erase_if(guarded, [topology = services_.mesh->topology.get()](const std::string& name) {
-    return topology->find(name) == nullptr;
-  });
-  services_.mesh->access->set_peers_with_tokens(std::move(guarded));
-  if (!is_broker && kept.mesh_identity.broker.id != kept.id)
-    services_.mesh->broker.set(kept.mesh_identity.broker);
+  const auto state = std::make_shared<Mesh>(runtime.directory(),
+                                            std::make_shared<Stores>(runtime.directory()), mesh);
+  if (state->cluster.clustered) restore(*kept, *state);
+  route_calls(*state, runtime);
+  NodeServices services{
+      runtime,
+      state->stores_,
+      state,
+      state->cluster,
+      state->calls,
+      state->streams_at,
+      state->progress,
+      reactor,
+      std::move(data_directory),
+      std::make_shared<apm::Service>(runtime, state->server, std::move(apm_disk))};
+  return std::make_unique<Engine>(std::move(stores), std::move(services));
 }
 
 Result<> Engine::apply(const Config& config, const PluginTable& plugins, Reply<> done,

@@ -8,8 +8,6 @@
 
 namespace weir {
 
-struct MeshRecord;
-
 /// How `node.memory` is shared out. Half is left for memory queues, the program itself and the
 /// copies that events need on their way.
 struct MemoryPlan {
@@ -29,8 +27,8 @@ class Engine {
                                               const Config& config, MeshSetup mesh,
                                               Reactor* reactor, std::string data_directory);
 
-  Engine(Runtime& runtime, NodeStores stores, std::shared_ptr<KeyValueStore> apm_disk,
-         MeshSetup mesh, const MeshRecord& kept, Reactor* reactor, std::string data_directory);
+  Engine(NodeStores stores, NodeServices services)
+      : stores_(std::move(stores)), services_(std::move(services)) {}
 
   /// Prepares `config`, and only if that succeeds starts to make the actors match it. `done` is
   /// answered once they do. Without `gathering`, the pipes take no more input.

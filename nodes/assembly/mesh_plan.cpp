@@ -6,6 +6,9 @@
 #include "actors/cluster/membership.hpp"
 #include "actors/cluster/remote_streams.hpp"
 #include "actors/control/autoscaler.hpp"
+#include "actors/control/bus.hpp"
+#include "actors/control/controller.hpp"
+#include "actors/control/manager.hpp"
 #include "actors/control/summarizer.hpp"
 #include "actors/pipe/sender_receipts.hpp"
 #include "actors/replication/drain_coordinator.hpp"
@@ -19,17 +22,6 @@
 namespace weir {
 namespace {
 
-struct Broker {
-  explicit Broker(Directory& directory)
-      : bus(directory.ref<protocol::Bus>("/broker/bus")),
-        controller(directory.ref<protocol::Controller>("/broker/controller")),
-        manager(directory.ref<protocol::Manager>("/broker/manager")) {}
-
-  Ref<protocol::Bus> bus;
-  Ref<protocol::Controller> controller;
-  Ref<protocol::Manager> manager;
-};
-
 ActorSpec part(const std::string& name, ActorFactory factory, std::string fingerprint = {}) {
   return {.name = name,
           .kind = name,
@@ -37,87 +29,125 @@ ActorSpec part(const std::string& name, ActorFactory factory, std::string finger
           .factory = std::move(factory)};
 }
 
-void route_transport(Mesh& mesh, const Ref<protocol::Groups>& groups) {
-  mesh.route(calls::commit, groups, &protocol::Groups::commit);
-  mesh.route(calls::leave, groups, &protocol::Groups::leave);
-  mesh.serve(
-      calls::lease, [groups](const Mesh::Caller& caller, Reply<Chunk> done, LeaseRequest request) {
-        groups.tell(&protocol::Groups::lease, std::move(request), caller.attempt, std::move(done));
-      });
-  mesh.serve(calls::share_homes, [&mesh](const Mesh::Caller&, Reply<BusEvents> done,
-                                         const std::string& id, const BusEvents& homes) {
-    if (id != mesh.mesh_identity.get()->broker.mesh)
-      return done(fail(Code::unavailable, mesh.name() + " has not joined that mesh"));
-    mesh.learn_homes(homes);
-    done(mesh.home_events());
+ActorSpec plan_cluster(const Mesh& node, Directory& directory) {
+  const MeshSetup& setup = node.setup_;
+  const auto throttle = std::make_shared<SiteThrottle>(node.cluster);
+  const DrainCoordinator::Settings drain{node.cluster, node.stores_,   node.calls,
+                                         setup.host,   node.bus_state, node.progress};
+  const MirrorSettings mirror{node.cluster, node.stores_, node.calls, throttle, node.homes};
+  const Groups::Settings groups{node.cluster, node.stores_, node.calls, node.unmirrored_commits};
+  const PromotionGossip::Settings gossip{node.calls, node.topology, node.mesh_identity, node.homes};
+  const ConfigFollower::Settings follower{setup.host, node.bus_state, node.mesh_identity,
+                                          node.profile, node.progress};
+  const Membership::Settings membership{setup.self,
+                                        node.broker_client,
+                                        setup.host,
+                                        node.stores_,
+                                        node.requests_in_flight,
+                                        node.access->peers_with_tokens,
+                                        node.bus_replica(),
+                                        node.broker,
+                                        node.broker_live,
+                                        node.mesh_identity,
+                                        node.profile,
+                                        node.progress};
+  const BrokerLocator::Settings locator{
+      setup.self,        setup.seeds,
+      node.calls,        directory.ref<protocol::Links>("/cluster/links"),
+      setup.host,        node.topology,
+      node.broker_live,  node.broker,
+      node.mesh_identity};
+  const LinksActor::Settings links{setup.self,    setup.network, node.server,        node.access,
+                                   node.topology, node.tenants,  node.mesh_identity, node.broker};
+  return {
+      .name = "cluster",
+      .kind = "supervisor",
+      .children = {
+          part("drain_coordinator", factory_of<DrainCoordinator>(drain)),
+          part("shipper", factory_of<Shipper>(node.stream_access())),
+          part("merger", factory_of<Merger>(node.stream_access(), throttle)),
+          part("mirror", factory_of<Mirror>(mirror)), part("groups", factory_of<Groups>(groups)),
+          part("site_gateway", factory_of<SiteGateway>(node.cluster, node.calls, throttle)),
+          part("promotion_gossip", factory_of<PromotionGossip>(gossip)),
+          part("config_follower", factory_of<ConfigFollower>(follower)),
+          part("membership", factory_of<Membership>(membership)),
+          part("broker_locator", factory_of<BrokerLocator>(locator)),
+          part("links", factory_of<LinksActor>(links))}};
+}
+
+ActorSpec plan_broker(const Config& config, const Mesh& node, Directory& directory) {
+  const Profile& self = node.cluster.self;
+  const auto bus = directory.ref<protocol::Bus>("/broker/bus");
+  const auto controller = directory.ref<protocol::Controller>("/broker/controller");
+  const Autoscaler::Settings scaling{
+      self,           node.setup_.host,
+      node.broker,    node.progress,
+      node.topology,  bus,
+      controller,     directory.ref<protocol::Manager>("/broker/manager"),
+      config.scaling, config.health.window};
+  const Manager::Settings manager{
+      self,          node.broker_client, bus,           controller,     node.bus_state,
+      node.topology, node.mesh_identity, node.progress, node.own_config};
+  const Controller::Settings control{node.cluster, bus, node.homes, node.broker,
+                                     node.mesh_identity};
+  const std::string health = config.effective["health"].fingerprint();
+  return {.name = "broker",
+          .kind = "supervisor",
+          .children = {
+              part("autoscaler", factory_of<Autoscaler>(scaling),
+                   health + config.effective["autoscaler"].fingerprint()),
+              part("manager", factory_of<Manager>(manager)),
+              part("summarizer",
+                   factory_of<Summarizer>(self.name, node.topology, bus, config.health), health),
+              part("controller", factory_of<Controller>(control)),
+              part("bus", factory_of<BusActor>(node.stores_, self.incarnation))}};
+}
+
+void route_broker_calls(const CallServer& server, Directory& directory) {
+  const auto bus = directory.ref<protocol::Bus>("/broker/bus");
+  server.route(calls::poll, bus, &protocol::Bus::poll);
+  server.serve(calls::publish, [bus](const Caller& caller, Reply<> done, std::string topic,
+                                     BusEvents events, bool from_client) {
+    bus.tell(&protocol::Bus::publish, caller.node, std::move(topic), std::move(events), from_client,
+             std::move(done));
   });
+  server.route(calls::join, directory.ref<protocol::Controller>("/broker/controller"),
+               &protocol::Controller::join);
+  server.route(calls::execute, directory.ref<protocol::Manager>("/broker/manager"),
+               &protocol::Manager::execute);
+  server.route(calls::health, directory.ref<protocol::Summarizer>("/broker/summarizer"),
+               &protocol::Summarizer::health);
+  server.route(calls::scaling, directory.ref<protocol::Autoscaler>("/broker/autoscaler"),
+               &protocol::Autoscaler::explain);
 }
 
 }  // namespace
 
-std::vector<ActorSpec> plan_mesh(const Config& config, const MeshPtr& mesh, Directory& directory) {
-  if (mesh->setup().network == nullptr) return {};
-  const auto wan = std::make_shared<Wan>(mesh);
-  std::vector<ActorSpec> specs{
-      {.name = "cluster",
-       .kind = "supervisor",
-       .children = {part("drain_coordinator", factory_of<DrainCoordinator>(mesh)),
-                    part("shipper", factory_of<Shipper>(mesh)),
-                    part("merger", factory_of<Merger>(mesh, wan)),
-                    part("mirror", factory_of<Mirror>(mesh, wan)),
-                    part("groups", factory_of<Groups>(mesh)),
-                    part("site_gateway", factory_of<SiteGateway>(mesh, wan)),
-                    part("promotion_gossip", factory_of<PromotionGossip>(mesh)),
-                    part("config_follower", factory_of<ConfigFollower>(mesh)),
-                    part("membership", factory_of<Membership>(mesh)),
-                    part("broker_locator", factory_of<BrokerLocator>(mesh)),
-                    part("links", factory_of<LinksActor>(mesh))}}};
-  if (!mesh->may_lead()) return specs;
-  const Broker broker(directory);
-  const std::string health = config.effective["health"].fingerprint();
-  const Autoscaler::Settings scaling{mesh,           broker.bus,     broker.controller,
-                                     broker.manager, config.scaling, config.health.window};
-  specs.push_back(
-      {.name = "broker",
-       .kind = "supervisor",
-       .children = {
-           part("autoscaler", factory_of<Autoscaler>(scaling),
-                health + config.effective["autoscaler"].fingerprint()),
-           part("manager", factory_of<Manager>(mesh, broker.bus, broker.controller)),
-           part("summarizer", factory_of<Summarizer>(mesh, broker.bus, config.health), health),
-           part("controller", factory_of<Controller>(mesh, broker.bus)),
-           part("bus", factory_of<BusActor>(mesh))}});
+std::vector<ActorSpec> plan_mesh(const Config& config, const Mesh& node, Directory& directory) {
+  if (node.setup_.network == nullptr) return {};
+  std::vector<ActorSpec> specs{plan_cluster(node, directory)};
+  if (may_be_broker(node.cluster.self)) specs.push_back(plan_broker(config, node, directory));
   return specs;
 }
 
-void route_calls(Mesh& mesh, Runtime& runtime) {
+void route_calls(const Mesh& node, Runtime& runtime) {
   Directory& directory = runtime.directory();
-  serve_streams(mesh, runtime.memory().intake);
-  SenderReceipts::serve(mesh);
-  mesh.route(calls::greet, directory.ref<protocol::BrokerLocator>("/cluster/broker_locator"),
-             &protocol::BrokerLocator::greet);
-  mesh.route(calls::become_broker,
-             directory.ref<protocol::BrokerLocator>("/cluster/broker_locator"),
-             &protocol::BrokerLocator::promote);
-  route_transport(mesh, directory.ref<protocol::Groups>("/cluster/groups"));
-  if (!mesh.may_lead()) return;
-  const Broker broker(directory);
-  mesh.route(calls::join, broker.controller, &protocol::Controller::join);
-  mesh.route(calls::order, broker.manager, &protocol::Manager::order);
-  mesh.route(calls::health, directory.ref<protocol::Summarizer>("/broker/summarizer"),
-             &protocol::Summarizer::health);
-  mesh.route(calls::scaling, directory.ref<protocol::Autoscaler>("/broker/autoscaler"),
-             &protocol::Autoscaler::explain);
-  mesh.serve(calls::poll, [bus = broker.bus](const Mesh::Caller& caller,
-                                             Reply<std::vector<News>> done, Poll request) {
-    bus.tell(&protocol::Bus::poll, std::move(request), caller.attempt, std::move(done));
-  });
-  mesh.serve(calls::publish,
-             [bus = broker.bus](const Mesh::Caller& caller, Reply<> done, std::string topic,
-                                BusEvents events, bool from_client) {
-               bus.tell(&protocol::Bus::publish, caller.node, std::move(topic), std::move(events),
-                        from_client, std::move(done));
-             });
+  const CallServer& server = node.server;
+  serve_streams(server, {node.cluster, node.stores_, runtime.memory().intake,
+                         node.requests_in_flight, node.readers});
+  SenderReceipts::serve(server, node.stores_);
+  Shipper::serve(server, node.stores_, node.cluster.self.id);
+  PromotionGossip::serve(server, {node.calls, node.topology, node.mesh_identity, node.homes});
+  const auto locator = directory.ref<protocol::BrokerLocator>("/cluster/broker_locator");
+  server.route(calls::gossip, locator, &protocol::BrokerLocator::gossip);
+  server.route(calls::become_broker, locator, &protocol::BrokerLocator::promote);
+  const auto groups = directory.ref<protocol::Groups>("/cluster/groups");
+  server.route(calls::lease, groups, &protocol::Groups::lease);
+  server.route(calls::commit, groups, &protocol::Groups::commit);
+  server.route(calls::leave, groups, &protocol::Groups::leave);
+  server.route(calls::read_across, directory.ref<protocol::SiteGateway>("/cluster/site_gateway"),
+               &protocol::SiteGateway::read_for_site);
+  if (may_be_broker(node.cluster.self)) route_broker_calls(server, directory);
 }
 
 }  // namespace weir

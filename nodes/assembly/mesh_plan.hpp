@@ -7,9 +7,9 @@
 namespace weir {
 
 /// The subtrees `/cluster` and, on a broker, `/broker`. None for an engine without a network.
-std::vector<ActorSpec> plan_mesh(const Config& config, const MeshPtr& mesh, Directory& directory);
+std::vector<ActorSpec> plan_mesh(const Config& config, const Mesh& node, Directory& directory);
 
-/// Passes other nodes' calls to those actors. Once for each mesh.
-void route_calls(Mesh& mesh, Runtime& runtime);
+/// Passes other nodes' calls to those actors. Once for each node.
+void route_calls(const Mesh& node, Runtime& runtime);
 
 }  // namespace weir

@@ -72,8 +72,8 @@ class Planner {
       spec.children = std::move(gatherers);
     }
     const bool in_memory = wiring_.in_memory(config.queue);
-    QueueActor::Settings queue{wiring_.store_of(config.queue), config.queue, services_.mesh,
-                               config.in_place ? config.name : "",
+    QueueActor::Settings queue{wiring_.store_of(config.queue), config.queue,
+                               services_.stream_access(), config.in_place ? config.name : "",
                                tier_named(config.gatherer["tier"].text)};
     queue.pipe = config.name;
     std::string queue_fingerprint =
@@ -272,7 +272,7 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
       .kind = "supervisor",
       .children = {std::move(servers), group("pipes", std::move(pipes)), planner.clients()}};
   if (auto analyzer = apm::plan(config, services)) root.children.push_back(std::move(*analyzer));
-  for (ActorSpec& spec : plan_mesh(config, services.mesh, services.runtime.directory()))
+  for (ActorSpec& spec : plan_mesh(config, *services.mesh, services.runtime.directory()))
     root.children.push_back(std::move(spec));
   root.children.push_back({.name = Stores::memory_name,
                            .kind = "store",

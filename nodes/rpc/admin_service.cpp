@@ -39,7 +39,8 @@ class TapService final : public schema::Tap::Server {
 
   kj::Promise<void> fetch(NextContext context) {
     auto fetched = ask<TapCatch>([&](Reply<TapCatch> done) {
-      session_->node.mesh->call(tap_.node, calls::tap, {}, std::move(done), tap_.path, tap_.id);
+      session_->node.mesh->calls.call(tap_.node, calls::tap, {}, std::move(done), tap_.path,
+                                      tap_.id);
     });
     return fetched.then([context](const Result<TapCatch>& caught) mutable -> kj::Promise<void> {
       const auto events =

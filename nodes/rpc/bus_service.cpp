@@ -36,7 +36,7 @@ class BusService final : public schema::Bus::Server {
     if (!request) return refuse(context, request.error());
     const Attempt life;
     auto news = ask<std::vector<News>>([&](auto done) {
-      mesh().call_while(mesh().broker.get()->name, calls::poll, life, std::move(done), *request);
+      mesh().broker_client.call_while(calls::poll, life, std::move(done), *request);
     });
     ++polls_;
     return news
@@ -100,7 +100,8 @@ class BusService final : public schema::Bus::Server {
       return refuse(context, allowed.error());
     }
     return conclude(context, ask([&](Reply<> done) {
-                      mesh().call_broker(calls::publish, std::move(done), topic, *events, true);
+                      mesh().broker_client.call(calls::publish, std::move(done), topic, *events,
+                                                true);
                     }));
   }
 
@@ -130,7 +131,7 @@ class BusService final : public schema::Bus::Server {
       return refuse(context, {Code::denied, "nodes' configs are not handed out"});
     const Artifact* wanted = member == nullptr ? nullptr : bus_state->artifact_for(*member);
     if (wanted == nullptr) return kj::READY_NOW;
-    const auto content = mesh().open(*wanted);
+    const auto content = mesh().mesh_identity.get()->decrypt(*wanted);
     if (!content) return refuse(context, content.error());
     context.getResults().setId(wanted->id);
     context.getResults().setContent(wire::data(*content));

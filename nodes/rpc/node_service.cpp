@@ -57,7 +57,7 @@ class NodeService final : public schema::Node::Server {
     if (!plan) return refuse(context, plan.error());
     SubscriptionPlan made{plan->stream, nullptr, !plan->group.empty(), parameters.getUnpack()};
     made.reader =
-        std::make_unique<StreamReader>(session_->node.mesh, std::move(*plan),
+        std::make_unique<StreamReader>(session_->node.mesh->stream_access(), std::move(*plan),
                                        session_->node.runtime.memory().delivery, session_->post);
     auto opened =
         ask<std::vector<Position>>([&](auto done) { made.reader->open(std::move(done)); });

@@ -71,7 +71,7 @@ class BusSimulation {
     MeshMachine* node = fleet_.any_running();
     if (node == nullptr) return;
     const uint64_t number = next_number_++;
-    node->mesh().call_broker(
+    node->mesh().broker_client.call(
         calls::publish,
         Reply<>([this, number, time = world_.runtime().wall()](const Result<>& stored) {
           if (stored) numbers_[number] = time;
@@ -88,8 +88,8 @@ class BusSimulation {
       return fleet_.order({"rollout", config});
     // Only a node that is up is asked, so only then is a bad config sure to be caught.
     const auto outcome = broker().machine().ask<std::vector<Report>>([&](auto done) {
-      broker().mesh().call_broker(calls::order, std::move(done),
-                                  Order{"rollout", config + victim.poison()});
+      broker().mesh().broker_client.call(calls::execute, std::move(done),
+                                         BrokerCommand{"rollout", config + victim.poison()});
     });
     world_.expect(!outcome, "a config that a node cannot run is not rolled out");
   }
@@ -135,7 +135,7 @@ class BusSimulation {
     world_.run_for(random().up_to(1s));
     fleet_.fabric().isolate(member.name());
     const Instant cut_at = world_.now();
-    world_.expect(world_.run_until([&] { return !member.mesh().broker_live; }, 3s),
+    world_.expect(world_.run_until([&] { return !member.mesh().broker_client.is_live(); }, 3s),
                   "a silent broker is noticed within 3 s");
     const auto is_faulty = [&] {
       return broker().mesh().topology.get()->find(member.name())->state == MemberState::suspended;

@@ -63,13 +63,13 @@ void Fleet::wipe(MeshMachine& node) {
   watch_power(node);
 }
 
-void Fleet::order(const Order& wanted, const std::function<void()>& on_success) {
+void Fleet::order(const BrokerCommand& wanted, const std::function<void()>& on_success) {
   if (MeshMachine* node = any_running()) {
-    node->mesh().call_broker(calls::order,
-                             Reply<std::vector<Report>>([on_success](const auto& outcome) {
-                               if (outcome) on_success();
-                             }),
-                             wanted);
+    node->mesh().broker_client.call(calls::execute,
+                                    Reply<std::vector<Report>>([on_success](const auto& outcome) {
+                                      if (outcome) on_success();
+                                    }),
+                                    wanted);
   }
 }
 
@@ -91,8 +91,8 @@ void Fleet::converge(const std::function<std::string()>& missing) {
       const auto topology = broker().mesh().topology.get();
       const Member* listed = topology->find(node.name());
       if (listed == nullptr || listed->state != MemberState::maintenance) continue;
-      order(listed->draining ? Order{"drain", node.name(), {}, {{"cancel", ""}}}
-                             : Order{"maintenance", node.name(), {}, {{"off", ""}}});
+      order(listed->draining ? BrokerCommand{"drain", node.name(), {}, {{"cancel", ""}}}
+                             : BrokerCommand{"maintenance", node.name(), {}, {{"off", ""}}});
     }
     world_.run_for(1s);
     wrong = unrest();
@@ -124,7 +124,8 @@ void Fleet::describe() {
 
 std::string Fleet::unrest() {
   for (MeshMachine& node : nodes_) {
-    if (!node.running() || !node.mesh().broker_live) return node.name() + " is not joined";
+    if (!node.running() || !node.mesh().broker_client.is_live())
+      return node.name() + " is not joined";
     const auto topology = node.mesh().topology.get();
     if (*topology != *broker().mesh().topology.get() ||
         *node.mesh().tenants.get() != *broker().mesh().tenants.get() ||

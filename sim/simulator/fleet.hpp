@@ -49,7 +49,7 @@ class Fleet {
   void wipe(MeshMachine& node);
   /// `on_success` may be called much later, or never.
   void order(
-      const Order& wanted, const std::function<void()>& on_success = [] {});
+      const BrokerCommand& wanted, const std::function<void()>& on_success = [] {});
 
   /// Inflicts as many faults as the seed likes, and counts them. The seed leaves out some kinds of
   /// the common ones and of `more`, so that the others meet more often. `check` follows each.

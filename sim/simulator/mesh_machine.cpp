@@ -31,10 +31,10 @@ void MeshMachine::start() {
   gathering_ = true;
   machine_.begin_applying(config_, true, {});
   if (!managed_) mesh().own_config.set(config_);
-  mesh().serve(calls::check_config,
-               [this](const Mesh::Caller&, Reply<std::string> done, const std::string& text) {
-                 done(machine_.parse(text).map([](const Config&) { return std::string(); }));
-               });
+  mesh().server.serve(calls::check_config,
+                      [this](const Caller&, Reply<std::string> done, const std::string& text) {
+                        done(machine_.parse(text).map([](const Config&) { return std::string(); }));
+                      });
   world_.settle();
 }
 

@@ -134,8 +134,8 @@ void WholeMesh::promote(MeshMachine& heir) {
     const Home known = home_at(heir, stream);
     if (!contains(known.mirrors, heir.name()) || self == nullptr) continue;
     world_.note(fmt::format("{} is promoted for {}", heir.name(), stream));
-    heir.mesh().learn_homes(
-        {{EventType::stream_assigned, known.moved_to(*self, heir.runtime().wall())}});
+    learn_homes(heir.mesh().homes,
+                {{EventType::stream_assigned, known.moved_to(*self, heir.runtime().wall())}});
     // What the old primary alone had is given back later, and gets other offsets.
     may_reorder_ = sightings_.excused = true;
   }

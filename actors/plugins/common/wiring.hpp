@@ -9,7 +9,7 @@
 
 #include "actors/plugins/common/output_paths.hpp"
 #include "actors/runtime/supervisor.hpp"
-#include "actors/store/stores.hpp"
+#include "actors/store/stream_access.hpp"
 #include "config/config.hpp"
 
 namespace weir {
@@ -28,9 +28,15 @@ using ServerMaker = std::function<Result<ActorSpec>(const ServerPlan&, Wiring&)>
 
 /// What a node's actors share for as long as it runs.
 struct NodeServices {
+  [[nodiscard]] StreamAccess stream_access() const { return {cluster, stores, calls, streams_at}; }
+
   Runtime& runtime;
   std::shared_ptr<Stores> stores;
   std::shared_ptr<Mesh> mesh;
+  ClusterView cluster;
+  CallClient calls;
+  StreamsAt streams_at;
+  Watched<const NodeProgress> progress;
   Reactor* reactor = nullptr;  ///< Null in the simulator, whose plugins use no sockets.
   std::string data_directory;
   std::shared_ptr<apm::Service> apm;

@@ -5,7 +5,6 @@
 #include <deque>
 #include <future>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/ingest/fetcher.hpp"
 #include "actors/io/refusals.hpp"
 #include "actors/plugins/common/clients.hpp"
@@ -94,9 +93,10 @@ Scrape scrape(const Job& job, const std::string& target, prometheus::Starts& sta
 
 class Scraper final : public Source {
  public:
-  Scraper(const Setting& options, const std::string& pipe, uint64_t max_event_bytes, MeshPtr mesh)
+  Scraper(const Setting& options, const std::string& pipe, uint64_t max_event_bytes,
+          Watched<const Topology> topology)
       : job_{options, options["job"] ? options["job"].text : pipe, max_event_bytes},
-        mesh_(std::move(mesh)) {}
+        topology_(std::move(topology)) {}
   Scraper(const Scraper&) = delete;
   Scraper& operator=(const Scraper&) = delete;
   ~Scraper() override { job_.cancelled = true; }
@@ -128,7 +128,7 @@ class Scraper final : public Source {
 
   [[nodiscard]] std::vector<std::string> addresses() const {
     std::vector<std::string> all = job_.options["targets"].texts();
-    const auto topology = mesh_->topology.get();
+    const auto topology = topology_.get();
     for (const auto& [name, member] : topology->members) {
       const Address address = member.address(job_.options["port"].text);
       const bool wanted = job_.options["service"] &&
@@ -177,7 +177,7 @@ class Scraper final : public Source {
   }
 
   Job job_;
-  MeshPtr mesh_;
+  Watched<const Topology> topology_;
   std::map<std::string, Target> targets_;
   std::deque<Harvest> ready_;
 };
@@ -193,8 +193,9 @@ Result<> check_prometheus(const Setting& options) {
 Result<ActorSpec> make_prometheus(const GathererPlan& plan, Wiring& wiring) {
   WEIR_TRY(read_pem_files(plan.pipe.gatherer));
   const auto make_source = [options = plan.pipe.gatherer, pipe = plan.pipe.name,
-                            most = wiring.limits().max_event_bytes, mesh = wiring.services().mesh] {
-    return std::make_unique<Scraper>(options, pipe, most, mesh);
+                            most = wiring.limits().max_event_bytes,
+                            topology = wiring.services().cluster.topology] {
+    return std::make_unique<Scraper>(options, pipe, most, topology);
   };
   const Fetcher::Settings settings{.make_source = make_source,
                                    .interval = look_interval,

@@ -23,7 +23,7 @@ class StreamFetcher final : public Actor {
   StreamFetcher(Context& context, const SourceReaders::Source& source,
                 const FilterChainFactory& filters, Ref<protocol::Queue> queue)
       : Actor(context),
-        mesh_(source.mesh),
+        streams_at_(source.access.streams_at),
         cursor_{source.stream, sender_cursor(source.pipe, "_gatherer")},
         intake_(filters(), *this),
         queue_(std::move(queue)),
@@ -43,7 +43,7 @@ class StreamFetcher final : public Actor {
  private:
   void add_reader(SourceReaders::Readers& readers, const SourceReaders::Place& place,
                   const Gather<>& opened) {
-    const Feed::Settings feed{mesh_->streams_at(place.first, place.second),
+    const Feed::Settings feed{streams_at_(place.first, place.second),
                               {place.second, cursor_.name},
                               window_bytes,
                               [this](Parcel parcel) { copy(std::move(parcel)); },
@@ -80,7 +80,7 @@ class StreamFetcher final : public Actor {
     }
   }
 
-  MeshPtr mesh_;
+  StreamsAt streams_at_;
   CursorName cursor_;
   Intake intake_;
   Ref<protocol::Queue> queue_;
@@ -89,13 +89,14 @@ class StreamFetcher final : public Actor {
 
 Result<ActorSpec> make_stream(const GathererPlan& plan, Wiring& wiring) {
   const StreamName source = StreamName::parse(plan.pipe.gatherer["name"].text).value();
-  return ActorSpec{.name = "fetcher",
-                   .kind = "fetcher",
-                   .fingerprint = wiring.in_memory(source) ? "memory" : "disk",
-                   .factory = factory_of<StreamFetcher>(
-                       SourceReaders::Source{wiring.services().mesh, source, plan.pipe.name,
-                                             tier_named(plan.pipe.gatherer["tier"].text)},
-                       plan.filters, plan.queue)};
+  return ActorSpec{
+      .name = "fetcher",
+      .kind = "fetcher",
+      .fingerprint = wiring.in_memory(source) ? "memory" : "disk",
+      .factory = factory_of<StreamFetcher>(
+          SourceReaders::Source{wiring.services().stream_access(), source, plan.pipe.name,
+                                tier_named(plan.pipe.gatherer["tier"].text)},
+          plan.filters, plan.queue)};
 }
 
 }  // namespace

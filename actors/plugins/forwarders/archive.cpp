@@ -4,7 +4,6 @@
 
 #include <span>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/archive/location.hpp"
 #include "actors/plugins/forwarders/archive_writer.hpp"
@@ -101,7 +100,7 @@ class ArchiveForwarder final : public Forwarder {
 };
 
 Result<ForwarderFactory> make_archive(const Setting& options, Wiring& wiring) {
-  const Profile& self = wiring.services().mesh->setup().self;
+  const Profile& self = wiring.services().cluster.self;
   const std::string location = archive::location_of(options);
   const archive::Writer::Settings settings{
       fmt::format("{}-{}", self.name, self.id.substr(0, 8)),

@@ -116,4 +116,10 @@ bool BusState::orders_cleanup(const Profile& member) const {
   return order != page(topics::notifier).end() && order->second.as<Cleanup>().id == member.id;
 }
 
+BusEvents events_of(const Homes& homes) {
+  BusEvents events;
+  for (const auto& [name, home] : homes) events.push_back({EventType::stream_assigned, home});
+  return events;
+}
+
 }  // namespace weir

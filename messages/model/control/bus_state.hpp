@@ -34,4 +34,7 @@ class BusState {
   std::map<std::string, Page, std::less<>> pages_;
 };
 
+/// An event that announces each home.
+BusEvents events_of(const Homes& homes);
+
 }  // namespace weir

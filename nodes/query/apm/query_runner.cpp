@@ -50,9 +50,10 @@ std::vector<std::string> omissions_of(const Query& query, const Findings& findin
 
 }  // namespace
 
-QueryRunner::QueryRunner(Service& service, Mesh& mesh, const Clock& clock)
-    : service_(service), mesh_(mesh), clock_(clock) {
-  mesh.serve(query_call, [this](const Mesh::Caller&, Reply<Findings> done, Query query) {
+QueryRunner::QueryRunner(Service& service, const CallServer& server, CallClient calls,
+                         Watched<const Topology> topology, const Clock& clock)
+    : service_(service), calls_(std::move(calls)), topology_(std::move(topology)), clock_(clock) {
+  server.serve(query_call, [this](const Caller&, Reply<Findings> done, Query query) {
     for_peers_.run(std::move(done), [this, query = std::move(query)] { return find_here(query); });
   });
 }
@@ -71,14 +72,14 @@ Result<Findings> QueryRunner::find_here(const Query& query) const {
                                  [&](Reply<> done) { service_.settle(query, std::move(done)); });
   WEIR_LET(findings, service_.answer(query));
   if (!settled)
-    findings.merge({.warning = fmt::format("{} may leave out the latest: {}", mesh_.name(),
+    findings.merge({.warning = fmt::format("{} may leave out the latest: {}", calls_.self(),
                                            settled.error().message)});
   return std::move(findings);
 }
 
 Gather<Findings>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>& nodes,
                                                   const Query& query) const {
-  const auto topology = mesh_.topology.get();
+  const auto topology = topology_.get();
   std::vector<std::future<Result<Findings>>> coming;
   for (const std::string& name : nodes) {
     std::promise<Result<Findings>> promise;
@@ -87,12 +88,12 @@ Gather<Findings>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>
       promise.set_value(std::move(found));
     });
     const Member* member = topology->find(name);
-    if (name == mesh_.name()) {
+    if (name == calls_.self()) {
       done(find_here(query));
     } else if (member != nullptr && !member->is_up()) {
       done(fail(Code::unavailable, fmt::format("it is {}", name_of(member->state))));
     } else {
-      mesh_.call(name, query_call, {}, std::move(done), query);
+      calls_.call(name, query_call, {}, std::move(done), query);
     }
   }
   const Instant deadline = std::chrono::steady_clock::now() + remote_timeout;
@@ -109,21 +110,21 @@ Gather<Findings>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>
 
 Result<Findings> QueryRunner::find(const Query& query) const {
   const SettingsPtr settings = service_.settings();
-  const auto topology = mesh_.topology.get();
+  const auto topology = topology_.get();
   std::vector<std::string> nodes;
   for (const Member* node : topology->nodes()) {
-    if (node->name != mesh_.name() && (node->has_role("analyzer") || settings->runs_on(*node)))
+    if (node->name != calls_.self() && (node->has_role("analyzer") || settings->runs_on(*node)))
       nodes.push_back(node->name);
   }
   // Last, so that the others work meanwhile.
-  if (settings->has_store()) nodes.push_back(mesh_.name());
+  if (settings->has_store()) nodes.push_back(calls_.self());
   if (!service_.shares_store_for(query)) return merge_answers(nodes, query);
   Query settling = query;
   settling.only_settles = true;
   WEIR_LET(settled, merge_answers(nodes, settling));
   Result<Findings> found = fail(Code::unavailable, "no analyzer has answered");
   for (; !found && !nodes.empty(); nodes.pop_back()) {
-    if (nodes.back() == mesh_.name()) {
+    if (nodes.back() == calls_.self()) {
       WEIR_LET(own, service_.answer(query));
       found = std::move(own);
     } else {
@@ -137,7 +138,7 @@ Result<Findings> QueryRunner::find(const Query& query) const {
 Result<Findings> QueryRunner::merge_answers(const std::vector<std::string>& nodes,
                                             const Query& query) const {
   auto outcomes = ask_nodes(nodes, query);
-  const auto topology = mesh_.topology.get();
+  const auto topology = topology_.get();
   std::optional<Findings> all;
   std::vector<std::string> missing;
   for (size_t i = 0; i < nodes.size(); ++i) {

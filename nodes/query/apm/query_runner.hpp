@@ -1,7 +1,7 @@
 #pragma once
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/plugins/common/wiring.hpp"
+#include "actors/runtime/call_client.hpp"
 #include "nodes/admin/workers.hpp"
 #include "nodes/query/apm/request.hpp"
 
@@ -15,7 +15,8 @@ struct Answer {
 /// Puts users' questions to all analyzers, and merges what they find. Thread-safe.
 class QueryRunner {
  public:
-  QueryRunner(Service& service, Mesh& mesh, const Clock& clock);
+  QueryRunner(Service& service, const CallServer& server, CallClient calls,
+              Watched<const Topology> topology, const Clock& clock);
 
   void ask(Request request, Reply<Answer> done);
   /// After this it refuses everything, and no longer touches the node.
@@ -32,7 +33,8 @@ class QueryRunner {
                                                      const Query& query) const;
 
   Service& service_;
-  Mesh& mesh_;
+  CallClient calls_;
+  Watched<const Topology> topology_;
   const Clock& clock_;
   /// Apart, since a user's question may wait for another node that is waiting for this one.
   Workers for_users_{"apm", 4};

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "actors/cluster/placement.hpp"
 #include "actors/control/lifecycle.hpp"
 #include "actors/control/scaler.hpp"
 #include "actors/control/trend.hpp"
+#include "messages/model/control/placement.hpp"
 #include "sim/simulator/seeded_random.hpp"
 
 namespace weir {

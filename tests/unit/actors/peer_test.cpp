@@ -57,8 +57,9 @@ class PeerTest : public testing::Test {
   Peer client{out, {.name = "client"}, {}};
   Peer server{back,
               {.name = "server"},
-              [this](const Mesh::Caller& caller, uint64_t number, const std::string&,
-                     std::string_view) { served.emplace_back(number, caller.attempt); }};
+              [this](const Caller& caller, uint64_t number, const std::string&, std::string_view) {
+                served.emplace_back(number, caller.attempt);
+              }};
 };
 
 struct ProvingSide {

@@ -1,4 +1,4 @@
-#include "actors/cluster/placement.hpp"
+#include "messages/model/control/placement.hpp"
 
 #include <functional>
 
@@ -16,7 +16,7 @@ Nodes only(Nodes nodes, const Test& test) {
 }
 
 /// Those that pass `test`, unless none does.
-Nodes rather(const Nodes& nodes, const Test& test) {
+Nodes prefer(const Nodes& nodes, const Test& test) {
   Nodes passing = only(nodes, test);
   return passing.empty() ? nodes : passing;
 }
@@ -54,6 +54,30 @@ Nodes holders(const Topology& topology, const StreamName& stream) {
   });
 }
 
+std::set<std::string> tenants_with(const Topology& topology, const std::set<StreamName>& own,
+                                   const std::string& stream) {
+  std::set<std::string> tenants;
+  const std::string ending = '/' + stream;
+  for (const Member* node : topology.nodes()) {
+    for (const std::string& name : node->streams) {
+      if (name.ends_with(ending) && !is_internal(name))
+        tenants.insert(name.substr(0, name.size() - ending.size()));
+    }
+  }
+  for (const StreamName& held : own) {
+    if (held.name == stream && held.tenant != default_tenant) tenants.insert(held.tenant);
+  }
+  return tenants;
+}
+
+std::set<StreamName> streams_of(const Topology& topology, const std::set<StreamName>& own,
+                                const Home& home, Tier tier) {
+  std::set<StreamName> streams{{home.stream, std::string(default_tenant), tier}};
+  for (const std::string& tenant : tenants_with(topology, own, home.stream))
+    streams.insert({home.stream, tenant, tier});
+  return streams;
+}
+
 Nodes queue_owners(const Topology& topology, const StreamName& stream, std::string_view self) {
   return only(topology.nodes(), [&, name = stream.text()](const Member& node) {
     return node.name != self && contains(node.queues, name);
@@ -69,7 +93,7 @@ std::map<std::string, std::string> readers_of(const Topology& topology, const st
   for (const Member* holder : sources) {
     if (runs_it(*holder)) readers[holder->name] = holder->name;
     if (runs_it(*holder) || copies.empty()) continue;
-    const Nodes near = rather(copies, at(holder->site));
+    const Nodes near = prefer(copies, at(holder->site));
     size_t least = SIZE_MAX;
     for (const Member* copy : near) least = std::min(least, shares[copy->name]);
     const auto has_least = [&](const Member& copy) { return shares[copy.name] == least; };
@@ -86,29 +110,31 @@ std::string destination_of(const Topology& topology, const Profile& self, const 
   const auto stays = [&](const Member& node) {
     return !node.draining && !(elsewhere && node.name == self.name);
   };
-  Nodes wanted = rather(only(queue_owners(topology, stream, self.name), stays), at(self.site));
+  Nodes wanted = prefer(only(queue_owners(topology, stream, self.name), stays), at(self.site));
   if (wanted.empty()) wanted = only(only(topology.nodes(), is_collector), at(self.site));
   if (only(wanted, stays).empty()) {
     if (!listed->draining && !elsewhere) return self.name;
-    const Member* heir = topology.find(current);
-    if (heir != nullptr && is_active(*heir) && stays(*heir) && !unreachable.contains(current))
+    const Member* successor = topology.find(current);
+    if (successor != nullptr && is_active(*successor) && stays(*successor) &&
+        !unreachable.contains(current))
       return current;
-    return heir_of(topology, self, stream, {}, unreachable);
+    return successor_of(topology, self, stream, {}, unreachable);
   }
   // A node in maintenance keeps its senders, who spool until it is back.
   for (const Member* node : only(wanted, stays)) {
-    const bool resting = node->state == MemberState::maintenance;
-    if (node->name == current && (resting || (node->is_up() && !unreachable.contains(current)))) {
+    const bool in_maintenance = node->state == MemberState::maintenance;
+    if (node->name == current &&
+        (in_maintenance || (node->is_up() && !unreachable.contains(current)))) {
       return current;
     }
   }
-  return pick(rather(only(only(wanted, stays), is_active),
+  return pick(prefer(only(only(wanted, stays), is_active),
                      [&](const Member& node) { return !unreachable.contains(node.name); }),
               self.name + '/' + stream.text());
 }
 
-std::string heir_of(const Topology& topology, const Profile& self, const StreamName& stream,
-                    const std::string& pipe, const std::set<std::string>& refused) {
+std::string successor_of(const Topology& topology, const Profile& self, const StreamName& stream,
+                         const std::string& pipe, const std::set<std::string>& refused) {
   // A log must not move into the sites that are merged, nor out of them.
   const Home* home = find_home(topology.homes, stream.name);
   const Nodes others = only(topology.nodes(), [&](const Member& node) {
@@ -119,22 +145,22 @@ std::string heir_of(const Topology& topology, const Profile& self, const StreamN
     return contains(node.queues, name);
   };
   // A broker could never pass the log on.
-  const Nodes heirs = only(others, [&](const Member& node) {
+  const Nodes successors = only(others, [&](const Member& node) {
     if (pipe.empty()) return is_collector(node) || !node.has_role("broker");
     return contains(node.pipes, pipe) && (owns(node) || is_collector(node));
   });
   const Nodes willing =
-      rather(heirs, [&](const Member& node) { return !refused.contains(node.name); });
-  return pick(rather(rather(rather(willing, owns), is_collector), at(self.site)),
+      prefer(successors, [&](const Member& node) { return !refused.contains(node.name); });
+  return pick(prefer(prefer(prefer(willing, owns), is_collector), at(self.site)),
               self.name + '/' + stream.text());
 }
 
-std::string gate_of(const Topology& topology, const Profile& self, const StreamName& stream) {
+std::string gateway_of(const Topology& topology, const Profile& self, const StreamName& stream) {
   const auto consumes = [](const Member& node) { return node.has_role("consumer"); };
   const auto is_no_broker = [](const Member& node) { return !node.has_role("broker"); };
   const Nodes near = only(only(topology.nodes(), is_active), at(self.site));
   if (near.empty()) return self.name;
-  return pick(rather(rather(rather(near, consumes), is_collector), is_no_broker), stream.text());
+  return pick(prefer(prefer(prefer(near, consumes), is_collector), is_no_broker), stream.text());
 }
 
 std::vector<std::pair<std::string, Tier>> copies_of(const Topology& topology, const Profile& self,

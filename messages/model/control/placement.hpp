@@ -15,6 +15,15 @@ bool is_known_holder(const Member& node, const StreamName& stream);
 /// The nodes that hold a partition of the stream, or could start one at any moment.
 Nodes holders(const Topology& topology, const StreamName& stream);
 
+/// The tenants but the operator that have events in a stream of this name, by what the nodes have
+/// said and by what this node holds, `own`.
+std::set<std::string> tenants_with(const Topology& topology, const std::set<StreamName>& own,
+                                   const std::string& stream);
+
+/// The streams that a home stands for: the operator's of that name, and those tenants'.
+std::set<StreamName> streams_of(const Topology& topology, const std::set<StreamName>& own,
+                                const Home& home, Tier tier);
+
 /// The nodes other than `self` with a pipe whose queue this stream is.
 Nodes queue_owners(const Topology& topology, const StreamName& stream, std::string_view self);
 
@@ -33,11 +42,11 @@ std::string destination_of(const Topology& topology, const Profile& self, const 
 /// Who takes over a log from a node that is leaving. With a `pipe`, only a node where the stream is
 /// that pipe's queue will do. It avoids those that have `refused` if it can. Empty if there is
 /// nobody.
-std::string heir_of(const Topology& topology, const Profile& self, const StreamName& stream,
-                    const std::string& pipe = {}, const std::set<std::string>& refused = {});
+std::string successor_of(const Topology& topology, const Profile& self, const StreamName& stream,
+                         const std::string& pipe = {}, const std::set<std::string>& refused = {});
 
 /// The node through which `self`'s site reads a stream from other sites.
-std::string gate_of(const Topology& topology, const Profile& self, const StreamName& stream);
+std::string gateway_of(const Topology& topology, const Profile& self, const StreamName& stream);
 
 /// The nodes that have a merged stream, in the order in which a reader at `self` tries them.
 /// `wanted` is the tier that the reader has asked for, if it has.

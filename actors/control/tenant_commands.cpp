@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "actors/control/orders.hpp"
+#include "actors/control/commands.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir {
@@ -8,8 +8,8 @@ namespace {
 
 constexpr size_t most_items = 10'000;
 
-Result<> set_quota(const Order& order, TenantQuota& quota) {
-  for (const auto& [name, text] : order.options) {
+Result<> set_quota(const BrokerCommand& command, TenantQuota& quota) {
+  for (const auto& [name, text] : command.options) {
     if (name == "max-streams") {
       const auto count = parse_count(text);
       if (!count) return fail(Code::invalid, "--max-streams needs a number");
@@ -105,14 +105,14 @@ Result<> revoke_token(Tenant& tenant, const std::string& name) {
   return take_from(names, name, "token");
 }
 
-Result<EventType> change(const Tenants& tenants, Tenant& tenant, const Order& order) {
-  const std::string& verb = order.verb;
+Result<EventType> change(const Tenants& tenants, Tenant& tenant, const BrokerCommand& command) {
+  const std::string& verb = command.verb;
   if (verb == "tokens add") {
-    WEIR_TRY(check_unused(tenants, order.values.at(1)));
-    return add_token(tenant, order.values).map([] { return EventType::tenant_updated; });
+    WEIR_TRY(check_unused(tenants, command.values.at(1)));
+    return add_token(tenant, command.values).map([] { return EventType::tenant_updated; });
   }
   if (verb == "tokens revoke")
-    return revoke_token(tenant, order.values.at(0)).map([] { return EventType::tenant_updated; });
+    return revoke_token(tenant, command.values.at(0)).map([] { return EventType::tenant_updated; });
   if (tenant.name == default_tenant) {
     return fail(Code::invalid,
                 "the tenant 'default' is the operator's: it always exists, and has every stream "
@@ -123,8 +123,8 @@ Result<EventType> change(const Tenants& tenants, Tenant& tenant, const Order& or
     tenant = {.name = tenant.name, .revoked = tenant.revoked};
     return EventType::tenant_removed;
   }
-  WEIR_TRY(set_quota(order, tenant.quota));
-  for (const std::string& value : order.values) {
+  WEIR_TRY(set_quota(command, tenant.quota));
+  for (const std::string& value : command.values) {
     if (verb == "tenants unsubscribe") {
       WEIR_TRY(take_from(tenant.streams, value, "subscription"));
     } else if (verb == "tenants add-domain") {
@@ -150,10 +150,10 @@ Result<EventType> change(const Tenants& tenants, Tenant& tenant, const Order& or
 
 }  // namespace
 
-BusEvents inherit_tenants(const BusState& bus_state, const BusEvents& heritage) {
+BusEvents inherit_tenants(const BusState& bus_state, const BusEvents& copy) {
   BusEvents events;
   const BusState::Page& page = bus_state.page(topics::tenant);
-  for (const BusEvent& theirs : heritage) {
+  for (const BusEvent& theirs : copy) {
     if (theirs.topic() != topics::tenant) continue;
     const auto own = page.find(theirs.key());
     const bool later = own == page.end() || own->second.time < theirs.time;
@@ -170,12 +170,12 @@ BusEvents inherit_tenants(const BusState& bus_state, const BusEvents& heritage) 
   return events;
 }
 
-Result<BusEvents> order_tenants(const BusState& bus_state, const Order& order) {
+Result<BusEvents> decide_tenants(const BusState& bus_state, const BrokerCommand& command) {
   const Tenants tenants = bus_state.tenants();
-  const std::string& name = order.subject;
+  const std::string& name = command.subject;
   WEIR_TRY(check_name("tenant", name));
   const auto found = tenants.find(name);
-  const bool adds = order.verb == "tenants add";
+  const bool adds = command.verb == "tenants add";
   if (adds && found != tenants.end())
     return fail(Code::invalid, fmt::format("there already is a tenant {}", quote(name)));
   if (!adds && found == tenants.end() && name != default_tenant) {
@@ -187,7 +187,7 @@ Result<BusEvents> order_tenants(const BusState& bus_state, const Order& order) {
   const auto kept = bus_state.page(topics::tenant).find(name);
   Tenant tenant =
       kept == bus_state.page(topics::tenant).end() ? Tenant{name} : kept->second.as<Tenant>();
-  WEIR_LET(type, change(tenants, tenant, order));
+  WEIR_LET(type, change(tenants, tenant, command));
   return BusEvents{{type, std::move(tenant)}};
 }
 

@@ -1,4 +1,4 @@
-#include "actors/control/orders.hpp"
+#include "actors/control/commands.hpp"
 
 #include <fmt/core.h>
 
@@ -30,13 +30,13 @@ Result<BusEvents> drain_member(const BusState& bus_state, const Member& member, 
 
 }  // namespace
 
-Result<BusEvents> order_topics(const BusState& bus_state, const Order& order) {
-  const std::string& name = order.subject;
+Result<BusEvents> decide_topics(const BusState& bus_state, const BrokerCommand& command) {
+  const std::string& name = command.subject;
   WEIR_TRY(check_name("topic", name));
   if (find_builtin_topic(name) != nullptr)
     return fail(Code::invalid, fmt::format("{} is a built-in topic", quote(name)));
   const std::vector<std::string> known = bus_state.topics();
-  if (order.verb == "topics remove") {
+  if (command.verb == "topics remove") {
     if (bus_state.has_topic(name)) return BusEvents{{EventType::topic_removed, Named{name}}};
     return fail(Code::not_found,
                 fmt::format("there is no topic {}; {}", quote(name), suggest(name, known)));
@@ -48,13 +48,13 @@ Result<BusEvents> order_topics(const BusState& bus_state, const Order& order) {
   return BusEvents{{EventType::topic_created, Named{name}}};
 }
 
-Result<BusEvents> order_drain(const BusState& bus_state, const Order& order) {
+Result<BusEvents> decide_drain(const BusState& bus_state, const BrokerCommand& command) {
   const Topology topology = bus_state.topology();
-  const bool cancels = order.options.contains("cancel");
-  const auto cluster = order.options.find("cluster");
-  if (cluster == order.options.end()) {
-    const Member* member = topology.find(order.subject);
-    if (member == nullptr) return fail(topology.no_such_member(order.subject));
+  const bool cancels = command.options.contains("cancel");
+  const auto cluster = command.options.find("cluster");
+  if (cluster == command.options.end()) {
+    const Member* member = topology.find(command.subject);
+    if (member == nullptr) return fail(topology.no_such_member(command.subject));
     return drain_member(bus_state, *member, cancels);
   }
   BusEvents events;
@@ -72,7 +72,7 @@ Result<BusEvents> order_drain(const BusState& bus_state, const Order& order) {
                           suggest(cluster->second, {clusters.begin(), clusters.end()})));
 }
 
-BusEvents tidy_cleanups(const BusState& bus_state) {
+BusEvents end_stale_cleanups(const BusState& bus_state) {
   const Topology topology = bus_state.topology();
   BusEvents events;
   for (const auto& [key, event] : bus_state.page(topics::notifier)) {

@@ -1,0 +1,27 @@
+#include "actors/cluster/bus_replica.hpp"
+
+namespace weir {
+
+void learn_homes(const Watched<Homes>& homes, const BusEvents& events) {
+  homes.update([&](Homes& all) {
+    for (const BusEvent& event : events) {
+      if (const auto* home = std::get_if<Home>(&event.body)) keep_later(all, *home);
+    }
+  });
+}
+
+void BusReplica::replace(const BusState& known) const {
+  learn_homes(homes, known.snapshot(topics::topology));
+  Tenants all = known.tenants();
+  TenantQuotas quotas;
+  for (const auto& [name, tenant] : all) quotas[name] = tenant.quota;
+  if (quotas != *stores->quotas.get()) {
+    stores->quotas.set(std::move(quotas));
+    stores->disk().tell(&protocol::Store::reconfigure);
+  }
+  tenants.set(std::move(all));
+  topology.set(known.topology());
+  bus_state.set(known);
+}
+
+}  // namespace weir
