@@ -35,7 +35,8 @@ void LinksActor::review_terms() {
   PeerTerms terms{.secrets = access.admin_digests(*tenants)};
   terms.has_tokens =
       !policy->open && (policy->tokens || !access.own_digest.empty() || has_tokens(*tenants));
-  terms.asks_proof = terms.has_tokens || policy->locked || (!policy->open && access.closed_by_peer);
+  terms.asks_proof =
+      terms.has_tokens || policy->locked || (!policy->open && access.closed_by_peer());
   // Every member has been given the mesh's key, so the first token cuts none of them off.
   const auto mesh_identity = settings_.mesh_identity.get();
   terms.secrets.insert(terms.secrets.end(), mesh_identity->keys.begin(), mesh_identity->keys.end());
@@ -187,7 +188,7 @@ void LinksActor::on_message(uint64_t number, const std::string& message) {
   if (contains(names, line.node) == line.has_tokens) return;
   std::erase(names, line.node);
   if (line.has_tokens) names.push_back(line.node);
-  settings_.access->set_peers_with_tokens(std::move(names));
+  settings_.access->peers_with_tokens.set(std::move(names));
   review_terms();
 }
 

@@ -65,8 +65,6 @@ class Mesh {
   const CallClient calls;
   const BrokerClient broker_client{calls, broker, broker_live};
   const StreamsAt streams_at;
-  /// Where events that are published here go first.
-  const std::function<StreamName(StreamName)> entrance;
 };
 
 using MeshPtr = std::shared_ptr<Mesh>;

@@ -1,6 +1,7 @@
 #include "actors/ingest/assembler.hpp"
 
 #include "messages/codecs/batch.hpp"
+#include "messages/protocols/packing.hpp"
 
 namespace weir {
 namespace {
@@ -21,10 +22,10 @@ Assembler::Assembler(Context& context, Settings settings)
             settings_.queue.tell(&protocol::Queue::append, sealed.request, attempt,
                                  std::move(done));
           },
-          [](Sealed sealed) { sealed.done({}); }, [this] { moving_ = true; }),
+          [](Sealed sealed) { sealed.done({}); }, [this] { progressed_ = true; }),
       // While the queue takes nothing, the rest of a record cannot come either.
-      alarm_(*this, [this] { age(std::exchange(moving_, false) || outbox_.empty() ? tick : 0s); }) {
-}
+      alarm_(*this,
+             [this] { age(std::exchange(progressed_, false) || outbox_.empty() ? tick : 0s); }) {}
 
 void Assembler::restore(Reply<> done) {
   settings_.queue.tell(
@@ -49,7 +50,7 @@ void Assembler::restore(Reply<> done) {
       }));
 }
 
-bool Assembler::admit(const Batch& batch) {
+bool Assembler::note_if_new(const Batch& batch) {
   if (batch.count() == 0) return true;
   const Run& last = batch.header().runs.back();
   const auto known = std::ranges::find(seen_, last.producer, &Seen::producer);
@@ -70,7 +71,7 @@ void Assembler::append(Append request, Attempt attempt, Reply<> done) {
   // While the queue fails, the gatherer gets that error to pass on, rather than a long wait.
   if (outbox_.trouble()) return done(fail(*outbox_.trouble()));
   // The first copy of a repeat may not be stored yet, so an empty batch behind it gives the answer.
-  if (!admit(*request.batch)) return store({PayloadBuilder().finish()}, {}, std::move(done));
+  if (!note_if_new(*request.batch)) return store({PayloadBuilder().finish()}, {}, std::move(done));
   probe().took(flow_of(*request.events));
   partition_key_ = request.partition_key;
   request.checkpoints.push_back({prefix_ + seen_key, pack(seen_)});
@@ -101,36 +102,36 @@ Append Assembler::seal(const StreamName& stream, const FilterChain::Filtered& fi
   probe().show(filtered.events);
   Append request = seal(stream, filtered.events, filtered.removed);
   for (const auto& [name, events] : filtered.routed)
-    request.routed.push_back(seal(settings_.mesh->entrance({name, stream.tenant}), events, 0));
+    request.routed.push_back(seal(settings_.entrance({name, stream.tenant}), events, 0));
   return request;
 }
 
 /// Nothing is held back for another stream, since it could not be committed with the queue's state.
 /// So a refusal goes to the sender, and the filters forget what it will send again.
 void Assembler::store_elsewhere(const Append& request, Reply<> done) {
-  Detour& detour = detours_[request.stream];
+  SideStream& side = side_streams_[request.stream];
   // The filters still count the refused events, which these may repeat.
-  if (detour.attempt.abandoned())
+  if (side.attempt.abandoned())
     return done(fail(Code::unavailable, "an earlier request for the stream was refused"));
   probe().took(flow_of(*request.events));
   partition_key_ = request.partition_key;
-  const auto [known, fresh] = binding_filters_.try_emplace(request.stream.tenant);
+  const auto [known, fresh] = tenant_filters_.try_emplace(request.stream.tenant);
   FilterChain& filters = fresh ? known->second = settings_.filters() : known->second;
-  ++detour.unanswered;
+  ++side.unanswered;
   const Gather<> all(converting<Gather<>::Outcomes>(
       reply([this, stream = request.stream, undo = filters.start_undo(),
              done = std::move(done)](const Result<>& stored) mutable {
         if (!stored) {
           for (const auto& step : undo) step();
         }
-        if (--detours_.at(stream).unanswered == 0) detours_.erase(stream);
+        if (--side_streams_.at(stream).unanswered == 0) side_streams_.erase(stream);
         done(stored);
       }),
       first_failure));
   // Straight to the queue, so that a full stream of one tenant's holds up no other's.
   const auto send = [&](const FilterChain::Filtered& filtered) {
-    settings_.queue.tell(&protocol::Queue::append, seal(request.stream, filtered), detour.attempt,
-                         detour.attempt.guard(all.reply()));
+    settings_.queue.tell(&protocol::Queue::append, seal(request.stream, filtered), side.attempt,
+                         side.attempt.guard(all.reply()));
   };
   send(filters.run(request.events, 0, request.events->count(), runtime().wall()));
   if (filters.is_holding()) send(filters.age(forever, runtime().wall()));

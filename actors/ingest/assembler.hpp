@@ -1,8 +1,7 @@
 #pragma once
 
-#include <deque>
+#include <map>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/runtime/outbox.hpp"
 #include "actors/transform/filter.hpp"
 #include "messages/protocols/pipe.hpp"
@@ -17,9 +16,9 @@ class Assembler final : public Actor, public protocol::Queue {
   struct Settings {
     FilterChainFactory filters;
     std::string pipe;
-    std::string version;  ///< Stands for the parsers, whose state means nothing to others.
+    std::string version;  ///< A hash of the parsers' options. State saved under another is dropped.
     Ref<protocol::Queue> queue;
-    MeshPtr mesh;
+    std::function<StreamName(StreamName)> entrance;  ///< As `Ingest::entrance`.
   };
 
   Assembler(Context& context, Settings settings);
@@ -44,14 +43,13 @@ class Assembler final : public Actor, public protocol::Queue {
   };
 
   /// The requests on their way to a stream other than the queue.
-  struct Detour {
+  struct SideStream {
     Attempt attempt;
     size_t unanswered = 0;
   };
 
   void restore(Reply<> done);
-  /// Whether the batch is new. It is noted as seen.
-  bool admit(const Batch& batch);
+  bool note_if_new(const Batch& batch);
   void store(const FilterChain::Filtered& filtered, std::vector<Checkpoint> checkpoints,
              Reply<> done);
   void store_elsewhere(const Append& request, Reply<> done);
@@ -68,10 +66,10 @@ class Assembler final : public Actor, public protocol::Queue {
   std::vector<Seen> seen_;  ///< The latest producer last.
   Id producer_ = runtime().random().id();
   std::map<StreamName, uint64_t> next_sequences_;
-  std::map<std::string, FilterChain> binding_filters_;  ///< By tenant, who share no memory.
-  std::map<StreamName, Detour> detours_;
+  std::map<std::string, FilterChain> tenant_filters_;  ///< Tenants share no filter's memory.
+  std::map<StreamName, SideStream> side_streams_;
   uint64_t partition_key_ = 0;
-  bool moving_ = false;  ///< Whether a batch has been stored since the last tick.
+  bool progressed_ = false;  ///< Whether a batch has been stored since the last tick.
   Outbox<Sealed> outbox_;
   Alarm alarm_;
 };

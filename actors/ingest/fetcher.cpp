@@ -11,7 +11,7 @@ Fetcher::Fetcher(Context& context, Settings settings)
     : Actor(context),
       settings_(std::move(settings)),
       source_(settings_.make_source()),
-      intake_(settings_.filters(), *this),
+      sealer_(settings_.filters, *this),
       credit_(runtime().memory().intake.window(window_bytes)),
       producer_(runtime().random().id()),
       outbox_(
@@ -79,8 +79,9 @@ void Fetcher::store(Source::Harvest harvest) {
     checkpoint.key.insert(0, settings_.checkpoint_prefix);
   }
   const PayloadPtr events = harvest.events ? harvest.events : PayloadBuilder().finish();
-  Append request = intake_.seal(
-      {events, producer_, next_sequence_, harvest.partition_key, std::move(harvest.checkpoints)});
+  Append request =
+      sealer_.seal({{}, nullptr, events, harvest.partition_key, std::move(harvest.checkpoints)},
+                   {{producer_, next_sequence_, 0, events->count()}});
   next_sequence_ += events->count();
   unstored_events_ += request.batch->count();
   const uint64_t weight = request.batch->weight();

@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "actors/ingest/intake.hpp"
+#include "actors/ingest/batch_sealer.hpp"
 #include "actors/runtime/outbox.hpp"
 #include "actors/runtime/supervisor.hpp"
+#include "messages/protocols/pipe.hpp"
 
 namespace weir {
 
@@ -70,7 +71,7 @@ class Fetcher final : public Actor {
 
   Settings settings_;
   std::unique_ptr<Source> source_;
-  Intake intake_;
+  BatchSealer sealer_;
   Credit credit_;
   Id producer_;
   uint64_t next_sequence_ = 0;

@@ -10,6 +10,9 @@ namespace weir {
 /// The events that one request yields, in payloads of the usual size.
 class RequestEvents {
  public:
+  static constexpr const char* overflow_reason =
+      "its events are too large together; send fewer at once";
+
   /// `max_bytes` bounds all of them together: what a request says once, each event may repeat.
   RequestEvents(Timestamp arrival, uint64_t max_event_bytes, uint64_t max_bytes = UINT64_MAX)
       : arrival_(arrival), max_event_bytes_(max_event_bytes), max_bytes_(max_bytes) {}
@@ -17,7 +20,7 @@ class RequestEvents {
   [[nodiscard]] Timestamp arrival() const { return arrival_; }
   [[nodiscard]] uint64_t max_event_bytes() const { return max_event_bytes_; }
 
-  /// A hint, from the size of the request.
+  /// Reserves room for a request of this size.
   void expect(size_t bytes) { builder_.make_room(std::min(bytes, Payload::target_bytes * 9 / 8)); }
 
   /// One over the size limit is rejected.

@@ -12,16 +12,6 @@
 /// The messages that carry events through a pipe, in the order of its stages.
 namespace weir {
 
-/// Numbered events on their way into a pipe. Sending the same offer again is harmless.
-struct Offer {
-  PayloadPtr events;
-  Id producer;
-  uint64_t first_sequence = 0;
-  uint64_t partition_key = 0;
-  std::vector<Checkpoint> checkpoints;
-  StreamName stream;  ///< A tenant's or a category's. Without a name, the pipe's queue.
-};
-
 struct DeadLetter {
   uint32_t index = 0;  ///< In the stored batch.
   std::shared_ptr<const std::string> reason;
@@ -133,14 +123,6 @@ struct Lines {
 };
 
 namespace protocol {
-
-class Receiver {
- public:
-  virtual ~Receiver() = default;
-
-  /// Answers once what the gatherer's filters leave of the events is stored.
-  virtual void offer(Offer offer, Attempt attempt, Reply<> done) = 0;
-};
 
 class Queue {
  public:

@@ -8,10 +8,10 @@ namespace weir::admin {
 
 std::vector<std::pair<std::string, Timestamp>> NodeAccess::certificate_expiries() const {
   std::vector<std::pair<std::string, Timestamp>> expiries;
-  for (const auto& [listener, gate] : {std::pair{"cluster", &config.cluster_gate},
-                                       {"http", &config.http_gate},
-                                       {"rpc", &config.rpc_gate}}) {
-    if (const auto tls = gate->tls()) expiries.emplace_back(listener, tls->expires_at());
+  for (const auto& [listener, authorizer] : {std::pair{"cluster", &config.cluster_auth},
+                                             {"http", &config.http_auth},
+                                             {"rpc", &config.rpc_auth}}) {
+    if (const auto tls = authorizer->tls()) expiries.emplace_back(listener, tls->expires_at());
   }
   return expiries;
 }

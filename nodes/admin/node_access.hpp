@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "actors/cluster/mesh.hpp"
-#include "actors/ingest/gate.hpp"
+#include "actors/ingest/authorizer.hpp"
 #include "actors/runtime/await.hpp"
 #include "actors/runtime/runtime.hpp"
 #include "actors/store/stores.hpp"

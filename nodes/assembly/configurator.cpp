@@ -52,13 +52,13 @@ Result<Config> Configurator::parse(const std::string& text, const std::string& n
   return std::move(config);
 }
 
-Result<GatePolicy> Configurator::cluster_policy(const Config& config) const {
+Result<AuthPolicy> Configurator::cluster_policy(const Config& config) const {
   const Setting& tls = config.effective["cluster"]["tls"];
   const TlsFiles files = options_.cluster_tls.cert.empty()
                              ? TlsFiles{tls["cert"].text, tls["key"].text, tls["ca"].text}
                              : options_.cluster_tls;
   if (files.cert.empty()) {
-    if (is_loopback(cluster_address_)) return GatePolicy();
+    if (is_loopback(cluster_address_)) return AuthPolicy();
     return fail(
         Code::invalid,
         fmt::format(
@@ -69,17 +69,17 @@ Result<GatePolicy> Configurator::cluster_policy(const Config& config) const {
   }
   const auto context = TlsContext::for_peer(files);
   if (!context) return fail(context.error().within("cluster.tls"));
-  return GatePolicy{.tls = *context};
+  return AuthPolicy{.tls = *context};
 }
 
 Result<Configurator::Prepared> Configurator::prepare(Config config) const {
   const bool awaits_config = managed() && config.text.empty() && !options_.seeds.empty();
-  WEIR_LET(for_rpc, GatePolicy::load(config.effective, "rpc", options_.rpc_address, awaits_config));
+  WEIR_LET(for_rpc, AuthPolicy::load(config.effective, "rpc", options_.rpc_address, awaits_config));
   WEIR_LET(for_http,
-           GatePolicy::load(config.effective, "http", options_.http_address, awaits_config));
+           AuthPolicy::load(config.effective, "http", options_.http_address, awaits_config));
   // A node that joined without a certificate would cut its own links by taking the broker's.
-  const bool stays_plain = managed() && current() && !cluster_gate.tls();
-  WEIR_LET(for_cluster, stays_plain ? GatePolicy() : cluster_policy(config));
+  const bool stays_plain = managed() && current() && !cluster_auth.tls();
+  WEIR_LET(for_cluster, stays_plain ? AuthPolicy() : cluster_policy(config));
   return Prepared{std::move(config), std::move(for_rpc), std::move(for_http),
                   std::move(for_cluster)};
 }
@@ -106,7 +106,7 @@ Result<> Configurator::load() {
   } else {
     WEIR_LET(empty, parse("", ""));
     WEIR_LET(for_cluster, cluster_policy(empty));
-    cluster_gate.set(std::move(for_cluster));
+    cluster_auth.set(std::move(for_cluster));
     fall_back(first.error());
   }
   limits_ = current()->limits;
@@ -117,7 +117,7 @@ Result<> Configurator::load() {
 /// lets nobody in.
 void Configurator::fall_back(const Error& cause) {
   log::error("cannot run the config that the broker last gave this node: {}", cause.message);
-  publish({parse("", "").value(), {}, {}, {.tls = cluster_gate.tls()}, true});
+  publish({parse("", "").value(), {}, {}, {.tls = cluster_auth.tls()}, true});
 }
 
 Result<> Configurator::start(Engine& engine) {
@@ -125,7 +125,8 @@ Result<> Configurator::start(Engine& engine) {
   engine_ = &engine;
   engine.mesh()->access->own_digest = Credential::of(options_.token).digest;
   engine.mesh()->access->peers.set(peers_);
-  for (Gate* gate : {&rpc_gate, &http_gate}) gate->attach(*engine.mesh());
+  for (Authorizer* authorizer : {&rpc_auth, &http_auth})
+    authorizer->attach(engine.ingest().identity);
   if (!managed()) engine.mesh()->own_config.set(current()->text);
   Result<> started = apply(*current());
   if (!started && !standalone_text_.empty()) {
@@ -245,9 +246,9 @@ void Configurator::publish(Prepared next) {
     if (contains(token.rights, "admin")) peers_.admin_digests.push_back(digest);
   }
   if (engine_ != nullptr) engine_->mesh()->access->peers.set(peers_);
-  rpc_gate.set(std::move(next.rpc));
-  http_gate.set(std::move(next.http));
-  cluster_gate.set(std::move(next.cluster));
+  rpc_auth.set(std::move(next.rpc));
+  http_auth.set(std::move(next.http));
+  cluster_auth.set(std::move(next.cluster));
   const std::lock_guard lock(mutex_);
   config_ = std::make_shared<const Config>(std::move(next.config));
 }

@@ -1,19 +1,19 @@
 #pragma once
 
 #include "actors/ingest/access.hpp"
-#include "actors/ingest/gate.hpp"
+#include "actors/ingest/authorizer.hpp"
 #include "nodes/assembly/engine.hpp"
 #include "nodes/assembly/node_options.hpp"
 
 namespace weir {
 
-/// Keeps a node's actors and gates on its config: that of `--config`, or else the last that the
-/// broker gave it. Thread-safe; changes block.
+/// Keeps a node's actors and authorizers on its config: that of `--config`, or else the last that
+/// the broker gave it. Thread-safe; changes block.
 class Configurator {
  public:
   explicit Configurator(const NodeOptions& options);
 
-  /// Reads the config to start with, and sets the gates by it.
+  /// Reads the config to start with, and sets the authorizers by it.
   Result<> load();
   /// Starts the actors. `engine` must outlive every later change.
   Result<> start(Engine& engine);
@@ -35,16 +35,16 @@ class Configurator {
 
   [[nodiscard]] const std::string& data_directory() const { return options_.data_directory; }
 
-  Gate rpc_gate;
-  Gate http_gate;
-  Gate cluster_gate;  ///< Only its certificate counts.
+  Authorizer rpc_auth;
+  Authorizer http_auth;
+  Authorizer cluster_auth;  ///< Only its certificate counts.
 
  private:
   struct Prepared {
     Config config;
-    GatePolicy rpc;
-    GatePolicy http;
-    GatePolicy cluster;
+    AuthPolicy rpc;
+    AuthPolicy http;
+    AuthPolicy cluster;
     bool locked = false;
   };
 
@@ -54,7 +54,7 @@ class Configurator {
   [[nodiscard]] Result<Config> parse(const std::string& text, const std::string& name) const;
 
   [[nodiscard]] Result<Prepared> prepare(Config config) const;
-  [[nodiscard]] Result<GatePolicy> cluster_policy(const Config& config) const;
+  [[nodiscard]] Result<AuthPolicy> cluster_policy(const Config& config) const;
   Result<std::string> try_reload();
   Result<> change_to(Prepared next);
   Result<> apply(const Config& config);

@@ -36,7 +36,7 @@ void restore(const MeshRecord& kept, const Mesh& node) {
   std::erase_if(guarded, [topology = node.topology.get()](const std::string& name) {
     return topology->find(name) == nullptr;
   });
-  node.access->set_peers_with_tokens(std::move(guarded));
+  node.access->peers_with_tokens.set(std::move(guarded));
   if (!node.cluster.self.has_role("broker") && kept.mesh_identity.broker.id != kept.id)
     node.broker.set(kept.mesh_identity.broker);
 }
@@ -51,7 +51,7 @@ MemoryPlan::MemoryPlan(uint64_t budget_bytes)
 Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<KeyValueStore> disk,
                                              std::shared_ptr<KeyValueStore> apm_disk,
                                              const Config& config, MeshSetup mesh, Reactor* reactor,
-                                             std::string data_directory) {
+                                             std::string data_directory, size_t ingest_workers) {
   StoreSettings settings{.site = mesh.self.site,
                          .recent_bytes = MemoryPlan(config.limits.memory_bytes).recent_bytes,
                          .reserve_bytes = config.limits.disk_reserve_bytes,
@@ -84,6 +84,14 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
       reactor,
       std::move(data_directory),
       std::make_shared<apm::Service>(runtime, state->server, std::move(apm_disk))};
+  services.ingest = std::make_shared<Ingest>(
+      Ingest{{state->access, state->tenants, state->profile, state->progress, state->topology,
+              !mesh.seeds.empty()},
+             state->cluster,
+             services.stores,
+             runtime.directory().ref<protocol::Shipper>("/cluster/shipper"),
+             state->requests_in_flight,
+             std::make_shared<WorkerPool>(runtime.directory(), ingest_workers)});
   return std::make_unique<Engine>(std::move(stores), std::move(services));
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "actors/cluster/mesh.hpp"
+#include "actors/ingest/publisher.hpp"
 #include "nodes/assembly/plan.hpp"
 
 namespace weir {
@@ -25,7 +26,8 @@ class Engine {
   static Result<std::unique_ptr<Engine>> open(Runtime& runtime, std::shared_ptr<KeyValueStore> disk,
                                               std::shared_ptr<KeyValueStore> apm_disk,
                                               const Config& config, MeshSetup mesh,
-                                              Reactor* reactor, std::string data_directory);
+                                              Reactor* reactor, std::string data_directory,
+                                              size_t ingest_workers = 2);
 
   Engine(NodeStores stores, NodeServices services)
       : stores_(std::move(stores)), services_(std::move(services)) {}
@@ -44,10 +46,13 @@ class Engine {
 
   [[nodiscard]] const MeshPtr& mesh() const { return services_.mesh; }
   [[nodiscard]] apm::Service& apm() const { return *services_.apm; }
+  [[nodiscard]] const Ingest& ingest() const { return *services_.ingest; }
+  [[nodiscard]] Publishers& publishers() { return publishers_; }
 
  private:
   NodeStores stores_;
   NodeServices services_;
+  Publishers publishers_{*services_.ingest, services_.runtime};
   std::optional<SupervisionTree> tree_;
 };
 

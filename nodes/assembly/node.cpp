@@ -191,32 +191,34 @@ class Node final : public NodeHost {
     runtime_ = make_runtime(std::clamp(std::thread::hardware_concurrency(), 2U, 16U),
                             MemoryBudget(memory.in_flight_bytes), random_);
     network_ = make_network(
-        *runtime_, {std::move(cluster_listener), [this] { return config_.cluster_gate.tls(); },
+        *runtime_, {std::move(cluster_listener), [this] { return config_.cluster_auth.tls(); },
                     client::cluster_port_of});
     const MeshSetup mesh{profile_of(options_, config_.cluster_address()), options_.seeds,
                          network_.get(), this};
     RocksSettings for_apm{directory_->path() + "/apm", memory.memtable_bytes};
     // That store is opened when it is first used.
     for_apm.on_repair = [this](const std::string&) { engine_->apm().store()->note_repair(); };
-    WEIR_LET(engine,
-             Engine::open(*runtime_, make_rocks_store({directory_->path(), memory.memtable_bytes}),
-                          make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
-                          directory_->path()));
+    WEIR_LET(
+        engine,
+        Engine::open(*runtime_, make_rocks_store({directory_->path(), memory.memtable_bytes}),
+                     make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
+                     directory_->path(), std::clamp(std::thread::hardware_concurrency(), 2U, 16U)));
     engine_ = std::move(engine);
     WEIR_TRY(check_not_astray(*engine_->mesh()));
-    rpc_probe_.emplace("rpc", *runtime_);
     command_runner_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
-                                              *engine_->mesh(), *rpc_probe_, runtime_->now(),
-                                              config_, engine_->apm()});
+                                              *engine_->mesh(), engine_->publishers().probe(),
+                                              runtime_->now(), config_, engine_->apm()});
     WEIR_TRY(config_.start(*engine_));
 
-    rpc_.emplace(
-        std::move(rpc_listener),
-        rpc::Server::Settings{options_.identity, config->limits.max_event_bytes, *runtime_,
-                              engine_->mesh(), *command_runner_, *rpc_probe_, config_.rpc_gate});
+    const Mesh& state = *engine_->mesh();
+    rpc_.emplace(std::move(rpc_listener),
+                 rpc::Server::Settings{config->limits.max_event_bytes, *runtime_, config_.rpc_auth,
+                                       engine_->publishers(), *command_runner_,
+                                       state.stream_access(), state.broker_client, state.bus_state,
+                                       state.progress, state.mesh_identity});
     http_.emplace(
-        std::move(http_listener), [this] { return PortSettings{.tls = config_.http_gate.tls()}; },
-        http::sessions_of(http::Routes{*command_runner_, config_.http_gate, stopping_}),
+        std::move(http_listener), [this] { return PortSettings{.tls = config_.http_auth.tls()}; },
+        http::sessions_of(http::Routes{*command_runner_, config_.http_auth, stopping_}),
         runtime_->memory());
     log::info(
         "weir {} is ready as {}: RPC on {}, cluster on {}, HTTP and the console on {}, data in {}",
@@ -242,7 +244,6 @@ class Node final : public NodeHost {
   Reactor reactor_;
   std::unique_ptr<Runtime> runtime_;
   std::unique_ptr<Engine> engine_;
-  std::optional<Probe> rpc_probe_;
   std::optional<rpc::Server> rpc_;
   std::optional<ListeningPort> http_;
 };

@@ -4,6 +4,7 @@
 
 #include "actors/apm/plugin.hpp"
 #include "actors/ingest/assembler.hpp"
+#include "actors/ingest/receiver.hpp"
 #include "actors/pipe/batch_buffer.hpp"
 #include "actors/pipe/dispatcher.hpp"
 #include "actors/pipe/fallbacker.hpp"
@@ -155,7 +156,7 @@ class Planner {
     if (!filters.needs_assembler) return specs;
     const Assembler::Settings assembler{
         filters.make, config.name, digest_of(config.gatherer["parser"].fingerprint()).substr(0, 8),
-        queue, services_.mesh};
+        queue, std::bind_front(&Ingest::entrance, services_.ingest)};
     specs.push_back({.name = "assembler",
                      .kind = "assembler",
                      .fingerprint = specs.front().fingerprint + config.queue.text(),
@@ -268,9 +269,9 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
   }
   WEIR_LET(servers, planner.servers());
   services.outputs->set(planner.output_files());
-  ActorSpec root{
-      .kind = "supervisor",
-      .children = {std::move(servers), group("pipes", std::move(pipes)), planner.clients()}};
+  ActorSpec root{.kind = "supervisor",
+                 .children = {std::move(servers), ingest_spec(*services.ingest),
+                              group("pipes", std::move(pipes)), planner.clients()}};
   if (auto analyzer = apm::plan(config, services)) root.children.push_back(std::move(*analyzer));
   for (ActorSpec& spec : plan_mesh(config, *services.mesh, services.runtime.directory()))
     root.children.push_back(std::move(spec));

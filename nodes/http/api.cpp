@@ -80,7 +80,8 @@ void serve_mesh(const ApiCall& call, Reply<Response> done) {
 }
 
 void serve_tail(const ApiCall& call, Reply<Response> done) {
-  const auto stream = call.gate.resolve(call.credential, Right::consume, unescaped(call.path));
+  const auto stream =
+      call.authorizer.resolve(call.credential, Right::consume, unescaped(call.path));
   auto order = stream.and_then(
       [&](const StreamName& name) { return admin::TailOrder::parse(name, call.parameters); });
   if (!order) return done(json_refusal(order.error()));
@@ -90,7 +91,7 @@ void serve_tail(const ApiCall& call, Reply<Response> done) {
 
 void serve_session(const ApiCall& call, Reply<Response> done) {
   using admin::Fact;
-  const bool consumes = call.gate.check(call.credential, Right::consume).has_value();
+  const bool consumes = call.authorizer.check(call.credential, Right::consume).has_value();
   const NodeIdentity& node = call.command_runner.node().identity;
   done(json_response(admin::Row()
                          .add("node", Fact::of(node.name))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/ingest/gate.hpp"
+#include "actors/ingest/authorizer.hpp"
 #include "actors/io/http/http_server.hpp"
 #include "nodes/admin/command_runner.hpp"
 #include "nodes/http/query.hpp"
@@ -11,7 +11,7 @@ namespace weir::http {
 /// A request of a known caller's, with its path after the route's prefix.
 struct ApiCall {
   admin::CommandRunner& command_runner;
-  const Gate& gate;
+  const Authorizer& authorizer;
   Credential credential;
   std::string tenant;
   bool is_admin = false;

@@ -123,14 +123,14 @@ void Routes::operator()(const Request& request, Reply<Response> done) const {
 void Routes::serve_known_caller(const Request& request, Reply<Response> done) const {
   const Credential credential = Credential::of(request.token);
   const auto refuse = [&](const Error& error) {
-    const unsigned status = error.code != Code::denied ? 503U
-                            : gate.check(credential)   ? 403U
-                                                       : 401U;
+    const unsigned status = error.code != Code::denied     ? 503U
+                            : authorizer.check(credential) ? 403U
+                                                           : 401U;
     done(refusal_of(request, status, error.message));
   };
-  const auto tenant = gate.tenant_for(credential, request.host);
+  const auto tenant = authorizer.tenant_for(credential, request.host);
   if (!tenant) return refuse(tenant.error());
-  if (const auto known = gate.check_host(credential, request.host); !known)
+  if (const auto known = authorizer.check_host(credential, request.host); !known)
     return refuse(known.error());
   if (request.path == "/tenant") {
     return done(json_response(
@@ -139,17 +139,18 @@ void Routes::serve_known_caller(const Request& request, Reply<Response> done) co
   }
   for (const ApiRoute& route : api_routes) {
     if (!request.path.starts_with(route.prefix)) continue;
-    const auto pass = gate.check(credential, route.right);
-    if (!pass) return refuse(pass.error());
-    return route.serve({command_runner, gate, credential, *tenant, pass->admin,
+    const auto principal = authorizer.check(credential, route.right);
+    if (!principal) return refuse(principal.error());
+    return route.serve({command_runner, authorizer, credential, *tenant, principal->admin,
                         request.path.substr(route.prefix.size()), parameters_of(request.query)},
                        std::move(done));
   }
-  auto pass = gate.check(credential, Right::metrics);
+  auto principal = authorizer.check(credential, Right::metrics);
   // A scraper finds its targets in the topology.
-  if (!pass && request.path == "/topology") pass = gate.check(credential, Right::consume);
-  if (!pass) return refuse(pass.error());
-  if (pass->tenant != default_tenant)
+  if (!principal && request.path == "/topology")
+    principal = authorizer.check(credential, Right::consume);
+  if (!principal) return refuse(principal.error());
+  if (principal->tenant != default_tenant)
     return refuse({Code::denied, request.path + " is not open to a tenant's token"});
   if (request.path == "/topology")
     return done(topology_of(command_runner.node().mesh, request.query));

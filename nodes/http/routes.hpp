@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "actors/ingest/gate.hpp"
+#include "actors/ingest/authorizer.hpp"
 #include "actors/io/http/http_server.hpp"
 #include "nodes/admin/command_runner.hpp"
 
@@ -14,7 +14,7 @@ struct Routes {
   void serve_known_caller(const Request& request, Reply<Response> done) const;
 
   admin::CommandRunner& command_runner;
-  const Gate& gate;
+  const Authorizer& authorizer;
   const std::atomic<bool>& stopping;
 };
 

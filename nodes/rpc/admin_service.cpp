@@ -27,7 +27,7 @@ class TapService final : public schema::Tap::Server {
         std::min(context.getParams().getWaitMs(), tap_.own ? 60'000U : remote_tap_interval_ms);
     auto timeout = session_->timer.afterDelay(wait_ms * kj::MILLISECONDS);
     if (!tap_.own) return timeout.then([this, context] { return fetch(context); });
-    auto ready = ask([&](Reply<> done) {
+    auto ready = session_->ask([&](Reply<> done) {
       tap_.own->when_ready([done = std::move(done)]() mutable { done({}); });
     });
     return ready.ignoreResult().exclusiveJoin(std::move(timeout)).then([this, context] {
@@ -38,9 +38,9 @@ class TapService final : public schema::Tap::Server {
   }
 
   kj::Promise<void> fetch(NextContext context) {
-    auto fetched = ask<TapCatch>([&](Reply<TapCatch> done) {
-      session_->node.mesh->calls.call(tap_.node, calls::tap, {}, std::move(done), tap_.path,
-                                      tap_.id);
+    auto fetched = session_->ask<TapCatch>([&](Reply<TapCatch> done) {
+      session_->node.streams.calls.call(tap_.node, calls::tap, {}, std::move(done), tap_.path,
+                                        tap_.id);
     });
     return fetched.then([context](const Result<TapCatch>& caught) mutable -> kj::Promise<void> {
       const auto events =
@@ -71,27 +71,23 @@ class AdminService final : public schema::Admin::Server {
     }
     auto words = words_of(context.getParams().getWords());
     if (!words) return refuse(context, words.error());
-    auto answered = ask<admin::Answer>([&](Reply<admin::Answer> done) {
+    auto answered = session_->ask<admin::Answer>([&](Reply<admin::Answer> done) {
       session_->node.command_runner.run(std::move(*words),
                                         std::string(wire::view(context.getParams().getInput())),
                                         std::move(done));
     });
-    return answered.then(
-        [context](const Result<admin::Answer>& answer) mutable -> kj::Promise<void> {
-          if (!answer) return refuse(context, answer.error());
-          auto results = context.getResults();
-          results.setJson(answer->json);
-          results.setText(answer->text);
-          results.setHealthy(answer->healthy);
-          results.setWarning(answer->warning);
-          return kj::READY_NOW;
-        });
+    return conclude(context, std::move(answered), [](auto results, const admin::Answer& answer) {
+      results.setJson(answer.json);
+      results.setText(answer.text);
+      results.setHealthy(answer.healthy);
+      results.setWarning(answer.warning);
+    });
   }
 
   kj::Promise<void> complete(CompleteContext context) override {
     using Words = std::vector<std::string>;
     if (!session_->may(Right::admin)) return kj::READY_NOW;
-    auto found = ask<Words>([&](Reply<Words> done) {
+    auto found = session_->ask<Words>([&](Reply<Words> done) {
       session_->node.command_runner.complete(
           words_of(context.getParams().getWords()).value_or(Words()), std::move(done));
     });
@@ -106,15 +102,12 @@ class AdminService final : public schema::Admin::Server {
     if (const auto allowed = session_->may(Right::admin); !allowed) {
       return refuse(context, allowed.error());
     }
-    auto found = ask<admin::Tapping>([&](auto done) {
+    auto found = session_->ask<admin::Tapping>([&](auto done) {
       session_->node.command_runner.tap(context.getParams().getPath(), std::move(done));
     });
-    return found.then(
-        [this, context](const Result<admin::Tapping>& tapping) mutable -> kj::Promise<void> {
-          if (!tapping) return refuse(context, tapping.error());
-          context.getResults().setTap(kj::heap<TapService>(session_, *tapping));
-          return kj::READY_NOW;
-        });
+    return conclude(context, std::move(found), [this](auto results, const admin::Tapping& tapping) {
+      results.setTap(kj::heap<TapService>(session_, tapping));
+    });
   }
 
   SessionPtr session_;

@@ -3,7 +3,6 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/capnp/bus.hpp"
 #include "messages/schemas/wire.hpp"
-#include "nodes/rpc/inbox.hpp"
 #include "nodes/rpc/services.hpp"
 
 namespace weir::rpc {
@@ -12,7 +11,7 @@ namespace {
 constexpr size_t most_items = 1024;
 constexpr size_t most_polls = 8;
 
-/// Outside, a snapshot of the topology or the tenants is one event, and has nothing that is gone.
+/// Clients get a snapshot of the topology or the tenants as one event, and no removals in any.
 void present(News& news) {
   if (!news.snapshot) return;
   BusState bus_state;
@@ -35,9 +34,8 @@ class BusService final : public schema::Bus::Server {
     const auto request = poll_of(context.getParams());
     if (!request) return refuse(context, request.error());
     const Attempt life;
-    auto news = ask<std::vector<News>>([&](auto done) {
-      mesh().broker_client.call_while(calls::poll, life, std::move(done), *request);
-    });
+    auto news = session_->ask<std::vector<News>>(
+        [&](auto done) { node().broker.call_while(calls::poll, life, std::move(done), *request); });
     ++polls_;
     return news
         .attach(kj::defer([this, life] {
@@ -46,11 +44,12 @@ class BusService final : public schema::Bus::Server {
         }))
         .then([this, context](Result<std::vector<News>> all) mutable -> kj::Promise<void> {
           // Here too, since it may have waited since before a revocation.
-          const auto pass = may(Right::consume);
-          if (!pass || !all) return refuse(context, pass ? all.error() : pass.error());
+          const auto principal = may(Right::consume);
+          if (!principal || !all)
+            return refuse(context, principal ? all.error() : principal.error());
           for (News& one : *all) {
             present(one);
-            if (one.topic == topics::tenant && !pass->admin) one.events.clear();
+            if (one.topic == topics::tenant && !principal->admin) one.events.clear();
           }
           wire::fill(context.getResults().initNews(wire::size_of(*all)), *all,
                      [](auto to, const News& one) { wire::write(to, one); });
@@ -59,19 +58,19 @@ class BusService final : public schema::Bus::Server {
   }
 
   [[nodiscard]] Result<Poll> poll_of(PollParams::Reader in) const {
-    WEIR_LET(pass, may(Right::consume));
+    WEIR_LET(principal, may(Right::consume));
     if (in.getPatterns().size() > most_items || in.getKnown().size() > most_items ||
         polls_ >= most_polls) {
       return fail(Code::invalid, "too many patterns, positions or polls at once");
     }
     Poll request{.known = wire::read(in.getKnown()), .wait = in.getWaitMs() * 1ms};
-    const auto bus_state = mesh().bus_state.get();
+    const auto bus_state = node().bus_state.get();
     for (const auto given : in.getPatterns()) {
       const std::string& pattern = request.patterns.emplace_back(wire::view(given).substr(0, 256));
       const std::string topic = pattern.substr(0, pattern.find('/'));
-      if (topic == topics::tenant && !pass.admin)
+      if (topic == topics::tenant && !principal.admin)
         return fail(Code::denied, "the topic 'tenant' needs the right 'admin'");
-      if (topic.find('*') == std::string::npos && mesh().progress.get()->informed &&
+      if (topic.find('*') == std::string::npos && node().progress.get()->informed &&
           !bus_state->has_topic(topic)) {
         return fail(Code::not_found, fmt::format("there is no topic {}; {}", quote(topic),
                                                  suggest(topic, bus_state->topics())));
@@ -95,14 +94,13 @@ class BusService final : public schema::Bus::Server {
     }
     // A token that can only publish is for hosts that are not trusted to be members.
     if (const auto allowed =
-            only_pings || find_builtin_topic(topic) == nullptr ? Pass() : may(Right::consume);
+            only_pings || find_builtin_topic(topic) == nullptr ? Principal() : may(Right::consume);
         !allowed) {
       return refuse(context, allowed.error());
     }
-    return conclude(context, ask([&](Reply<> done) {
-                      mesh().broker_client.call(calls::publish, std::move(done), topic, *events,
-                                                true);
-                    }));
+    return conclude(context, session_->ask([&](Reply<> done) {
+      node().broker.call(calls::publish, std::move(done), topic, *events, true);
+    }));
   }
 
   static Result<BusEvents> events_of(capnp::List<schema::BusEvent>::Reader in) {
@@ -120,18 +118,18 @@ class BusService final : public schema::Bus::Server {
 
   kj::Promise<void> artifact(ArtifactContext context) override {
     if (const auto allowed =
-            may(Right::publish).and_then([&](const Pass&) { return may(Right::consume); });
+            may(Right::publish).and_then([&](const Principal&) { return may(Right::consume); });
         !allowed) {
       return refuse(context, allowed.error());
     }
-    const auto bus_state = mesh().bus_state.get();
-    const auto topology = mesh().topology.get();
+    const auto bus_state = node().bus_state.get();
+    const auto topology = node().streams.cluster.topology.get();
     const Member* member = topology->find(wire::view(context.getParams().getMember()));
     if (member != nullptr && member->is_node())
       return refuse(context, {Code::denied, "nodes' configs are not handed out"});
     const Artifact* wanted = member == nullptr ? nullptr : bus_state->artifact_for(*member);
     if (wanted == nullptr) return kj::READY_NOW;
-    const auto content = mesh().mesh_identity.get()->decrypt(*wanted);
+    const auto content = node().mesh_identity.get()->decrypt(*wanted);
     if (!content) return refuse(context, content.error());
     context.getResults().setId(wanted->id);
     context.getResults().setContent(wire::data(*content));
@@ -139,14 +137,14 @@ class BusService final : public schema::Bus::Server {
   }
 
   /// The bus is the operator's, and shows every tenant's streams.
-  [[nodiscard]] Result<Pass> may(std::optional<Right> right) const {
-    WEIR_LET(pass, session_->may(right));
-    if (pass.tenant == default_tenant) return pass;
+  [[nodiscard]] Result<Principal> may(std::optional<Right> right) const {
+    WEIR_LET(principal, session_->may(right));
+    if (principal.tenant == default_tenant) return principal;
     return fail(Code::denied,
-                fmt::format("the bus is not open to tokens of tenant {}", quote(pass.tenant)));
+                fmt::format("the bus is not open to tokens of tenant {}", quote(principal.tenant)));
   }
 
-  [[nodiscard]] Mesh& mesh() const { return *session_->node.mesh; }
+  [[nodiscard]] const rpc::Server::Settings& node() const { return session_->node; }
 
   SessionPtr session_;
   size_t polls_ = 0;

@@ -20,7 +20,7 @@ constexpr kj::Duration longest_wait_for_credit = 10 * kj::SECONDS;
 
 using Body = kj::ArrayPtr<kj::byte>;
 
-/// Every waiting message has its address space already, so none would reuse this one's pages.
+/// Gives the body's pages back, since the waiting messages have their own and would not reuse them.
 kj::Exception abandon(Body body) {
   const auto page = static_cast<size_t>(::sysconf(_SC_PAGESIZE));
   void* first = body.begin();
@@ -38,15 +38,16 @@ class MeteredSocket final : public kj::AsyncIoStream {
 
   kj::Promise<size_t> tryRead(void* buffer, size_t least, size_t most) override {
     if (least <= small_message_bytes) return socket_.tryRead(buffer, least, most);
-    // A stranger gets no credit. Its hello may still be on its way to being answered, though.
-    const bool known = session_.node.gate.check(session_.credential).has_value();
-    waits_as_stranger_ = known ? 0 : waits_as_stranger_ + 1;
-    if (waits_as_stranger_ > 100) {
+    // A client without a valid token gets no credit. Its hello may still be on its way to being
+    // answered, though.
+    const bool known = session_.node.authorizer.check(session_.credential).has_value();
+    waits_for_token_ = known ? 0 : waits_for_token_ + 1;
+    if (waits_for_token_ > 100) {
       return kj::Exception(kj::Exception::Type::DISCONNECTED, "", 0, kj::str("a token is needed"));
     }
     if (!known) return pause().then([=, this] { return tryRead(buffer, least, most); });
     return read_piece({static_cast<kj::byte*>(buffer), least}, 0,
-                      session_.inbound.available() > 0 ? small_message_bytes : 1 * kib);
+                      session_.inbound.credit.available() > 0 ? small_message_bytes : 1 * kib);
   }
 
   kj::Promise<void> write(const void* buffer, size_t size) override {
@@ -63,7 +64,7 @@ class MeteredSocket final : public kj::AsyncIoStream {
 
   kj::Promise<size_t> fail_if_stalled(Body body, kj::Duration waited) {
     return session_.timer.afterDelay(crowded_step_timeout).then([=, this]() -> kj::Promise<size_t> {
-      if (waited + crowded_step_timeout >= step_timeout || session_.inbound.available() == 0)
+      if (waited + crowded_step_timeout >= step_timeout || session_.inbound.credit.available() == 0)
         return abandon(body);
       return fail_if_stalled(body, waited + crowded_step_timeout);
     });
@@ -81,25 +82,27 @@ class MeteredSocket final : public kj::AsyncIoStream {
   }
 
   kj::Promise<size_t> read_on(Body body, size_t have, kj::Duration waited = 0 * kj::SECONDS) {
-    const size_t rest = body.size() - have;
-    if (session_.inbound.available() > 0) {
-      const size_t wanted = std::min(rest, have);
-      return read_piece(body, have, wanted).attach(session_.inbound.take(wanted));
-    }
+    InboundMemory& inbound = session_.inbound;
+    std::unique_lock lock(inbound.mutex);
+    const bool has_credit = inbound.credit.available() > 0;
     // Unfinished messages may have all the credit, so one at a time may finish beyond it.
-    if (session_.overdraft.available() == 0) {
-      if (have > small_message_bytes && waited > longest_wait_for_credit) return abandon(body);
-      // It asks less and less often, so a crowd of stalled ones does not keep a newcomer waiting.
-      const kj::Duration delay = kj::min(2 * kj::MILLISECONDS + waited / 8, crowded_step_timeout);
-      return session_.timer.afterDelay(delay).then(
-          [=, this] { return read_on(body, have, waited + delay); });
+    if (has_credit || inbound.overdraft.available() > 0) {
+      const size_t wanted = std::min(body.size() - have, has_credit ? have : SIZE_MAX);
+      auto grants =
+          std::pair(inbound.credit.take(wanted), inbound.overdraft.take(has_credit ? 0 : 1));
+      lock.unlock();
+      return read_piece(body, have, wanted).attach(std::move(grants));
     }
-    return read_piece(body, have, rest)
-        .attach(session_.inbound.take(rest), session_.overdraft.take(1));
+    lock.unlock();
+    if (have > small_message_bytes && waited > longest_wait_for_credit) return abandon(body);
+    // It asks less and less often, so a crowd of stalled ones does not keep a newcomer waiting.
+    const kj::Duration delay = kj::min(2 * kj::MILLISECONDS + waited / 8, crowded_step_timeout);
+    return session_.timer.afterDelay(delay).then(
+        [=, this] { return read_on(body, have, waited + delay); });
   }
 
   kj::AsyncIoStream& socket_;
-  int waits_as_stranger_ = 0;
+  int waits_for_token_ = 0;
   const Session& session_;
 };
 
@@ -124,9 +127,8 @@ class GuardedStream final : public capnp::MessageStream {
               return std::move(exception);
             }
             const std::string cause = describe(exception);
-            session_.node.probe.error(
-                {Code::invalid,
-                 fmt::format("closed the connection from {}: {}", session_.peer, cause)});
+            session_.report({Code::invalid, fmt::format("closed the connection from {}: {}",
+                                                        session_.peer, cause)});
             return kj::Exception(kj::Exception::Type::FAILED, "", 0, kj::str(cause));
           });
     });

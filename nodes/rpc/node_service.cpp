@@ -33,8 +33,8 @@ class NodeService final : public schema::Node::Server {
       return refuse(context, known.error());
     }
     auto results = context.getResults();
-    results.setName(session_->node.identity.name);
-    results.setSite(session_->node.identity.site);
+    results.setName(session_->node.streams.cluster.self.name);
+    results.setSite(session_->node.streams.cluster.self.site);
     results.setVersion(version);
     results.setMaxEventSize(session_->node.max_event_bytes);
     return kj::READY_NOW;
@@ -45,9 +45,9 @@ class NodeService final : public schema::Node::Server {
     const auto stream = resolve(Right::publish, wire::view(parameters.getStream()));
     if (!stream) return refuse(context, stream.error());
     const Id producer = wire::read(parameters.getProducer());
-    context.getResults().setPublisher(
-        make_publisher(session_, session_->node.mesh->entrance(*stream),
-                       producer == Id() ? std::nullopt : std::optional(producer)));
+    context.getResults().setPublisher(make_publisher(
+        session_, session_->node.publishers.open(
+                      *stream, producer == Id() ? std::nullopt : std::optional(producer))));
     return kj::READY_NOW;
   }
 
@@ -56,18 +56,16 @@ class NodeService final : public schema::Node::Server {
     auto plan = plan_of(parameters);
     if (!plan) return refuse(context, plan.error());
     SubscriptionPlan made{plan->stream, nullptr, !plan->group.empty(), parameters.getUnpack()};
-    made.reader =
-        std::make_unique<StreamReader>(session_->node.mesh->stream_access(), std::move(*plan),
-                                       session_->node.runtime.memory().delivery, session_->post);
-    auto opened =
-        ask<std::vector<Position>>([&](auto done) { made.reader->open(std::move(done)); });
-    return opened.then(
-        [this, context, made = std::move(made)](
-            const Result<std::vector<Position>>& starts) mutable -> kj::Promise<void> {
-          if (!starts) return refuse(context, starts.error());
-          wire::write(context.getResults().initPositions(wire::size_of(*starts)), *starts);
-          context.getResults().setSubscription(make_subscription(session_, std::move(made)));
-          return kj::READY_NOW;
+    made.reader = std::make_unique<StreamReader>(
+        session_->node.streams, std::move(*plan), session_->node.runtime.memory().delivery,
+        [loop = session_->loop](Task task) { loop->post(std::move(task)); });
+    auto opened = session_->ask<std::vector<Position>>(
+        [&](auto done) { made.reader->open(std::move(done)); });
+    return conclude(
+        context, std::move(opened),
+        [this, made = std::move(made)](auto results, const std::vector<Position>& starts) mutable {
+          wire::write(results.initPositions(wire::size_of(starts)), starts);
+          results.setSubscription(make_subscription(session_, std::move(made)));
         });
   }
 
@@ -79,7 +77,7 @@ class NodeService final : public schema::Node::Server {
   }
 
   kj::Promise<void> clusterPort(ClusterPortContext context) override {
-    context.getResults().setPort(session_->node.mesh->setup().self.address("cluster").port);
+    context.getResults().setPort(session_->node.streams.cluster.self.address("cluster").port);
     return kj::READY_NOW;
   }
 
@@ -94,32 +92,30 @@ class NodeService final : public schema::Node::Server {
   kj::Promise<void> apm(ApmContext context) override {
     auto request = request_of(context.getParams());
     if (!request) return refuse(context, request.error());
-    auto answered = ask<apm::Answer>([&](Reply<apm::Answer> done) {
+    auto answered = session_->ask<apm::Answer>([&](Reply<apm::Answer> done) {
       session_->node.command_runner.apm().ask(std::move(*request), std::move(done));
     });
-    return answered.then([context](const Result<apm::Answer>& answer) mutable -> kj::Promise<void> {
-      if (!answer) return refuse(context, answer.error());
-      context.getResults().setAnswer(wire::data(answer->text));
-      context.getResults().setWarning(answer->warning);
-      return kj::READY_NOW;
+    return conclude(context, std::move(answered), [](auto results, const apm::Answer& answer) {
+      results.setAnswer(wire::data(answer.text));
+      results.setWarning(answer.warning);
     });
   }
 
   [[nodiscard]] Result<apm::Request> request_of(ApmParams::Reader in) const {
     constexpr size_t most_parameters = 64;
-    WEIR_LET(pass, session_->may(Right::consume));
+    WEIR_LET(principal, session_->may(Right::consume));
     if (in.getParameters().size() > most_parameters)
       return fail(Code::invalid, "too many parameters");
-    apm::Request request{in.getReport(), {}, pass.tenant, in.getJson()};
+    apm::Request request{in.getReport(), {}, principal.tenant, in.getJson()};
     for (const auto one : in.getParameters())
       request.parameters.emplace_back(wire::view(one.getName()), wire::view(one.getValue()));
-    WEIR_TRY(request.choose_tenant(pass.admin));
+    WEIR_TRY(request.choose_tenant(principal.admin));
     return request;
   }
 
   [[nodiscard]] Result<StreamName> resolve(Right right, std::string_view written) const {
     WEIR_TRY(may_hold(right));
-    return session_->noted(session_->node.gate.resolve(session_->credential, right, written));
+    return session_->noted(session_->node.authorizer.resolve(session_->credential, right, written));
   }
 
   [[nodiscard]] Result<StreamReader::Plan> plan_of(SubscribeParams::Reader in) const {

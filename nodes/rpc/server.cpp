@@ -4,6 +4,9 @@
 #include <capnp/rpc.capnp.h>
 #include <capnp/serialize-async.h>
 #include <fmt/core.h>
+#include <kj/async-unix.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include "actors/io/socket.hpp"
 #include "nodes/client/tls_stream.hpp"
@@ -13,9 +16,11 @@ namespace weir::rpc {
 namespace {
 
 constexpr size_t most_connections = 10'000;
+/// Also on fewer cores, so that one client's large calls hold up few others.
+constexpr unsigned least_loops = 4;
 constexpr kj::Duration handshake_timeout = 10 * kj::SECONDS;
 
-/// What the clients take.
+/// The most that the client libraries accept.
 constexpr uint64_t largest_answer_bytes = 16 * largest_event_bytes;
 
 class Connection {
@@ -48,123 +53,135 @@ class Connection {
   capnp::RpcSystem<capnp::rpc::twoparty::VatId> rpc_;
 };
 
-std::string peer_of(kj::AsyncIoStream& socket) {
-  SocketAddress peer;
-  if (kj::runCatchingExceptions([&] { socket.getpeername(peer.get(), &peer.size); }) != nullptr) {
-    return "a client";
-  }
-  return peer.numeric().text();
+using Stream = kj::Own<kj::AsyncIoStream>;
+
+Stream adopt(kj::AsyncIoContext& io, Descriptor socket) {
+  using Provider = kj::LowLevelAsyncIoProvider;
+  const int yes = 1;
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
+  return io.lowLevelProvider->wrapSocketFd(socket.release(), Provider::TAKE_OWNERSHIP |
+                                                                 Provider::ALREADY_CLOEXEC |
+                                                                 Provider::ALREADY_NONBLOCK);
 }
 
-class Acceptor final : private kj::TaskSet::ErrorHandler, private kj::ExceptionCallback {
- public:
-  Acceptor(kj::Own<kj::ConnectionReceiver> listener, Session shared)
-      : listener_(std::move(listener)), shared_(std::move(shared)) {}
+kj::Promise<void> serve(Stream socket, const SessionPtr& session) {
+  const auto tls = session->node.authorizer.tls();
+  auto ready =
+      tls ? session->timer.timeoutAfter(handshake_timeout, accept_tls(std::move(socket), *tls))
+          : kj::Promise<Stream>(std::move(socket));
+  return ready.then(
+      [session](Stream stream) {
+        auto connection = kj::heap<Connection>(std::move(stream), session);
+        auto closed = connection->closed();
+        return closed.attach(std::move(connection));
+      },
+      [session](kj::Exception&& exception) -> kj::Promise<void> {
+        session->report({Code::denied, fmt::format("refused {}: {}", session->peer,
+                                                   exception.getDescription().cStr())});
+        return kj::READY_NOW;
+      });
+}
 
-  kj::Promise<void> accept() {
-    return listener_->accept().then(
-        [this](kj::Own<kj::AsyncIoStream> socket) {
-          if (open_ >= most_connections) {
-            connections_.add(turn_away(std::move(socket)));
-            return accept();
-          }
-          ++open_;
-          connections_.add(serve(std::move(socket)).attach(kj::defer([this] { --open_; })));
-          return accept();
-        },
-        [this](kj::Exception&& exception) {
-          return pause({Code::unavailable, exception.getDescription().cStr()});
-        });
-  }
-
- private:
-  kj::Promise<void> serve(kj::Own<kj::AsyncIoStream> socket) {
-    using Stream = kj::Own<kj::AsyncIoStream>;
-    auto session = std::make_shared<Session>(shared_);
-    session->peer = peer_of(*socket);
-    const auto tls = shared_.node.gate.tls();
-    auto ready =
-        tls ? shared_.timer.timeoutAfter(handshake_timeout, accept_tls(std::move(socket), *tls))
-            : kj::Promise<Stream>(std::move(socket));
-    return ready.then(
-        [session](Stream stream) {
-          auto connection = kj::heap<Connection>(std::move(stream), session);
-          auto closed = connection->closed();
-          return closed.attach(std::move(connection));
-        },
-        [session](kj::Exception&& exception) -> kj::Promise<void> {
-          session->node.probe.error({Code::denied, fmt::format("refused {}: {}", session->peer,
-                                                               exception.getDescription().cStr())});
-          return kj::READY_NOW;
-        });
-  }
-
-  /// A client that expects TLS sees only the connection close.
-  kj::Promise<void> turn_away(kj::Own<kj::AsyncIoStream> socket) {
-    const std::string cause = fmt::format("the node has {} {}", open_, wire::connections_at_limit);
-    shared_.node.probe.error({Code::full, cause});
-    if (shared_.node.gate.tls()) return kj::READY_NOW;
-    auto message = kj::heap<capnp::MallocMessageBuilder>(64);
-    auto abort = message->initRoot<capnp::rpc::Message>().initAbort();
-    abort.setReason(cause);
-    abort.setType(capnp::rpc::Exception::Type::DISCONNECTED);
-    // Closing on unread bytes would reset the connection, and the reason would be lost.
-    auto unread = kj::heapArray<kj::byte>(4 * kib);
-    auto heard = capnp::writeMessage(*socket, *message)
-                     .then([&own = *socket, room = unread.asPtr()]() mutable {
-                       return own.tryRead(room.begin(), room.size(), room.size()).ignoreResult();
-                     });
-    return heard.catch_([](kj::Exception&&) {})
-        .exclusiveJoin(shared_.timer.afterDelay(1 * kj::SECONDS))
-        .attach(std::move(message), std::move(unread), std::move(socket));
-  }
-
-  kj::Promise<void> pause(const Error& cause) {
-    shared_.node.probe.error(cause);
-    return shared_.timer.afterDelay(100 * kj::MILLISECONDS).then([this] { return accept(); });
-  }
-
-  void taskFailed(kj::Exception&& exception) override {
-    shared_.node.probe.error({Code::invalid, exception.getDescription().cStr()});
-  }
-
-  /// KJ would write these to standard error itself, raw and without limit.
-  void logMessage(kj::LogSeverity severity, const char* /*file*/, int /*line*/, int /*depth*/,
-                  kj::String&& text) override {
-    if (severity != kj::LogSeverity::INFO) shared_.node.probe.error({Code::invalid, text.cStr()});
-  }
-
-  kj::Own<kj::ConnectionReceiver> listener_;
-  Session shared_;
-  size_t open_ = 0;
-  kj::TaskSet connections_{*this};
-};
+kj::Promise<void> turn_away(Stream socket, kj::Timer& timer, const std::string& cause) {
+  auto message = kj::heap<capnp::MallocMessageBuilder>(64);
+  auto abort = message->initRoot<capnp::rpc::Message>().initAbort();
+  abort.setReason(cause);
+  abort.setType(capnp::rpc::Exception::Type::DISCONNECTED);
+  // Closing on unread bytes would reset the connection, and the reason would be lost.
+  auto unread = kj::heapArray<kj::byte>(4 * kib);
+  auto heard = capnp::writeMessage(*socket, *message)
+                   .then([&own = *socket, room = unread.asPtr()]() mutable {
+                     return own.tryRead(room.begin(), room.size(), room.size()).ignoreResult();
+                   });
+  return heard.catch_([](kj::Exception&&) {})
+      .exclusiveJoin(timer.afterDelay(1 * kj::SECONDS))
+      .attach(std::move(message), std::move(unread), std::move(socket));
+}
 
 }  // namespace
 
+/// Runs on the first loop, and gives each connection to the loop that has the fewest.
+class Server::Acceptor {
+ public:
+  Acceptor(Descriptor listener, Settings settings)
+      : listener_(std::move(listener)), settings_(std::move(settings)) {
+    first_->spawn([this](kj::AsyncIoContext& io) {
+      auto readable = kj::heap<Observer>(io.unixEventPort, listener_.get(), Observer::OBSERVE_READ);
+      auto accepting = accept(io, *readable);
+      return accepting.attach(std::move(readable));
+    });
+  }
+
+  void stop() {
+    first_->stop();
+    for (size_t i = 1; i < loops_.size(); ++i) loops_[i].loop->stop();
+  }
+
+ private:
+  using Observer = kj::UnixEventPort::FdObserver;
+
+  struct LoopLoad {
+    std::shared_ptr<Loop> loop;
+    Credit connections;
+  };
+
+  kj::Promise<void> accept(kj::AsyncIoContext& io, Observer& readable) {
+    // KJ would keep only a reference to a continuation that is not moved in.
+    auto again = [this, &io, &readable] { return accept(io, readable); };
+    SocketAddress peer;
+    Descriptor socket(
+        ::accept4(listener_.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!socket && errno == EAGAIN) return readable.whenBecomesReadable().then(std::move(again));
+    if (!socket && errno != ECONNABORTED) {
+      probe_.error(os_error("cannot accept a connection"));
+      return io.provider->getTimer().afterDelay(100 * kj::MILLISECONDS).then(std::move(again));
+    }
+    if (socket && connections_.available() > 0)
+      hand_out(std::move(socket), peer.numeric().text());
+    else if (socket)
+      refuse_connection(std::move(socket));
+    return kj::evalLater(std::move(again));
+  }
+
+  void hand_out(Descriptor socket, std::string peer) {
+    const LoopLoad* least = &*std::ranges::min_element(
+        loops_, {}, [](const LoopLoad& one) { return one.connections.used(); });
+    if (least->connections.used() > 0 && loops_.size() < most_loops_)
+      least = &loops_.emplace_back(
+          LoopLoad{std::make_shared<Loop>(probe_), connections_.window(most_connections)});
+    least->loop->spawn([this, loop = least->loop, counted = least->connections.take(1),
+                        socket = std::move(socket),
+                        peer = std::move(peer)](kj::AsyncIoContext& io) mutable {
+      const auto session = std::make_shared<Session>(
+          Session{settings_, inbound_, loop, io.provider->getTimer(), std::move(peer)});
+      return serve(adopt(io, std::move(socket)), session).attach(std::move(counted));
+    });
+  }
+
+  /// A client that expects TLS sees only the connection close.
+  void refuse_connection(Descriptor socket) {
+    const std::string cause =
+        fmt::format("the node has {} {}", most_connections, wire::connections_at_limit);
+    probe_.error({Code::full, cause});
+    if (settings_.authorizer.tls()) return;
+    first_->spawn([socket = std::move(socket), cause](kj::AsyncIoContext& io) mutable {
+      return turn_away(adopt(io, std::move(socket)), io.provider->getTimer(), cause);
+    });
+  }
+
+  Descriptor listener_;
+  Settings settings_;
+  Probe& probe_ = settings_.publishers.probe();
+  InboundMemory inbound_{Credit(settings_.runtime.memory().intake.limit())};
+  Credit connections_{most_connections, 0};
+  const size_t most_loops_ = std::max(least_loops, std::thread::hardware_concurrency());
+  const std::shared_ptr<Loop> first_ = std::make_shared<Loop>(probe_);
+  std::vector<LoopLoad> loops_{{first_, connections_.window(most_connections)}};
+};
+
 Server::Server(Descriptor listener, Settings settings)
-    : settings_(std::move(settings)),
-      stop_(std::make_unique<Wakeup>()),
-      thread_([this, listener = std::move(listener)]() mutable { run(std::move(listener)); }) {}
+    : acceptor_(std::make_unique<Acceptor>(std::move(listener), std::move(settings))) {}
 
-Server::~Server() {
-  stop_->ring();
-  thread_.join();
-}
-
-void Server::run(Descriptor listener) {
-  pthread_setname_np(pthread_self(), "rpc");
-  auto io = kj::setupAsyncIo();
-  const auto inbox = std::make_shared<Inbox>();
-  const Gatherer::Poster post = [inbox](Task task) { inbox->post(std::move(task)); };
-  Gatherer gatherer(settings_.mesh->stores(), settings_.runtime.memory().intake, post);
-  const Credit inbound(settings_.runtime.memory().intake.limit());
-  const Credit overdraft(1);
-  Acceptor acceptor(io.lowLevelProvider->wrapListenSocketFd(
-                        listener.release(), kj::LowLevelAsyncIoProvider::TAKE_OWNERSHIP),
-                    {settings_, gatherer, post, io.provider->getTimer(), inbound, overdraft});
-  stop_->wait().exclusiveJoin(acceptor.accept()).exclusiveJoin(inbox->serve()).wait(io.waitScope);
-  inbox->close();
-}
+Server::~Server() { acceptor_->stop(); }
 
 }  // namespace weir::rpc

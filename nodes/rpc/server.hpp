@@ -1,33 +1,30 @@
 #pragma once
 
 #include <memory>
-#include <thread>
 
-#include "actors/cluster/mesh.hpp"
-#include "actors/ingest/gate.hpp"
-#include "actors/runtime/runtime.hpp"
-#include "actors/store/stores.hpp"
-#include "config/config.hpp"
+#include "actors/ingest/publisher.hpp"
+#include "actors/store/stream_access.hpp"
 #include "messages/base/file.hpp"
+#include "messages/model/control/bus_state.hpp"
 #include "nodes/admin/command_runner.hpp"
-
-namespace weir {
-class Wakeup;
-}
 
 namespace weir::rpc {
 
-/// The Cap'n Proto edge, on a thread of its own. It trusts nothing that it is sent.
+/// The Cap'n Proto edge. It trusts nothing that it is sent. Each connection stays on one of several
+/// event loops, and a further loop is started only when every other has a connection.
 class Server {
  public:
   struct Settings {
-    NodeIdentity identity;
     uint64_t max_event_bytes = 0;
     Runtime& runtime;
-    MeshPtr mesh;
+    const Authorizer& authorizer;
+    Publishers& publishers;
     admin::CommandRunner& command_runner;
-    Probe& probe;
-    const Gate& gate;
+    StreamAccess streams;
+    BrokerClient broker;
+    Watched<const BusState> bus_state;
+    Watched<const NodeProgress> progress;
+    Watched<const MeshIdentity> mesh_identity;
   };
 
   Server(Descriptor listener, Settings settings);
@@ -38,11 +35,8 @@ class Server {
   ~Server();
 
  private:
-  void run(Descriptor listener);
-
-  Settings settings_;
-  std::unique_ptr<Wakeup> stop_;
-  std::thread thread_;
+  class Acceptor;
+  std::unique_ptr<Acceptor> acceptor_;
 };
 
 }  // namespace weir::rpc

@@ -5,42 +5,61 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "actors/cluster/stream_reader.hpp"
 #include "messages/codecs/capnp/rpc.hpp"
-#include "nodes/rpc/gatherer.hpp"
-#include "nodes/rpc/inbox.hpp"
+#include "nodes/rpc/loop.hpp"
 #include "nodes/rpc/server.hpp"
 
-/// The capabilities of `schemas/weir.capnp`. They live on the RPC thread.
+/// The capabilities of `schemas/weir.capnp`. Each lives on its connection's loop.
 namespace weir::rpc {
+
+/// Memory for the large messages that are still arriving, on all loops.
+struct InboundMemory {
+  Credit credit;
+  Credit overdraft{1};  ///< The one turn to go beyond that.
+  std::mutex mutex;     ///< Makes looking and taking one step.
+};
 
 /// What the capabilities of one connection share. Each holds it, which counts them.
 struct Session {
   const Server::Settings& node;
-  Gatherer& gatherer;
-  Gatherer::Poster post;
+  InboundMemory& inbound;
+  std::shared_ptr<Loop> loop;
   kj::Timer& timer;
-  const Credit& inbound;    ///< For large messages that are still arriving, on all connections.
-  const Credit& overdraft;  ///< The one turn to go beyond that.
   std::string peer;
   Credential credential;
   std::function<size_t()> unsent_bytes = [] { return 0; };
 
+  void report(const Error& error) const { node.publishers.probe().error(error); }
+
   /// Asked on every call, since a token can be revoked at any time.
-  [[nodiscard]] Result<Pass> may(std::optional<Right> right) const {
-    return noted(node.gate.check(credential, right));
+  [[nodiscard]] Result<Principal> may(std::optional<Right> right) const {
+    return noted(node.authorizer.check(credential, right));
   }
   [[nodiscard]] Result<> may(Right right, const StreamName& stream) const {
-    return noted(node.gate.check(credential, right, stream));
+    return noted(node.authorizer.check(credential, right, stream));
   }
 
   template <class T>
   [[nodiscard]] Result<T> noted(Result<T> verdict) const {
     if (!verdict && verdict.error().code == Code::denied)
-      node.probe.error(verdict.error().within("refused " + peer));
+      report(verdict.error().within("refused " + peer));
     return verdict;
+  }
+
+  /// Calls `send` with a reply that any thread may answer, and promises its outcome.
+  template <class T = void, class Sender>
+  [[nodiscard]] kj::Promise<Result<T>> ask(Sender send) const {
+    auto pair = kj::newPromiseAndFulfiller<Result<T>>();
+    send(Reply<T>([home = loop, fulfiller = std::move(pair.fulfiller)](Result<T> outcome) mutable {
+      home->post([fulfiller = std::move(fulfiller), outcome = std::move(outcome)]() mutable {
+        fulfiller->fulfill(std::move(outcome));
+      });
+    }));
+    return std::move(pair.promise);
   }
 
   /// Runs `step`, which returns a promise, once the client has read most of what it was sent.
@@ -57,36 +76,32 @@ struct Session {
 using SessionPtr = std::shared_ptr<Session>;
 
 schema::Node::Client make_node_service(SessionPtr session);
-schema::Publisher::Client make_publisher(SessionPtr session, StreamName stream,
-                                         std::optional<Id> producer);
+schema::Publisher::Client make_publisher(SessionPtr session, Publisher publisher);
 schema::Admin::Client make_admin(SessionPtr session);
-
 schema::Bus::Client make_bus(SessionPtr session);
 
 struct SubscriptionPlan {
   StreamName stream;
   std::unique_ptr<StreamReader> reader;  ///< Opened.
   bool has_group = false;
-
   bool unpack = false;
 };
 
 schema::Subscription::Client make_subscription(SessionPtr session, SubscriptionPlan plan);
 
-/// Calls `send` with a reply that this thread will answer, and promises its outcome.
-template <class T = void, class Sender>
-kj::Promise<Result<T>> ask_here(Sender send) {
-  auto pair = kj::newPromiseAndFulfiller<Result<T>>();
-  send(Reply<T>([fulfiller = std::move(pair.fulfiller)](Result<T> outcome) mutable {
-    fulfiller->fulfill(std::move(outcome));
-  }));
-  return std::move(pair.promise);
-}
-
 template <class Context>
 kj::Promise<void> refuse(Context& context, const Error& error) {
   wire::write(context.getResults().initRefusal(), error);
   return kj::READY_NOW;
+}
+
+/// Finishes a call with a refusal, or with what `fill(results, value)` writes.
+template <class Context, class T, class Fill>
+kj::Promise<void> conclude(Context context, kj::Promise<Result<T>> outcome, Fill fill) {
+  return outcome.then([context, fill = std::move(fill)](Result<T>&& value) mutable {
+    value ? fill(context.getResults(), *value)
+          : wire::write(context.getResults().initRefusal(), value.error());
+  });
 }
 
 /// Finishes a call whose results hold nothing but a possible refusal.

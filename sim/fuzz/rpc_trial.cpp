@@ -72,14 +72,17 @@ class Edge {
                      *config_.current(), {{.name = "trial"}}, nullptr, "")
             .value();
     command_runner_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
-                                              *engine_->mesh(), probe_, runtime_->now(), config_,
-                                              engine_->apm()});
+                                              *engine_->mesh(), engine_->publishers().probe(),
+                                              runtime_->now(), config_, engine_->apm()});
     insist(config_.start(*engine_));
     Descriptor listener = listen_on({"127.0.0.1", 0}).value();
     ::getsockname(listener.get(), address_.get(), &address_.size);
-    server_.emplace(std::move(listener),
-                    rpc::Server::Settings{options_.identity, 64 * kib, *runtime_, engine_->mesh(),
-                                          *command_runner_, probe_, config_.rpc_gate});
+    const Mesh& state = *engine_->mesh();
+    server_.emplace(
+        std::move(listener),
+        rpc::Server::Settings{64 * kib, *runtime_, config_.rpc_auth, engine_->publishers(),
+                              *command_runner_, state.stream_access(), state.broker_client,
+                              state.bus_state, state.progress, state.mesh_identity});
   }
 
   Edge(const Edge&) = delete;
@@ -134,7 +137,6 @@ class Edge {
   SystemRandom random_;
   std::unique_ptr<Runtime> runtime_ = make_runtime(1, MemoryBudget(16 * mib), random_);
   std::unique_ptr<Engine> engine_;
-  Probe probe_{"rpc", *runtime_};
   SocketAddress address_;
   std::optional<rpc::Server> server_;
 };

@@ -25,29 +25,21 @@ void Machine::begin_applying(const std::string& yaml, bool gathering, Reply<> do
       disk->clear_pending_faults();
     }
     engine_ = Engine::open(runtime_, disk_, apm_disk_, *config, mesh_, nullptr, "").value();
-    life_ = std::make_shared<bool>();
-    gatherer_ = std::make_shared<rpc::Gatherer>(
-        engine_->stores(), runtime_.memory().intake,
-        [this, life = std::weak_ptr(life_)](Task task) {
-          world_.after(world_.random().up_to(100us), [life, task = std::move(task)]() mutable {
-            if (!life.expired()) task();
-          });
-        });
+    accepting_ = true;
   }
   std::ignore = engine_->apply(*config, plugins_, std::move(done), gathering);
 }
 
 void Machine::halt() {
   for (const auto& link : std::exchange(links_, {})) link->cut();
-  life_ = nullptr;
-  gatherer_ = nullptr;
+  accepting_ = false;
   engine_ = nullptr;
   world_.settle();
 }
 
 void Machine::stop(const std::function<void()>& before_halt) {
   for (const auto& link : std::exchange(links_, {})) link->cut();
-  life_ = nullptr;
+  accepting_ = false;
   const Instant deadline = world_.now() + 3s;
   std::ignore = ask([&](Reply<> done) { engine_->drain(deadline, std::move(done)); });
   world_.expect(world_.now() < deadline + 1s,
@@ -80,23 +72,24 @@ std::shared_ptr<Link> Machine::accept(Publish publish) {
 }
 
 std::shared_ptr<Link> Machine::dial_stream(const std::string& stream, const Id& producer) {
-  if (!life_) return nullptr;
-  const auto publisher = std::make_shared<rpc::PublisherState>(
-      rpc::PublisherState{mesh()->entrance({stream}), producer});
-  return accept([this, publisher](uint64_t first_sequence, const PayloadPtr& events, Reply<> done) {
-    const std::string frame = compress(*events);
-    gatherer_->publish({publisher, first_sequence, events, frame, std::move(done)});
+  if (!accepting_) return nullptr;
+  const auto publisher =
+      std::make_shared<Publisher>(engine_->publishers().open({stream}, producer));
+  return accept([publisher](uint64_t first_sequence, const PayloadPtr& events, Reply<> done) {
+    // As a client does, it leaves small calls for the node to compress.
+    publisher->publish(first_sequence, events, events->count() < 20 ? "" : compress(*events),
+                       std::move(done));
   });
 }
 
 std::shared_ptr<Link> Machine::dial_receiver(const std::string& path, const Id& producer) {
-  if (!life_) return nullptr;
+  if (!accepting_) return nullptr;
   const auto receiver = runtime_.directory().ref<protocol::Receiver>(path);
   return accept([receiver, producer, attempt = Attempt()](uint64_t first_sequence,
                                                           PayloadPtr events, Reply<> done) {
-    receiver.tell(&protocol::Receiver::offer,
-                  {std::move(events), producer, first_sequence, producer.low}, attempt,
-                  attempt.guard(std::move(done)));
+    receiver.tell(&protocol::Receiver::submit,
+                  {{std::move(events)}, producer, first_sequence, producer.low % 3, producer.low},
+                  attempt, attempt.guard(std::move(done)));
   });
 }
 

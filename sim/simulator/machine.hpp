@@ -6,13 +6,12 @@
 #include <vector>
 
 #include "nodes/assembly/engine.hpp"
-#include "nodes/rpc/gatherer.hpp"
 #include "sim/simulator/disk.hpp"
 #include "sim/simulator/wire.hpp"
 
 namespace weir::sim {
 
-/// A node: the real engine and RPC gatherer, on a simulated disk and simulated links.
+/// A node: the real engine, on a simulated disk and simulated links.
 class Machine {
  public:
   /// Without a network in `mesh`, it runs on its own.
@@ -72,8 +71,7 @@ class Machine {
   std::shared_ptr<Disk> disk_ = std::make_shared<Disk>(world_.random());
   std::shared_ptr<Disk> apm_disk_ = std::make_shared<Disk>(world_.random());
   std::unique_ptr<Engine> engine_;
-  std::shared_ptr<rpc::Gatherer> gatherer_;
-  std::shared_ptr<bool> life_;
+  bool accepting_ = false;
   std::vector<std::shared_ptr<Wire>> links_;
 };
 

@@ -50,12 +50,10 @@ class CountingSource final : public Source {
 
 PluginTable simulated_plugins(Outside& outside) {
   PluginTable plugins = builtin_plugins();
-  plugins.push_back(
-      {{PluginRole::gatherer, "pushed"}, GathererMaker([](const GathererPlan& plan, Wiring&) {
-         return ActorSpec{.name = "receiver",
-                          .kind = "receiver",
-                          .factory = factory_of<Receiver>(plan.filters, plan.queue)};
-       })});
+  plugins.push_back({{PluginRole::gatherer, "pushed"},
+                     GathererMaker([](const GathererPlan& plan, Wiring& wiring) {
+                       return receiver_spec(*wiring.services().ingest, plan.filters, plan.queue);
+                     })});
   plugins.push_back({{PluginRole::gatherer, "polled"},
                      GathererMaker([&outside](const GathererPlan& plan, Wiring&) {
                        const auto make_source = [&outside] {

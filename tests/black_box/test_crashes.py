@@ -3,7 +3,10 @@
 import os
 import socket
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 from harness import (
     Load,
     Sink,
@@ -21,6 +24,9 @@ from harness import (
     until,
     without_repeats,
 )
+from otlp import LOGS
+
+INGESTING = {"server", "worker", "receiver", "assembler", "queue"}
 
 
 def start_producing(node, stream, prefix):
@@ -106,6 +112,7 @@ def test_killing_every_actor_under_load(node, tmp_path):
     assert {victim["kind"] for victim in victims} == {
         "server",
         "receiver",
+        "worker",
         "fetcher",
         "queue",
         "filter_chain",
@@ -134,6 +141,72 @@ def test_killing_every_actor_under_load(node, tmp_path):
     assert lines_of(outs["bystander"]) == sent["bystander"]
     assert all(actor["restarts"] == 0 for actor in node.shell("actors /pipes/bystander"))
     assert node.status()["status"] == "healthy"
+
+
+def test_crashes_on_the_way_in_lose_and_repeat_nothing_even_without_sequence_numbers(node, ports):
+    syslog, stopping = free_port(), threading.Event()
+    pipes = {
+        "http": pipe({"type": "http", "server": "http"}),
+        "grpc": pipe(ports.gatherer("otlp", kinds=["log"])),
+        "syslog": pipe({"type": "syslog", "listen": f"127.0.0.1:{syslog}"}),
+    }
+    node.start(servers=ports.servers(), pipes=pipes)
+    channel = ports.channel()
+
+    def post(lines):
+        status = ports.post("/", text_of(lines)).status
+        assert status in (200, 503)
+        return status == 200
+
+    def export(lines):
+        request = LOGS.request()
+        records = request.resource_logs.add().scope_logs.add().log_records
+        for line in lines:
+            records.add().body.string_value = line.decode()
+        try:
+            return channel.unary_unary(LOGS.method)(request.SerializeToString(), 60) == b""
+        except grpc.RpcError as error:
+            assert error.code() == grpc.StatusCode.UNAVAILABLE
+            return False
+
+    def keep_sending(send, prefix, count):
+        sent = []
+        while not stopping.wait(0.01):
+            lines = [line.ljust(100, b".") for line in numbered(0, count, f"{prefix}{len(sent)}-")]
+            until(lambda lines=lines: send(lines))
+            sent += lines
+        return sent
+
+    with (
+        channel,
+        socket.create_connection(("127.0.0.1", syslog)) as tcp,
+        ThreadPoolExecutor(7) as pool,
+    ):
+        # Workers decode and compress the large requests, and the small ones share batches.
+        sizes = {"a": 2, "b": 2, "c": 400}
+        loads = {
+            name: [pool.submit(keep_sending, send, *size) for size in sizes.items()]
+            for name, send in [("http", post), ("grpc", export)]
+        }
+        logged = pool.submit(keep_sending, lambda lines: not tcp.sendall(text_of(lines)), "s", 20)
+        producer = start_producing(node, "rpc", "")
+        try:
+            for victim in [a for a in node.shell("actors") if a["kind"] in INGESTING] * 2:
+                await_growth(node, "http", by=400)
+                node.shell(f"crash {victim['path']}")
+        finally:
+            stopping.set()
+        published = finish(*producer)
+    sent = {name: [load.result() for load in each] for name, each in loads.items()}
+
+    assert node.consume("rpc") == published
+    stored = node.consume("http")
+    assert [[line for line in stored if line[0] == lines[0][0]] for lines in sent["http"]] == sent[
+        "http"
+    ]
+    assert node.stored("grpc") == sum(map(len, sent["grpc"]))
+    until(lambda: node.stored("syslog") >= len(logged.result()))
+    assert node.consume("syslog") == logged.result()
 
 
 def test_a_sender_that_keeps_crashing_fails_alone_and_a_reload_revives_it(node, out):

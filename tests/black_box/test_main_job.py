@@ -104,7 +104,7 @@ def test_pipes_share_a_server_and_a_client(node, out):
         node.settled(f"{tag}/out", 100_000)
     for tag in "ab":
         assert [x for x in lines_of(out) if x.startswith(tag.encode())] == numbered(0, 100_000, tag)
-    kinds = [actor["kind"] for actor in node.shell("actors")]
+    kinds = [actor["kind"] for actor in node.shell("actors") if actor["path"] != "/ingest/rpc"]
     assert (kinds.count("server"), kinds.count("client"), kinds.count("receiver")) == (1, 1, 2)
 
 

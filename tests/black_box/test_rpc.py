@@ -5,6 +5,7 @@ import socket
 import struct
 import subprocess
 import threading
+from pathlib import Path
 
 from harness import (
     WEIR,
@@ -37,6 +38,24 @@ def test_resends_and_late_batches_are_stored_once(node):
         30, 35
     )
     assert node.shell("streams s")[0]["duplicates"] == 30
+
+
+def test_event_loops_start_only_for_connections_that_are_open_together(node, connect):
+    def loops():
+        names = Path(f"/proc/{node.process.pid}/task").glob("*/comm")
+        return sum(name_of(thread) == "rpc\n" for thread in names)
+
+    def name_of(thread):
+        with contextlib.suppress(OSError):
+            return thread.read_text()
+
+    node.start()
+    until(lambda: loops() == 1)
+    for _ in range(4):
+        connect(node.port)
+    until(lambda: loops() == 4)
+    node.produce("s", [b"served"])
+    assert node.consume("s") == [b"served"]
 
 
 def test_a_swallowed_acknowledgement_causes_no_duplicate(node):

@@ -21,6 +21,7 @@ class Service;
 class Mesh;
 class Reactor;
 class Wiring;
+struct Ingest;
 struct PipeBinding;
 struct ServerPlan;
 
@@ -40,6 +41,7 @@ struct NodeServices {
   Reactor* reactor = nullptr;  ///< Null in the simulator, whose plugins use no sockets.
   std::string data_directory;
   std::shared_ptr<apm::Service> apm;
+  std::shared_ptr<const Ingest> ingest;
   std::shared_ptr<OutputPaths> outputs = std::make_shared<OutputPaths>();
 
   /// Listening sockets and the like, by key. They live while a plan or an actor uses them.
@@ -48,10 +50,9 @@ struct NodeServices {
 
 /// A server that one or more pipes receive from.
 struct ServerPlan {
+  std::string name;
   std::string type;
   Setting options;
-  std::vector<std::string> receivers;  ///< Their paths.
-  uint32_t partitions = 1;             ///< The most that any of their queues has.
   std::vector<std::shared_ptr<const PipeBinding>> bindings;
   ServerMaker make;  ///< For a type that only its gatherer can ask for.
 };
@@ -82,10 +83,11 @@ class Wiring {
     return services_.runtime.directory().ref<Protocol>("/clients/" + name);
   }
 
-  /// Feeds the receiver at `path` from the servers that the gatherer names, or from one of this
-  /// `type` that it describes with a `listen` of its own.
-  std::vector<ServerPlan*> join_servers(const std::string& type, const PipeConfig& pipe,
-                                        const std::string& path);
+  /// It is named by its address, so that a reload keeps the listener whatever the config calls it.
+  ServerPlan& server(const std::string& type, const Address& address) {
+    const std::string name = type + ':' + address.text();
+    return servers_.try_emplace(name, ServerPlan{name, type}).first->second;
+  }
 
   /// The resource with this key from before a reload, or else a new one.
   template <class Resource>

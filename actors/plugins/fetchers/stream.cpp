@@ -1,6 +1,6 @@
 #include "actors/plugins/fetchers/stream.hpp"
 
-#include "actors/ingest/intake.hpp"
+#include "actors/ingest/batch_sealer.hpp"
 #include "actors/pipe/cursor_reader.hpp"
 #include "actors/pipe/source_readers.hpp"
 
@@ -25,7 +25,7 @@ class StreamFetcher final : public Actor {
       : Actor(context),
         streams_at_(source.access.streams_at),
         cursor_{source.stream, sender_cursor(source.pipe, "_gatherer")},
-        intake_(filters(), *this),
+        sealer_(filters, *this),
         queue_(std::move(queue)),
         readers_(*this, source, std::bind_front(&StreamFetcher::add_reader, this)) {}
 
@@ -64,8 +64,9 @@ class StreamFetcher final : public Actor {
     std::vector<Append> requests;
     for (const Range& range : fresh) {
       const auto begin = static_cast<uint32_t>(range.first);
-      requests.push_back(intake_.seal({first_of(*events, static_cast<uint32_t>(range.end)),
-                                       parcel.source, parcel.entry.first + begin, parcel.partition},
+      const auto end = static_cast<uint32_t>(range.end);
+      requests.push_back(sealer_.seal({{}, nullptr, first_of(*events, end), parcel.partition},
+                                      {{parcel.source, parcel.entry.first + begin, 0, end - begin}},
                                       begin));
       outcome.tally.filtered += range.end - range.first - requests.back().batch->count();
     }
@@ -82,7 +83,7 @@ class StreamFetcher final : public Actor {
 
   StreamsAt streams_at_;
   CursorName cursor_;
-  Intake intake_;
+  BatchSealer sealer_;
   Ref<protocol::Queue> queue_;
   SourceReaders readers_;
 };

@@ -54,10 +54,6 @@ void GrpcConnections::arrived(std::string_view peer, uint64_t bytes) {
   activity.arrived_bytes += bytes + bytes / framing_share + framing_bytes;
 }
 
-void GrpcConnections::forget_calls() {
-  for (auto& [port, activity] : peers_) activity.awaited = 0;
-}
-
 void GrpcConnections::measure(int socket, Accepted& connection, const Activity& activity,
                               Instant now) {
   const auto id = static_cast<uint64_t>(socket);
@@ -86,7 +82,7 @@ size_t GrpcConnections::review(Instant now) {
       budget_.stalled(now, budget_.is_over(2) ? flood_patience : ArrivalBudget::patience);
   for (const uint64_t id : stalled) {
     const auto socket = static_cast<int>(id);
-    // A number of its own, which the library cannot close meanwhile.
+    // A descriptor of our own, which the library cannot close meanwhile.
     const Descriptor own(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
     if (own && inode_of(own.get()) == accepted_.at(socket).inode) ::shutdown(own.get(), SHUT_RDWR);
     budget_.release(id);

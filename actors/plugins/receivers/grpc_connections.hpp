@@ -25,8 +25,6 @@ class GrpcConnections {
   void called(std::string_view peer);
   void await(std::string_view peer);
   void arrived(std::string_view peer, uint64_t bytes);
-  /// For when every call has been ended.
-  void forget_calls();
 
   /// Counts what the library holds, and while memory is short closes the connections that have
   /// stalled. Returns their number.

@@ -9,26 +9,26 @@
 namespace weir {
 namespace {
 
-void add_lines(std::string_view text, Event event, RequestEvents& incoming,
+void add_lines(std::string_view text, Event event, RequestEvents& events,
                const std::function<bool(std::string_view)>& wanted) {
-  while (!text.empty() && !incoming.overflowed()) {
+  while (!text.empty() && !events.overflowed()) {
     event.body = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(event.body.size() + 1, text.size()));
     if (event.body.ends_with('\r')) event.body.remove_suffix(1);
-    if (wanted(event.body)) incoming.add(event);
+    if (wanted(event.body)) events.add(event);
   }
 }
 
 /// Many clients call an object a line "application/json" too.
-Result<> add_json(const std::string& text, Event event, RequestEvents& incoming) {
+Result<> add_json(const std::string& text, Event event, RequestEvents& events) {
   const auto items = for_each_json_item(text, [&](std::string_view item) {
-    incoming.add({event.kind, event.time, event.attributes, item});
+    events.add({event.kind, event.time, event.attributes, item});
     return Result<>();
   });
   if (items) return {};
   size_t number = 0;
   Result<> outcome;
-  add_lines(text, event, incoming, [&](std::string_view line) {
+  add_lines(text, event, events, [&](std::string_view line) {
     ++number;
     if (line.empty() || !outcome) return false;
     if (const auto parsed = check_json(line); !parsed)
@@ -39,16 +39,16 @@ Result<> add_json(const std::string& text, Event event, RequestEvents& incoming)
   return outcome;
 }
 
-http::Response read_post(const http::Request& request, RequestEvents& incoming) {
+http::Response read_post(const http::Request& request, RequestEvents& events) {
   AttributeList attributes;
-  const Event like{EventKind::log, incoming.arrival(), attributes.add("peer", request.peer).view()};
+  const Event like{EventKind::log, events.arrival(), attributes.add("peer", request.peer).view()};
   const std::string text = decode_text(request.body);
   if (request.content_type != "application/json") {
-    add_lines(text, like, incoming, [](std::string_view) { return true; });
-  } else if (const auto added = add_json(text, like, incoming); !added) {
+    add_lines(text, like, events, [](std::string_view) { return true; });
+  } else if (const auto added = add_json(text, like, events); !added) {
     return {400, added.error().message};
   }
-  return incoming.rejected() > 0 ? http::Response{413, incoming.reason()} : http::Response();
+  return events.rejected() > 0 ? http::Response{413, events.reason()} : http::Response();
 }
 
 Result<> check_path(std::string_view path) {

@@ -10,7 +10,8 @@ namespace {
 
 struct Route {
   HttpEndpoint endpoint;
-  std::vector<const PipeBinding*> bindings;
+  Targets targets;
+  std::shared_ptr<const PipeBinding> first;
 };
 
 using Routes = std::map<std::string, Route>;
@@ -19,13 +20,13 @@ Result<Routes> routes_of(const PipeBindings& bindings) {
   Routes routes;
   for (const auto& binding : bindings) {
     for (const HttpEndpoint& endpoint : binding->http) {
-      auto& sharing = routes.try_emplace(endpoint.path, Route{endpoint}).first->second.bindings;
-      sharing.push_back(binding.get());
-      if (sharing.front()->pipe.gatherer.type() == binding->pipe.gatherer.type()) continue;
+      Route& route = routes.try_emplace(endpoint.path, Route{endpoint, {}, binding}).first->second;
+      route.targets.push_back(binding->target);
+      if (route.first->pipe.gatherer.type() == binding->pipe.gatherer.type()) continue;
       return fail(
           Code::invalid,
           fmt::format("the pipes {} and {} take the path {} of one server, in different protocols",
-                      sharing.front()->pipe.name, binding->pipe.name, endpoint.path));
+                      route.first->pipe.name, binding->pipe.name, endpoint.path));
     }
   }
   return routes;
@@ -36,83 +37,84 @@ http::Response refusal_of(const Error& cause, bool has_token) {
   return {cause.code != Code::denied ? 503U : has_token ? 403U : 401U, cause.message};
 }
 
+http::Response decode_request(const Ingress& ingress, const Route* route,
+                              const Ingress::Client& client, http::Request& request,
+                              RequestEvents& events) {
+  // Any page that the operator opens could otherwise write to a port on loopback.
+  if (!request.origin.empty()) return {403, "requests from web pages are not taken"};
+  if (route == nullptr) return {404, fmt::format("no pipe takes the path {}", quote(request.path))};
+  if (request.method != "POST" && request.method != "PUT")
+    return {.status = 405, .body = "it takes POST and PUT", .allow = "POST, PUT"};
+  const Result<> allowed = ingress.route(client, route->targets).and_then([&](const auto&) {
+    return ingress.check_room(route->targets);
+  });
+  if (!allowed) return refusal_of(allowed.error(), !request.token.empty());
+  if (const std::string& encoding = request.content_encoding;
+      !encoding.empty() && encoding != "identity") {
+    if (!contains(std::array{"gzip", "x-gzip", "deflate", "zstd"}, encoding))
+      return {415, fmt::format("the content encoding {} is none of gzip, deflate and zstd",
+                               quote(encoding))};
+    auto body = inflate(encoding == "zstd" ? Compression::zstd : Compression::gzip,
+                        std::move(request.body), ingress.rules().max_request_bytes);
+    if (!body && body.error().code == Code::full)
+      return {413, body.error().message + " (max_size)"};
+    if (!body) return {400, fmt::format("it is not {}: {}", encoding, body.error().message)};
+    request.body = std::move(*body);
+  }
+  http::Response response = route->endpoint.read(request, events);
+  return events.overflowed() ? http::Response{413, RequestEvents::overflow_reason} : response;
+}
+
+void serve_request(const IngressPtr& ingress, const std::shared_ptr<const Route>& route,
+                   http::Request request, Reply<http::Response> done) {
+  const Ingress::Client client{Credential::of(request.token), request.host, request.peer};
+  RequestEvents events = ingress->new_events();
+  http::Response response = decode_request(*ingress, route.get(), client, request, events);
+  const bool decoded = response.status == 200;
+  Reply<> answer([ingress, route, peer = client.peer, type = request.content_type,
+                  response = std::move(response),
+                  done = std::move(done)](const Result<>& stored) mutable {
+    if (!stored) response = refusal_of(stored.error(), true);
+    if (response.status != 200) {
+      ingress->note_refusal(peer, {Code::invalid, response.body});
+      route && route->endpoint.format_refusal ? route->endpoint.format_refusal(type, response)
+                                              : response.body.push_back('\n');
+    }
+    done(std::move(response));
+  });
+  decoded ? ingress->store(client, route->targets, events, std::move(answer)) : answer({});
+}
+
 class HttpServer final : public RequestServer {
  public:
-  HttpServer(Context& context, Settings settings, std::shared_ptr<RetainedPort> port, Routes routes)
+  HttpServer(Context& context, Settings settings, Routes routes)
       : RequestServer(context, std::move(settings)),
-        port_(std::move(port)),
-        routes_(std::move(routes)) {
-    port_->settings.set(this->settings().port);
-  }
+        routes_(std::make_shared<Routes>(std::move(routes))) {}
 
   void handle(http::Request request, Reply<http::Response> done) {
-    const auto found = routes_.find(request.path);
-    const Route* route = found == routes_.end() ? nullptr : &found->second;
-    const Caller caller{Credential::of(request.token), request.host, request.peer};
-    RequestEvents incoming = new_incoming();
-    http::Response response = read(route, caller, request, incoming);
-    auto answer = [this, route, caller, type = request.content_type,
-                   done = std::move(done)](http::Response outcome) mutable {
-      if (outcome.status != 200) {
-        note_refusal(caller.peer, {Code::invalid, outcome.body});
-        route != nullptr && route->endpoint.dress ? route->endpoint.dress(type, outcome)
-                                                  : outcome.body.push_back('\n');
-      }
-      done(std::move(outcome));
-    };
-    if (response.status != 200) return answer(std::move(response));
-    store(caller, route->bindings, incoming,
-          reply([response = std::move(response),
-                 answer = std::move(answer)](const Result<>& stored) mutable {
-            answer(stored ? std::move(response) : refusal_of(stored.error(), true));
-          }));
+    const auto found = routes_->find(request.path);
+    std::shared_ptr<const Route> route;
+    if (found != routes_->end()) route = {routes_, &found->second};
+    const uint64_t bytes = request.body.size();
+    workers().decode(bytes, [ingress = ingress(), route, request = std::move(request),
+                             done = std::move(done)]() mutable {
+      serve_request(ingress, route, std::move(request), std::move(done));
+    });
   }
 
  private:
-  http::Response read(const Route* wanted, const Caller& caller, http::Request& request,
-                      RequestEvents& incoming) const {
-    // Any page that the operator opens could otherwise write to a port on loopback.
-    if (!request.origin.empty()) return {403, "requests from web pages are not taken"};
-    if (wanted == nullptr)
-      return {404, fmt::format("no pipe takes the path {}", quote(request.path))};
-    if (request.method != "POST" && request.method != "PUT")
-      return {.status = 405, .body = "it takes POST and PUT", .allow = "POST, PUT"};
-    const Result<> allowed = route(caller, wanted->bindings).and_then([&](const auto&) {
-      return check_room(wanted->bindings);
-    });
-    if (!allowed) return refusal_of(allowed.error(), !request.token.empty());
-    if (const std::string& encoding = request.content_encoding;
-        !encoding.empty() && encoding != "identity") {
-      if (!contains(std::array{"gzip", "x-gzip", "deflate", "zstd"}, encoding))
-        return {415, fmt::format("the content encoding {} is none of gzip, deflate and zstd",
-                                 quote(encoding))};
-      auto body = inflate(encoding == "zstd" ? Compression::zstd : Compression::gzip,
-                          std::move(request.body), settings().port.max_request_bytes);
-      if (!body && body.error().code == Code::full)
-        return {413, body.error().message + " (max_size)"};
-      if (!body) return {400, fmt::format("it is not {}: {}", encoding, body.error().message)};
-      request.body = std::move(*body);
-    }
-    http::Response response = wanted->endpoint.read(request, incoming);
-    return incoming.overflowed()
-               ? http::Response{413, "its events are too large together; send fewer at once"}
-               : response;
-  }
-
-  std::shared_ptr<RetainedPort> port_;
-  Routes routes_;
+  std::shared_ptr<const Routes> routes_;
 };
 
 Result<ActorSpec> make_http_server(const ServerPlan& plan, Wiring& wiring) {
-  WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, true));
-  WEIR_LET(routes, routes_of(settings.bindings));
+  WEIR_LET(routes, routes_of(plan.bindings));
   const auto handler = [server = server_of<HttpServer>(plan, wiring)](http::Request request,
                                                                       Reply<http::Response> done) {
     server.tell(&HttpServer::handle, std::move(request), std::move(done));
   };
-  WEIR_LET(port, RetainedPort::of(plan, wiring, settings.port, http::sessions_of(handler)));
+  WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, true, http::sessions_of(handler)));
   return ActorSpec{.fingerprint = settings.fingerprint,
-                   .factory = factory_of<HttpServer>(settings, port, routes)};
+                   .factory = factory_of<HttpServer>(settings, routes)};
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "actors/plugins/receivers/grpc.hpp"
+#include "actors/plugins/receivers/inbound_call.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
 
@@ -13,7 +13,7 @@ constexpr const char* json_type = "application/json";
 constexpr const char* protobuf_type = "application/x-protobuf";
 
 http::Response read_export(const otlp::Signal& signal, const http::Request& request,
-                           RequestEvents& incoming) {
+                           RequestEvents& events) {
   const bool json = request.content_type == json_type;
   if (!json && request.content_type != protobuf_type &&
       request.content_type != "application/protobuf")
@@ -29,15 +29,15 @@ http::Response read_export(const otlp::Signal& signal, const http::Request& requ
         !proto::from_json(request.body, other.request()).value_or("").empty())
       return {400, fmt::format("this is a request for {}", other.path)};
   }
-  if (const auto split = otlp::split(signal, json ? *converted : request.body, incoming); !split)
+  if (const auto split = otlp::split(signal, json ? *converted : request.body, events); !split)
     return {400, split.error().message};
-  std::string response = otlp::response_to(incoming);
+  std::string response = otlp::response_to(events);
   // A partial success that rejects nothing is OTLP's warning.
   if (response.empty() && !warning.empty()) response = proto::wrap(1, proto::wrap(2, warning));
   return {200, json ? proto::to_json(response, signal.response()) : response, request.content_type};
 }
 
-void dress(std::string_view request_type, http::Response& refusal) {
+void format_otlp_refusal(std::string_view request_type, http::Response& refusal) {
   static const std::map<unsigned, GrpcCode> codes{{401, GrpcCode::unauthenticated},
                                                   {403, GrpcCode::permission_denied},
                                                   {413, GrpcCode::resource_exhausted},
@@ -50,17 +50,15 @@ void dress(std::string_view request_type, http::Response& refusal) {
   refusal.content_type = request_type == json_type ? json_type : protobuf_type;
 }
 
-void serve(const otlp::Signal& signal, const std::shared_ptr<GrpcVisit>& visit) {
-  visit->read([&signal, visit](const GrpcMessage& request) {
+void serve(const otlp::Signal& signal, const std::shared_ptr<InboundCall>& call) {
+  call->read([&signal, call](const GrpcMessage& request) {
     if (!request)
-      return visit->refuse(
+      return call->refuse(
           {Code::invalid, "the call has no message, or one over the size limit (max_size)"});
-    RequestEvents incoming = visit->server().new_incoming();
-    if (const auto split = otlp::split(signal, *request, incoming); !split)
-      return visit->refuse(split.error());
-    visit->store(incoming, [visit, response = otlp::response_to(incoming)](bool stored) {
-      if (stored) visit->answer(response);
-    });
+    RequestEvents events = call->ingress().new_events();
+    if (const auto split = otlp::split(signal, *request, events); !split)
+      return call->refuse(split.error());
+    call->store_and_answer(events, otlp::response_to(events));
   });
 }
 
@@ -70,8 +68,8 @@ Result<ActorSpec> make_otlp(const GathererPlan& plan, Wiring& wiring) {
   PipeBinding binding;
   for (const otlp::Signal& signal : otlp::signals) {
     if (!contains(otlp_kinds(plan.pipe.gatherer), name_of(signal.kind))) continue;
-    binding.http.push_back(
-        {std::string(signal.path), std::bind_front(read_export, std::cref(signal)), dress});
+    binding.http.push_back({std::string(signal.path),
+                            std::bind_front(read_export, std::cref(signal)), format_otlp_refusal});
     binding.grpc.push_back(otlp_endpoint(signal));
   }
   return receive_from("", plan, wiring, std::move(binding));
@@ -82,7 +80,7 @@ Result<ActorSpec> make_otlp(const GathererPlan& plan, Wiring& wiring) {
 GrpcEndpoint otlp_endpoint(const otlp::Signal& signal) {
   return {.method = std::string(signal.method),
           .serve = std::bind_front(serve, std::cref(signal)),
-          .deferrable = true};
+          .unary = true};
 }
 
 Plugin otlp_gatherer() {

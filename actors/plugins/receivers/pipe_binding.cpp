@@ -3,29 +3,38 @@
 #include <fmt/core.h>
 
 #include "actors/ingest/receiver.hpp"
+#include "messages/base/text.hpp"
 
 namespace weir {
 
 ActorSpec receive_from(const std::string& type, const GathererPlan& plan, Wiring& wiring,
                        PipeBinding binding, const ServerMaker& make) {
-  const std::string path = plan.pipe_path + "/receiver";
+  Runtime& runtime = wiring.services().runtime;
+  const Credit& memory = runtime.memory().intake;
   binding.pipe = plan.pipe;
-  binding.receiver = wiring.services().runtime.directory().ref<protocol::Receiver>(path);
+  binding.path = plan.pipe_path + "/receiver";
+  binding.target = std::make_shared<IngestTarget>(
+      IngestTarget{runtime.directory().ref<protocol::Receiver>(binding.path),
+                   memory.window(memory.limit()), plan.pipe.queue});
   binding.fingerprint +=
-      fmt::format(" {} {} {} {} {}", path, plan.pipe.queue.text(), name_of(plan.pipe.queue.tier),
-                  plan.pipe.partitions, plan.pipe.senders.empty());
+      fmt::format(" {} {} {} {} {}", binding.path, plan.pipe.queue.text(),
+                  name_of(plan.pipe.queue.tier), plan.pipe.partitions, plan.pipe.senders.empty());
   for (const Setting& option : plan.pipe.gatherer.items) {
     if (option.key != "filters" && option.key != "parser")
       binding.fingerprint += option.fingerprint();
   }
   const auto shared = std::make_shared<const PipeBinding>(std::move(binding));
-  for (ServerPlan* server : wiring.join_servers(type, plan.pipe, path)) {
-    server->bindings.push_back(shared);
-    server->make = make;
-  }
-  return {.name = "receiver",
-          .kind = "receiver",
-          .factory = factory_of<Receiver>(plan.filters, plan.queue)};
+  const auto join = [&](const std::string& of_type, const Setting& options, bool named) {
+    ServerPlan& server = wiring.server(of_type, options["listen"].address());
+    if (named || server.bindings.empty()) server.options = options;
+    if (!contains(server.bindings, shared)) server.bindings.push_back(shared);
+    server.make = make;
+  };
+  const Setting& servers = wiring.config().servers;
+  const std::vector<std::string> names = servers_of(plan.pipe.gatherer);
+  for (const std::string& name : names) join(servers[name].type(), servers[name], true);
+  if (names.empty()) join(type, plan.pipe.gatherer, false);
+  return receiver_spec(*wiring.services().ingest, plan.filters, plan.queue);
 }
 
 Result<> check_listen_or_server(const Setting& gatherer) {

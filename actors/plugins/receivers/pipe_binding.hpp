@@ -1,13 +1,12 @@
 #pragma once
 
-#include "actors/io/grpc/grpc.hpp"
+#include "actors/ingest/ingress.hpp"
 #include "actors/io/http/http_server.hpp"
 #include "actors/plugins/common/plugin.hpp"
-#include "messages/model/request_events.hpp"
 
 namespace weir {
 
-class GrpcVisit;
+class InboundCall;
 
 struct HttpEndpoint {
   std::string path;
@@ -15,17 +14,17 @@ struct HttpEndpoint {
   /// A status other than 200 refuses it, with the reason as its body.
   std::function<http::Response(const http::Request&, RequestEvents&)> read;
   /// Puts a refusal in the protocol's form, if that is not plain text.
-  std::function<void(std::string_view request_type, http::Response&)> dress;
+  std::function<void(std::string_view request_type, http::Response&)> format_refusal;
 };
 
 struct GrpcEndpoint {
   std::string method;
-  std::function<void(const std::shared_ptr<GrpcVisit>&)> serve;
-  bool preferred = false;   ///< Over another pipe's for the same method.
-  bool deferrable = false;  ///< A call is one message, which its sender repeats if told to.
+  std::function<void(const std::shared_ptr<InboundCall>&)> serve;
+  bool preferred = false;  ///< Over another pipe's for the same method.
+  bool unary = false;      ///< A call is one message, which its client repeats if told to.
 };
 
-/// A pipe as a server that it receives from knows it.
+/// What a server knows of a pipe that receives from it.
 struct PipeBinding {
   std::vector<HttpEndpoint> http;
   std::vector<GrpcEndpoint> grpc;
@@ -33,13 +32,14 @@ struct PipeBinding {
 
   // Set by `receive_from`.
   PipeConfig pipe;
-  Ref<protocol::Receiver> receiver;
+  std::string path;  ///< Of its receiver.
+  TargetPtr target;
 };
 
 using PipeBindings = std::vector<std::shared_ptr<const PipeBinding>>;
 
-/// The pipe's receiver, as a binding of its servers. `type` and `make` are for a `listen` of its
-/// own.
+/// Binds the pipe to the servers that its gatherer names, and returns its receiver. A gatherer with
+/// a `listen` of its own gets a server of this `type`, made by `make` if that type is no plugin.
 ActorSpec receive_from(const std::string& type, const GathererPlan& plan, Wiring& wiring,
                        PipeBinding binding = {}, const ServerMaker& make = {});
 

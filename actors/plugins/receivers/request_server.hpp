@@ -1,81 +1,58 @@
 #pragma once
 
-#include "actors/ingest/admission.hpp"
-#include "actors/ingest/gate.hpp"
 #include "actors/plugins/common/network_options.hpp"
-#include "actors/runtime/watched.hpp"
+#include "actors/plugins/receivers/pipe_binding.hpp"
 
 namespace weir {
 
-/// A listening socket and its connections, which outlive its actor's crashes and reloads.
-struct RetainedPort {
-  /// The one for the plan's address from before a reload, or else a new one.
-  static Result<std::shared_ptr<RetainedPort>> of(const ServerPlan& plan, Wiring& wiring,
-                                                  const PortSettings& first,
-                                                  const ListeningPort::SessionMaker& sessions);
-
-  Watched<PortSettings> settings;
-  std::optional<ListeningPort> port;
-};
-
-/// The actor of a server that is sent requests, and says whether their events were stored.
+/// The actor of a server that is sent requests, and says whether their events were stored. Those
+/// answers do not pass through it, so a crash here makes no client repeat what is stored.
 class RequestServer : public Actor {
  public:
-  struct Settings {
-    /// Without `takes_tokens`, anyone is let in.
-    static Result<Settings> of(const ServerPlan& plan, Wiring& wiring, bool takes_tokens);
+  /// A listening socket and its connections, which outlive the actor's crashes and reloads.
+  struct RetainedPort {
+    Watched<PortSettings> settings;
+    std::optional<ListeningPort> port;
+  };
 
-    MeshPtr mesh;
+  struct Settings {
+    /// Without `takes_tokens`, anyone is let in. With `sessions`, it listens for TCP connections.
+    static Result<Settings> of(const ServerPlan& plan, Wiring& wiring, bool takes_tokens,
+                               const ListeningPort::SessionMaker& sessions);
+
+    std::shared_ptr<const Ingest> node;
     PipeBindings bindings;
-    std::shared_ptr<Gate> gate;
+    Ingress::Rules rules;
     PortSettings port;
-    uint64_t max_event_bytes = 0;
+    std::shared_ptr<RetainedPort> retained;
     std::string fingerprint;
   };
 
-  struct Caller {
-    Credential credential;
-    std::string host;
-    std::string peer;
-  };
-
-  RequestServer(Context& context, Settings settings)
-      : Actor(context),
-        settings_(std::move(settings)),
-        admission_(*this, settings_.mesh, settings_.bindings) {}
+  RequestServer(Context& context, Settings settings);
+  RequestServer(const RequestServer&) = delete;
+  RequestServer& operator=(const RequestServer&) = delete;
+  /// Requests that wait for a worker must not be let in by a config that has been replaced.
+  ~RequestServer() override { ingress_->stop(); }
 
   void drain(Instant deadline, Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
 
+ protected:
   [[nodiscard]] const Settings& settings() const { return settings_; }
-  [[nodiscard]] RequestEvents new_incoming() const;
-
-  /// Where the caller's events go: a tenant's to its own streams of the queues' names.
-  [[nodiscard]] Result<std::vector<Admission::Load>> route(
-      const Caller& caller, const std::vector<const PipeBinding*>& bindings) const;
-  /// Whether it takes another request for these pipes now, or for all.
-  [[nodiscard]] Result<> check_room(const std::vector<const PipeBinding*>& bindings) const;
-  [[nodiscard]] Result<> check_room() const;
-  /// Memory for what a call keeps between its messages.
-  [[nodiscard]] Result<Credit::Grant> hold(uint64_t bytes) const;
-  void store(const Caller& caller, const std::vector<const PipeBinding*>& bindings,
-             RequestEvents& incoming, Reply<> done);
-  void store(std::vector<Admission::Load> loads, const std::string& peer, Reply<> done);
-
-  void note_refusal(const std::string& peer, const Error& cause) const;
+  [[nodiscard]] const IngressPtr& ingress() const { return ingress_; }
+  [[nodiscard]] const WorkerPool& workers() const { return *settings_.node->workers; }
 
  private:
   Settings settings_;
-  Admission admission_;
-  Credit held_ = runtime().memory().intake.window(runtime().memory().intake.limit() / 2);
-  bool draining_ = false;
+  IngressPtr ingress_;
 };
 
-/// The actor that will serve the plan, which its port's thread sends to.
+Targets targets_of(const PipeBindings& bindings);
+
+/// The actor that will serve the plan, which its port's threads send to.
 template <class Server>
 Ref<Server> server_of(const ServerPlan& plan, Wiring& wiring) {
-  return wiring.services().runtime.directory().ref<Server>("/servers/" + plan.type + ':' +
-                                                           plan.options["listen"].address().text());
+  return wiring.services().runtime.directory().ref<Server>("/servers/" + plan.name);
 }
 
 }  // namespace weir

@@ -39,36 +39,35 @@ std::vector<std::string> skywalking_kinds(const Setting& options) {
 }
 
 /// A message or a list of them in JSON, or one in protobuf.
-Result<> take_body(std::string_view encoding, const http::Request& request,
-                   RequestEvents& incoming) {
+Result<> take_body(std::string_view encoding, const http::Request& request, RequestEvents& events) {
   skywalking::Conversation conversation(encoding, Mode::stream);
   if (request.content_type != "application/json" ||
       (request.path != "/v3/logs" && encoding == skywalking::log_encoding &&
        !check_json(request.body)))
-    return conversation.take(request.body, incoming);
+    return conversation.take(request.body, events);
   const proto::Definition& definition =
       skywalking::schema()[std::string(skywalking::record_of(encoding)->definition)];
   return for_each_json_item(request.body, [&](std::string_view item) -> Result<> {
     WEIR_LET(message, proto::from_json(item, definition));
-    return conversation.take(message, incoming);
+    return conversation.take(message, events);
   });
 }
 
 HttpEndpoint http_endpoint(std::string path, std::string_view encoding, const char* success) {
   const auto read = [encoding, success](const http::Request& request,
-                                        RequestEvents& incoming) -> http::Response {
-    if (const auto taken = take_body(encoding, request, incoming); !taken)
+                                        RequestEvents& events) -> http::Response {
+    if (const auto taken = take_body(encoding, request, events); !taken)
       return {400, taken.error().message};
-    return incoming.rejected() > 0 ? http::Response{413, incoming.reason()}
-                                   : http::Response{200, success, "application/json"};
+    return events.rejected() > 0 ? http::Response{413, events.reason()}
+                                 : http::Response{200, success, "application/json"};
   };
-  const auto dress = [](std::string_view /*type*/, http::Response& refusal) {
+  const auto format_refusal = [](std::string_view /*type*/, http::Response& refusal) {
     std::string json = R"({"status":"failing","msg":)";
     put_json_string(json, refusal.body);
     refusal.body = json + '}';
     refusal.content_type = "application/json";
   };
-  return {std::move(path), read, dress};
+  return {std::move(path), read, format_refusal};
 }
 
 /// Satellite's path for logs, and those of OAP's own HTTP interface.
@@ -109,9 +108,9 @@ Result<ActorSpec> make_skywalking(const GathererPlan& plan, Wiring& wiring) {
   for (const skywalking::Method& method : skywalking::methods()) {
     if (!takes(options, method.signal)) continue;
     binding.grpc.push_back({method.path,
-                            [&method, upstream](const std::shared_ptr<GrpcVisit>& visit) {
-                              method.encoding.empty() ? proxy_call(method, upstream, visit)
-                                                      : queue_call(method, visit);
+                            [&method, upstream](const std::shared_ptr<InboundCall>& call) {
+                              method.encoding.empty() ? proxy_call(method, upstream, call)
+                                                      : store_call(method, call);
                             },
                             upstream.has_value()});
   }

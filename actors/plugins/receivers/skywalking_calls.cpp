@@ -13,50 +13,50 @@ constexpr uint64_t message_overhead_bytes = 1 * kib;
 constexpr Duration proxy_timeout = 5s;
 constexpr Duration upload_timeout = 10min;
 
-class Queued : public std::enable_shared_from_this<Queued> {
+class StoredCall : public std::enable_shared_from_this<StoredCall> {
  public:
-  Queued(const skywalking::Method& method, std::shared_ptr<GrpcVisit> visit)
-      : visit_(std::move(visit)), conversation_(method.encoding, method.mode) {}
+  StoredCall(const skywalking::Method& method, std::shared_ptr<InboundCall> call)
+      : call_(std::move(call)), conversation_(method.encoding, method.mode) {}
 
   void read() {
     if (reading_ || ended_ || unstored_bytes_ >= call_window_bytes) return;
     reading_ = true;
-    visit_->read([self = shared_from_this()](const GrpcMessage& message) { self->take(message); });
+    call_->read([self = shared_from_this()](const GrpcMessage& message) { self->take(message); });
   }
 
  private:
   void take(const GrpcMessage& message) {
     reading_ = false;
-    RequestEvents incoming = visit_->server().new_incoming();
-    if (message) fault_ = conversation_.take(*message, incoming);
+    RequestEvents events = call_->ingress().new_events();
+    if (message) fault_ = conversation_.take(*message, events);
     ended_ = ended_ || !message || !fault_;
     held_ = {};
-    auto held = visit_->server().hold(conversation_.held_bytes());
+    auto held = call_->ingress().hold(conversation_.held_bytes());
     // Without memory for a set of meters, it is stored in parts.
-    if (ended_ || !held) conversation_.finish(incoming);
+    if (ended_ || !held) conversation_.finish(events);
     if (!ended_ && held) held_ = std::move(*held);
     // The rest of the stream is still taken, since agents send nothing twice.
-    if (incoming.rejected() > 0) rejection_ = incoming.reason();
-    if (incoming.size() > 0 || incoming.rejected() > 0) {
-      const uint64_t bytes = incoming.size() + message_overhead_bytes;
+    if (events.rejected() > 0) rejection_ = events.reason();
+    if (events.size() > 0 || events.rejected() > 0) {
+      const uint64_t bytes = events.size() + message_overhead_bytes;
       unstored_bytes_ += bytes;
-      visit_->store(incoming, [self = shared_from_this(), bytes](bool stored) {
+      call_->store(events, [self = shared_from_this(), bytes](bool stored) {
         self->unstored_bytes_ -= bytes;
         self->ended_ = self->ended_ || !stored;
-        self->go_on();
+        self->advance();
       });
     }
-    go_on();
+    advance();
   }
 
-  void go_on() {
+  void advance() {
     read();
     if (!ended_ || unstored_bytes_ > 0) return;
-    if (!fault_) return visit_->refuse(fault_.error());
-    rejection_.empty() ? visit_->answer("") : visit_->refuse({Code::invalid, rejection_});
+    if (!fault_) return call_->refuse(fault_.error());
+    rejection_.empty() ? call_->stream().answer("") : call_->refuse({Code::invalid, rejection_});
   }
 
-  std::shared_ptr<GrpcVisit> visit_;
+  std::shared_ptr<InboundCall> call_;
   skywalking::Conversation conversation_;
   Credit::Grant held_;
   Result<> fault_;
@@ -66,45 +66,43 @@ class Queued : public std::enable_shared_from_this<Queued> {
   bool ended_ = false;
 };
 
-class Proxied : public std::enable_shared_from_this<Proxied> {
+class ProxiedCall : public std::enable_shared_from_this<ProxiedCall> {
  public:
-  Proxied(std::shared_ptr<GrpcVisit> visit, std::shared_ptr<GrpcClientCall> upstream, bool uploads)
-      : visit_(std::move(visit)),
-        server_(visit_->server()),
-        upstream_(std::move(upstream)),
-        uploads_(uploads) {}
+  ProxiedCall(std::shared_ptr<InboundCall> call, std::shared_ptr<GrpcClientCall> upstream,
+              bool uploads)
+      : call_(std::move(call)), upstream_(std::move(upstream)), uploads_(uploads) {}
 
   void start() {
-    pass_up();
-    if (upstream_) pass_down();
+    relay_request();
+    if (upstream_) relay_response();
   }
 
  private:
-  void pass_up() {
-    visit_->read([self = shared_from_this()](GrpcMessage message) {
+  void relay_request() {
+    call_->read([self = shared_from_this()](GrpcMessage message) {
       self->ended_ = !message;
-      if (!self->upstream_) return self->stand_in();
+      if (!self->upstream_) return self->answer_empty();
       if (!message) return self->upstream_->end_writing();
-      auto held = self->server_.hold(message->size());
-      if (!held) return self->visit_->refuse(held.error());
+      auto held = self->call_->ingress().hold(message->size());
+      if (!held) return self->call_->refuse(held.error());
       self->upstream_->write(std::move(*message),
-                             self->server_.reply([self, held = std::move(*held)](const Result<>&) {
-                               self->pass_up();
+                             self->call_->reply([self, held = std::move(*held)](const Result<>&) {
+                               self->relay_request();
                              }));
     });
   }
 
-  void pass_down() {
+  void relay_response() {
     upstream_->read(
-        server_.reply<GrpcMessage>([self = shared_from_this()](Result<GrpcMessage> message) {
+        call_->reply<GrpcMessage>([self = shared_from_this()](Result<GrpcMessage> message) {
           if (!message || !*message)
-            return self->upstream_->finish(self->server_.reply<GrpcStatus>(
+            return self->upstream_->finish(self->call_->reply<GrpcStatus>(
                 [self](const auto& status) { self->conclude(status); }));
           self->answered_ = true;
-          self->visit_->call().write(std::move(**message),
-                                     self->server_.reply([self](const Result<>& sent) {
-                                       if (sent) self->pass_down();
-                                     }));
+          self->call_->stream().write(std::move(**message),
+                                      self->call_->reply([self](const Result<>& sent) {
+                                        if (sent) self->relay_response();
+                                      }));
         }));
   }
 
@@ -113,25 +111,24 @@ class Proxied : public std::enable_shared_from_this<Proxied> {
                                  GrpcCode::cancelled, GrpcCode::permission_denied,
                                  GrpcCode::unauthenticated};
     if (status && (answered_ || !contains(outages, status->code)))
-      return visit_->call().finish(*status);
+      return call_->stream().finish(*status);
     if (uploads_)
-      return visit_->refuse(
+      return call_->refuse(
           {Code::unavailable, "the back end did not take the upload: " +
                                   (status ? status->text() : status.error().message)});
     if (status)
-      server_.probe().error(
+      call_->ingress().probe().error(
           {Code::unavailable,
            "gave an agent an empty answer, since its back end says " + status->text()});
-    visit_->answer("");
+    call_->stream().answer("");
   }
 
-  void stand_in() {
-    if (!std::exchange(answered_, true)) visit_->call().write("", {});
-    ended_ ? visit_->call().finish({}) : pass_up();
+  void answer_empty() {
+    if (!std::exchange(answered_, true)) call_->stream().write("", {});
+    ended_ ? call_->stream().finish({}) : relay_request();
   }
 
-  std::shared_ptr<GrpcVisit> visit_;
-  RequestServer& server_;
+  std::shared_ptr<InboundCall> call_;
   std::shared_ptr<GrpcClientCall> upstream_;
   bool uploads_;  ///< An empty answer would say that its data has arrived.
   bool answered_ = false;
@@ -140,25 +137,25 @@ class Proxied : public std::enable_shared_from_this<Proxied> {
 
 }  // namespace
 
-void queue_call(const skywalking::Method& method, const std::shared_ptr<GrpcVisit>& visit) {
-  std::make_shared<Queued>(method, visit)->read();
+void store_call(const skywalking::Method& method, const std::shared_ptr<InboundCall>& call) {
+  std::make_shared<StoredCall>(method, call)->read();
 }
 
 void proxy_call(const skywalking::Method& method, const std::optional<Ref<GrpcClient>>& upstream,
-                const std::shared_ptr<GrpcVisit>& visit) {
-  const auto start = [visit, uploads = method.mode == Mode::proxied_stream](
-                         const Result<std::shared_ptr<GrpcClientCall>>& call) {
-    if (!call && uploads) return visit->refuse(call.error().within("cannot pass the upload on"));
-    std::make_shared<Proxied>(visit, call.value_or(nullptr), uploads)->start();
+                const std::shared_ptr<InboundCall>& call) {
+  const auto start = [call, uploads = method.mode == Mode::proxied_stream](
+                         const Result<std::shared_ptr<GrpcClientCall>>& opened) {
+    if (!opened && uploads) return call->refuse(opened.error().within("cannot pass the upload on"));
+    std::make_shared<ProxiedCall>(call, opened.value_or(nullptr), uploads)->start();
   };
-  if (!upstream || visit->tenant() != std::string(default_tenant))
+  if (!upstream || call->tenant() != std::string(default_tenant))
     return start(fail(Code::unavailable, "the caller has no back end here"));
   // An older agent's path goes on as the current one.
   const bool packaged = method.path.find('.') != std::string::npos;
   upstream->tell(&GrpcClient::open,
                  packaged ? method.path : "/skywalking.v3." + method.path.substr(1),
                  method.mode == Mode::proxied ? proxy_timeout : upload_timeout,
-                 visit->server().reply<std::shared_ptr<GrpcClientCall>>(start));
+                 call->reply<std::shared_ptr<GrpcClientCall>>(start));
 }
 
 }  // namespace weir

@@ -1,17 +1,17 @@
 #pragma once
 
 #include "actors/io/grpc/grpc_client.hpp"
-#include "actors/plugins/receivers/grpc.hpp"
+#include "actors/plugins/receivers/inbound_call.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
 
 namespace weir {
 
 /// Stores the call's messages as they come, and answers once the last is stored.
-void queue_call(const skywalking::Method& method, const std::shared_ptr<GrpcVisit>& visit);
+void store_call(const skywalking::Method& method, const std::shared_ptr<InboundCall>& call);
 
 /// Passes the call on. An agent stops reporting when such a call fails, so it gets an empty answer
 /// if there is no upstream, or none that takes calls now. So does a tenant's agent.
 void proxy_call(const skywalking::Method& method, const std::optional<Ref<GrpcClient>>& upstream,
-                const std::shared_ptr<GrpcVisit>& visit);
+                const std::shared_ptr<InboundCall>& call);
 
 }  // namespace weir

@@ -18,7 +18,7 @@ namespace {
 
 constexpr size_t largest_datagram_bytes = 64 * kib;
 /// A stopping server reads on until its senders have been silent for this long.
-constexpr Duration last_call = 50ms;
+constexpr Duration quiet_before_stop = 50ms;
 
 struct Datagrams {
   Descriptor socket;
@@ -27,18 +27,12 @@ struct Datagrams {
 
 class SyslogServer final : public RequestServer {
  public:
-  struct Sockets {
-    std::shared_ptr<RetainedPort> tcp;
-    std::shared_ptr<Datagrams> udp;
-    Reactor* reactor = nullptr;
-  };
-
-  SyslogServer(Context& context, Settings settings, Sockets sockets)
-      : RequestServer(context, std::move(settings)), sockets_(std::move(sockets)) {}
+  SyslogServer(Context& context, Settings settings, std::shared_ptr<Datagrams> udp,
+               Reactor* reactor)
+      : RequestServer(context, std::move(settings)), udp_(std::move(udp)), reactor_(reactor) {}
 
   void boot(Reply<> done) override {
-    if (sockets_.tcp) sockets_.tcp->settings.set(settings().port);
-    if (sockets_.udp) receive();
+    if (udp_) receive();
     done({});
   }
 
@@ -46,94 +40,111 @@ class SyslogServer final : public RequestServer {
   void drain(Instant deadline, Reply<> done) override {
     context().cell().set_paused(false);
     busy_at_ = now();
-    finish_while([this] { return unstored_ > 0 || now() < busy_at_ + last_call; }, 300ms,
-                 now() + (deadline - now()) / 3,
+    const auto busy = [this] {
+      if (ingress()->is_busy() || retrying_ > 0) busy_at_ = now();
+      return now() < busy_at_ + quiet_before_stop;
+    };
+    finish_while(busy, 300ms, now() + (deadline - now()) / 3,
                  reply([this, deadline, done = std::move(done)](const Result<>&) mutable {
                    RequestServer::drain(deadline, std::move(done));
                  }));
   }
 
   void handle(const FramesPtr& sent, Reply<std::string> done) {
-    if (const Result<> room = check_room(); !room) return done(fail(room.error()));
-    RequestEvents incoming(runtime().wall(), settings().max_event_bytes);
-    for (const Frame& frame : sent->frames) add(frame.bytes, sent->peer, frame.cut, incoming);
-    keep(incoming.take(), sent->peer,
+    if (const Result<> room = ingress()->check_room(targets_); !room)
+      return done(fail(room.error()));
+    RequestEvents events(runtime().wall(), ingress()->rules().max_event_bytes);
+    for (const Frame& frame : sent->frames) add(frame.bytes, sent->peer, frame.cut, events);
+    keep(events.take(), sent->peer,
          converting<void>(std::move(done), [] { return std::string(); }));
   }
 
  private:
+  /// What one pipe has yet to store of one read. Only what was refused is tried again, so nothing
+  /// is stored twice.
+  struct Unstored {
+    Ref<SyslogServer> server;
+    IngressPtr ingress;
+    TargetPtr target;
+    std::deque<PayloadPtr> events;
+    std::string peer;
+    Reply<> done;
+    bool refused = false;
+  };
+
   static void add(std::string_view message, const std::string& peer, bool cut,
-                  RequestEvents& incoming) {
+                  RequestEvents& events) {
     AttributeList attributes;
     attributes.add("peer", peer);
     if (cut) attributes.add(cut_attribute, true);
-    incoming.add_in_pieces({EventKind::log, incoming.arrival(), attributes.view(), message});
+    events.add_in_pieces({EventKind::log, events.arrival(), attributes.view(), message});
   }
 
   /// Answers once every pipe has stored them.
   void keep(const std::vector<PayloadPtr>& events, const std::string& peer, Reply<> done) {
-    ++unstored_;
-    const Gather<> all(converting<Gather<>::Outcomes>(
-        reply([this, done = std::move(done)](const Result<>& outcome) mutable {
-          --unstored_;
-          busy_at_ = now();
-          done(outcome);
-        }),
-        first_failure));
-    for (const auto& binding : settings().bindings)
-      keep_for(*binding, {events.begin(), events.end()}, peer, all.reply());
+    busy_at_ = now();
+    const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
+    for (const TargetPtr& target : targets_) {
+      store(std::make_shared<Unstored>(Unstored{Ref<SyslogServer>(context().mailbox()),
+                                                ingress(),
+                                                target,
+                                                {events.begin(), events.end()},
+                                                peer,
+                                                all.reply()}));
+    }
   }
 
-  /// Only what was refused is tried again, so nothing is stored twice.
-  void keep_for(const PipeBinding& binding, std::deque<PayloadPtr> events, const std::string& peer,
-                Reply<> done) {
-    if (events.empty()) return done({});
-    const Admission::Load load{&binding, {binding.pipe.queue.name}, {events.front()}};
-    store({load}, peer,
-          reply([this, &binding, events = std::move(events), peer,
-                 done = std::move(done)](const Result<>& stored) mutable {
-            if (stored) {
-              if (retrying_ == 0) probe().unstuck();
-              events.pop_front();
-              return keep_for(binding, std::move(events), peer, std::move(done));
-            }
-            if (stored.error().code != Code::interrupted) probe().stuck(stored.error());
-            ++retrying_;
-            after(100ms, [this, &binding, events = std::move(events), peer,
-                          done = std::move(done)]() mutable {
-              --retrying_;
-              keep_for(binding, std::move(events), peer, std::move(done));
-            });
-          }));
+  /// Success does not pass through the actor, or a crash would have the connection send it again.
+  static void store(const std::shared_ptr<Unstored>& rest) {
+    if (rest->events.empty()) return rest->done({});
+    rest->ingress->submit({{rest->target, {rest->target->queue.name}, {rest->events.front()}}},
+                          rest->peer, Reply<>([rest](const Result<>& stored) {
+                            if (!stored)
+                              return rest->server.tell(&SyslogServer::retry, rest, stored.error());
+                            if (std::exchange(rest->refused, false))
+                              rest->ingress->probe().unstuck();
+                            rest->events.pop_front();
+                            store(rest);
+                          }));
+  }
+
+  void retry(const std::shared_ptr<Unstored>& rest, const Error& cause) {
+    if (cause.code != Code::interrupted) probe().stuck(cause);
+    rest->refused = true;
+    ++retrying_;
+    after(100ms, [this, rest] {
+      --retrying_;
+      store(rest);
+    });
   }
 
   /// Reads go on while earlier ones are being stored, since the kernel holds little.
   void receive() {
-    const int socket = sockets_.udp->socket.get();
-    if (!check_room() || retrying_ > 0) return after(10ms, [this] { receive(); });
-    RequestEvents incoming(runtime().wall(), settings().max_event_bytes);
+    const int socket = udp_->socket.get();
+    if (!ingress()->check_room(targets_) || retrying_ > 0)
+      return after(10ms, [this] { receive(); });
+    RequestEvents events(runtime().wall(), ingress()->rules().max_event_bytes);
     buffer_.resize(largest_datagram_bytes);
     ssize_t got = 0;
-    for (size_t count = 0; count < 1024 && incoming.size() < Payload::target_bytes; ++count) {
+    for (size_t count = 0; count < 1024 && events.size() < Payload::target_bytes; ++count) {
       SocketAddress peer;
       if ((got = ::recvfrom(socket, buffer_.data(), buffer_.size(), 0, peer.get(), &peer.size)) < 0)
         break;
       const std::string_view message = without_trailer({buffer_.data(), static_cast<size_t>(got)});
-      if (!message.empty()) add(message, peer.numeric().text(), false, incoming);
+      if (!message.empty()) add(message, peer.numeric().text(), false, events);
     }
     count_drops();
-    if (incoming.size() > 0) keep(incoming.take(), "", {});
+    if (events.size() > 0) keep(events.take(), "", {});
     Task again = later([this] { receive(); });
-    got < 0 ? sockets_.reactor->when(Reactor::Event::readable, socket, std::move(again)) : again();
+    got < 0 ? reactor_->when(Reactor::Event::readable, socket, std::move(again)) : again();
   }
 
   void count_drops() {
     std::array<uint32_t, SK_MEMINFO_VARS> facts{};
     socklen_t size = sizeof facts;
-    if (::getsockopt(sockets_.udp->socket.get(), SOL_SOCKET, SO_MEMINFO, facts.data(), &size) != 0)
-      return;
-    const uint32_t dropped = facts[SK_MEMINFO_DROPS] -
-                             std::exchange(sockets_.udp->drops_counted, facts[SK_MEMINFO_DROPS]);
+    if (::getsockopt(udp_->socket.get(), SOL_SOCKET, SO_MEMINFO, facts.data(), &size) != 0) return;
+    const uint32_t dropped =
+        facts[SK_MEMINFO_DROPS] - std::exchange(udp_->drops_counted, facts[SK_MEMINFO_DROPS]);
     if (dropped == 0) return;
     probe().discarded(dropped);
     probe().error(
@@ -142,9 +153,10 @@ class SyslogServer final : public RequestServer {
                      dropped)});
   }
 
-  Sockets sockets_;
+  Targets targets_ = targets_of(settings().bindings);
+  std::shared_ptr<Datagrams> udp_;
+  Reactor* reactor_;
   std::string buffer_;
-  size_t unstored_ = 0;
   size_t retrying_ = 0;
   Instant busy_at_;
 };
@@ -157,30 +169,27 @@ Result<> check_syslog(const Setting& gatherer) {
 }
 
 Result<ActorSpec> make_syslog_server(const ServerPlan& plan, Wiring& wiring) {
-  WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, false));
   const Address address = plan.options["listen"].address();
   const std::vector<std::string> wanted = plan.options["transport"].texts();
-  SyslogServer::Sockets sockets{.reactor = wiring.services().reactor};
-  if (wanted.empty() || contains(wanted, "tcp")) {
-    const FramedProtocol protocol{
-        [](uint64_t max_bytes) { return std::make_unique<SyslogFraming>(max_bytes); },
-        [server = server_of<SyslogServer>(plan, wiring)](FramesPtr frames,
-                                                         Reply<std::string> done) {
-          server.tell(&SyslogServer::handle, std::move(frames), std::move(done));
-        }};
-    WEIR_LET(port, RetainedPort::of(plan, wiring, settings.port, sessions_of(protocol)));
-    sockets.tcp = port;
-  }
+  const FramedProtocol protocol{
+      [](uint64_t max_bytes) { return std::make_unique<SyslogFraming>(max_bytes); },
+      [server = server_of<SyslogServer>(plan, wiring)](FramesPtr frames, Reply<std::string> done) {
+        server.tell(&SyslogServer::handle, std::move(frames), std::move(done));
+      }};
+  const bool over_tcp = wanted.empty() || contains(wanted, "tcp");
+  WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, false,
+                                                 over_tcp ? sessions_of(protocol) : nullptr));
+  Result<std::shared_ptr<Datagrams>> udp;
   if (wanted.empty() ? !plan.options["tls"] : contains(wanted, "udp")) {
-    WEIR_LET(udp, wiring.retain<Datagrams>("udp:" + address.text(), [&] {
+    udp = wiring.retain<Datagrams>("udp:" + address.text(), [&] {
       return receive_on(address).map([](Descriptor socket) {
         return std::make_shared<Datagrams>(Datagrams{std::move(socket)});
       });
-    }));
-    sockets.udp = udp;
+    });
   }
+  WEIR_TRY(udp);
   return ActorSpec{.fingerprint = settings.fingerprint,
-                   .factory = factory_of<SyslogServer>(settings, sockets)};
+                   .factory = factory_of<SyslogServer>(settings, *udp, wiring.services().reactor)};
 }
 
 }  // namespace

@@ -7,7 +7,6 @@
 #include "actors/plugins/receivers/pipe_binding.hpp"
 #include "actors/plugins/receivers/tcp_server.hpp"
 #include "messages/base/log.hpp"
-#include "messages/base/text.hpp"
 
 namespace weir {
 namespace {
@@ -21,7 +20,7 @@ std::shared_ptr<TcpPort::Backlog> make_backlog(const std::string& receiver) {
             uint64_t lines = 0;
             backlog->rewind();
             backlog->send_due([&](uint64_t /*ticket*/, const TcpPort::Unstored& item) {
-              lines += item.offer.events->count();
+              lines += item.submission.events.front()->count();
             });
             if (lines > 0) {
               log::error("{} is gone, with {} lines that were read for it and not stored", receiver,
@@ -43,34 +42,30 @@ Result<ActorSpec> make_tcp_server(const ServerPlan& plan, Wiring& wiring) {
             std::move(listener), wiring.services().runtime.memory().intake.window(window_bytes)});
       }));
   std::map<std::string, std::shared_ptr<TcpPort::Backlog>> receivers;
-  for (const std::string& path : plan.receivers) {
-    receivers[path] =
-        wiring.retain<TcpPort::Backlog>("tcp backlog:" + path, [&] { return make_backlog(path); })
-            .value();
+  uint32_t partitions = 1;
+  std::string paths;
+  for (const auto& binding : plan.bindings) {
+    const auto make = [&] { return make_backlog(binding->path); };
+    receivers[binding->path] =
+        wiring.retain<TcpPort::Backlog>("tcp backlog:" + binding->path, make).value();
+    partitions = std::max(partitions, binding->pipe.partitions);
+    paths += binding->path + ' ';
   }
   const Setting& most = plan.options["max_connections"];
-  const TcpServer::Settings settings{port,
-                                     wiring.services().reactor,
-                                     receivers,
-                                     plan.partitions,
-                                     wiring.limits().max_event_bytes,
-                                     most ? most.number : default_max_connections,
-                                     tls};
-  return ActorSpec{
-      .fingerprint = fmt::format("{} {} {} {}", join(plan.receivers, " "), plan.partitions,
-                                 settings.max_connections, fingerprint_of(pem_texts)),
-      .factory = factory_of<TcpServer>(settings),
-      .drains_on_change = false};  // That would close its connections.
+  const TcpServer::Settings settings{
+      port,       wiring.services().reactor,       receivers,
+      partitions, wiring.limits().max_event_bytes, most ? most.number : default_max_connections,
+      tls};
+  return ActorSpec{.fingerprint = fmt::format("{} {} {} {}", paths, partitions,
+                                              settings.max_connections, fingerprint_of(pem_texts)),
+                   .factory = factory_of<TcpServer>(settings),
+                   .drains_on_change = false};  // That would close its connections.
 }
 
 Result<> check_tcp_gatherer(const Setting& gatherer) {
   if (gatherer["tls"] && gatherer["server"])
     return fail(Code::invalid, "'tls' goes with 'listen'; give it to the server instead");
   return check_listen_or_server(gatherer);
-}
-
-Result<ActorSpec> make_gatherer(const GathererPlan& plan, Wiring& wiring) {
-  return receive_from("tcp", plan, wiring);
 }
 
 }  // namespace
@@ -105,7 +100,9 @@ Plugin tcp_gatherer() {
                    server_tls_option()},
        .check = check_tcp_gatherer,
        .servers = {"tcp"}},
-      GathererMaker(make_gatherer)};
+      GathererMaker([](const GathererPlan& plan, Wiring& wiring) {
+        return receive_from("tcp", plan, wiring);
+      })};
 }
 
 }  // namespace weir

@@ -10,7 +10,7 @@
 #include "messages/base/file.hpp"
 #include "messages/base/resend_window.hpp"
 #include "messages/codecs/text/lines.hpp"
-#include "messages/protocols/pipe.hpp"
+#include "messages/protocols/ingest.hpp"
 
 namespace weir {
 
@@ -32,10 +32,11 @@ struct TcpPort {
     Id producer;
     uint64_t next_sequence = 0;
     PayloadBuilder builder;
+    uint64_t last_connection = 0;
   };
 
   struct Unstored {
-    Offer offer;
+    Submission submission;
     std::shared_ptr<Credit::Grant> grant;  ///< One for all the pipes that it goes to.
   };
 

@@ -16,7 +16,7 @@ constexpr size_t short_line_bytes = 4 * kib;
 /// How long a connection whose line hardly grows may keep others from their long lines.
 constexpr Duration longest_turn = 10s;
 
-/// Reads before other letters, such as acknowledgements, get their turn.
+/// Reads before other messages, such as acknowledgements, get their turn.
 constexpr int reads_per_turn = 4;
 
 }  // namespace
@@ -25,12 +25,13 @@ void TcpServer::boot(Reply<> done) {
   for (const auto& [path, window] : settings_.receivers) {
     const auto send = [receiver = runtime().directory().ref<protocol::Receiver>(path)](
                           const TcpPort::Unstored& item, const Attempt& attempt, Reply<> stored) {
-      receiver.tell(&protocol::Receiver::offer, item.offer, attempt, std::move(stored));
+      receiver.tell(&protocol::Receiver::submit, item.submission, attempt, std::move(stored));
     };
     const auto retire = [this](const TcpPort::Unstored& item) {
       if (item.grant.use_count() > 1) return;
-      probe().passed(flow_of(*item.offer.events));
-      unstored_events_ -= std::min<uint64_t>(unstored_events_, item.offer.events->count());
+      probe().passed(flow_of(*item.submission.events.front()));
+      unstored_events_ -=
+          std::min<uint64_t>(unstored_events_, item.submission.events.front()->count());
     };
     outboxes_
         .emplace_back(
@@ -145,6 +146,7 @@ void TcpServer::take_lines(uint64_t id, std::string_view input, LineSplitter::Re
   Connection& connection = port_.connections.at(id);
   const uint64_t key = id % settings_.partitions;
   TcpPort::Shard& shard = port_.shards[key];
+  shard.last_connection = id;
   const Event like{EventKind::log, runtime().wall(), connection.attributes.view()};
   const size_t consumed = connection.splitter.split(input, rest, like, shard.builder);
   if (consumed > 0 || input.data() != connection.partial.data()) {
@@ -179,7 +181,12 @@ void TcpServer::seal(uint64_t key, TcpPort::Shard& shard) {
   if (shard.producer == Id()) shard.producer = runtime().random().id();
   const PayloadPtr events = shard.builder.finish();
   const TcpPort::Unstored item{
-      {events, shard.producer, shard.next_sequence, key},
+      {.events = {events},
+       .producer = shard.producer,
+       .first_sequence = shard.next_sequence,
+       .partition = key,
+       .connection = shard.last_connection,
+       .alone = true},
       std::make_shared<Credit::Grant>(port_.credit.take(events->memory_bytes()))};
   shard.next_sequence += events->count();
   unstored_events_ += events->count();

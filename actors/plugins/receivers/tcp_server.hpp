@@ -12,7 +12,7 @@
 
 namespace weir {
 
-/// Reads lines from every connection to one port, and offers them to each pipe that listens there.
+/// Reads lines from every connection to one port, and submits them to each pipe that listens there.
 /// It reads only against credit, so a pipe that is full pushes back through TCP.
 class TcpServer final : public Actor {
  public:

@@ -3,13 +3,13 @@
 #include <map>
 #include <mutex>
 
+#include "actors/ingest/access.hpp"
 #include "config/setting.hpp"
 #include "messages/base/tls.hpp"
-#include "messages/model/control/tenant.hpp"
+#include "messages/model/control/topology.hpp"
+#include "messages/protocols/cluster.hpp"
 
 namespace weir {
-
-class Mesh;
 
 enum class Right : uint8_t { publish, consume, metrics, admin };
 
@@ -21,17 +21,17 @@ struct Credential {
 };
 
 /// Who may come in through one listener.
-struct GatePolicy {
+struct AuthPolicy {
   /// Reads the config's section `listener`, its tokens, and the files that they name. A listener
   /// beyond loopback must have tokens or be declared open, unless it `awaits_config`.
-  static Result<GatePolicy> load(const Setting& config, const std::string& listener,
+  static Result<AuthPolicy> load(const Setting& config, const std::string& listener,
                                  const Address& address, bool awaits_config);
 
   /// The same for a pipe's server. One that checks clients' certificates needs no tokens.
-  static Result<GatePolicy> for_server(const Setting& config, const Setting& options);
+  static Result<AuthPolicy> for_server(const Setting& config, const Setting& options);
 
   bool open = false;
-  /// It is open only since the config has no token. One from anywhere else closes it.
+  /// It is open only because the config has no token. A token from anywhere else closes it.
   bool until_tokens = false;
   /// Agents send the tokens of their back ends. Where no tenant could be meant, those are ignored.
   bool lenient = false;
@@ -41,22 +41,32 @@ struct GatePolicy {
 };
 
 /// Who a caller is.
-struct Pass {
+struct Principal {
   std::string tenant{default_tenant};
   bool admin = false;
 };
 
-/// A listener's policy of the moment, and the mesh's tenants. Every call is checked against both,
-/// so a token that is revoked also stops working on its open connections. Thread-safe.
-class Gate {
+/// Checks every call against a listener's current policy and the mesh's tenants, so a token
+/// that is revoked also stops working on its open connections. Thread-safe.
+class Authorizer {
  public:
-  void set(GatePolicy policy);
-  /// Before the first check. The mesh must outlive the last.
-  void attach(const Mesh& mesh) { mesh_ = &mesh; }
+  /// What all of a node's authorizers go by.
+  struct Node {
+    std::shared_ptr<const Access> access;
+    Watched<const Tenants> tenants;
+    Watched<const Profile> profile;
+    Watched<const NodeProgress> progress;
+    Watched<const Topology> topology;
+    bool joins = false;  ///< Whether it was started with --join.
+  };
+
+  void set(AuthPolicy policy);
+  /// Before the first check.
+  void attach(Node node) { node_ = std::make_unique<Node>(std::move(node)); }
 
   /// `Code::denied`, with the cause. Without a right, it asks only whether the caller is known.
-  [[nodiscard]] Result<Pass> check(const Credential& credential,
-                                   std::optional<Right> right = std::nullopt) const;
+  [[nodiscard]] Result<Principal> check(const Credential& credential,
+                                        std::optional<Right> right = std::nullopt) const;
 
   /// The stream that the caller means by `written`, if it may use it.
   [[nodiscard]] Result<StreamName> resolve(const Credential& credential, Right right,
@@ -72,9 +82,6 @@ class Gate {
   /// the node. So where no token is needed, only names that no stranger can own will do.
   [[nodiscard]] Result<> check_host(const Credential& credential, std::string_view host) const;
 
-  /// Counts bytes against a tenant's rate on this node. `Code::full` while it is over.
-  [[nodiscard]] Result<> spend(const std::string& tenant, uint64_t bytes, Instant now) const;
-
   /// For new connections.
   [[nodiscard]] std::optional<TlsContext> tls() const;
 
@@ -85,9 +92,9 @@ class Gate {
   bool is_open() const;
   Error lacks_token() const;
 
-  const Mesh* mesh_ = nullptr;
+  std::unique_ptr<const Node> node_;
   mutable std::mutex mutex_;
-  GatePolicy policy_;
+  AuthPolicy policy_;
   mutable std::shared_ptr<const Tenants> tenants_;
   mutable std::map<std::string_view, std::pair<const Tenant*, const Token*>> tenant_tokens_;
 };

@@ -13,9 +13,9 @@ constexpr Duration longest_wait = 60s;
 /// How often a reader that waits gets to try nodes again, and to notice new ones.
 constexpr Duration review_interval = 250ms;
 
-class Subscription final : public schema::Subscription::Server {
+class SubscriptionService final : public schema::Subscription::Server {
  public:
-  Subscription(SessionPtr session, SubscriptionPlan plan)
+  SubscriptionService(SessionPtr session, SubscriptionPlan plan)
       : session_(std::move(session)), plan_(std::move(plan)) {}
 
  private:
@@ -56,14 +56,17 @@ class Subscription final : public schema::Subscription::Server {
                                   session_->node.runtime.wall()};
     next_.reset();
     auto ready =
-        ask_here([&](Reply<> done) {
-          plan_.reader->next(
-              wish, Reply<std::optional<Chunk>>([this, done = std::move(done)](Next next) mutable {
-                if (next || next.error().code != Code::interrupted || !plan_.reader->follows())
-                  next_ = std::move(next);
-                done({});
-              }));
-        }).ignoreResult();
+        session_
+            ->ask([&](Reply<> done) {
+              plan_.reader->next(
+                  wish,
+                  Reply<std::optional<Chunk>>([this, done = std::move(done)](Next next) mutable {
+                    if (next || next.error().code != Code::interrupted || !plan_.reader->follows())
+                      next_ = std::move(next);
+                    done({});
+                  }));
+            })
+            .ignoreResult();
     if (plan_.reader->follows()) {
       // Even a call that does not wait gives the store a moment to answer.
       const Duration wait =
@@ -157,10 +160,10 @@ class Subscription final : public schema::Subscription::Server {
     std::vector<Stretch> stretches;
     for (const auto given : context.getParams().getStretches())
       stretches.push_back({wire::read(given.getEnd()), given.getFirst()});
-    return conclude(context, ask([&](Reply<> done) {
-                      plan_.reader->commit(wire::read(context.getParams().getPositions()),
-                                           std::move(stretches), std::move(done));
-                    }));
+    return conclude(context, session_->ask([&](Reply<> done) {
+      plan_.reader->commit(wire::read(context.getParams().getPositions()), std::move(stretches),
+                           std::move(done));
+    }));
   }
 
   SessionPtr session_;
@@ -174,7 +177,7 @@ class Subscription final : public schema::Subscription::Server {
 }  // namespace
 
 schema::Subscription::Client make_subscription(SessionPtr session, SubscriptionPlan plan) {
-  return kj::heap<Subscription>(std::move(session), std::move(plan));
+  return kj::heap<SubscriptionService>(std::move(session), std::move(plan));
 }
 
 }  // namespace weir::rpc

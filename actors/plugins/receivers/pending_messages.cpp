@@ -1,4 +1,4 @@
-#include "actors/plugins/receivers/arrivals.hpp"
+#include "actors/plugins/receivers/pending_messages.hpp"
 
 #include <algorithm>
 
@@ -8,30 +8,30 @@ namespace {
 constexpr uint64_t most_bytes = 32 * mib;
 constexpr uint64_t fewest_calls = 4;
 /// Older calls do not count, so that stalled ones keep nobody out.
-constexpr Duration reckoning_time = 2s;
+constexpr Duration counted_for = 2s;
 
 }  // namespace
 
-Result<uint64_t> Arrivals::expect(const std::shared_ptr<GrpcServerCall>& call, Instant now) {
+Result<uint64_t> PendingMessages::expect(const std::shared_ptr<GrpcServerCall>& call, Instant now) {
   const uint64_t most_calls = std::max(fewest_calls, most_bytes / likely_bytes_);
   if (awaited_.size() >= most_calls &&
       std::prev(awaited_.end(), static_cast<ptrdiff_t>(most_calls))->second.since >
-          now - reckoning_time)
+          now - counted_for)
     return fail(Code::unavailable, "too many requests are arriving at once");
   awaited_[next_ticket_] = {now, call};
   return next_ticket_++;
 }
 
-void Arrivals::arrived(uint64_t ticket, uint64_t bytes) {
+void PendingMessages::arrived(uint64_t ticket, uint64_t bytes) {
   awaited_.erase(ticket);
   if (bytes > 0) likely_bytes_ = std::max(bytes, likely_bytes_ - likely_bytes_ / 4);
 }
 
-void Arrivals::end_those_before(Instant limit) {
-  while (!awaited_.empty() && awaited_.begin()->second.since < limit) {
-    if (const auto call = awaited_.extract(awaited_.begin()).mapped().call.lock())
-      call->finish({GrpcCode::unavailable, "its message did not come within idle_timeout"});
-  }
+std::vector<std::weak_ptr<GrpcServerCall>> PendingMessages::expire(Instant limit) {
+  std::vector<std::weak_ptr<GrpcServerCall>> expired;
+  while (!awaited_.empty() && awaited_.begin()->second.since < limit)
+    expired.push_back(awaited_.extract(awaited_.begin()).mapped().call);
+  return expired;
 }
 
 }  // namespace weir

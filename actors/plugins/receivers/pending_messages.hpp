@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "actors/io/grpc/grpc.hpp"
 #include "messages/base/units.hpp"
@@ -10,13 +11,14 @@ namespace weir {
 /// The gRPC calls whose message is still on its way. The library holds those bytes where the
 /// memory budget cannot see them, and when it has too many it resets calls with a status that tells
 /// senders to give up. So it is not asked for more than a few large messages at once.
-class Arrivals {
+class PendingMessages {
  public:
   /// Returns the call's ticket.
   Result<uint64_t> expect(const std::shared_ptr<GrpcServerCall>& call, Instant now);
   /// `bytes` is 0 if the call has ended without a message.
   void arrived(uint64_t ticket, uint64_t bytes);
-  void end_those_before(Instant limit);
+  /// Forgets the calls that have waited since before `limit`, and returns them.
+  std::vector<std::weak_ptr<GrpcServerCall>> expire(Instant limit);
 
  private:
   struct Awaited {

@@ -1,0 +1,40 @@
+#include "actors/ingest/batch_sealer.hpp"
+
+#include <algorithm>
+
+#include "messages/codecs/batch.hpp"
+
+namespace weir {
+
+FilterChain::Filtered BatchSealer::filter(const PayloadPtr& events, uint32_t begin) {
+  std::unique_lock lock(mutex_);
+  if (idle_filters_.empty()) idle_filters_.push_back(make_filters_());
+  FilterChain filters = std::move(idle_filters_.back());
+  idle_filters_.pop_back();
+  lock.unlock();
+  FilterChain::Filtered kept = filters.run(events, begin, events->count(), clock_.wall());
+  lock.lock();
+  idle_filters_.push_back(std::move(filters));
+  return kept;
+}
+
+Append BatchSealer::seal(Append request, std::vector<Run> runs, uint32_t begin) {
+  const uint32_t offered = request.events->count() - begin;
+  const FilterChain::Filtered kept = filter(request.events, begin);
+  Probe& probe = cell_->probe();
+  probe.took({offered, request.events->bytes().size()});
+  probe.discarded(offered - kept.events->count());
+  probe.passed(flow_of(*kept.events));
+  probe.show(kept.events);
+  auto next = kept.indices.begin();
+  for (Run& run : runs) {
+    const auto first =
+        std::exchange(next, std::lower_bound(next, kept.indices.end(), begin += run.span));
+    run.count = kept.events->count() == offered ? run.span : static_cast<uint32_t>(next - first);
+  }
+  request.events = kept.events;
+  request.batch = seal_batch(request.stream.tenant, runs, *kept.events);
+  return request;
+}
+
+}  // namespace weir
