@@ -13,12 +13,9 @@ void learn_homes(const Watched<Homes>& homes, const BusEvents& events) {
 void BusReplica::replace(const BusState& known) const {
   learn_homes(homes, known.snapshot(topics::topology));
   Tenants all = known.tenants();
-  TenantQuotas quotas;
-  for (const auto& [name, tenant] : all) quotas[name] = tenant.quota;
-  if (quotas != *stores->quotas.get()) {
-    stores->quotas.set(std::move(quotas));
-    stores->disk().tell(&protocol::Store::reconfigure);
-  }
+  TenantQuotas limits;
+  for (const auto& [name, tenant] : all) limits[name] = tenant.quota;
+  quotas.set(std::move(limits));
   tenants.set(std::move(all));
   topology.set(known.topology());
   bus_state.set(known);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "actors/runtime/watched.hpp"
-#include "actors/store/stores.hpp"
 #include "messages/model/control/bus_state.hpp"
 
 namespace weir {
@@ -17,7 +16,7 @@ struct BusReplica {
   Watched<Topology> topology;
   Watched<Tenants> tenants;
   Watched<Homes> homes;
-  std::shared_ptr<Stores> stores;  ///< They enforce the tenants' quotas.
+  Watched<TenantQuotas> quotas;
 };
 
 }  // namespace weir

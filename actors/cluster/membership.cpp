@@ -44,7 +44,7 @@ void Membership::boot(Reply<> done) {
   settings_.mesh_identity.follow(*this, keep);
   settings_.replica.homes.follow(*this, keep);
   settings_.peers_with_tokens.follow(*this, keep);
-  settings_.stores->inventory.follow(*this, [this] {
+  settings_.inventory.follow(*this, [this] {
     if (now() >= streams_listed_at_ + ping_interval / 10) list_streams();
   });
   join();
@@ -189,7 +189,7 @@ void Membership::report() {
 void Membership::list_streams() {
   streams_listed_at_ = now();
   std::vector<std::string> names;
-  const auto inventory = settings_.stores->inventory.get();
+  const auto inventory = settings_.inventory.get();
   for (const StreamName& stream : *inventory) {
     if (stream.tier == Tier::local) names.push_back(stream.text());
   }
@@ -204,14 +204,14 @@ void Membership::save() {
   const MeshRecord kept{settings_.self.id,           *settings_.mesh_identity.get(),
                         kept_events(bus_state_),     events_of(*settings_.replica.homes.get()),
                         topic_copies_in(bus_state_), *settings_.peers_with_tokens.get()};
-  settings_.stores->disk().tell(&protocol::Store::append, kept.to_append(), Attempt(),
-                                reply([this](const Result<>& stored) {
-                                  saving_ = false;
-                                  unsaved_ = unsaved_ || !stored;
-                                  if (!stored) return;
-                                  save();
-                                  report();
-                                }));
+  settings_.state.tell(&protocol::State::put, StateTable::membership, kept.entries(),
+                       reply([this](const Result<>& stored) {
+                         saving_ = false;
+                         unsaved_ = unsaved_ || !stored;
+                         if (!stored) return;
+                         save();
+                         report();
+                       }));
 }
 
 }  // namespace weir

@@ -5,6 +5,7 @@
 #include "actors/runtime/call_client.hpp"
 #include "messages/base/backoff.hpp"
 #include "messages/protocols/node_host.hpp"
+#include "messages/protocols/store.hpp"
 
 namespace weir {
 
@@ -16,7 +17,8 @@ class Membership final : public Actor {
     Profile self;
     BrokerClient broker_client;
     NodeHost* host = nullptr;
-    std::shared_ptr<Stores> stores;
+    Ref<protocol::State> state;
+    Watched<const std::set<StreamName>> inventory;
     std::shared_ptr<const std::atomic<int64_t>> requests_in_flight;
     Watched<const std::vector<std::string>> peers_with_tokens;
     BusReplica replica;

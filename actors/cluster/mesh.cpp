@@ -5,9 +5,9 @@
 
 namespace weir {
 
-Mesh::Mesh(Directory& directory, std::shared_ptr<Stores> stores, const MeshSetup& setup)
+Mesh::Mesh(Directory& directory, const MeshSetup& setup)
     : setup_(setup),
-      stores_(std::move(stores)),
+      stores_(std::make_shared<Stores>(directory, stream_config, inventory)),
       access(std::make_shared<Access>()),
       cluster{setup.self,
               setup.network != nullptr && (!setup.seeds.empty() || setup.self.has_role("broker")),

@@ -23,11 +23,11 @@ struct MeshSetup {
 /// The values that a node's actors share. Each actor is given only those that it uses.
 class Mesh {
  public:
-  Mesh(Directory& directory, std::shared_ptr<Stores> stores, const MeshSetup& setup);
+  Mesh(Directory& directory, const MeshSetup& setup);
 
   [[nodiscard]] StreamAccess stream_access() const { return {cluster, stores_, calls, streams_at}; }
   [[nodiscard]] BusReplica bus_replica() const {
-    return {bus_state, topology, tenants, homes, stores_};
+    return {bus_state, topology, tenants, homes, quotas};
   }
 
   [[nodiscard]] const MeshSetup& setup() const { return setup_; }
@@ -35,6 +35,13 @@ class Mesh {
   [[nodiscard]] Stores& stores() const { return *stores_; }
 
   const MeshSetup setup_;
+  Watched<StreamConfig> stream_config;
+  Watched<TenantQuotas> quotas;
+  /// The streams that hold their events for the merger, once that is known.
+  Watched<std::optional<MergedNames>> merged;
+  /// Set while the node hands over its data. No user's event is stored then.
+  Watched<bool> sealed;
+  Watched<std::set<StreamName>> inventory;
   const std::shared_ptr<Stores> stores_;
   const std::shared_ptr<Access> access;
   Watched<Profile> profile;

@@ -1,13 +1,11 @@
 #include "actors/cluster/mesh_record.hpp"
 
-#include "messages/codecs/batch.hpp"
+#include "persistence/state/state_store.hpp"
 
 namespace weir {
 namespace {
 
-constexpr const char* checkpoint_key = "mesh";
-
-StreamName kept_in() { return {std::string(topic_prefix) + "_copy"}; }
+constexpr const char* record_key = "mesh";
 
 }  // namespace
 
@@ -17,20 +15,18 @@ const std::vector<std::string>& MeshRecord::topics() {
   return all;
 }
 
-Result<MeshRecord> MeshRecord::load(StreamStore& store, Random& random, Timestamp now) {
-  const auto read = [&] { return store.checkpoints(kept_in(), checkpoint_key); };
+Result<MeshRecord> MeshRecord::load(streams::Journal& journal, Random& random, Timestamp now) {
+  const auto read = [&] { return StateStore(journal).list(StateTable::membership, record_key); };
   // Opening the store again mends the damage that a read has come upon.
-  WEIR_LET(kept, read().or_else([&](const Error&) { return store.open(now).and_then(read); }));
+  WEIR_LET(kept, read().or_else([&](const Error&) { return journal.open(now).and_then(read); }));
   if (kept.empty()) return MeshRecord{random.id().hex()};
   return unpack<MeshRecord>(kept.front().value.value_or(""));
 }
 
-Append MeshRecord::to_append() const {
+std::vector<StateEntry> MeshRecord::entries() const {
   // Twice, since one damaged record would make this another node, and one that asks for no tokens.
   const std::string packed = pack(*this);
-  return {.stream = kept_in(),
-          .batch = empty_batch(default_tenant),
-          .checkpoints = {{checkpoint_key, packed}, {checkpoint_key + std::string(" 2"), packed}}};
+  return {{record_key, packed}, {record_key + std::string(" 2"), packed}};
 }
 
 BusState MeshRecord::bus_state() const {

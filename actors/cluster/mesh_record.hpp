@@ -1,8 +1,9 @@
 #pragma once
 
 #include "messages/model/control/bus_state.hpp"
+#include "messages/model/state.hpp"
 #include "messages/protocols/calls.hpp"
-#include "persistence/streams/stream_store.hpp"
+#include "persistence/streams/journal.hpp"
 
 namespace weir {
 
@@ -13,10 +14,10 @@ struct MeshRecord {
   static const std::vector<std::string>& topics();
 
   /// A node that has kept nothing gets a new id. Call it before the store's actor runs.
-  static Result<MeshRecord> load(StreamStore& store, Random& random, Timestamp now);
+  static Result<MeshRecord> load(streams::Journal& journal, Random& random, Timestamp now);
 
-  /// The write that keeps it.
-  [[nodiscard]] Append to_append() const;
+  /// As `StateTable::membership` keeps it.
+  [[nodiscard]] std::vector<StateEntry> entries() const;
 
   [[nodiscard]] BusState bus_state() const;
 

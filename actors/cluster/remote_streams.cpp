@@ -1,8 +1,5 @@
 #include "actors/cluster/remote_streams.hpp"
 
-#include "actors/cluster/common_end.hpp"
-#include "persistence/streams/stream_store.hpp"
-
 namespace weir {
 namespace {
 
@@ -93,43 +90,17 @@ void serve_copies(const CallServer& server, const std::shared_ptr<Stores>& store
     const Home* home = find_home(*homes, name.stream.name);
     if (name.name == merge_cursor && home != nullptr && home->primary != caller.node)
       return done(fail(Code::stale, "it takes " + home->primary + " for the primary"));
-    stores->run(name.stream, std::move(done), [=](StreamStore& store, Timestamp) {
-      return store.place(name, CursorMode::hold, positions);
-    });
+    stores->of(name.stream).tell(&Store::hold, name, positions, std::move(done));
   });
   server.serve(calls::remove_cursor, [=](const Caller&, Reply<> done, const CursorName& name) {
-    stores->run(name.stream, std::move(done), [=](StreamStore& store, Timestamp) {
-      return store.edit_cursor(name, {CursorEdit::Action::remove}).map([](uint64_t) {});
-    });
+    stores->of(name.stream).tell(&Store::release, name, std::move(done));
   });
   server.serve(calls::settle, [=](const Caller&, Reply<> done, const CursorName& name,
-                                  const std::vector<Stretch>& stretches, const Cursor& lessors) {
-    stores->run(name.stream, std::move(done), [=](StreamStore& store, Timestamp now) {
-      return store.settle(name, stretches, now).and_then([&] {
-        return name.stream.tier == Tier::mirror ? store.follow_reset(name, lessors) : Result<>();
-      });
-    });
+                                  const std::vector<Stretch>& stretches, const Cursor& original) {
+    auto settled = converting<Cursor>(std::move(done), [](const Cursor&) { return Result<>(); });
+    stores->of(name.stream).tell(&Store::settle, name, stretches, original, std::move(settled));
   });
-  server.serve(calls::sync, [=](const Caller&, Reply<StreamState> done, const CursorName& name,
-                                const StreamState& theirs) {
-    stores->run(name.stream, std::move(done),
-                [=](StreamStore& store, Timestamp now) -> Result<StreamState> {
-                  WEIR_LET(own, store.state(name.stream));
-                  if (name.stream.tier != Tier::merged || own.logs.empty() ||
-                      !own.logs.front().cursors.contains(name.name))
-                    return std::move(own);
-                  const StreamState::LogState& log = own.logs.front();
-                  const uint64_t common =
-                      theirs.logs.empty() ? 0 : common_end(theirs.logs.front(), own);
-                  // The cursors of a copy that has gone its own way tell of other events. It holds
-                  // nothing, since what it has to give back needs room.
-                  const bool strayed = !theirs.logs.empty() && common < theirs.logs.front().tail;
-                  WEIR_TRY(store.place(name, strayed ? CursorMode::follow : CursorMode::hold,
-                                       {{0, log.id, UINT64_MAX, std::max(common, log.head)}}));
-                  if (!strayed) WEIR_TRY(store.merge_state(name.stream, theirs, now));
-                  return store.state(name.stream);
-                });
-  });
+  server.route(calls::sync, stores->disk(), &Store::sync_mirror);
 }
 
 }  // namespace
@@ -172,12 +143,9 @@ void serve_streams(const CallServer& server, const ServedStreams& served) {
   });
   server.serve(calls::commit_group, [=](const Caller&, Reply<> done, const CursorName& name,
                                         const std::vector<Position>& positions, bool starts) {
-    if (starts) {
-      return stores->run(name.stream, std::move(done), [=](StreamStore& store, Timestamp) {
-        return store.start_group(name, positions);
-      });
-    }
-    stores->of(name.stream).tell(&Store::commit_group, name, positions, std::move(done));
+    const Ref<Store>& store = stores->of(name.stream);
+    starts ? store.tell(&Store::start_group, name, positions, std::move(done))
+           : store.tell(&Store::commit_group, name, positions, std::move(done));
   });
   server.route(calls::take_over, stores->disk(), &Store::take_over);
 }

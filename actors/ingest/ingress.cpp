@@ -26,12 +26,12 @@ uint64_t memory_of(const std::vector<PayloadPtr>& payloads) {
 }  // namespace
 
 StreamName Ingest::entrance(StreamName stream) const {
-  if (stores->is_replicated(stream)) return {stream.name, stream.tenant, Tier::spool};
+  if (stores->policy(stream).replicated) return {stream.name, stream.tenant, Tier::spool};
   const bool keeps =
       cluster.self.has_role("collector") &&
       placement::queue_owners(*cluster.topology.get(), stream, cluster.name()).empty();
-  stream.tier =
-      stores->queue_tier(stream).value_or(keeps || !cluster.clustered ? Tier::local : Tier::spool);
+  stream.tier = stores->policy(stream).queue.value_or(keeps || !cluster.clustered ? Tier::local
+                                                                                  : Tier::spool);
   return stream;
 }
 
@@ -123,7 +123,8 @@ void Ingress::submit(std::vector<Write> writes, std::string_view peer, Reply<> d
 }
 
 Ingress::Partition Ingress::partition_of(const Write& write, uint64_t connection) const {
-  return {write.target.get(), write.stream, connection % node_.stores->partitions_of(write.stream)};
+  return {write.target.get(), write.stream,
+          connection % node_.stores->policy(write.stream).partitions};
 }
 
 void Ingress::send(std::vector<Write> writes, uint64_t connection, Reply<> done) {
@@ -148,15 +149,15 @@ void Ingress::send(std::vector<Write> writes, uint64_t connection, Reply<> done)
          .partition = std::get<uint64_t>(partition),
          .connection = connection,
          .stream = own ? StreamName() : stream,
-         .spool = node_.stores->is_replicated(stream) ? stream : StreamName()},
+         .spool = node_.stores->policy(stream).replicated ? stream : StreamName()},
         Attempt(), std::move(noted));
   }
 }
 
 void Ingress::submit(const IngestTarget& target, Submission submission, Flow flow, Attempt attempt,
                      Reply<> done) {
-  submission.partition = submission.connection % node_.stores->partitions_of(submission.stream);
-  if (node_.stores->is_replicated(submission.stream)) submission.spool = submission.stream;
+  submission.partition = submission.connection % node_.stores->policy(submission.stream).partitions;
+  if (node_.stores->policy(submission.stream).replicated) submission.spool = submission.stream;
   std::vector<Credit::Grant> grants;
   grants.push_back(target.memory.take(memory_of(submission.events) +
                                       (submission.batch ? submission.batch->bytes().size() : 0)));

@@ -10,6 +10,7 @@
 #include "actors/runtime/cluster_view.hpp"
 #include "actors/store/stores.hpp"
 #include "messages/model/request_events.hpp"
+#include "messages/protocols/replication.hpp"
 
 namespace weir {
 

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "messages/codecs/batch.hpp"
 #include "messages/model/control/placement.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
 namespace {
@@ -34,30 +32,33 @@ void QueueActor::boot(Reply<> done) {
   Sender* late = next_late_sender();
   if (late == nullptr) return start_readers(std::move(done));
   // "Latest" is the moment when the sender first ran, also for partitions that it meets later.
-  const StreamName kept_in{std::string(topic_prefix) + "_senders"};
-  settings_.access.stores->run(
-      kept_in,
-      reply<Timestamp>(
-          [this, late, done = std::move(done)](const Result<Timestamp>& since) mutable {
-            if (!since) {
-              probe().stuck(since.error().within("cannot keep where " + late->cursor + " starts"));
-              done({});
-              return after(start_retry, [this] { boot({}); });
-            }
-            probe().unstuck();
-            late->start = {.at = Start::At::time, .time = *since};
-            boot(std::move(done));
-          }),
-      [kept_in, key = late->cursor + ' ', first_ran = first_ran_](
-          StreamStore& store, Timestamp now) -> Result<Timestamp> {
-        WEIR_LET(kept, store.checkpoints(kept_in, key));
-        if (!kept.empty()) return unpack<Timestamp>(kept.front().value.value_or(""));
-        const BatchPtr nothing = empty_batch(default_tenant);
-        return store
-            .append({.stream = kept_in, .batch = nothing, .checkpoints = {{key, pack(first_ran)}}},
-                    now)
-            .map([&] { return first_ran; });
-      });
+  find_first_run(
+      late->cursor, reply<Timestamp>([this, late, done = std::move(done)](
+                                         const Result<Timestamp>& since) mutable {
+        if (!since) {
+          probe().stuck(since.error().within("cannot keep where " + late->cursor + " starts"));
+          done({});
+          return after(start_retry, [this] { boot({}); });
+        }
+        probe().unstuck();
+        late->start = {.at = Start::At::time, .time = *since};
+        boot(std::move(done));
+      }));
+}
+
+void QueueActor::find_first_run(const std::string& cursor, Reply<Timestamp> done) const {
+  using Kept = std::optional<std::string>;
+  const Ref<protocol::State> state = settings_.access.stores->disk();
+  const std::string key = cursor + ' ';
+  auto on_kept = [state, key, since = first_ran_,
+                  done = std::move(done)](const Result<Kept>& kept) mutable {
+    if (!kept) return done(fail(kept.error()));
+    if (*kept) return done(unpack<Timestamp>(**kept));
+    state.tell(&protocol::State::put, StateTable::sender_starts, {{key, pack(since)}},
+               converting<void>(std::move(done), [since] { return since; }));
+  };
+  state.tell(&protocol::State::get, StateTable::sender_starts, key,
+             reply<Kept>(std::move(on_kept)));
 }
 
 void QueueActor::start_readers(Reply<> done) {
@@ -167,13 +168,13 @@ void QueueActor::append(Append request, Attempt attempt, Reply<> done) {
 
   const bool own = request.stream.name.empty();
   if (own) request.stream = settings_.stream;
-  const Ref<protocol::Store>& store =
+  const Ref<protocol::Streams>& store =
       own ? settings_.store : settings_.access.stores->of(request.stream);
   store.tell(&protocol::Store::append, std::move(request), std::move(attempt), std::move(done));
 }
 
 void QueueActor::checkpoints(std::string prefix, Reply<std::vector<Checkpoint>> done) {
-  settings_.store.tell(&protocol::Store::checkpoints, settings_.stream, std::move(prefix),
+  settings_.store.tell(&protocol::LocalStreams::checkpoints, settings_.stream, std::move(prefix),
                        std::move(done));
 }
 

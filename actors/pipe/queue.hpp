@@ -31,7 +31,7 @@ class QueueActor final : public Actor, public protocol::Queue {
   };
 
   struct Settings {
-    Ref<protocol::Store> store;
+    Ref<protocol::LocalStreams> store;
     StreamName stream;
     StreamAccess access;
     /// Set if others write the stream, so that nothing is appended here and it may be anywhere.
@@ -60,6 +60,8 @@ class QueueActor final : public Actor, public protocol::Queue {
   };
 
   Sender* next_late_sender();
+  /// When the sender first ran, which is now unless that is stored.
+  void find_first_run(const std::string& cursor, Reply<Timestamp> done) const;
   void start_readers(Reply<> done);
   void find_tenants();
   void add_tenant(const std::string& tenant);

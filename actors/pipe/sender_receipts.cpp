@@ -1,8 +1,5 @@
 #include "actors/pipe/sender_receipts.hpp"
 
-#include "messages/codecs/batch.hpp"
-#include "persistence/streams/stream_store.hpp"
-
 namespace weir {
 namespace {
 
@@ -15,14 +12,19 @@ constexpr Duration recall_pause = 200ms;
 /// Sets apart the receipts of events that a sender is through with, and has not delivered.
 constexpr Id undelivered{0x756E64656C697672, 0};
 
-Result<std::vector<Receipt>> receipts_in(StreamStore& store, const std::string& prefix) {
-  WEIR_LET(kept, store.checkpoints({SenderReceipts::kept_in}, prefix));
+Result<std::vector<Receipt>> unpack_receipts(const std::vector<StateEntry>& kept) {
   std::vector<Receipt> receipts;
-  for (const Checkpoint& checkpoint : kept) {
-    WEIR_LET(receipt, unpack<Receipt>(checkpoint.value.value()));
+  for (const StateEntry& entry : kept) {
+    WEIR_LET(receipt, unpack<Receipt>(entry.value.value()));
     receipts.push_back(std::move(receipt));
   }
   return receipts;
+}
+
+void list_receipts(const Ref<protocol::State>& state, const std::string& prefix,
+                   Reply<std::vector<Receipt>> done) {
+  state.tell(&protocol::State::list, StateTable::receipts, prefix,
+             converting<std::vector<StateEntry>>(std::move(done), unpack_receipts));
 }
 
 /// Beside the log's own id, under which go all offsets that were ever passed, this stands for those
@@ -42,34 +44,33 @@ SenderReceipts::SenderReceipts(const Actor& actor, StreamAccess access, const Cu
   load();
 }
 
-void SenderReceipts::serve(const CallServer& server, std::shared_ptr<Stores> stores) {
-  server.serve(
-      receipts_call, [stores = std::move(stores)](const Caller&, Reply<std::vector<Receipt>> done,
-                                                  const std::string& prefix) {
-        stores->run({kept_in}, std::move(done),
-                    [prefix](StreamStore& store, Timestamp) { return receipts_in(store, prefix); });
-      });
+void SenderReceipts::serve(const CallServer& server, Ref<protocol::State> state) {
+  server.serve(receipts_call,
+               [state = std::move(state)](const Caller&, auto done, const std::string& prefix) {
+                 list_receipts(state, prefix, std::move(done));
+               });
 }
 
 void SenderReceipts::load() {
-  using Loaded = std::pair<std::vector<Receipt>, Duration>;
-  access_.stores->run(
-      {kept_in}, reply<Loaded>([this](const Result<Loaded>& loaded) {
-        if (!loaded) {
-          if (loaded.error().code != Code::interrupted)
-            actor_.probe().stuck(loaded.error().within(cursor_.name));
-          failing_ = true;
-          return after(receipts_interval, [this] { load(); });
-        }
-        if (std::exchange(failing_, false)) actor_.probe().unstuck();
-        for (const Receipt& receipt : loaded->first) receipts_.restore(receipt);
-        horizon_ = loaded->second;
-        if (!recalls_.empty()) ask_peers();
-      }),
-      [prefix = prefix_, stream = cursor_.stream](StreamStore& store, Timestamp) -> Result<Loaded> {
-        WEIR_LET(receipts, receipts_in(store, prefix));
-        return Loaded(std::move(receipts), store.dedup_horizon_of(stream));
-      });
+  const auto on_horizon = [this](const Result<Duration>& horizon) {
+    if (!horizon) return load_again(horizon.error());
+    list_receipts(access_.stores->disk(), prefix_,
+                  reply<std::vector<Receipt>>([this, horizon](const auto& loaded) {
+                    if (!loaded) return load_again(loaded.error());
+                    if (std::exchange(failing_, false)) actor_.probe().unstuck();
+                    for (const Receipt& receipt : *loaded) receipts_.restore(receipt);
+                    horizon_ = *horizon;
+                    if (!recalls_.empty()) ask_peers();
+                  }));
+  };
+  access_.stores->disk().tell(&protocol::LocalStreams::dedup_horizon, cursor_.stream,
+                              reply<Duration>(on_horizon));
+}
+
+void SenderReceipts::load_again(const Error& cause) {
+  if (cause.code != Code::interrupted) actor_.probe().stuck(cause.within(cursor_.name));
+  failing_ = true;
+  after(receipts_interval, [this] { load(); });
 }
 
 void SenderReceipts::recall(Recall what) {
@@ -229,12 +230,12 @@ void SenderReceipts::store() {
   if (writing_ || resting_ || !receipts_.has_changes()) return;
   writing_ = true;
   std::vector<Receipt> changes = receipts_.take_changes(actor_.runtime().wall());
-  Append request{.stream = {kept_in}, .batch = empty_batch(default_tenant)};
+  std::vector<StateEntry> entries;
   for (const Receipt& change : changes) {
-    request.checkpoints.push_back({prefix_ + change.source.hex()});
-    if (!change.numbers.empty()) request.checkpoints.back().value = pack(change);
+    entries.push_back({prefix_ + change.source.hex()});
+    if (!change.numbers.empty()) entries.back().value = pack(change);
   }
-  access_.stores->disk().tell(&protocol::Store::append, std::move(request), Attempt(),
+  access_.stores->disk().tell(&protocol::State::put, StateTable::receipts, std::move(entries),
                               reply([this, changes = std::move(changes)](const Result<>& written) {
                                 writing_ = false;
                                 resting_ = true;

@@ -13,9 +13,6 @@ namespace weir {
 /// offsets after a promotion or a change of `merge`. Each node keeps its own on disk.
 class SenderReceipts : Part {
  public:
-  /// Its checkpoints are the receipts. They need no sync, since losing them loses no event.
-  static constexpr const char* kept_in = "_bus/_receipts";
-
   /// A node, and a stream as it is there.
   using Place = std::pair<std::string, StreamName>;
 
@@ -31,7 +28,7 @@ class SenderReceipts : Part {
   SenderReceipts(const Actor& actor, StreamAccess access, const CursorName& cursor);
 
   /// Lets other nodes ask for this node's.
-  static void serve(const CallServer& server, std::shared_ptr<Stores> stores);
+  static void serve(const CallServer& server, Ref<protocol::State> state);
 
   /// Nodes that do not answer within some seconds are left out.
   void recall(Recall what);
@@ -54,6 +51,7 @@ class SenderReceipts : Part {
   };
 
   void load();
+  void load_again(const Error& cause);
   void ask_peers();
   void visit_next_place();
   /// Both say whether the step that has failed is taken again.

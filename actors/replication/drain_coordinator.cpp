@@ -6,7 +6,6 @@
 #include "messages/base/text.hpp"
 #include "messages/model/control/placement.hpp"
 #include "messages/protocols/apm/handover.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
 namespace {
@@ -28,8 +27,8 @@ uint64_t owed_by(const LogView& log) {
 /// The node that a log has been promised to, or nothing.
 std::string promised_to(const LogView& log) {
   for (const CursorView& view : log.cursors) {
-    if (view.name.starts_with(heir_cursor_prefix))
-      return view.name.substr(heir_cursor_prefix.size());
+    if (view.name.starts_with(handover_cursor_prefix))
+      return view.name.substr(handover_cursor_prefix.size());
   }
   return "";
 }
@@ -58,13 +57,13 @@ void DrainCoordinator::review() {
   if (busy_ || !progress.informed || progress.handed_over || (!ordered && !progress.leaving))
     return;
   busy_ = true;
-  if (ordered && settings_.stores->sealed) return survey();
+  if (ordered && *settings_.sealed.get()) return survey();
   log::info("{}", ordered ? "draining" : "the drain was called off");
   if (ordered) settings_.progress.update([](NodeProgress& own) { own.leaving = true; });
-  settings_.stores->sealed = false;
+  settings_.sealed.set(false);
   settings_.host->set_gathering(!ordered, reply([this, ordered](const Result<>& outcome) {
     if (!outcome) return pause(outcome.error());
-    settings_.stores->sealed = ordered;
+    settings_.sealed.set(ordered);
     settings_.progress.update([&](NodeProgress& own) { own.leaving = ordered; });
     probe().unstuck();
     busy_ = false;
@@ -178,7 +177,7 @@ void DrainCoordinator::offer(const Move& move, Handover piece) {
         if (!last || *next < move.log.tail) return carry_on(move, *next);
         log::info("handed {} events of stream {} to {}", move.log.tail - move.log.head,
                   move.stream.text(), move.successor);
-        settings_.stores->disk().tell(&protocol::Store::give_up, move.stream, move.log.id,
+        settings_.stores->disk().tell(&protocol::Handovers::give_up, move.stream, move.log.id,
                                       reply([this](const Result<>& emptied) {
                                         emptied ? survey() : pause(emptied.error());
                                       }));
@@ -199,19 +198,15 @@ void DrainCoordinator::carry_on(const Move& move, uint64_t offset) {
                       }));
   }
   // The cursors as they are now: readers have gone on meanwhile.
-  settings_.stores->run(
-      move.stream, reply<StreamState>([this, move, from](const Result<StreamState>& state) {
-        if (!state) return pause(state.error());
-        for (const StreamState::LogState& log : state->logs) {
-          if (log.id == move.log.id) return offer(move, {move.stream, from, {}, log.cursors});
-        }
-        pause({Code::interrupted, ""});
-      }),
-      [move](StreamStore& own, Timestamp) {
-        return own.promise(move.stream, move.log.id, move.successor).and_then([&] {
-          return own.state(move.stream);
-        });
-      });
+  store.tell(&protocol::Handovers::freeze, move.stream, move.log.id, move.successor,
+             reply<StreamState>([this, move, from](const Result<StreamState>& state) {
+               if (!state) return pause(state.error());
+               for (const StreamState::LogState& log : state->logs) {
+                 if (log.id == move.log.id)
+                   return offer(move, {move.stream, from, {}, log.cursors});
+               }
+               pause({Code::interrupted, ""});
+             }));
 }
 
 }  // namespace weir

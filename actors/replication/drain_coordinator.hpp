@@ -20,6 +20,7 @@ class DrainCoordinator final : public Actor {
     NodeHost* host = nullptr;
     Watched<const BusState> bus_state;
     Watched<NodeProgress> progress;
+    Watched<bool> sealed;  ///< Has the stores refuse users' events.
   };
 
   DrainCoordinator(Context& context, Settings settings)

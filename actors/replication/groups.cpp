@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "persistence/streams/stream_store.hpp"
-
 namespace weir {
 namespace {
 
@@ -196,14 +194,9 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
     }
     spread_commit(name, stretches, *stored, std::move(done));
   };
-  settings_.stores->run(name.stream, reply<Cursor>(std::move(on_stored)),
-                        [name, stretches](StreamStore& store, Timestamp time) {
-                          return store.settle(name, stretches, time).map([&] {
-                            const CursorSet set = store.cursors(name);
-                            return set.partitions.empty() ? Cursor()
-                                                          : set.partitions.front().cursor;
-                          });
-                        });
+  settings_.stores->of(name.stream)
+      .tell(&protocol::GroupCursors::settle, name, stretches, std::nullopt,
+            reply<Cursor>(std::move(on_stored)));
 }
 
 void Groups::spread_commit(const CursorName& name, const std::vector<Stretch>& stretches,

@@ -5,7 +5,6 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/batch.hpp"
 #include "messages/model/control/placement.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
 namespace {
@@ -40,24 +39,19 @@ Merge::Merge(const Actor& actor, StreamAccess access, std::shared_ptr<SiteThrott
 }
 
 void Merge::start() {
-  access_.stores->run(merged_, reply<StreamState>([this](const Result<StreamState>& state) {
-                        store_problem_ = state || state.error().code == Code::interrupted
-                                             ? ""
-                                             : state.error().message;
-                        if (!state) return after(review_interval, [this] { start(); });
-                        for (const Checkpoint& checkpoint : state->checkpoints) {
-                          if (const auto position = unpack<Position>(checkpoint.value.value_or("")))
-                            read_[position->log] = *position;
-                        }
-                        stored_ = read_;
-                        started_ = true;
-                        review();
-                      }),
-                      [merged = merged_, home = home_](StreamStore& store, Timestamp) {
-                        return store.assume(merged, home.epoch, home.mirrors).and_then([&] {
-                          return store.state(merged);
-                        });
-                      });
+  auto on_state = [this](const Result<StreamState>& state) {
+    store_problem_ = state || state.error().code == Code::interrupted ? "" : state.error().message;
+    if (!state) return after(review_interval, [this] { start(); });
+    for (const Checkpoint& checkpoint : state->checkpoints) {
+      if (const auto position = unpack<Position>(checkpoint.value.value_or("")))
+        read_[position->log] = *position;
+    }
+    stored_ = read_;
+    started_ = true;
+    review();
+  };
+  access_.stores->disk().tell(&protocol::Replicas::become_primary, merged_, home_.epoch,
+                              home_.mirrors, reply<StreamState>(on_state));
 }
 
 void Merge::review() {
@@ -184,8 +178,8 @@ void Merge::check_mirrors() {
   for (const std::string& node : home_.mirrors) {
     if (topology->is_up(node)) awaited.push_back(mirror_cursor(node));
   }
-  access_.stores->run(
-      merged_,
+  access_.stores->disk().tell(
+      &protocol::Replicas::stream_state, merged_,
       reply<StreamState>([this, awaited, merged = stored_](const Result<StreamState>& state) {
         checking_ = false;
         if (!state || state->logs.empty()) return;
@@ -198,8 +192,7 @@ void Merge::check_mirrors() {
         safe_ = std::exchange(milestone_, std::nullopt)->merged;
         ++safe_version_;
         for (auto& [node, source] : sources_) release(node, source);
-      }),
-      [merged = merged_](StreamStore& store, Timestamp) { return store.state(merged); });
+      }));
 }
 
 void Merge::release(const std::string& node, Source& source) {
@@ -231,9 +224,7 @@ void Merger::hold_sources() {
   for (const auto& [name, home] : *homes) {
     if (!home.retired && home.merges(site)) names.insert(name);
   }
-  if (*access_.stores->merged.get() == names) return;
-  access_.stores->merged.set(std::move(names));
-  access_.stores->disk().tell(&protocol::Store::reconfigure);
+  merged_.set(std::move(names));
 }
 
 void Merger::boot(Reply<> done) {

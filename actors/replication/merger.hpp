@@ -77,8 +77,12 @@ class Merge final : public Part {
 /// Runs a `Merge` for each stream whose primary this node is.
 class Merger final : public Actor {
  public:
-  Merger(Context& context, StreamAccess access, std::shared_ptr<SiteThrottle> throttle)
-      : Actor(context), access_(std::move(access)), throttle_(std::move(throttle)) {}
+  Merger(Context& context, StreamAccess access, std::shared_ptr<SiteThrottle> throttle,
+         Watched<std::optional<MergedNames>> merged)
+      : Actor(context),
+        access_(std::move(access)),
+        throttle_(std::move(throttle)),
+        merged_(std::move(merged)) {}
 
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
@@ -90,6 +94,7 @@ class Merger final : public Actor {
 
   StreamAccess access_;
   std::shared_ptr<SiteThrottle> throttle_;
+  Watched<std::optional<MergedNames>> merged_;
   std::map<StreamName, std::unique_ptr<Merge>> merges_;
   Alarm alarm_{*this, [this] { review(); }};
 };

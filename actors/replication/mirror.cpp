@@ -2,26 +2,16 @@
 
 #include <fmt/core.h>
 
-#include "actors/cluster/common_end.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/control/placement.hpp"
-#include "persistence/streams/stream_store.hpp"
+#include "persistence/streams/epochs.hpp"
 
 namespace weir {
 namespace {
 
 constexpr Duration sync_interval = 250ms;
 constexpr Duration mirror_read_wait = 30s;
-
-/// Senders have their places before the first event, and must keep them through a promotion.
-Result<> begin_empty_copy(StreamStore& store, const StreamName& mirror, const StreamState& original,
-                          Timestamp now) {
-  if (original.logs.front().tail > 0) return {};
-  WEIR_LET(own, store.state(mirror));
-  if (!own.logs.empty()) return {};
-  return store.replicate(mirror, Chunk{{.log = original.logs.front().id}}, now);
-}
 
 }  // namespace
 
@@ -60,15 +50,8 @@ void Replica::sync() {
         CursorName{original_, mirror_cursor(settings_.cluster.name())}, StreamState{own->logs});
   });
   // If this undoes a promotion that was a moment quicker, the merger notices and takes over again.
-  settings_.stores->run(mirror_, std::move(on_own),
-                        [mirror = mirror_, theirs = awaited_, life = life_](
-                            StreamStore& store, Timestamp now) -> Result<StreamState> {
-                          if (life.abandoned()) return fail(Code::interrupted, "");
-                          WEIR_TRY(store.demote({mirror.name, mirror.tenant, Tier::merged}));
-                          if (theirs) WEIR_TRY(begin_empty_copy(store, mirror, *theirs, now));
-                          if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
-                          return store.state(mirror);
-                        });
+  settings_.stores->disk().tell(&protocol::Replicas::become_mirror, mirror_, awaited_, life_,
+                                std::move(on_own));
 }
 
 void Replica::on_compared(const StreamState& own, StreamState theirs) {
@@ -83,7 +66,7 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
   }
   const StreamState::LogState* copy = own.logs.empty() ? nullptr : &own.logs.front();
   if (copy != nullptr && !restoring) {
-    const uint64_t common = common_end(*copy, theirs);
+    const uint64_t common = streams::common_end(*copy, theirs);
     if (common < copy->tail || copy->id != theirs.logs.front().id) {
       start_over();
       log::warning(
@@ -149,31 +132,26 @@ void Replica::write() {
   if (writing_ || !arrived_) return;
   writing_ = true;
   const Flow flow = stored_flow(*arrived_);
-  settings_.stores->run(
-      mirror_, reply([this, flow](const Result<>& stored) {
+  // A refusal ends this try before the next sync, and only the senders' moves make room.
+  settings_.stores->disk().tell(
+      &protocol::Replicas::replicate, mirror_, *std::exchange(arrived_, std::nullopt),
+      refused_ ? awaited_ : std::nullopt, reply([this, flow](const Result<>& stored) {
         refused_ = !stored;
         if (!stored) return start_again(stored.error());
         actor_.probe().passed(flow);
         writing_ = false;
         write();
         pull();
-      }),
-      [mirror = mirror_, chunk = *std::exchange(arrived_, std::nullopt),
-       theirs = refused_ ? awaited_ : std::nullopt](StreamStore& store, Timestamp now) -> Result<> {
-        // A refusal ends this try before the next sync, and only the senders' moves make room.
-        if (theirs) WEIR_TRY(store.merge_state(mirror, *theirs, now));
-        return store.replicate(mirror, chunk, now);
-      });
+      }));
 }
 
 void Replica::give_back(Position from, uint64_t end) {
   if (from.offset >= end) {
-    return settings_.stores->run(
-        mirror_, reply([this](const Result<>& gone) {
+    return settings_.stores->disk().tell(
+        &protocol::Replicas::discard_mirror, mirror_, reply([this](const Result<>& gone) {
           settled_tail_ = UINT64_MAX;
           start_again(gone ? Error{Code::interrupted, ""} : gone.error());
-        }),
-        [mirror = mirror_](StreamStore& store, Timestamp) { return store.set_aside(mirror); });
+        }));
   }
   auto on_read = [this, from, end](const Result<Chunk>& chunk) mutable {
     if (!chunk || chunk->entries.empty())

@@ -20,7 +20,7 @@ constexpr Duration confirmation_timeout = 2s;
 void Shipper::boot(Reply<> done) {
   access_.stores->inventory.follow(*this, [this] { review(); });
   access_.cluster.topology.follow(*this, [this] { review_consignments(); });
-  access_.stores->merged.follow(*this, [this] {
+  merged_.follow(*this, [this] {
     for (const auto& [spool, route] : routes_) release_second_copy(spool);
   });
 
@@ -55,7 +55,7 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
   const std::string wanted = destination(spool, route.destination);
   if (wanted.empty()) {
     return parcel.done(fail(Code::unavailable, fmt::format("stream {} waits for {}", stream.text(),
-                                                           access_.stores->is_replicated(spool)
+                                                           access_.stores->policy(spool).replicated
                                                                ? "a second node"
                                                                : "an active collector")));
   }
@@ -103,7 +103,7 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
 std::string Shipper::destination(const StreamName& spool, const std::string& current) const {
   return placement::destination_of(*access_.cluster.topology.get(), access_.cluster.self,
                                    {spool.name, spool.tenant}, current, unreachable(),
-                                   access_.stores->is_replicated(spool));
+                                   access_.stores->policy(spool).replicated);
 }
 
 void Shipper::confirm(StreamName spool, Reply<> done) {

@@ -5,6 +5,7 @@
 #include "actors/pipe/cursor_reader.hpp"
 #include "actors/store/stream_access.hpp"
 #include "messages/base/backoff.hpp"
+#include "messages/protocols/replication.hpp"
 
 namespace weir {
 
@@ -13,7 +14,8 @@ namespace weir {
 /// still here of what it was sent is sent again.
 class Shipper final : public Actor, public protocol::Shipper {
  public:
-  Shipper(Context& context, StreamAccess access) : Actor(context), access_(std::move(access)) {}
+  Shipper(Context& context, StreamAccess access, Watched<const std::optional<MergedNames>> merged)
+      : Actor(context), access_(std::move(access)), merged_(std::move(merged)) {}
 
   /// Lets other shippers ask how far this node's logs are merged.
   static void serve(const CallServer& server, std::shared_ptr<Stores> stores, std::string own_id);
@@ -74,6 +76,8 @@ class Shipper final : public Actor, public protocol::Shipper {
   struct Milestone;
 
   void release_second_copy(const StreamName& spool);
+  void await_merge_of_sent(const StreamName& spool);
+  void end_release(const StreamName& spool, bool again);
   void send_unmerged_again(const StreamName& spool);
   void await_merge(const std::shared_ptr<Milestone>& milestone);
   void on_custody(const std::shared_ptr<Milestone>& milestone, const Result<Located>& found);
@@ -85,6 +89,7 @@ class Shipper final : public Actor, public protocol::Shipper {
   [[nodiscard]] Flow in_flight() const;
 
   StreamAccess access_;
+  Watched<const std::optional<MergedNames>> merged_;
   std::map<StreamName, Route> routes_;
   bool loaded_ = false;
   std::map<std::string, Consignment> consignments_;

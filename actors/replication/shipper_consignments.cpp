@@ -4,24 +4,17 @@
 
 #include "actors/replication/shipper.hpp"
 #include "messages/base/log.hpp"
-#include "messages/codecs/batch.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
-namespace {
-
-StreamName kept_in() { return {std::string(topic_prefix) + "_consignments"}; }
-
-}  // namespace
 
 void Shipper::load_consignments(Reply<> done) {
   access_.stores->disk().tell(
-      &protocol::Store::checkpoints, kept_in(), "",
-      reply<std::vector<Checkpoint>>([this, done = std::move(done)](const auto& kept) mutable {
+      &protocol::State::list, StateTable::shipments, "",
+      reply<std::vector<StateEntry>>([this, done = std::move(done)](const auto& kept) mutable {
         done({});
         if (!kept)
           return after(backoff_.next(runtime().random()), [this] { load_consignments({}); });
-        for (const Checkpoint& one : *kept) {
+        for (const StateEntry& one : *kept) {
           const auto read = unpack<Consignment>(one.value.value_or(""));
           if (!read) return probe().stuck(read.error().within(one.key));
           consignments_[one.key] = *read;
@@ -47,18 +40,16 @@ void Shipper::note_consignment(const StreamName& spool, const std::string& node,
 
 // It goes to the store before the cursor moves, and so is durable no later.
 void Shipper::keep(const std::string& key, const std::optional<Consignment>& consignment) {
-  const Append request{
-      .stream = kept_in(),
-      .batch = empty_batch(default_tenant),
-      .checkpoints = {{key, consignment ? std::optional(pack(*consignment)) : std::nullopt}}};
-  access_.stores->disk().tell(
-      &protocol::Store::append, request, Attempt(), reply([this, key](const Result<>& stored) {
-        if (stored) return backoff_.reset();
-        after(backoff_.next(runtime().random()), [this, key] {
-          keep(key,
-               consignments_.contains(key) ? std::optional(consignments_.at(key)) : std::nullopt);
-        });
-      }));
+  const StateEntry entry{key, consignment ? std::optional(pack(*consignment)) : std::nullopt};
+  access_.stores->disk().tell(&protocol::State::put, StateTable::shipments, {entry},
+                              reply([this, key](const Result<>& stored) {
+                                if (stored) return backoff_.reset();
+                                after(backoff_.next(runtime().random()), [this, key] {
+                                  keep(key, consignments_.contains(key)
+                                                ? std::optional(consignments_.at(key))
+                                                : std::nullopt);
+                                });
+                              }));
 }
 
 void Shipper::review_consignments() {
@@ -70,8 +61,7 @@ void Shipper::review_consignments() {
     consignments_.erase(key);
     // One that has merely left has handed over what it had, or has come back already.
     const bool has_left = holder == nullptr && !topology->forgotten.contains(sent.id);
-    access_.stores->run(
-        sent.spool,
+    auto done =
         reply<uint64_t>([this, has_left, name = key, lost = sent](const Result<uint64_t>& count) {
           if (!count) {
             consignments_[name] = lost;
@@ -81,11 +71,11 @@ void Shipper::review_consignments() {
             log::warning("{} has lost its data: sending {} events of stream {} again", lost.node,
                          *count, lost.spool.text());
           keep(name, std::nullopt);
-        }),
-        [has_left, lost = sent](StreamStore& store, Timestamp) {
-          return has_left ? store.rewind_to({lost.spool, spool_cursor}, second_copy_cursor)
-                          : store.rewind({lost.spool, spool_cursor}, lost.first);
         });
+    const Ref<protocol::Holds> store = access_.stores->disk();
+    const CursorName cursor{sent.spool, spool_cursor};
+    has_left ? store.tell(&protocol::Holds::rewind_to, cursor, second_copy_cursor, std::move(done))
+             : store.tell(&protocol::Holds::rewind, cursor, sent.first, std::move(done));
   }
 }
 

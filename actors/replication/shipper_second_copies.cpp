@@ -1,7 +1,6 @@
 // The part of Shipper that lets go of a merged stream's spool once the merger has the events.
 
 #include "actors/replication/shipper.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir {
 namespace {
@@ -25,49 +24,49 @@ void Shipper::serve(const CallServer& server, std::shared_ptr<Stores> stores, st
                                  const Caller&, Reply<Located> done, const StreamName& stream,
                                  const std::string& id) {
     if (id != own_id) return done(fail(Code::stale, "it has lost its disk"));
-    stores->run(stream, std::move(done), [stream](StreamStore& store, Timestamp) {
-      auto found = store.locate(stream, std::nullopt, merge_cursor);
-      return found || found.error().code != Code::not_found ? found : Located();
+    Reply<Located> answer([done = std::move(done)](const Result<Located>& found) mutable {
+      done(found || found.error().code != Code::not_found ? found : Located());
     });
+    stores->of(stream).tell(&protocol::Streams::locate, stream, std::nullopt, merge_cursor,
+                            std::move(answer));
   });
 }
 
 void Shipper::release_second_copy(const StreamName& spool) {
-  const auto merged = access_.stores->merged.get();
+  const auto merged = merged_.get();
   if (!*merged || !(*merged)->contains(spool.name) || !routes_.contains(spool) ||
       !routes_.at(spool).reader || std::exchange(routes_.at(spool).releasing, true))
     return;
-  auto on_cursors = [this, spool](const Result<std::optional<std::vector<Position>>>& sent) {
-    if (!routes_.contains(spool)) return;
-    if (!sent || !*sent) {
-      routes_.at(spool).releasing = false;
-      if (!sent) release_second_copy(spool);
-      return;
-    }
-    const auto milestone = std::make_shared<Milestone>(Milestone{spool, **sent});
+  const auto on_held = [this, spool](const Result<Located>& held) {
+    held && held->from != held->tails ? await_merge_of_sent(spool) : end_release(spool, !held);
+  };
+  after(copy_look_interval, [this, spool, on_held] {
+    access_.stores->disk().tell(&protocol::Streams::locate, spool, std::nullopt, second_copy_cursor,
+                                reply<Located>(on_held));
+  });
+}
+
+void Shipper::end_release(const StreamName& spool, bool again) {
+  if (routes_.contains(spool)) routes_.at(spool).releasing = false;
+  if (again) release_second_copy(spool);
+}
+
+void Shipper::await_merge_of_sent(const StreamName& spool) {
+  const auto on_sent = [this, spool](const Result<Located>& sent) {
+    if (!sent || !routes_.contains(spool)) return end_release(spool, true);
+    const auto milestone = std::make_shared<Milestone>(Milestone{spool, sent->from});
     for (const auto& [node, id] : routes_.at(spool).custodians) milestone->tails[node];
     await_merge(milestone);
   };
-  // Nothing if the second copy is let go of entirely.
-  const auto sent_so_far = [spool](StreamStore& store, Timestamp) {
-    return store.locate(spool, std::nullopt, second_copy_cursor).map([&](const Located& held) {
-      std::vector<Position> sent;
-      for (const auto& member : store.cursors({spool, spool_cursor}).partitions)
-        sent.push_back(member.position);
-      return held.from == held.tails ? std::nullopt : std::optional(sent);
-    });
-  };
-  after(copy_look_interval, [this, spool, on_cursors, sent_so_far] {
-    access_.stores->run(spool, reply<std::optional<std::vector<Position>>>(on_cursors),
-                        sent_so_far);
-  });
+  access_.stores->disk().tell(&protocol::Streams::locate, spool, std::nullopt, spool_cursor,
+                              reply<Located>(on_sent));
 }
 
 void Shipper::await_merge(const std::shared_ptr<Milestone>& milestone) {
   const StreamName& spool = milestone->spool;
   if (!routes_.contains(spool)) return;
   Route& route = routes_.at(spool);
-  const bool is_merged = access_.stores->merged.get()->value().contains(spool.name);
+  const bool is_merged = merged_.get()->value().contains(spool.name);
   if (!is_merged) {
     route.releasing = false;
     return;
@@ -75,11 +74,10 @@ void Shipper::await_merge(const std::shared_ptr<Milestone>& milestone) {
   if (milestone->tails.empty()) {
     auto on_held = [this, milestone](const Result<>& held) {
       if (!held) return after(copy_look_interval, [this, milestone] { await_merge(milestone); });
-      if (routes_.contains(milestone->spool)) routes_.at(milestone->spool).releasing = false;
-      release_second_copy(milestone->spool);
+      end_release(milestone->spool, true);
     };
-    return access_.calls.call(access_.cluster.name(), calls::hold, {}, reply(on_held),
-                              CursorName{spool, second_copy_cursor}, milestone->sent);
+    return access_.stores->disk().tell(&protocol::Holds::hold, {spool, second_copy_cursor},
+                                       milestone->sent, reply(on_held));
   }
   const auto custodian = route.custodians.find(milestone->tails.begin()->first);
   if (custodian == route.custodians.end()) return send_unmerged_again(spool);
@@ -118,16 +116,12 @@ void Shipper::on_custody(const std::shared_ptr<Milestone>& milestone,
 void Shipper::send_unmerged_again(const StreamName& spool) {
   if (!routes_.contains(spool)) return;
   routes_.at(spool).custodians.clear();
-  access_.stores->run(spool, reply<uint64_t>([this, spool](const Result<uint64_t>& rewound) {
-                        if (!rewound)
-                          return after(copy_look_interval,
-                                       [this, spool] { send_unmerged_again(spool); });
-                        if (routes_.contains(spool)) routes_.at(spool).releasing = false;
-                        release_second_copy(spool);
-                      }),
-                      [spool](StreamStore& store, Timestamp) {
-                        return store.rewind_to({spool, spool_cursor}, second_copy_cursor);
-                      });
+  const auto on_rewound = [this, spool](const Result<uint64_t>& rewound) {
+    if (!rewound) return after(copy_look_interval, [this, spool] { send_unmerged_again(spool); });
+    end_release(spool, true);
+  };
+  access_.stores->disk().tell(&protocol::Holds::rewind_to, {spool, spool_cursor},
+                              second_copy_cursor, reply<uint64_t>(on_rewound));
 }
 
 }  // namespace weir

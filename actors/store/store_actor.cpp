@@ -1,277 +1,345 @@
 #include "actors/store/store_actor.hpp"
 
-#include <algorithm>
+#include "persistence/state/state_store.hpp"
 
 namespace weir {
 namespace {
 
-constexpr uint64_t largest_commit_bytes = 2 * mib;
+using streams::Storage;
+
 constexpr Duration maintenance_interval = 1s;
+
+template <class T>
+void answer_on_commit(StoreWorker& worker, Result<T> staged, Reply<T> done) {
+  const Result<> outcome = staged.map([](const auto&...) {});
+  worker.answer_on_commit(outcome,
+                          converting<void>(std::move(done), [staged = std::move(staged)]() mutable {
+                            return std::move(staged);
+                          }));
+}
+
+template <class T, class Work>
+void commit_alone(StoreWorker& worker, Reply<T> done, const Work& work) {
+  worker.commit();
+  Storage& storage = worker.storage();
+  const uint64_t moves = storage.journal.log_moves();
+  Result<T> staged = work(storage, worker.wall());
+  if (storage.journal.has_staged()) worker.note_cursor_change();
+  answer_on_commit(worker, std::move(staged), std::move(done));
+  worker.commit();
+  if (storage.journal.log_moves() != moves) worker.take_inventory();
+}
+
+Result<> check_unsealed(StoreWorker& worker, bool sealed) {
+  if (!sealed) return {};
+  // What was taken is acknowledged first, or it would be sent to another node as well.
+  worker.commit();
+  return fail(Code::unavailable, "the node is draining, and takes no more events");
+}
 
 }  // namespace
 
-template <class Query>
-auto StoreActor::mending(Query query) {
-  const bool was_sound = !store_->refusal();
-  auto outcome = query();
-  if (outcome || !was_sound || !store_->refusal() || now() < next_mending_) return outcome;
-  next_mending_ = now() + 10ms;
-  look_after_store();
-  return query();
+StoreActor::StoreActor(Context& context, Settings settings)
+    : Actor(context),
+      settings_(std::move(settings)),
+      worker_(std::make_shared<StoreWorker>(*this, runtime().directory().at(context.cell().path()),
+                                            settings_.backend, settings_.inventory)) {}
+
+template <class T, class Work>
+void StoreActor::stage(Reply<T> done, Work work) {
+  worker_->post([done = std::move(done), work = std::move(work)](StoreWorker& worker) mutable {
+    answer_on_commit(worker, work(worker.storage(), worker.wall()), std::move(done));
+  });
+}
+
+template <class T, class Work>
+void StoreActor::change_alone(Reply<T> done, Work work) {
+  worker_->post([done = std::move(done), work = std::move(work)](StoreWorker& worker) mutable {
+    commit_alone(worker, std::move(done), work);
+  });
+}
+
+template <class T, class Work>
+void StoreActor::query(Reply<T> done, Work work) {
+  worker_->post([done = std::move(done), work = std::move(work)](StoreWorker& worker) mutable {
+    worker.commit();
+    done(worker.mending([&]() -> Result<T> { return work(worker.storage()); }));
+  });
 }
 
 void StoreActor::boot(Reply<> done) {
   // A predecessor may have died with changes staged, or half staged.
-  std::ignore = store_->roll_back();
-  reconfigure();
+  worker_->post([](StoreWorker& worker) { std::ignore = worker.storage().journal.roll_back(); });
+  settings_.config.follow(*this, [this] { configure(); });
+  settings_.quotas.follow(*this, [this] { configure(); });
+  settings_.merged.follow(*this, [this] { configure(); });
+  configure();
   maintain();
-  done({});
+  worker_->post([done = std::move(done)](StoreWorker&) mutable { done({}); });
 }
 
-Details StoreActor::inspect() const {
-  size_t waiting = 0;
-  for (const auto& [stream, reads] : reads_) waiting += reads.size();
-  return {{"commits", std::to_string(commits_)},
-          {"readers waiting", std::to_string(waiting)},
-          {"cursors watched", std::to_string(watches_.size())}};
-}
-
-void StoreActor::append(Append request, Attempt attempt, Reply<> done) {
-  if (attempt.abandoned()) return;
-  // A primary goes on merging while it drains, until another is promoted.
-  if (is_control(request.stream) || (request.stream.tier == Tier::merged && stores_->sealed)) {
-    return answer_on_commit(store_->append(request, runtime().wall()), std::move(done));
-  }
-  if (auto open = check_unsealed(); !open) return done(std::move(open));
-  const Flow flow{request.batch->count(), request.batch->bytes().size()};
-  const Result<> staged = store_->append(request, runtime().wall());
-  if (staged) {
-    probe().took(flow);
-    if (request.events && request.stream.tenant == default_tenant) {
-      probe().show(request.events, 0, request.events->count(), request.stream.name);
-    }
-    staged_ += flow;
-  }
-  answer_on_commit(staged, std::move(done));
-}
-
-Result<> StoreActor::check_unsealed() {
-  if (!stores_->sealed) return {};
-  // What was taken is acknowledged first, or it would be sent to another node as well.
-  commit();
-  return fail(Code::unavailable, "the node is draining, and takes no more events");
-}
-
-void StoreActor::take_over(Handover piece, Reply<uint64_t> done) {
-  auto next = check_unsealed().and_then([&] { return store_->take_over(piece, runtime().wall()); });
-  cursors_changed_ = true;
-  answer_on_commit(next.map([](uint64_t) {}),
-                   converting<void>(std::move(done), [next]() mutable { return std::move(next); }));
-  commit();
-}
-
-void StoreActor::give_up(StreamName stream, Id log, Reply<> done) {
-  commit();
-  cursors_changed_ = true;
-  answer_on_commit(store_->give_up(stream, log), std::move(done));
-  commit();
-  take_inventory();
-}
-
-void StoreActor::run(Work work, Reply<> done) {
-  commit();
-  cursors_changed_ = true;
-  answer_on_commit(work(*store_, runtime().wall()), std::move(done));
-  commit();
-  if (store_->take_moved()) take_inventory();
-}
-
-void StoreActor::take_inventory() {
-  if (context().cell().path().substr(1) == Stores::disk_name)
-    stores_->inventory.set(store_->inventory());
-}
-
-void StoreActor::answer_on_commit(const Result<>& staged, Reply<> done) {
-  if (!store_->has_staged()) return done(staged);
-  // A refusal is answered now, but what is staged still needs its commit.
-  if (!staged) done(staged);
-  awaiting_commit_.push_back(std::move(done));
-  if (store_->staged_bytes() >= largest_commit_bytes) return commit();
-  if (std::exchange(commit_scheduled_, true)) return;
-  // Goes to the back of the mailbox, behind all that can join this commit.
-  defer([this] {
-    commit_scheduled_ = false;
-    commit();
+void StoreActor::configure() {
+  streams::Rules rules{settings_.config.get()->policies, *settings_.quotas.get(),
+                       *settings_.merged.get()};
+  worker_->post([rules = std::move(rules)](StoreWorker& worker) {
+    commit_alone(worker, Reply<>(), [&](Storage& storage, Timestamp) {
+      storage.retention.forget_refusals();
+      return storage.catalog.configure(rules);
+    });
+    worker.take_inventory();
   });
 }
 
-void StoreActor::commit() {
-  if (awaiting_commit_.empty() && !store_->has_staged()) return;
-  const auto grown = store_->commit();
-  ++commits_;
-  if (const Flow staged = std::exchange(staged_, {}); grown) probe().passed(staged);
-  for (Reply<>& done : std::exchange(awaiting_commit_, {})) done(grown.map([](const auto&) {}));
-  if (!grown) return probe().stuck(grown.error());
-  if (std::exchange(cursors_changed_, false)) serve_watches();
-  const auto is_new = [known = stores_->inventory.get()](const StreamName& stream) {
-    return !is_control(stream) && !known->contains(stream);
-  };
-  if (std::any_of(grown->begin(), grown->end(), is_new)) take_inventory();
-  for (const StreamName& stream : *grown) serve_reads(stream);
-}
-
-void StoreActor::read(Read request, Duration wait, Attempt attempt, Reply<Chunk> done) {
-  if (attempt.abandoned()) return;
-  auto chunk = mending([&] { return store_->read(request); });
-  // No reader comes back to a hole, so the loss is stored before one may pass it.
-  const auto is_hole = [](const Entry& entry) {
-    return !entry.batch && entry.gap == GapCause::damaged;
-  };
-  if (chunk && std::ranges::any_of(chunk->entries, is_hole)) commit();
-  if (!chunk || !chunk->entries.empty() || wait <= Duration::zero()) return done(std::move(chunk));
-  const Instant deadline = now() + wait;
-  if (wait < forever) read_alarm_.ring_by(deadline);
-  std::vector<WaitingRead>& waiting = reads_[request.stream];
-  waiting.push_back({std::move(request), deadline, std::move(attempt), std::move(done)});
-}
-
-void StoreActor::serve_reads(const StreamName& stream) {
-  auto waiting = reads_.extract(stream);
-  if (!waiting) return;
-  for (WaitingRead& next : waiting.mapped()) {
-    const Duration wait = next.deadline - now() > forever / 2 ? forever : next.deadline - now();
-    read(std::move(next.request), wait, std::move(next.attempt), std::move(next.done));
-  }
+void StoreActor::maintain() {
+  // The timer is set afterwards, so that rounds do not pile up behind a repair.
+  Task again = later([this] { after(maintenance_interval, [this] { maintain(); }); });
+  worker_->post([again = std::move(again)](StoreWorker& worker) mutable {
+    worker.maintain();
+    again();
+  });
+  expire_reads();
 }
 
 void StoreActor::expire_reads() {
-  for (auto& [stream, waiting] : reads_) {
-    for (WaitingRead& next : waiting) {
-      if (next.deadline <= now()) next.done(Chunk());
-      if (next.done && next.deadline - now() < forever / 2) read_alarm_.ring_by(next.deadline);
-    }
-    std::erase_if(waiting,
-                  [](const WaitingRead& next) { return !next.done || next.attempt.abandoned(); });
-  }
-  std::erase_if(reads_, [](const auto& stream) { return stream.second.empty(); });
+  auto set_alarm = reply<Instant>([this](const Result<Instant>& next) {
+    if (next && *next != Instant::max()) read_alarm_.ring_by(*next);
+  });
+  worker_->post([set_alarm = std::move(set_alarm)](StoreWorker& worker) mutable {
+    set_alarm(worker.expire_reads());
+  });
+}
+
+void StoreActor::append(Append request, Attempt attempt, Reply<> done) {
+  worker_->post([request = std::move(request), attempt = std::move(attempt), done = std::move(done),
+                 sealed = *settings_.sealed.get()](StoreWorker& worker) mutable {
+    if (attempt.abandoned()) return;
+    // A primary goes on merging while it drains, until another is promoted.
+    const bool is_input =
+        !is_control(request.stream) && !(sealed && request.stream.tier == Tier::merged);
+    const Result<> staged = check_unsealed(worker, sealed && is_input).and_then([&] {
+      return worker.storage().appender.append(request, worker.wall());
+    });
+    if (!staged || !is_input) return worker.answer_on_commit(staged, std::move(done));
+    const Flow flow{request.batch->count(), request.batch->bytes().size()};
+    worker.probe().took(flow);
+    if (request.events && request.stream.tenant == default_tenant)
+      worker.probe().show(request.events, 0, request.events->count(), request.stream.name);
+    worker.answer_on_commit(staged, std::move(done), flow);
+  });
+}
+
+void StoreActor::read(Read request, Duration wait, Attempt attempt, Reply<Chunk> done) {
+  const Instant deadline = wait < forever ? now() + wait : Instant::max();
+  if (wait > Duration::zero() && wait < forever) read_alarm_.ring_by(deadline);
+  StoreWorker::PendingRead pending{std::move(request), deadline, std::move(attempt),
+                                   std::move(done)};
+  worker_->post([pending = std::move(pending)](StoreWorker& worker) mutable {
+    worker.read(std::move(pending));
+  });
 }
 
 void StoreActor::locate(StreamName stream, std::optional<Start> start, std::string group,
                         Reply<Located> done) {
-  commit();
-  done(mending([&] { return store_->locate(stream, start, group); }));
-}
-
-void StoreActor::checkpoints(StreamName stream, std::string prefix,
-                             Reply<std::vector<Checkpoint>> done) {
-  commit();
-  done(store_->checkpoints(stream, prefix));
+  query(std::move(done),
+        [=](Storage& storage) { return storage.reader.locate(stream, start, group); });
 }
 
 void StoreActor::open_cursor(CursorName name, CursorMode mode, Start start, Reply<> done) {
-  if (start.at != Start::At::earliest) commit();
-  cursors_changed_ = true;
-  answer_on_commit(store_->open_cursor(name, mode, start), std::move(done));
+  worker_->post([=, done = std::move(done)](StoreWorker& worker) mutable {
+    if (start.at != Start::At::earliest) worker.commit();
+    worker.note_cursor_change();
+    worker.answer_on_commit(worker.storage().cursors.open(name, mode, start), std::move(done));
+  });
 }
 
 void StoreActor::watch_cursor(CursorName name, uint64_t seen, Attempt attempt,
                               Reply<CursorSet> done) {
-  commit();
-  if (CursorSet set = store_->cursors(name); set.stamp != seen) return done(std::move(set));
-  watches_.push_back({std::move(name), seen, std::move(attempt), std::move(done)});
-}
-
-void StoreActor::serve_watches() {
-  for (Watch& watch : watches_) {
-    if (CursorSet set = store_->cursors(watch.name); set.stamp != watch.seen) {
-      watch.done(std::move(set));
-    }
-  }
-  std::erase_if(watches_,
-                [](const Watch& watch) { return !watch.done || watch.attempt.abandoned(); });
-}
-
-bool StoreActor::in_use(const CursorName& name) const {
-  return std::any_of(watches_.begin(), watches_.end(), [&](const Watch& watch) {
-    return watch.name == name && !watch.attempt.abandoned();
+  worker_->post([=, done = std::move(done)](StoreWorker& worker) mutable {
+    worker.watch({name, seen, attempt, std::move(done)});
   });
 }
 
 void StoreActor::advance(Advance request, Reply<> done) {
-  answer_on_commit(store_->advance(request, runtime().wall()), std::move(done));
+  stage(std::move(done), [request = std::move(request)](Storage& storage, Timestamp now) {
+    return storage.cursors.advance(request, now);
+  });
 }
 
 void StoreActor::commit_group(CursorName name, std::vector<Position> positions, Reply<> done) {
-  answer_on_commit(store_->commit_group(name, positions, runtime().wall()), std::move(done));
+  stage(std::move(done), [=](Storage& storage, Timestamp now) {
+    return storage.groups.commit(name, positions, now);
+  });
 }
 
-void StoreActor::edit_cursor(CursorName name, CursorEdit edit, Reply<uint64_t> done) {
-  if (edit.action == CursorEdit::Action::remove && in_use(name)) {
-    return done(fail(Code::invalid, "the cursor " + name.name +
-                                        " is in use; remove its sender from the config first"));
-  }
-  commit();
-  const auto count = store_->edit_cursor(name, edit);
-  if (!count) return done(count);
-  cursors_changed_ = true;
-  answer_on_commit({}, Reply<>([count, done = std::move(done)](const Result<>& committed) mutable {
-                     done(committed.map([&] { return *count; }));
-                   }));
-  commit();
+void StoreActor::checkpoints(StreamName stream, std::string prefix,
+                             Reply<std::vector<Checkpoint>> done) {
+  query(std::move(done),
+        [=](Storage& storage) { return storage.journal.checkpoints(stream, prefix); });
 }
 
-void StoreActor::reconfigure() {
-  commit();
-  cursors_changed_ = true;
-  answer_on_commit(store_->configure(stores_->policies(), *stores_->quotas.get()), {});
-  if (const auto merged = stores_->merged.get(); *merged)
-    answer_on_commit(store_->set_merged(**merged), {});
-  take_inventory();
+void StoreActor::dedup_horizon(StreamName stream, Reply<Duration> done) {
+  query(std::move(done),
+        [=](Storage& storage) { return storage.catalog.dedup_horizon_of(stream); });
+}
+
+void StoreActor::hold(CursorName name, std::vector<Position> positions, Reply<> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp) {
+    return storage.cursors.place(name, CursorMode::hold, positions);
+  });
+}
+
+void StoreActor::release(CursorName name, Reply<> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp) {
+    return storage.cursors.edit(name, {CursorEdit::Action::remove}).map([](uint64_t) {});
+  });
+}
+
+void StoreActor::rewind(CursorName name, Position to, Reply<uint64_t> done) {
+  change_alone(std::move(done),
+               [=](Storage& storage, Timestamp) { return storage.cursors.rewind(name, to); });
+}
+
+void StoreActor::rewind_to(CursorName name, std::string other, Reply<uint64_t> done) {
+  change_alone(std::move(done),
+               [=](Storage& storage, Timestamp) { return storage.cursors.rewind_to(name, other); });
+}
+
+void StoreActor::start_group(CursorName name, std::vector<Position> positions, Reply<> done) {
+  change_alone(std::move(done),
+               [=](Storage& storage, Timestamp) { return storage.groups.start(name, positions); });
+}
+
+void StoreActor::settle(CursorName name, std::vector<Stretch> stretches,
+                        std::optional<Cursor> original, Reply<Cursor> done) {
+  stage(std::move(done), [=](Storage& storage, Timestamp now) {
+    return storage.groups.settle(name, stretches, original, now);
+  });
+}
+
+void StoreActor::stream_state(StreamName stream, Reply<StreamState> done) {
+  query(std::move(done), [=](Storage& storage) { return storage.replicas.state(stream); });
+}
+
+void StoreActor::become_primary(StreamName merged, uint64_t epoch, std::vector<std::string> mirrors,
+                                Reply<StreamState> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp) {
+    return storage.replicas.become_primary(merged, epoch, mirrors);
+  });
+}
+
+void StoreActor::become_mirror(StreamName mirror, std::optional<StreamState> primary,
+                               Attempt attempt, Reply<StreamState> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp now) -> Result<StreamState> {
+    if (attempt.abandoned()) return fail(Code::interrupted, "");
+    return storage.replicas.become_mirror(mirror, primary, now);
+  });
+}
+
+void StoreActor::sync_mirror(CursorName name, StreamState mirror, Reply<StreamState> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp now) {
+    return storage.replicas.sync_mirror(name, mirror, now);
+  });
+}
+
+void StoreActor::replicate(StreamName mirror, Chunk chunk, std::optional<StreamState> primary,
+                           Reply<> done) {
+  worker_->post([=, chunk = std::move(chunk), done = std::move(done)](StoreWorker& worker) mutable {
+    const auto work = [&](Storage& storage, Timestamp now) -> Result<> {
+      if (primary) WEIR_TRY(storage.replicas.merge_state(mirror, *primary, now));
+      return storage.replicas.replicate(mirror, chunk, now);
+    };
+    if (primary || !worker.storage().replicas.only_appends(mirror, chunk))
+      return commit_alone(worker, std::move(done), work);
+    worker.answer_on_commit(work(worker.storage(), worker.wall()), std::move(done));
+  });
+}
+
+void StoreActor::discard_mirror(StreamName mirror, Reply<> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp) {
+    return storage.replicas.discard_mirror(mirror);
+  });
+}
+
+void StoreActor::take_over(Handover piece, Reply<uint64_t> done) {
+  worker_->post([piece = std::move(piece), done = std::move(done),
+                 sealed = *settings_.sealed.get()](StoreWorker& worker) mutable {
+    commit_alone(worker, std::move(done), [&](Storage& storage, Timestamp now) {
+      return check_unsealed(worker, sealed).and_then([&] {
+        return storage.handovers.take_over(piece, now);
+      });
+    });
+  });
+}
+
+void StoreActor::freeze(StreamName stream, Id log, std::string successor, Reply<StreamState> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp) {
+    return storage.handovers.freeze(stream, log, successor).and_then([&] {
+      return storage.replicas.state(stream);
+    });
+  });
+}
+
+void StoreActor::give_up(StreamName stream, Id log, Reply<> done) {
+  change_alone(std::move(done),
+               [=](Storage& storage, Timestamp) { return storage.handovers.give_up(stream, log); });
+  worker_->post([](StoreWorker& worker) { worker.take_inventory(); });
+}
+
+void StoreActor::get(StateTable table, std::string key, Reply<std::optional<std::string>> done) {
+  query(std::move(done),
+        [=](Storage& storage) { return StateStore(storage.journal).get(table, key); });
+}
+
+void StoreActor::list(StateTable table, std::string prefix, Reply<std::vector<StateEntry>> done) {
+  query(std::move(done),
+        [=](Storage& storage) { return StateStore(storage.journal).list(table, prefix); });
+}
+
+void StoreActor::put(StateTable table, std::vector<StateEntry> entries, Reply<> done) {
+  stage(std::move(done),
+        [table, entries = std::move(entries)](Storage& storage, Timestamp) mutable {
+          return StateStore(storage.journal).put(table, std::move(entries));
+        });
 }
 
 void StoreActor::view(Reply<StoreView> done) {
-  commit();
-  auto view = mending([&] { return store_->view(); });
-  if (!view) return done(std::move(view));
-  std::set<CursorName> watched;
-  for (const Watch& watch : watches_) {
-    if (!watch.attempt.abandoned()) watched.insert(watch.name);
-  }
-  for (StreamView& stream : view->streams) {
-    for (LogView& log : stream.logs) {
-      for (CursorView& cursor : log.cursors) {
-        cursor.in_use = watched.contains({stream.name, cursor.name});
-      }
-    }
-  }
-  done(std::move(view));
+  query(std::move(done),
+        [&worker = *worker_](Storage& storage) { return storage.view(worker.watched()); });
+}
+
+void StoreActor::audit(StreamName stream, int64_t first_minute,
+                       Reply<std::vector<AuditPoint>> done) {
+  query(std::move(done),
+        [=](Storage& storage) { return storage.reader.audit(stream, first_minute); });
+}
+
+void StoreActor::edit_cursor(CursorName name, CursorEdit edit, Reply<uint64_t> done) {
+  change_alone(
+      std::move(done), [=, &worker = *worker_](Storage& storage, Timestamp) -> Result<uint64_t> {
+        if (edit.action != CursorEdit::Action::remove || !worker.watched().contains(name))
+          return storage.cursors.edit(name, edit);
+        return fail(Code::invalid, "the cursor " + name.name +
+                                       " is in use; remove its sender from the config first");
+      });
+}
+
+void StoreActor::reset_group(CursorName name, Start target, Reply<uint64_t> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp) {
+    return storage.cursors.open(name, CursorMode::follow).and_then([&] {
+      return storage.cursors.edit(name, {CursorEdit::Action::seek, target});
+    });
+  });
+}
+
+void StoreActor::snapshot(std::string directory, Reply<> done) {
+  change_alone(std::move(done), [=](Storage& storage, Timestamp now) {
+    return storage.journal.snapshot(directory, now);
+  });
 }
 
 void StoreActor::close(Reply<> done) {
-  commit();
-  done(store_->close());
-}
-
-void StoreActor::maintain() {
-  look_after_store();
-  after(maintenance_interval, [this] { maintain(); });
-}
-
-void StoreActor::look_after_store() {
-  commit();
-  if (store_->maintain(runtime().wall())) {
-    take_inventory();
-    std::vector<StreamName> streams;
-    for (const auto& [stream, waiting] : reads_) streams.push_back(stream);
-    for (const StreamName& stream : streams) serve_reads(stream);
-  }
-  serve_watches();
-  expire_reads();
-  if (const auto refusal = store_->refusal()) {
-    probe().stuck(*refusal);
-  } else {
-    probe().unstuck();
-  }
+  change_alone(std::move(done),
+               [](Storage& storage, Timestamp) { return storage.journal.close(); });
 }
 
 }  // namespace weir

@@ -47,7 +47,7 @@ Result<> check_name(std::string_view what, std::string_view name);
 /// Streams whose names start with `_` are written by Weir alone.
 inline bool is_internal(std::string_view stream) { return stream.starts_with('_'); }
 
-/// Topics of the control bus, and a node's copy of what they say.
+/// The streams that store the topics of the control bus.
 inline constexpr std::string_view topic_prefix = "_bus/";
 inline bool is_control(const StreamName& stream) { return stream.name.starts_with(topic_prefix); }
 
@@ -63,7 +63,7 @@ inline constexpr const char* merge_cursor = "_merge/merger";
 inline std::string mirror_cursor(const std::string& node) { return "_mirror/" + node; }
 
 /// Followed by a node's name, it marks a log that is being handed over to that node.
-inline constexpr std::string_view heir_cursor_prefix = "_heir/";
+inline constexpr std::string_view handover_cursor_prefix = "_heir/";
 
 /// Whether a cursor is a consumer group's. Senders' cursors and Weir's own have a slash.
 inline bool is_group(std::string_view cursor) { return cursor.find('/') == std::string_view::npos; }

@@ -16,6 +16,13 @@ class SiteGateway {
                              Reply<Chunk> done) = 0;
 };
 
+class Shipper {
+ public:
+  virtual ~Shipper() = default;
+  /// Answers once another machine has all that the spool has now.
+  virtual void confirm(StreamName spool, Reply<> done) = 0;
+};
+
 class Groups {
  public:
   virtual ~Groups() = default;

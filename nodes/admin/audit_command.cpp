@@ -2,7 +2,6 @@
 
 #include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir::admin {
 namespace {
@@ -90,9 +89,8 @@ Result<Answer> testify(const NodeAccess& node, const Arguments& arguments) {
   // Before the counts, so that what arrives in between is not taken for lost.
   WEIR_LET(view, node.streams());
   WEIR_LET(points, ask_store<std::vector<AuditPoint>>([&](auto done) {
-             node.stores.run(stream, std::move(done), [=](StreamStore& store, Timestamp) {
-               return store.audit(stream, first);
-             });
+             node.stores.of(stream).tell(&protocol::StoreAdmin::audit, stream, first,
+                                         std::move(done));
            }));
   const auto homes = node.mesh.homes.get();
   const Home* home = find_home(*homes, stream.name);

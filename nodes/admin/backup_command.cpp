@@ -7,7 +7,6 @@
 #include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
 #include "persistence/kv/rocks/copy.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir::admin {
 namespace {
@@ -17,9 +16,7 @@ namespace fs = std::filesystem;
 /// The streams come first: APM may then have counted beyond their cursors, and never falls short.
 Result<> take_snapshots(const NodeAccess& node, const std::string& directory) {
   WEIR_TRY(await("the store", 10min, [&](Reply<> done) {
-    node.stores.run(
-        {std::string(topic_prefix) + "_copy"}, std::move(done),
-        [directory](StreamStore& store, Timestamp now) { return store.snapshot(directory, now); });
+    node.stores.disk().tell(&protocol::StoreAdmin::snapshot, directory, std::move(done));
   }));
   std::error_code ignored;
   if (!fs::exists(node.config.data_directory() + "/apm", ignored)) return {};

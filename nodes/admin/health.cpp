@@ -109,7 +109,7 @@ void assess_settings(const NodeAccess& node, Health& health) {
 /// handover counts, and a mirror's once its stream has no home.
 bool holds_for_nobody(const Ledger& ledger, const Homes& homes) {
   if (ledger.in_use || !ledger.holds || ledger.held == 0) return false;
-  if (!is_internal(ledger.cursor) || ledger.cursor.starts_with(heir_cursor_prefix)) return true;
+  if (!is_internal(ledger.cursor) || ledger.cursor.starts_with(handover_cursor_prefix)) return true;
   if (!ledger.cursor.starts_with(mirror_cursor(""))) return false;
   const StreamName stream = StreamName::parse(ledger.stream).value_or(StreamName());
   return find_home(homes, stream.name) == nullptr;

@@ -4,7 +4,6 @@
 
 #include "messages/base/text.hpp"
 #include "nodes/admin/command.hpp"
-#include "persistence/streams/stream_store.hpp"
 
 namespace weir::admin {
 namespace {
@@ -165,11 +164,8 @@ Result<Answer> reset_group(const NodeAccess& node, const Arguments& arguments) {
                             name_of(stream.tier), quote(arguments.word(0))));
   }
   WEIR_LET(distance, ask_store<uint64_t>([&](Reply<uint64_t> done) {
-             node.stores.run(name.stream, std::move(done), [=](StreamStore& store, Timestamp) {
-               return store.open_cursor(name, CursorMode::follow, Start()).and_then([&] {
-                 return store.edit_cursor(name, {CursorEdit::Action::seek, target});
-               });
-             });
+             node.stores.of(name.stream)
+                 .tell(&protocol::StoreAdmin::reset_group, name, target, std::move(done));
            }));
   return answer_moved(name.name, distance);
 }

@@ -6,11 +6,11 @@
 #include "actors/cluster/mesh_record.hpp"
 #include "actors/control/bus.hpp"
 #include "actors/ingest/access.hpp"
-#include "actors/pipe/sender_receipts.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/assembly/mesh_plan.hpp"
 #include "persistence/kv/memory_store.hpp"
+#include "persistence/state/state_store.hpp"
 
 namespace weir {
 
@@ -26,6 +26,11 @@ void describe(const Config& config, Profile& profile) {
     if (stays && !contains(profile.queues, pipe.queue.name))
       profile.queues.push_back(pipe.queue.name);
   }
+}
+
+StoreActor::Settings plan_store(const StoreBackend& backend, const Mesh& node) {
+  const auto inventory = backend.in_memory ? Watched<std::set<StreamName>>() : node.inventory;
+  return {backend, node.stream_config, node.quotas, node.merged, node.sealed, inventory};
 }
 
 void restore(const MeshRecord& kept, const Mesh& node) {
@@ -52,25 +57,27 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
                                              std::shared_ptr<KeyValueStore> apm_disk,
                                              const Config& config, MeshSetup mesh, Reactor* reactor,
                                              std::string data_directory, size_t ingest_workers) {
-  StoreSettings settings{.site = mesh.self.site,
-                         .recent_bytes = MemoryPlan(config.limits.memory_bytes).recent_bytes,
-                         .reserve_bytes = config.limits.disk_reserve_bytes,
-                         .dedup_horizon = config.limits.dedup_horizon,
-                         .max_streams = config.limits.max_streams};
-  NodeStores stores{std::make_shared<StreamStore>(std::move(disk), runtime.random(), settings)};
+  streams::Settings settings{.site = mesh.self.site,
+                             .recent_bytes = MemoryPlan(config.limits.memory_bytes).recent_bytes,
+                             .reserve_bytes = config.limits.disk_reserve_bytes,
+                             .dedup_horizon = config.limits.dedup_horizon,
+                             .max_streams = config.limits.max_streams};
+  const auto on_disk =
+      std::make_shared<streams::Storage>(std::move(disk), runtime.random(), settings);
   // Producers' records take memory there, and nothing in it outlives the node anyway.
   settings.dedup_horizon = std::min<Duration>(settings.dedup_horizon, 1h);
   settings.recent_bytes /= 2;
-  stores.memory =
-      std::make_shared<StreamStore>(std::make_shared<MemoryStore>(), runtime.random(), settings);
-  WEIR_TRY(stores.disk->open(runtime.wall()));
-  WEIR_TRY(stores.memory->open());
-  const auto kept = MeshRecord::load(*stores.disk, runtime.random(), runtime.wall());
+  const auto in_memory = std::make_shared<streams::Storage>(std::make_shared<MemoryStore>(),
+                                                            runtime.random(), settings);
+  WEIR_TRY(on_disk->journal.open(runtime.wall()));
+  WEIR_TRY(in_memory->journal.open({}));
+  // After a failure the state is used where it is.
+  std::ignore = StateStore(on_disk->journal).migrate();
+  const auto kept = MeshRecord::load(on_disk->journal, runtime.random(), runtime.wall());
   if (!kept) return fail(kept.error().within("cannot read this node's identity"));
   mesh.self.id = kept->id;
   mesh.self.incarnation = runtime.random().id().hex().substr(0, 16);
-  const auto state = std::make_shared<Mesh>(runtime.directory(),
-                                            std::make_shared<Stores>(runtime.directory()), mesh);
+  const auto state = std::make_shared<Mesh>(runtime.directory(), mesh);
   if (state->cluster.clustered) restore(*kept, *state);
   route_calls(*state, runtime);
   NodeServices services{
@@ -92,26 +99,23 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
              runtime.directory().ref<protocol::Shipper>("/cluster/shipper"),
              state->requests_in_flight,
              std::make_shared<WorkerPool>(runtime.directory(), ingest_workers)});
+  NodeStores stores{plan_store({runtime.pool(), on_disk, false}, *state),
+                    plan_store({runtime.pool(), in_memory, true}, *state)};
   return std::make_unique<Engine>(std::move(stores), std::move(services));
 }
 
 Result<> Engine::apply(const Config& config, const PluginTable& plugins, Reply<> done,
                        bool gathering) {
   WEIR_LET(root, plan_node(config, plugins, stores_, services_, gathering));
-  auto in_memory = config.memory_streams;
-  StreamPolicies policies = config.streams;
+  StreamConfig streams{config.streams, config.memory_streams};
   // What is said every second is not worth an fsync, nor missed after a restart.
   for (const char* topic : {topics::ping, topics::health}) {
-    in_memory.insert(BusActor::stream_of(topic).name);
-    policies[BusActor::stream_of(topic).name] = {.retention = 1min, .max_bytes = 1 * mib};
+    streams.in_memory.insert(BusActor::stream_of(topic).name);
+    streams.policies[BusActor::stream_of(topic).name] = {.retention = 1min, .max_bytes = 1 * mib};
   }
-  policies[SenderReceipts::kept_in] = {.sync = false};
-  stores().configure(std::move(in_memory), std::move(policies));
+  mesh()->stream_config.set(std::move(streams));
   mesh()->transport.set(config.transport);
   mesh()->profile.update([&](Profile& profile) { describe(config, profile); });
-  for (const auto& store : {stores().disk(), stores().memory()}) {
-    store.tell(&protocol::Store::reconfigure);
-  }
   if (tree_) {
     tree_->reconcile(std::move(root), std::move(done));
   } else {

@@ -42,6 +42,8 @@ class Engine {
     tree_.value().drain(deadline, std::move(done));
   }
 
+  /// Only for the simulator, between its steps.
+  [[nodiscard]] streams::Storage& storage() const { return *stores_.disk.backend.storage; }
   [[nodiscard]] Stores& stores() { return *services_.stores; }
 
   [[nodiscard]] const MeshPtr& mesh() const { return services_.mesh; }

@@ -32,8 +32,8 @@ ActorSpec part(const std::string& name, ActorFactory factory, std::string finger
 ActorSpec plan_cluster(const Mesh& node, Directory& directory) {
   const MeshSetup& setup = node.setup_;
   const auto throttle = std::make_shared<SiteThrottle>(node.cluster);
-  const DrainCoordinator::Settings drain{node.cluster, node.stores_,   node.calls,
-                                         setup.host,   node.bus_state, node.progress};
+  const DrainCoordinator::Settings drain{node.cluster,   node.stores_,  node.calls, setup.host,
+                                         node.bus_state, node.progress, node.sealed};
   const MirrorSettings mirror{node.cluster, node.stores_, node.calls, throttle, node.homes};
   const Groups::Settings groups{node.cluster, node.stores_, node.calls, node.unmirrored_commits};
   const PromotionGossip::Settings gossip{node.calls, node.topology, node.mesh_identity, node.homes};
@@ -42,7 +42,8 @@ ActorSpec plan_cluster(const Mesh& node, Directory& directory) {
   const Membership::Settings membership{setup.self,
                                         node.broker_client,
                                         setup.host,
-                                        node.stores_,
+                                        node.stores_->disk(),
+                                        node.inventory,
                                         node.requests_in_flight,
                                         node.access->peers_with_tokens,
                                         node.bus_replica(),
@@ -64,8 +65,8 @@ ActorSpec plan_cluster(const Mesh& node, Directory& directory) {
       .kind = "supervisor",
       .children = {
           part("drain_coordinator", factory_of<DrainCoordinator>(drain)),
-          part("shipper", factory_of<Shipper>(node.stream_access())),
-          part("merger", factory_of<Merger>(node.stream_access(), throttle)),
+          part("shipper", factory_of<Shipper>(node.stream_access(), node.merged)),
+          part("merger", factory_of<Merger>(node.stream_access(), throttle, node.merged)),
           part("mirror", factory_of<Mirror>(mirror)), part("groups", factory_of<Groups>(groups)),
           part("site_gateway", factory_of<SiteGateway>(node.cluster, node.calls, throttle)),
           part("promotion_gossip", factory_of<PromotionGossip>(gossip)),
@@ -135,7 +136,7 @@ void route_calls(const Mesh& node, Runtime& runtime) {
   const CallServer& server = node.server;
   serve_streams(server, {node.cluster, node.stores_, runtime.memory().intake,
                          node.requests_in_flight, node.readers});
-  SenderReceipts::serve(server, node.stores_);
+  SenderReceipts::serve(server, node.stores_->disk());
   Shipper::serve(server, node.stores_, node.cluster.self.id);
   PromotionGossip::serve(server, {node.calls, node.topology, node.mesh_identity, node.homes});
   const auto locator = directory.ref<protocol::BrokerLocator>("/cluster/broker_locator");

@@ -11,7 +11,6 @@
 #include "actors/pipe/filter_stage.hpp"
 #include "actors/pipe/forwarder_stage.hpp"
 #include "actors/pipe/queue.hpp"
-#include "actors/store/store_actor.hpp"
 #include "config/pipe_streams.hpp"
 #include "messages/base/crypto.hpp"
 #include "nodes/assembly/filter_plan.hpp"
@@ -278,12 +277,11 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
   root.children.push_back({.name = Stores::memory_name,
                            .kind = "store",
                            .plugin = "memory",
-                           .factory = factory_of<StoreActor>(stores.memory, services.stores)});
+                           .factory = factory_of<StoreActor>(stores.memory)});
   root.children.push_back({.name = Stores::disk_name,
                            .kind = "store",
                            .plugin = "disk",
-                           .factory = factory_of<StoreActor>(stores.disk, services.stores),
-                           .blocking = true});
+                           .factory = factory_of<StoreActor>(stores.disk)});
   return root;
 }
 

@@ -3,13 +3,13 @@
 #include <memory>
 
 #include "actors/plugins/common/plugin.hpp"
-#include "persistence/streams/stream_store.hpp"
+#include "actors/store/store_actor.hpp"
 
 namespace weir {
 
 struct NodeStores {
-  std::shared_ptr<StreamStore> disk;
-  std::shared_ptr<StreamStore> memory;
+  StoreActor::Settings disk;
+  StoreActor::Settings memory;
 };
 
 /// The "prepare" step: turns a config into the tree of actors that would run it, and binds the

@@ -31,11 +31,18 @@ Result<File> lock(const std::string& directory, bool writable) {
   return std::move(file);
 }
 
-Result<> check_format(const std::string& directory) {
+std::string format_text() {
+  return fmt::format("{}{}\n", format_prefix, DataDirectory::format_version);
+}
+
+/// Returns the directory's version.
+Result<uint64_t> check_format(const std::string& directory) {
   const std::string path = directory + "/FORMAT";
   const auto content = read_file(path, 4 * kib);
   if (!content && content.error().code == Code::not_found) {
-    return replace_file(path, fmt::format("{}{}\n", format_prefix, DataDirectory::format_version));
+    return replace_file(path, format_text()).map([] {
+      return uint64_t{DataDirectory::format_version};
+    });
   }
   if (!content) return fail(content.error());
   const auto version = content->starts_with(format_prefix)
@@ -53,7 +60,7 @@ Result<> check_format(const std::string& directory) {
                             "release reads ({}); run a newer release",
                             directory, *version, DataDirectory::format_version));
   }
-  return {};
+  return *version;
 }
 
 }  // namespace
@@ -61,7 +68,12 @@ Result<> check_format(const std::string& directory) {
 Result<DataDirectory> DataDirectory::open(const std::string& path) {
   WEIR_TRY(make_directories(path));
   WEIR_LET(held, lock(path, true));
-  WEIR_TRY(check_format(path));
+  WEIR_LET(version, check_format(path));
+  if (version < format_version) {
+    // In place, which needs no room: a node on a full disk must still start.
+    WEIR_LET(file, File::open(path + "/FORMAT", O_WRONLY));
+    WEIR_TRY(file.write_at(0, format_text()).and_then([&] { return file.sync(); }));
+  }
   return DataDirectory(path, std::move(held));
 }
 

@@ -11,14 +11,13 @@
 
 namespace weir {
 
-/// An ordered key space. It exists once something is written to it. A space is one that holds
-/// batches.
+/// An ordered key space. It exists once something is written to it.
 using Space = uint32_t;
 
 /// Batches of all logs that have no space of their own.
 inline constexpr Space shared_space = 0;
 
-/// Small records that change: logs, cursors, producers and checkpoints.
+/// Small records that change: logs, cursors, producers, checkpoints and the node's own state.
 inline constexpr Space records_space = 1;
 
 /// From here on, each space holds the batches of one busy log, written in key order.
@@ -30,7 +29,8 @@ struct Change {
   std::optional<std::string> value;  ///< Absent to remove the key.
 };
 
-/// The seam below the stream logic: all that it knows of a disk. Used by one thread at a time.
+/// The seam below the stream logic: all that it knows of a disk. It is used by one thread at a
+/// time, except that `get`, `scan` and `free_bytes` may run on any thread, beside any other call.
 ///
 /// After an error from `write`, nothing more can be written until `open` is called again, and the
 /// failed write may or may not be there afterwards. Reads keep working meanwhile.

@@ -6,7 +6,8 @@
 
 namespace weir {
 
-/// Keys in memory: what `memory` queues and the simulator's disk are stored in.
+/// Keys in memory: what `memory` queues and the simulator's disk are stored in. Nothing in it
+/// waits, so it allows no calls side by side.
 class MemoryStore final : public KeyValueStore {
  public:
   Result<> open() override { return {}; }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace weir::cursor_rules {
+namespace weir::streams::cursor_rules {
 
 Result<bool> advance(Cursor& cursor, const Advance& request) {
   const bool same_generation = cursor.generation == request.generation;
@@ -48,6 +48,10 @@ Ranges settle(Cursor& cursor, Range range, uint64_t head) {
   return fresh;
 }
 
+bool fits(const Cursor& cursor, uint64_t tail) {
+  return cursor.offset <= tail && (cursor.settled.empty() || cursor.settled.back().end <= tail);
+}
+
 void take_back(Cursor& cursor, uint64_t offset) {
   const uint64_t start = std::min(cursor.start, offset);
   uint64_t excess = std::exchange(cursor.offset, offset) - offset;
@@ -74,4 +78,4 @@ uint64_t purge(Cursor& cursor, uint64_t tail) {
   return tail - std::exchange(cursor.offset, tail);
 }
 
-}  // namespace weir::cursor_rules
+}  // namespace weir::streams::cursor_rules

@@ -5,7 +5,7 @@
 #include "messages/protocols/store_requests.hpp"
 
 /// How each change to a cursor keeps its ledger balanced. The caller supplies the log's offsets.
-namespace weir::cursor_rules {
+namespace weir::streams::cursor_rules {
 
 /// Applies a reader's progress. Returns false, and changes nothing, if it was applied before.
 Result<bool> advance(Cursor& cursor, const Advance& request);
@@ -20,6 +20,9 @@ void commit(Cursor& cursor, uint64_t offset, uint64_t head);
 /// parts that were not committed before.
 Ranges settle(Cursor& cursor, Range range, uint64_t head);
 
+/// Whether all that a group has committed lies before `tail`.
+bool fits(const Cursor& cursor, uint64_t tail);
+
 /// Makes it as if a cursor had come only as far as `offset`. Which fates are undone is a guess.
 void take_back(Cursor& cursor, uint64_t offset);
 
@@ -29,4 +32,4 @@ uint64_t replay(Cursor& cursor, uint64_t tail);
 /// Discards the dead letters up to `tail`, those being replayed included. Returns how many.
 uint64_t purge(Cursor& cursor, uint64_t tail);
 
-}  // namespace weir::cursor_rules
+}  // namespace weir::streams::cursor_rules

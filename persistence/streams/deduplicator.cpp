@@ -5,7 +5,7 @@
 #include "messages/codecs/batch.hpp"
 #include "persistence/streams/keys.hpp"
 
-namespace weir {
+namespace weir::streams {
 namespace {
 
 constexpr size_t max_recent_producers = 4096;
@@ -105,7 +105,7 @@ Result<> Deduplicator::note(uint32_t stream, const Batch& batch, Timestamp now) 
   return {};
 }
 
-Result<> Deduplicator::inherit(uint32_t stream, uint32_t other, std::vector<Change>& changes) {
+Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
   WEIR_LET(theirs, inheritance_of(other));
   WEIR_LET(ours, inheritance_of(stream));
   std::set<uint32_t> logs = *theirs;
@@ -113,7 +113,7 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other, std::vector<Chan
   logs.erase(stream);
   for (const uint32_t log : logs) {
     ours->insert(log);
-    changes.push_back({records_space, keys::inheritance(stream, log), ""});
+    staged_.put(keys::inheritance(stream, log), "");
     for (auto& [key, record] : recent_) {
       if (key.first == stream) WEIR_TRY(add_record(log, key.second, record));
     }
@@ -122,7 +122,7 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other, std::vector<Chan
 }
 
 Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
-  if (changed_.empty() && recent_.size() > max_recent_producers) recent_.clear();
+  if (!writing_ && changed_.empty() && recent_.size() > max_recent_producers) recent_.clear();
   for (const Run& run : batch.header().runs) {
     WEIR_LET(record, load(stream, run.producer));
     if (!record->sequences.contains({run.first_sequence, run.first_sequence + run.span})) {
@@ -132,17 +132,19 @@ Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
   return true;
 }
 
-void Deduplicator::stage(std::vector<Change>& changes) {
-  for (const Key& key : changed_) {
-    std::string record = encode(recent_.at(key));
-    changes.push_back({records_space, keys::producer(key.first, key.second), std::move(record)});
-  }
-  changed_.clear();
-  if (recent_.size() > max_recent_producers) recent_.clear();
+void Deduplicator::stage() {
+  writing_ = true;
+  for (const Key& key : std::exchange(changed_, {}))
+    staged_.put(keys::producer(key.first, key.second), encode(recent_.at(key)));
 }
 
-Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t stream)>& horizon,
-                                       std::vector<Change>& changes) {
+void Deduplicator::confirm() {
+  writing_ = false;
+  if (recent_.size() > max_recent_producers)
+    std::erase_if(recent_, [&](const auto& known) { return !changed_.contains(known.first); });
+}
+
+Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t stream)>& horizon) {
   const std::string from =
       std::max(std::exchange(expire_from_, {}), keys::first(keys::Record::producer));
   size_t seen = 0;
@@ -158,7 +160,7 @@ Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t st
                         const Key known{keys::log_in(key), keys::producer_in(key)};
                         if (changed_.contains(known)) return true;
                         recent_.erase(known);
-                        changes.push_back({records_space, std::move(key), std::nullopt});
+                        staged_.put(std::move(key), std::nullopt);
                         return true;
                       }));
   return expire_from_.empty();
@@ -170,4 +172,4 @@ void Deduplicator::reset() {
   inheritances_.clear();
 }
 
-}  // namespace weir
+}  // namespace weir::streams

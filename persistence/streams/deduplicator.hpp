@@ -6,9 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "persistence/streams/commit.hpp"
 #include "persistence/streams/records.hpp"
 
-namespace weir {
+namespace weir::streams {
 
 /// Remembers which sequence numbers each stream has had from each producer. The records live on
 /// disk; memory holds a bounded number of recent ones.
@@ -22,7 +23,7 @@ class Deduplicator {
     uint64_t filtered = 0;  ///< New sequence numbers whose events a gatherer's filter removed.
   };
 
-  explicit Deduplicator(KeyValueStore& disk) : disk_(disk) {}
+  Deduplicator(KeyValueStore& disk, Staged& staged) : disk_(disk), staged_(staged) {}
 
   /// `stream` is the number of the stream's first log. The batch is returned as it is, with its
   /// bytes, unless part of it is a duplicate.
@@ -33,18 +34,19 @@ class Deduplicator {
 
   /// Makes the records of the log `other` count as the stream's. There may be millions, so they
   /// stay where they are, and are looked up with the stream's own.
-  Result<> inherit(uint32_t stream, uint32_t other, std::vector<Change>& changes);
+  Result<> inherit(uint32_t stream, uint32_t other);
 
   /// Whether `admit` would leave nothing of the batch.
   Result<bool> has_all(uint32_t stream, const Batch& batch);
 
-  /// Adds the records that `admit` changed, for the write that holds the batches.
-  void stage(std::vector<Change>& changes);
+  /// Stages the records that `admit` changed, for the write that holds the batches.
+  void stage();
+  /// Says that they are on disk, so that memory need not keep them.
+  void confirm();
 
   /// Looks at a bounded number of records, and stages the removal of those last seen before their
   /// stream's `horizon`. Returns whether it has been through them all.
-  Result<bool> expire_some(const std::function<Timestamp(uint32_t stream)>& horizon,
-                           std::vector<Change>& changes);
+  Result<bool> expire_some(const std::function<Timestamp(uint32_t stream)>& horizon);
 
   /// Forgets what is in memory, staged or not.
   void reset();
@@ -61,10 +63,12 @@ class Deduplicator {
   Result<ProducerRecord*> heard_from(uint32_t stream, const Id& producer, Timestamp now);
 
   KeyValueStore& disk_;
+  Staged& staged_;
   std::map<Key, ProducerRecord> recent_;
   std::set<Key> changed_;
+  bool writing_ = false;  ///< Whether the disk lacks records that are no longer in `changed_`.
   std::map<uint32_t, std::set<uint32_t>> inheritances_;
   std::string expire_from_;
 };
 
-}  // namespace weir
+}  // namespace weir::streams

@@ -5,13 +5,13 @@
 #include "persistence/streams/keys.hpp"
 #include "persistence/streams/recovery.hpp"
 
-namespace weir {
+namespace weir::streams {
 namespace {
 
 /// A log that stores this much in a minute gets a space of its own.
 constexpr uint64_t busy_bytes = 1 * mib;
 
-/// Between calls of `settle`, purged batches are freed in steps of this size.
+/// Between calls of `sync_and_sweep`, purged batches are freed in steps of this size.
 constexpr uint64_t sweep_bytes = 2 * mib;
 
 uint32_t partition_after(const std::vector<Log*>& logs) {
@@ -21,10 +21,11 @@ uint32_t partition_after(const std::vector<Log*>& logs) {
 }  // namespace
 
 Result<> Journal::open(Timestamp now) {
+  std::exchange(session_, {}).abandon();
   Result<> opened;
   // Reading the records can come upon damage, which the second opening mends.
   for (int round = 0; round < 2; ++round) {
-    opened = disk_.open().and_then([&] { return load(now); });
+    opened = disk_->open().and_then([&] { return load(now); });
     if (opened || opened.error().code != Code::damaged) break;
   }
   return checked(opened);
@@ -32,16 +33,15 @@ Result<> Journal::open(Timestamp now) {
 
 Result<> Journal::roll_back() {
   if (failure_ || !has_staged()) return {};
+  std::exchange(session_, {}).abandon();
   return checked(load(std::nullopt));
 }
 
 Result<> Journal::load(std::optional<Timestamp> opened_at) {
-  WEIR_LET(recovered, recover_logs(disk_, opened_at));
-  changes_.clear();
-  touched_.clear();
-  appended_.clear();
+  staged_ = {};
+  growth_ = {};
+  WEIR_LET(recovered, recover_logs(*disk_, staged_, opened_at));
   streams_.clear();
-  staged_bytes_ = 0;
   producers_.reset();
   audit_.reset();
   recent_.forget_before(Timestamp::max());
@@ -49,7 +49,6 @@ Result<> Journal::load(std::optional<Timestamp> opened_at) {
   for (auto& [number, log] : logs_) {
     streams_[log.record().stream].push_back(&log);
     next_space_ = std::max(next_space_, log.record().space + 1);
-    touch(log);
   }
   for (auto& [name, partitions] : streams_) {
     std::stable_sort(partitions.begin(), partitions.end(), [](const Log* left, const Log* right) {
@@ -57,23 +56,30 @@ Result<> Journal::load(std::optional<Timestamp> opened_at) {
     });
   }
   failure_.reset();
-  sync_required_ = true;
+  require_sync();
   // The new epochs come first, since the old mark says how far they must leap. If any of this
   // fails, the logs can still be read.
-  std::ignore =
-      commit()
-          .and_then([&](const auto&) { return checked(disk_.write_mark(state_mark, "open")); })
-          .and_then([&] { return checked(disk_.sync_marks()); });
+  std::ignore = commit()
+                    .and_then([&] { return checked(disk_->write_mark(state_mark, "open")); })
+                    .and_then([&] { return checked(disk_->sync_marks()); });
   return {};
 }
 
 Result<> Journal::close() {
+  if (std::exchange(closed_, true)) return {};
   require_sync();
   WEIR_TRY(commit());
-  WEIR_TRY(checked(disk_.sync_marks()));
+  WEIR_TRY(checked(disk_->sync_marks()));
   failure_ = Error{Code::unavailable, "the node is stopping"};
-  WEIR_TRY(disk_.write_mark(state_mark, closed_cleanly));
-  return disk_.sync_marks();
+  WEIR_TRY(disk_->write_mark(state_mark, closed_cleanly));
+  return disk_->sync_marks();
+}
+
+Result<> Journal::snapshot(const std::string& directory, Timestamp now) {
+  WEIR_TRY(writable());
+  WEIR_LET(marks, disk_->read_marks());
+  marks.at(state_mark) = backup_mark(now);
+  return disk_->snapshot(directory, marks);
 }
 
 Result<> Journal::writable() const {
@@ -93,17 +99,20 @@ const std::vector<Log*>& Journal::partitions(const StreamName& stream) const {
   return found == streams_.end() ? none : found->second;
 }
 
-Log& Journal::create_log(const StreamName& stream, const std::string& site, Id id) {
-  const uint32_t partition = partition_after(partitions(stream));
+Log* Journal::find_log(const StreamName& stream, const Id& id) const {
+  for (Log* log : partitions(stream)) {
+    if (log->record().id == id) return log;
+  }
+  return nullptr;
+}
+
+Log& Journal::create_log(const StreamName& stream, Id id) {
   const uint32_t number = logs_.empty() ? state_mark + 1 : logs_.rbegin()->first + 1;
-  const LogRecord record{
-      .number = number, .stream = stream, .site = site, .partition = partition, .id = id};
-  Log& log =
-      logs_.try_emplace(number, disk_, record, std::map<std::string, Cursor>()).first->second;
+  const LogRecord record{number, stream, settings_.site, partition_after(partitions(stream)), id};
+  Log& log = logs_.emplace(number, Log(*disk_, staged_, record, {})).first->second;
   log.start_epoch();
   streams_[stream].push_back(&log);
-  touch(log);
-  sync_required_ = marks_sync_required_ = true;
+  staged_.sync = staged_.sync_marks = true;
   return log;
 }
 
@@ -114,87 +123,111 @@ void Journal::move_log(Log& log, const StreamName& stream) {
   std::vector<Log*>& others = streams_[stream];
   log.rename(stream, partition_after(others));
   others.push_back(&log);
-  copied_to_.insert(stream);
-  moved_ = true;
-  touch(log);
-  sync_required_ = marks_sync_required_ = true;
+  ++log_moves_;
+  growth_.streams.insert(stream);
+  staged_.sync = staged_.sync_marks = true;
 }
 
-void Journal::isolate_if_busy(Log& log, uint32_t own_spaces) {
-  if (log.wants_own_space(busy_bytes) && next_space_ < first_own_space + own_spaces) {
-    log.move_to_space(next_space_++);
+Result<> Journal::commit_without(const std::vector<StreamName>& removed) {
+  std::vector<uint32_t> numbers;
+  for (const StreamName& stream : removed) {
+    for (const Log* log : partitions(stream)) numbers.push_back(log->record().number);
   }
+  for (const uint32_t number : numbers) {
+    staged_.put(keys::record(keys::Record::log, number), std::nullopt);
+    // The mark goes first, since recovery rebuilds a log from it.
+    WEIR_TRY(checked(disk_->write_mark(number, "")));
+  }
+  WEIR_TRY(checked(disk_->sync_marks()));
+  require_sync();
+  WEIR_TRY(commit());
+  for (const StreamName& stream : removed) streams_.erase(stream);
+  for (const uint32_t number : numbers) logs_.erase(number);
+  return {};
 }
 
-void Journal::append_copy(Log& log, const Entry& entry, uint32_t own_spaces) {
-  isolate_if_busy(log, own_spaces);
-  if (entry.batch) staged_bytes_ += entry.batch->bytes().size();
-  log.append_copy(entry, changes_);
-  copied_to_.insert(log.record().stream);
-  touch(log);
+void Journal::prepare_to_grow(Log& log) {
+  if (log.wants_own_space(busy_bytes) && next_space_ < first_own_space + settings_.own_spaces)
+    log.move_to_space(next_space_++);
+  growth_.streams.insert(log.record().stream);
 }
 
-void Journal::append(Log& log, BatchPtr batch, PayloadPtr events, Timestamp now,
-                     uint32_t own_spaces) {
-  isolate_if_busy(log, own_spaces);
-  staged_bytes_ += batch->bytes().size();
-  appended_.emplace_back(&log, log.append(std::move(batch), std::move(events), now, changes_));
-  touch(log);
+void Journal::append(Log& log, BatchPtr batch, PayloadPtr events, Timestamp now) {
+  prepare_to_grow(log);
+  growth_.entries.emplace_back(log.record().number,
+                               log.append(std::move(batch), std::move(events), now));
+}
+
+void Journal::append_copy(Log& log, const Entry& entry) {
+  prepare_to_grow(log);
+  log.append_copy(entry);
 }
 
 void Journal::put_checkpoints(const Log& first, const std::vector<Checkpoint>& checkpoints) {
-  for (const Checkpoint& checkpoint : checkpoints) {
-    changes_.push_back(
-        {records_space,
-         keys::record(keys::Record::checkpoint, first.record().number, checkpoint.key),
-         checkpoint.value});
-  }
+  for (const auto& [key, value] : checkpoints)
+    staged_.put(keys::record(keys::Record::checkpoint, first.record().number, key), value);
 }
 
-Result<std::set<StreamName>> Journal::commit() {
-  WEIR_TRY(writable());
-  std::vector<Log*> changed;
-  for (const uint32_t number : std::exchange(touched_, {})) {
-    if (Log& log = logs_.at(number); log.stage(changes_)) changed.push_back(&log);
-  }
-  // Neither a mark nor a dropped table may get ahead of the cursors that allowed the purge.
-  if (std::any_of(changed.begin(), changed.end(), std::mem_fn(&Log::purged))) require_sync();
-  producers_.stage(changes_);
-  audit_.stage(changes_);
-  staged_bytes_ = 0;
-  auto appended = std::exchange(appended_, {});
-  WEIR_TRY(
-      checked(write(std::exchange(changes_, {}), changed, std::exchange(sync_required_, false))));
-  std::set<StreamName> grown = std::exchange(copied_to_, {});
-  for (Log* log : changed) log->confirm();
-  for (auto& [log, entry] : appended) {
-    grown.insert(log->record().stream);
-    recent_.add(log->record().number, std::move(entry));
-  }
-  return grown;
+Result<std::vector<Checkpoint>> Journal::checkpoints(const StreamName& stream,
+                                                     std::string_view prefix) {
+  // After a failed write, what the disk says now may not be what it says once reopened. For the
+  // control plane either will do, and a node on a full disk must still know its mesh.
+  if (!is_control(stream)) WEIR_TRY(writable());
+  std::vector<Checkpoint> found;
+  const std::vector<Log*>& logs = partitions(stream);
+  if (logs.empty()) return found;
+  const std::string from =
+      keys::record(keys::Record::checkpoint, logs.front()->record().number, prefix);
+  WEIR_TRY(checked(disk_->scan(
+      records_space, from, from + '\xFF', [&](std::string_view key, std::string_view value) {
+        found.push_back({std::string(key.substr(keys::record_prefix_bytes)), std::string(value)});
+        return true;
+      })));
+  return found;
 }
 
-Result<> Journal::write(const std::vector<Change>& changes, const std::vector<Log*>& changed,
-                        bool sync) {
-  if (!changes.empty() || (sync && unsynced_)) {
-    WEIR_TRY(disk_.write(changes, sync));
-    unsynced_ = !sync;
-  }
-  // After the write and before any acknowledgement: so a mark is never ahead of what was committed,
-  // and short of a power loss never behind what was acknowledged.
-  for (const Log* log : changed) WEIR_TRY(disk_.write_mark(log->record().number, log->mark()));
-  if (std::exchange(marks_sync_required_, false)) WEIR_TRY(disk_.sync_marks());
-  if (!unsynced_) {
-    for (Log* log : changed) log->sweep(sweep_bytes);
-  }
-  return {};
+bool Journal::has_staged() const {
+  return !staged_.logs.empty() || !staged_.changes.empty() || staged_.sync || audit_.has_staged();
 }
 
-Result<> Journal::settle() {
+std::shared_ptr<Commit> Journal::begin_commit() {
+  require(!is_committing(), "one commit is written at a time");
+  for (const uint32_t number : staged_.logs) {
+    const auto log = logs_.find(number);
+    if (log != logs_.end() && log->second.stage()) writing_.logs.push_back(&log->second);
+  }
+  producers_.stage();
+  audit_.stage();
+  unsynced_ = unsynced_ || !staged_.changes.empty();
+  staged_.sync = staged_.sync && std::exchange(unsynced_, false);
+  writing_.growth = std::exchange(growth_, {});
+  writing_.bytes = staged_.batch_bytes;
+  return writing_.commit = std::make_shared<Commit>(*disk_, std::exchange(staged_, {}), failure_);
+}
+
+Result<std::set<StreamName>> Journal::end_commit() {
+  Writing written = std::exchange(writing_, {});
+  WEIR_TRY(checked(written.commit->write()));
+  producers_.confirm();
+  audit_.confirm();
+  for (Log* log : written.logs) {
+    log->confirm();
+    log->sweep(sweep_bytes);
+  }
+  for (auto& [log, entry] : written.growth.entries) recent_.add(log, std::move(entry));
+  return std::move(written.growth.streams);
+}
+
+Result<> Journal::commit() {
+  begin_commit();
+  return end_commit().map([](const auto&) {});
+}
+
+Result<> Journal::sync_and_sweep() {
   require_sync();
   WEIR_TRY(commit());
   for (auto& [number, log] : logs_) log.sweep(0);
-  return {};
+  return commit();
 }
 
-}  // namespace weir
+}  // namespace weir::streams

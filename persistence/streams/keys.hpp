@@ -19,6 +19,7 @@ enum class Record : char {
   log = 'l',
   producer = 'p',
   spare_cursor = 'b',
+  state = 's',
 };
 
 inline constexpr size_t record_prefix_bytes = 1 + sizeof(uint32_t);

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "messages/base/log.hpp"
-#include "messages/codecs/batch.hpp"
+#include "persistence/streams/epochs.hpp"
 #include "persistence/streams/keys.hpp"
-#include "persistence/streams/lineage.hpp"
 
-namespace weir {
+namespace weir::streams {
 namespace {
 
 constexpr size_t most_epochs_kept = 32;
@@ -21,20 +20,18 @@ void push_bounded(std::vector<Item>& items, Item item, size_t most) {
 
 }  // namespace
 
-Log::Log(KeyValueStore& disk, LogRecord record, std::map<std::string, Cursor> cursors)
-    : disk_(disk),
-      record_(std::move(record)),
-      cursors_(std::move(cursors)),
-      confirmed_tail_(record_.tail),
-      confirmed_bytes_(record_.tail_bytes) {}
+Log::Log(KeyValueStore& disk, Staged& staged, LogRecord record,
+         std::map<std::string, Cursor> cursors)
+    : disk_(disk), staged_(staged), record_(std::move(record)), cursors_(std::move(cursors)) {}
 
-Log::Stamp Log::stamp_of(std::string_view key, std::string_view value) {
-  ByteReader reader(value);
-  return {.first = reader.fixed<uint64_t>(),
-          .end = keys::last_offset_in(key) + 1,
-          .epoch = reader.fixed<uint64_t>(),
-          .committed = from_nanoseconds(reader.fixed<int64_t>()),
-          .bytes_before = reader.fixed<uint64_t>()};
+LogRecord& Log::change() {
+  if (!std::exchange(record_changed_, true)) staged_.logs.insert(record_.number);
+  return record_;
+}
+
+const Cursor* Log::find_cursor(const std::string& name) const {
+  const auto found = cursors_.find(name);
+  return found == cursors_.end() ? nullptr : &found->second;
 }
 
 std::string Log::title() const {
@@ -80,31 +77,20 @@ const std::pair<const std::string, Cursor>* Log::slowest_holder() const {
   return slowest;
 }
 
-Result<> Log::scan(uint64_t from, uint64_t until, const Visitor& visit) const {
-  bool more = true;
-  const auto visit_stored = [&](std::string_view key, std::string_view value) {
-    return more = visit(stamp_of(key, value), value.substr(std::min(stamp_bytes, value.size())));
-  };
-  const auto scan_space = [&](Space space, uint64_t begin, uint64_t end) -> Result<> {
-    if (!more || begin >= end) return {};
-    return disk_.scan(space, keys::batch(record_.number, begin), keys::batch(record_.number, end),
-                      visit_stored);
-  };
-  const uint64_t split = record_.space == shared_space ? UINT64_MAX : record_.space_from;
-  WEIR_TRY(scan_space(shared_space, from, std::min(until, split)));
-  return scan_space(record_.space, std::max(from, split), until);
+StoredBatches Log::batches() const {
+  return {&disk_, record_.number, record_.space, record_.space_from, tail()};
 }
 
-Result<Log::Stamp> Log::stamp_at(uint64_t offset) const {
-  Stamp found{tail(), tail(), 0, Timestamp::max(), confirmed_bytes_};
-  WEIR_TRY(scan(offset, tail(), [&](const Stamp& stamp, std::string_view /*batch*/) {
+Result<Stamp> Log::stamp_at(uint64_t offset) const {
+  Stamp found{tail(), tail(), 0, Timestamp::max(), confirmed_.tail_bytes};
+  WEIR_TRY(batches().scan(offset, [&](const Stamp& stamp, std::string_view /*batch*/) {
     found = stamp;
     return false;
   }));
   return found;
 }
 
-Result<Log::Stamp> Log::search(uint64_t limit, const Test& test) const {
+Result<Stamp> Log::search(uint64_t limit, const Test& test) const {
   uint64_t low = head();
   for (uint64_t high = limit; low < high;) {
     const uint64_t middle = low + (high - low) / 2;
@@ -121,52 +107,30 @@ Result<Log::Stamp> Log::search(uint64_t limit, const Test& test) const {
   return found;
 }
 
-Result<std::vector<Entry>> Log::read(uint64_t from, uint64_t until, uint64_t max_bytes,
-                                     bool by_stored_size) {
-  std::vector<Entry> entries;
-  const uint64_t end = std::min(until, tail());
-  if (from >= end) return entries;
+Result<std::vector<Entry>> Log::read(uint64_t from, const ReadLimit& limit) {
   // A purge that has not been written may yet be undone.
-  if (from < confirmed_head_)
-    entries.push_back({.first = from, .end = std::min(confirmed_head_, end)});
-  // A hole counts only where the scan began. RocksDB 7.8 reports a table that fails at its first
-  // block when it seeks there, but passes over it in silence when it steps there.
-  const uint64_t sought = std::max(from, confirmed_head_);
-  uint64_t next = sought;
-  uint64_t weight = 0;
-
-  WEIR_TRY(scan(next, tail(), [&](const Stamp& stamp, std::string_view bytes) {
-    if (next >= end || stamp.first >= end || (stamp.first > next && next != sought)) return false;
-    if (stamp.first > next) entries.push_back(note_loss(next, stamp.first));
-    next = stamp.end;
-    auto batch = parse_batch(std::string(bytes));
-    if (!batch || (*batch)->count() != stamp.end - stamp.first) {
-      entries.push_back(note_loss(stamp.first, stamp.end));
-      return true;
-    }
-    weight += (*batch)->weight() - (by_stored_size ? (*batch)->header().inflated_bytes : 0);
-    entries.push_back({stamp.first, stamp.end, stamp.epoch, stamp.committed, std::move(*batch)});
-    return weight < max_bytes;
-  }));
-  if (next == sought && next < end) entries.push_back(note_loss(next, end));
-  // A copy that ends in a gap must know which epoch it has reached.
+  WEIR_LET(entries, batches().read(std::max(from, confirmed_.head), limit));
+  if (const uint64_t kept = std::min(confirmed_.head, limit.until); from < kept)
+    entries.insert(entries.begin(), {.first = from, .end = kept});
   for (Entry& entry : entries) {
-    if (!entry.batch) entry.epoch = epoch_before(record_.epochs, entry.end);
+    if (entry.batch) continue;
+    if (entry.gap == GapCause::damaged) note_loss(entry.first, entry.end);
+    // A copy that ends in a gap must know which epoch it has reached.
+    entry.epoch = epoch_before(record_.epochs, entry.end);
   }
-  return entries;
+  return std::move(entries);
 }
 
-Entry Log::note_loss(uint64_t first, uint64_t end) {
+void Log::note_loss(uint64_t first, uint64_t end) {
   SequenceSet known;
   for (const Loss& loss : record_.losses) known.insert(loss);
   for (const auto fresh : known.insert({first, end})) {
     log::error("{}: {} events are lost to damage on the disk, offsets {} to {}", title(),
                fresh.end - fresh.first, fresh.first, fresh.end - 1);
     record_.lost += fresh.end - fresh.first;
-    push_bounded(record_.losses, {fresh.first, fresh.end}, most_losses_kept);
-    record_changed_ = true;
+    push_bounded(change().losses, {fresh.first, fresh.end}, most_losses_kept);
+    staged_.sync = true;
   }
-  return {.first = first, .end = end, .gap = GapCause::damaged};
 }
 
 Result<LogView> Log::view() const {
@@ -207,13 +171,15 @@ Result<bool> Log::reconcile(const std::optional<LogRecord>& mark) {
     record_.tail = std::max(record_.tail, record_.head);
   }
   // Batches outlive their record when a WAL is lost after their space was flushed.
-  WEIR_TRY(scan(record_.tail, UINT64_MAX, [&](const Stamp& stamp, std::string_view batch) {
+  StoredBatches all = batches();
+  all.tail = UINT64_MAX;
+  WEIR_TRY(all.scan(record_.tail, [&](const Stamp& stamp, std::string_view batch) {
     if (stamp.first > record_.tail) note_loss(record_.tail, stamp.first);
     if (stamp.epoch > record_.epochs.back().number) {
       record_.epochs.push_back({stamp.epoch, stamp.first});
     }
     record_.tail = stamp.end;
-    record_.tail_bytes = stamp.bytes_before + stamp_bytes + batch.size();
+    record_.tail_bytes = stamp.bytes_before + Stamp::bytes + batch.size();
     record_.last_commit = stamp.committed;
     return true;
   }));
@@ -228,7 +194,7 @@ Result<bool> Log::reconcile(const std::optional<LogRecord>& mark) {
     const uint64_t reached = std::max(cursor.offset, cursor.limit);
     if (reached > record_.tail) note_loss(std::exchange(record_.tail, reached), reached);
   }
-  confirm();
+  confirmed_ = extent();
   return !mark || record_.tail != recorded_tail;
 }
 
@@ -238,40 +204,35 @@ void Log::start_epoch(uint64_t skipped) {
   if (!record_.epochs.empty() && record_.epochs.back().first == record_.tail) {
     record_.epochs.pop_back();
   }
-  push_bounded(record_.epochs, {number, record_.tail}, most_epochs_kept);
-  record_changed_ = true;
+  push_bounded(change().epochs, {number, record_.tail}, most_epochs_kept);
 }
 
-Entry Log::append(BatchPtr batch, PayloadPtr events, Timestamp now, std::vector<Change>& changes) {
+Entry Log::append(BatchPtr batch, PayloadPtr events, Timestamp now) {
   // Commit times never go back, whatever the clock does, so that they can be searched.
-  record_.last_commit = std::max(record_.last_commit, now);
+  change().last_commit = std::max(record_.last_commit, now);
   Entry entry{record_.tail,
               record_.tail + batch->count(),
               record_.epochs.back().number,
               record_.last_commit,
               std::move(batch),
               std::move(events)};
-  std::string value;
-  value.reserve(stamp_bytes + entry.batch->bytes().size());
-  put_fixed(value, entry.first);
-  put_fixed(value, entry.epoch);
-  put_fixed(value, to_nanoseconds(entry.committed));
-  put_fixed(value, record_.tail_bytes);
-  value.append(entry.batch->bytes());
-  if (entry.committed - pace_since_ > 1min) {
-    pace_since_ = entry.committed;
-    pace_bytes_ = 0;
+  const Stamp stamp{entry.first, entry.end, entry.epoch, entry.committed, record_.tail_bytes};
+  std::string value = stamp.with(*entry.batch);
+  if (entry.committed - rate_since_ > 1min) {
+    rate_since_ = entry.committed;
+    rate_bytes_ = 0;
   }
-  pace_bytes_ += value.size();
+  rate_bytes_ += value.size();
   record_.tail = entry.end;
   record_.tail_bytes += value.size();
-  record_changed_ = true;
-  changes.push_back({record_.space, keys::batch(record_.number, entry.end - 1), std::move(value)});
+  staged_.batch_bytes += entry.batch->bytes().size();
+  staged_.changes.push_back(
+      {record_.space, keys::batch(record_.number, entry.end - 1), std::move(value)});
   return entry;
 }
 
-void Log::append_copy(const Entry& entry, std::vector<Change>& changes) {
-  record_changed_ = true;
+void Log::append_copy(const Entry& entry) {
+  change();
   // As a primary it may have begun epochs in which it stored nothing.
   while (record_.epochs.size() > 1 && record_.epochs.back().first == record_.tail)
     record_.epochs.pop_back();
@@ -279,7 +240,7 @@ void Log::append_copy(const Entry& entry, std::vector<Change>& changes) {
     push_bounded(record_.epochs, {entry.epoch, record_.tail}, most_epochs_kept);
   }
   if (entry.batch) {
-    append(entry.batch, nullptr, entry.committed, changes);
+    append(entry.batch, nullptr, entry.committed);
   } else if (entry.gap == GapCause::damaged) {
     note_loss(std::exchange(record_.tail, entry.end), entry.end);
   } else {
@@ -288,10 +249,9 @@ void Log::append_copy(const Entry& entry, std::vector<Change>& changes) {
   }
 }
 
-void Log::succeed(uint64_t original_epoch) {
+void Log::start_epoch_after(uint64_t original_epoch) {
   const uint64_t number = std::max(original_epoch, record_.epochs.back().number) + 1;
-  push_bounded(record_.epochs, {number, record_.tail}, most_epochs_kept);
-  record_changed_ = true;
+  push_bounded(change().epochs, {number, record_.tail}, most_epochs_kept);
 }
 
 void Log::renew(Id id) {
@@ -300,42 +260,45 @@ void Log::renew(Id id) {
   record_.head_bytes = record_.tail_bytes;
   record_.losses.clear();
   start_epoch();
-  for (auto& [name, cursor] : cursors_) {
-    cursor = {cursor.mode, record_.tail, record_.tail, 0, cursor.generation + 1};
-    changed_cursors_.insert(name);
-  }
+  for (const auto& [name, cursor] : cursors_)
+    put_cursor(name, {cursor.mode, record_.tail, record_.tail, 0, cursor.generation + 1});
 }
 
 void Log::rename(StreamName stream, uint32_t partition) {
   record_.stream = std::move(stream);
-  record_.partition = partition;
-  record_changed_ = true;
+  change().partition = partition;
 }
 
 void Log::count_unstored(uint64_t filtered, uint64_t duplicates) {
   record_.filtered += filtered;
-  record_.duplicates += duplicates;
-  record_changed_ = true;
+  change().duplicates += duplicates;
 }
 
 void Log::put_cursor(const std::string& name, const Cursor& cursor) {
   cursors_[name] = cursor;
   changed_cursors_.insert(name);
+  staged_.logs.insert(record_.number);
 }
 
 void Log::remove_cursor(const std::string& name) {
   changed_cursors_.insert(name);
+  staged_.logs.insert(record_.number);
   cursors_.erase(name);
 }
 
+void Log::remove_cursors(const std::function<bool(const std::string&, const Cursor&)>& test) {
+  for (const auto& [name, cursor] : std::map(cursors_)) {
+    if (test(name, cursor)) remove_cursor(name);
+  }
+}
+
 bool Log::wants_own_space(uint64_t bytes_a_minute) const {
-  return record_.space == shared_space && pace_bytes_ >= bytes_a_minute;
+  return record_.space == shared_space && rate_bytes_ >= bytes_a_minute;
 }
 
 void Log::move_to_space(Space space) {
   record_.space = space;
-  record_.space_from = record_.tail;
-  record_changed_ = true;
+  change().space_from = record_.tail;
 }
 
 Result<> Log::purge_until(const Test& test) {
@@ -346,8 +309,7 @@ Result<> Log::purge_until(const Test& test) {
   head_time_ = std::min(first_kept.committed, record_.last_commit);
   if (first_kept.first <= head()) return {};
   record_.head = first_kept.first;
-  record_.head_bytes = std::max(record_.head_bytes, first_kept.bytes_before);
-  record_changed_ = true;
+  change().head_bytes = std::max(record_.head_bytes, first_kept.bytes_before);
   return {};
 }
 
@@ -361,48 +323,36 @@ Result<> Log::purge_before(Timestamp time, Duration slack) {
   return purge_until([&](const Stamp& stamp) { return stamp.committed >= time; });
 }
 
-bool Log::stage(std::vector<Change>& changes) {
+bool Log::stage() {
   for (const std::string& name : std::exchange(changed_cursors_, {})) {
-    const auto found = cursors_.find(name);
-    const auto stored =
-        found == cursors_.end() ? std::nullopt : std::optional(encode(found->second));
-    const auto put = [&](keys::Record type) {
-      changes.push_back({records_space, keys::record(type, record_.number, name), stored});
-    };
-    put(keys::Record::cursor);
-    if (!stored) spared_cursors_.erase(name);
-    if (!stored || spared_cursors_.insert(name).second) put(keys::Record::spare_cursor);
+    const Cursor* cursor = find_cursor(name);
+    const auto stored = cursor == nullptr ? std::nullopt : std::optional(encode(*cursor));
+    staged_.put(keys::record(keys::Record::cursor, record_.number, name), stored);
+    if (!stored) cursors_with_spare_.erase(name);
+    if (!stored || cursors_with_spare_.insert(name).second)
+      staged_.put(keys::record(keys::Record::spare_cursor, record_.number, name), stored);
   }
-  if (record_changed_) {
-    changes.push_back(
-        {records_space, keys::record(keys::Record::log, record_.number), encode(record_)});
-  }
-  return std::exchange(record_changed_, false);
-}
-
-void Log::confirm() {
-  confirmed_head_ = record_.head;
-  confirmed_tail_ = record_.tail;
-  confirmed_bytes_ = record_.tail_bytes;
+  if (!std::exchange(record_changed_, false)) return false;
+  staged_.put(keys::record(keys::Record::log, record_.number), encode(record_));
+  LogRecord mark = record_;
+  mark.epochs = {record_.epochs.back()};
+  mark.losses.clear();
+  staged_.marks.emplace_back(record_.number, encode(mark));
+  // Neither a mark nor a dropped table may get ahead of the cursors that allowed the purge.
+  if (record_.head != confirmed_.head) staged_.sync = true;
+  writing_ = extent();
+  return true;
 }
 
 void Log::sweep(uint64_t least_bytes) {
-  if (swept_head_ == head() || record_.head_bytes - swept_bytes_ < least_bytes) return;
+  if (swept_.head == confirmed_.head || confirmed_.head_bytes - swept_.head_bytes < least_bytes)
+    return;
   const std::string from = keys::batch(record_.number, 0);
-  const std::string to = keys::batch(record_.number, head());
-  if (record_.space == shared_space || swept_head_ < record_.space_from) {
-    disk_.discard(shared_space, from, to);
-  }
-  if (record_.space != shared_space) disk_.discard(record_.space, from, to);
-  swept_head_ = head();
-  swept_bytes_ = record_.head_bytes;
+  const std::string to = keys::batch(record_.number, confirmed_.head);
+  if (record_.space != shared_space && swept_.head < record_.space_from)
+    staged_.discards.push_back({shared_space, from, to});
+  staged_.discards.push_back({record_.space, from, to});
+  swept_ = confirmed_;
 }
 
-std::string Log::mark() const {
-  LogRecord brief = record_;
-  brief.epochs = {record_.epochs.back()};
-  brief.losses.clear();
-  return encode(brief);
-}
-
-}  // namespace weir
+}  // namespace weir::streams

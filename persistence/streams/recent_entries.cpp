@@ -1,6 +1,6 @@
 #include "persistence/streams/recent_entries.hpp"
 
-namespace weir {
+namespace weir::streams {
 
 void RecentEntries::add(uint32_t log, Entry entry) {
   bytes_ += entry.batch->weight();
@@ -9,17 +9,16 @@ void RecentEntries::add(uint32_t log, Entry entry) {
   while (bytes_ > max_bytes_) forget_oldest();
 }
 
-std::vector<Entry> RecentEntries::read(uint32_t log, uint64_t from, uint64_t until,
-                                       uint64_t max_bytes, bool by_stored_size) const {
+std::vector<Entry> RecentEntries::read(uint32_t log, uint64_t from, const ReadLimit& limit) const {
   std::vector<Entry> found;
   uint64_t weight = 0;
   for (auto at = entries_.upper_bound({log, from}); at != entries_.end(); ++at) {
     const Entry& entry = at->second;
-    if (at->first.first != log || entry.first > from || from >= until) break;
+    if (at->first.first != log || entry.first > from || from >= limit.until) break;
     found.push_back(entry);
     from = entry.end;
-    weight += entry.batch->weight() - (by_stored_size ? entry.batch->header().inflated_bytes : 0);
-    if (weight >= max_bytes) break;
+    weight += limit.weight_of(*entry.batch);
+    if (weight >= limit.max_bytes) break;
   }
   return found;
 }
@@ -34,4 +33,4 @@ void RecentEntries::forget_oldest() {
   by_age_.pop_front();
 }
 
-}  // namespace weir
+}  // namespace weir::streams

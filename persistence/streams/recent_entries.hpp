@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "messages/model/stream.hpp"
+#include "persistence/streams/stored_batches.hpp"
 
-namespace weir {
+namespace weir::streams {
 
 /// The newest entries of all logs, still inflated, so that a reader that is caught up needs
 /// neither the disk nor zstd. Bounded in bytes; the oldest go first.
@@ -19,8 +19,7 @@ class RecentEntries {
   void add(uint32_t log, Entry entry);
 
   /// Entries from the one with `from`; none if that one is not here.
-  [[nodiscard]] std::vector<Entry> read(uint32_t log, uint64_t from, uint64_t until,
-                                        uint64_t max_bytes, bool by_stored_size) const;
+  [[nodiscard]] std::vector<Entry> read(uint32_t log, uint64_t from, const ReadLimit& limit) const;
 
   void forget_before(Timestamp time);
 
@@ -35,4 +34,4 @@ class RecentEntries {
   std::deque<Key> by_age_;
 };
 
-}  // namespace weir
+}  // namespace weir::streams

@@ -3,7 +3,7 @@
 #include "messages/schemas/stored.capnp.h"
 #include "messages/schemas/wire.hpp"
 
-namespace weir {
+namespace weir::streams {
 namespace {
 
 void write_ranges(capnp::List<schema::Range>::Builder out, const Ranges& ranges) {
@@ -132,4 +132,4 @@ Result<ProducerRecord> decode_producer(std::string_view bytes) {
   });
 }
 
-}  // namespace weir
+}  // namespace weir::streams

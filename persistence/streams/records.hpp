@@ -10,7 +10,7 @@
 #include "persistence/streams/sequence_set.hpp"
 
 /// The records of the stored format, and their encoding.
-namespace weir {
+namespace weir::streams {
 
 /// `schemas/stored.capnp` describes the fields.
 struct LogRecord {
@@ -47,4 +47,4 @@ Result<LogRecord> decode_log(std::string_view bytes);
 Result<Cursor> decode_cursor(std::string_view bytes);
 Result<ProducerRecord> decode_producer(std::string_view bytes);
 
-}  // namespace weir
+}  // namespace weir::streams

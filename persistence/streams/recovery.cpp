@@ -3,14 +3,14 @@
 #include "messages/base/log.hpp"
 #include "persistence/streams/keys.hpp"
 
-namespace weir {
+namespace weir::streams {
 namespace {
 
-using Cursors = std::map<std::string, Cursor>;
+using CursorsByName = std::map<std::string, Cursor>;
 
 /// Gives `keep` the key and the decoded value of each record of a type.
-template <class Decoder, class ReportWriter>
-Result<> load_all(KeyValueStore& disk, keys::Record type, Decoder decode, ReportWriter keep) {
+template <class Decoder, class Consumer>
+Result<> load_all(KeyValueStore& disk, keys::Record type, Decoder decode, Consumer keep) {
   Result<> decoded;
   WEIR_TRY(disk.scan(records_space, keys::first(type), keys::end(type),
                      [&](std::string_view key, std::string_view value) {
@@ -28,8 +28,8 @@ Result<std::map<uint32_t, LogRecord>> load_records(KeyValueStore& disk) {
   return records;
 }
 
-Result<std::map<uint32_t, Cursors>> load_cursors(KeyValueStore& disk) {
-  std::map<uint32_t, Cursors> cursors;
+Result<std::map<uint32_t, CursorsByName>> load_cursors(KeyValueStore& disk) {
+  std::map<uint32_t, CursorsByName> cursors;
   for (const keys::Record type : {keys::Record::spare_cursor, keys::Record::cursor}) {
     WEIR_TRY(load_all(disk, type, decode_cursor, [&](std::string_view key, Cursor cursor) {
       cursors[keys::log_in(key)][std::string(key.substr(keys::record_prefix_bytes))] =
@@ -59,7 +59,7 @@ std::string backup_mark(Timestamp made_at) {
   return mark;
 }
 
-Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk,
+Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, Staged& staged,
                                              std::optional<Timestamp> opened_at) {
   WEIR_LET(records, load_records(disk));
   WEIR_LET(cursors, load_cursors(disk));
@@ -83,8 +83,8 @@ Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk,
 
   std::map<uint32_t, Log> logs;
   for (auto& [number, record] : records) {
-    Log& log =
-        logs.try_emplace(number, disk, std::move(record), std::move(cursors[number])).first->second;
+    Log& log = logs.try_emplace(number, disk, staged, std::move(record), std::move(cursors[number]))
+                   .first->second;
     const auto mark = marks.find(number);
     WEIR_LET(amiss,
              log.reconcile(mark == marks.end() ? std::nullopt : std::optional(mark->second)));
@@ -95,4 +95,4 @@ Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk,
   return logs;
 }
 
-}  // namespace weir
+}  // namespace weir::streams

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace weir {
+namespace weir::streams {
 
 Ranges SequenceSet::insert(Range range) {
   Ranges fresh = add_range(ranges_, range);
@@ -16,4 +16,4 @@ bool SequenceSet::contains(Range range) const {
   });
 }
 
-}  // namespace weir
+}  // namespace weir::streams

@@ -6,7 +6,7 @@
 
 #include "messages/base/ranges.hpp"
 
-namespace weir {
+namespace weir::streams {
 
 /// The sequence numbers seen from one producer. A set of ranges and not a high-water mark, because
 /// after a failover old batches arrive late.
@@ -28,4 +28,4 @@ class SequenceSet {
   Ranges ranges_;
 };
 
-}  // namespace weir
+}  // namespace weir::streams

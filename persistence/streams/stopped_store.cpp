@@ -60,11 +60,12 @@ Result<> StoppedStore::start(bool mends) {
   WEIR_TRY(disk_->open());
   WEIR_TRY(scan_mending(*disk_, records_space, [&](std::string_view key, std::string_view value) {
     const bool is_log = key.starts_with(static_cast<char>(keys::Record::log));
-    if (const auto log = decode_log(is_log ? value : "")) known_losses_[log->id] = log->lost;
+    if (const auto log = streams::decode_log(is_log ? value : ""))
+      known_losses_[log->id] = log->lost;
     return true;
   }));
-  store_ = std::make_unique<StreamStore>(disk_, random_, StoreSettings());
-  return store_->open(wall_time());
+  store_.emplace(disk_, random_, streams::Settings());
+  return store_->journal.open(wall_time());
 }
 
 uint64_t StoppedStore::known_losses(const Id& log) const {
@@ -74,7 +75,7 @@ uint64_t StoppedStore::known_losses(const Id& log) const {
 template <class Query>
 auto StoppedStore::mending(Query query) -> decltype(query()) {
   if (auto outcome = query()) return outcome;
-  WEIR_TRY(store_->open(wall_time()));
+  WEIR_TRY(store_->journal.open(wall_time()));
   return query();
 }
 
@@ -86,10 +87,10 @@ Result<> StoppedStore::read(const StreamName& stream, const LogView& log, uint64
                             const std::function<Result<>(const Entry&)>& visit) {
   Read request{stream, {{log.partition, log.id, UINT64_MAX, std::max(from, log.head)}}, 4 * mib};
   for (uint64_t& next = request.from.front().offset; next < log.tail;) {
-    WEIR_LET(chunk, mending([&] { return store_->read(request); }));
+    WEIR_LET(chunk, mending([&] { return store_->reader.read(request); }));
     if (chunk.entries.empty()) break;
     // A loss that the read has noted must outlast a later repair.
-    if (store_->has_staged()) WEIR_TRY(store_->commit());
+    if (store_->journal.has_staged()) WEIR_TRY(store_->journal.commit());
     next = chunk.end();
     for (Entry& entry : chunk.entries) {
       entry.events = entry.batch ? entry.inflate().value_or(nullptr) : nullptr;
@@ -107,12 +108,12 @@ Result<> StoppedStore::check_files(const std::function<void()>& on_key) {
     return true;
   };
   const auto read_all = [&](KeyValueStore& disk) -> Result<> {
-    for (Space space = 0; space < first_own_space + StoreSettings().own_spaces; ++space)
+    for (Space space = 0; space < first_own_space + streams::Settings().own_spaces; ++space)
       WEIR_TRY(scan_mending(disk, space, visit));
     return {};
   };
   WEIR_TRY(read_all(*disk_));
-  if (!damage_.empty()) WEIR_TRY(store_->open(wall_time()));
+  if (!damage_.empty()) WEIR_TRY(store_->journal.open(wall_time()));
   std::error_code ignored;
   if (!std::filesystem::exists(path_ + "/apm/store", ignored)) return {};
   const auto apm = disk_at(path_ + "/apm", "the APM store");

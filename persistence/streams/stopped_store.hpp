@@ -1,7 +1,7 @@
 #pragma once
 
 #include "persistence/kv/data_directory.hpp"
-#include "persistence/streams/stream_store.hpp"
+#include "persistence/streams/storage.hpp"
 
 namespace weir {
 
@@ -24,7 +24,7 @@ class StoppedStore {
 
   /// Reads every key, the APM store's too, so that no damaged file goes unnoticed.
   Result<> check_files(const std::function<void()>& on_key);
-  Result<> close() { return store_->close(); }
+  Result<> close() { return store_->journal.close(); }
 
   /// What was wrong with the files, as far as they have been read.
   [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
@@ -47,7 +47,7 @@ class StoppedStore {
   std::vector<std::string> damage_;
   std::map<Id, uint64_t> known_losses_;
   std::shared_ptr<KeyValueStore> disk_;
-  std::unique_ptr<StreamStore> store_;
+  std::optional<streams::Storage> store_;
 };
 
 }  // namespace weir

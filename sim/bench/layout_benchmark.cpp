@@ -5,7 +5,7 @@
 #include "messages/codecs/batch.hpp"
 #include "messages/codecs/text/lines.hpp"
 #include "persistence/kv/rocks/rocks_store.hpp"
-#include "persistence/streams/stream_store.hpp"
+#include "persistence/streams/storage.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/harness.hpp"
 
@@ -41,12 +41,12 @@ std::vector<std::pair<PayloadPtr, std::string>> frames_of(std::string_view corpu
 void measure(const Layout& layout, const std::vector<std::pair<PayloadPtr, std::string>>& frames) {
   const Scratch scratch;
   SystemRandom random;
-  StreamStore store(
+  streams::Storage store(
       make_rocks_store({.directory = scratch.path(), .shared_space_options = layout.options}),
       random, {.own_spaces = layout.own_spaces});
-  must(store.open());
-  must(store.configure(
-      {{"short", {.max_bytes = small_quota}}, {"long", {.max_bytes = large_quota}}}));
+  must(store.journal.open({}));
+  must(store.catalog.configure(
+      {{{"short", {.max_bytes = small_quota}}, {"long", {.max_bytes = large_quota}}}}));
   const uint64_t written_before = proc_value("self/io", "wchar:");
   uint64_t stored = 0;
   uint64_t peak_disk = 0;
@@ -61,12 +61,12 @@ void measure(const Layout& layout, const std::vector<std::pair<PayloadPtr, std::
         const auto& [events, frame] = frames[random.below(frames.size())];
         const std::array run{Run{{1, 1}, sequences.at(i % 2), events->count(), events->count()}};
         const BatchPtr batch = wrap_batch(default_tenant, run, *events, frame);
-        must(store.append({{i % 2 == 0 ? "short" : "long"}, batch},
-                          std::chrono::system_clock::now()));
+        must(store.appender.append({{i % 2 == 0 ? "short" : "long"}, batch},
+                                   std::chrono::system_clock::now()));
         sequences.at(i % 2) += events->count();
         stored += batch->bytes().size();
       }
-      must(store.commit());
+      must(store.journal.commit());
       if (now() > maintained + 1s) {
         store.maintain(std::chrono::system_clock::now());
         maintained = now();
@@ -94,7 +94,7 @@ void measure_layouts(const std::string& corpus) {
       "\n| {:<32} | written/stored | peak tables/live | empty MB/s | steady MB/s "
       "|\n|---|--:|--:|--:|--:|\n",
       "Layout");
-  measure({"A column family a busy log", StoreSettings().own_spaces}, frames);
+  measure({"A column family a busy log", streams::Settings().own_spaces}, frames);
   measure({"One column family", 0}, frames);
   measure({"One, with blob files", 0, "enable_blob_files=true;min_blob_size=1024"}, frames);
   measure({"One, with blob files and GC", 0,

@@ -2,7 +2,7 @@
 
 #include "messages/codecs/batch.hpp"
 #include "persistence/streams/keys.hpp"
-#include "persistence/streams/log.hpp"
+#include "persistence/streams/stored_batches.hpp"
 
 namespace weir::sim {
 namespace {
@@ -20,7 +20,7 @@ bool can_be_undone(const Change& change) {
 }  // namespace
 
 BatchPtr batch_in(std::string_view stored) {
-  return parse_batch(std::string(stored.substr(Log::stamp_bytes))).value_or(nullptr);
+  return parse_batch(std::string(stored.substr(streams::Stamp::bytes))).value_or(nullptr);
 }
 
 Result<> Disk::check_power() const {

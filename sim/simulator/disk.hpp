@@ -12,7 +12,7 @@
 
 namespace weir::sim {
 
-/// The batch in a value of a space; null if it is damaged.
+/// The batch in a stored value; null if it is damaged.
 BatchPtr batch_in(std::string_view stored);
 
 /// A disk that keeps only what was synced, and as much more as the seed likes.

@@ -55,6 +55,7 @@ class Machine {
     return answer->value_or(fail(Code::unavailable, "no answer"));
   }
 
+  [[nodiscard]] streams::Storage& storage() const { return engine_->storage(); }
   [[nodiscard]] const Ref<protocol::Store>& store() const { return engine_->stores().disk(); }
   Result<StoreView> view();
   [[nodiscard]] const MeshPtr& mesh() const { return engine_->mesh(); }

@@ -56,8 +56,8 @@ class WholeMesh {
   [[nodiscard]] StreamName copy_at(const MeshMachine& node);
   Contents contents_at(MeshMachine& node);
 
-  template <class T, class Work>
-  Result<T> in_store(MeshMachine& node, Work work);
+  template <class T, class Request>
+  Result<T> in_store(MeshMachine& node, Request request);
 
   World world_;
   Layout layout_{random()};

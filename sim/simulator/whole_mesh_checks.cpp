@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "actors/apm/service.hpp"
-#include "persistence/streams/stream_store.hpp"
 #include "sim/simulator/whole_mesh.hpp"
 #include "sim/simulator/workload.hpp"
 
@@ -14,14 +13,11 @@ StreamName WholeMesh::copy_at(const MeshMachine& node) {
           node.name() == home_at(fleet_.broker()).primary ? Tier::merged : Tier::mirror};
 }
 
-template <class T, class Work>
-Result<T> WholeMesh::in_store(MeshMachine& node, Work work) {
+template <class T, class Request>
+Result<T> WholeMesh::in_store(MeshMachine& node, Request request) {
   if (!node.running() || !fleet_.broker().running()) return fail(Code::unavailable, "it is down");
-  const StreamName stream = copy_at(node);
-  return node.machine().ask<T>([&](Reply<T> done) {
-    node.mesh().stores().run(stream, std::move(done),
-                             [=](StreamStore& store, Timestamp) { return work(store, stream); });
-  });
+  return node.machine().ask<T>(
+      [&](Reply<T> done) { request(node.machine().store(), copy_at(node), std::move(done)); });
 }
 
 void WholeMesh::check_running() {
@@ -145,8 +141,10 @@ std::string WholeMesh::missing() {
   }
   std::set<uint64_t> tails;
   for (MeshMachine* node : copies_) {
-    const auto state = in_store<StreamState>(
-        *node, [](StreamStore& store, const StreamName& stream) { return store.state(stream); });
+    const auto state =
+        in_store<StreamState>(*node, [&](const auto& store, const StreamName& stream, auto done) {
+          store.tell(&protocol::Store::stream_state, stream, std::move(done));
+        });
     if (!state || state->logs.empty()) return node->name() + " lacks the stream";
     const StreamState::LogState& log = state->logs.front();
     tails.insert(log.tail);
@@ -158,11 +156,12 @@ std::string WholeMesh::missing() {
 
 WholeMesh::Contents WholeMesh::contents_at(MeshMachine& node) {
   Contents contents;
-  // A read ends in front of a hole.
   for (Position next{.epoch = UINT64_MAX};;) {
-    const auto chunk = in_store<Chunk>(node, [next](StreamStore& store, const StreamName& stream) {
-      return store.read({stream, {next}, 1 * gib, UINT64_MAX, true});
-    });
+    const auto chunk =
+        in_store<Chunk>(node, [&](const auto& store, const StreamName& stream, auto done) {
+          store.tell(&protocol::Store::read, {stream, {next}, 1 * gib, UINT64_MAX, true}, 0s,
+                     Attempt(), std::move(done));
+        });
     if (!chunk || chunk->entries.empty()) return contents;
     next = {0, chunk->from.log, UINT64_MAX, chunk->end()};
     for (const Entry& entry : chunk->entries) {
@@ -190,7 +189,9 @@ void WholeMesh::check_copies() {
                     node->name() + " has the same log as the rest");
     }
     const auto points = in_store<std::vector<AuditPoint>>(
-        *node, [](StreamStore& store, const StreamName& stream) { return store.audit(stream, 0); });
+        *node, [&](const auto& store, const StreamName& stream, auto done) {
+          store.tell(&protocol::Store::audit, stream, 0, std::move(done));
+        });
     uint64_t audited = 0;
     for (const AuditPoint& point : points.value()) {
       if (point.tier == copy_at(*node).tier && point.group.empty()) audited += point.count.events;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "persistence/streams/keys.hpp"
-#include "persistence/streams/log.hpp"
+#include "persistence/streams/stored_batches.hpp"
 
 namespace weir::sim {
 
@@ -16,7 +16,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
   for (const Change& change : changes) {
     if (change.space == records_space) {
       if (!change.key.starts_with(static_cast<char>(keys::Record::log))) continue;
-      const LogRecord log = decode_log(change.value.value()).value();
+      const streams::LogRecord log = streams::decode_log(change.value.value()).value();
       const bool is_copy = log.stream.tier == Tier::merged || log.stream.tier == Tier::mirror;
       if (is_copy && log.head > 0) purged_.insert(log.stream.name);
       if (is_copy) note_skipped(disk, log);
@@ -25,9 +25,9 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
     const auto number = read_big_endian<uint32_t>(change.key);
     const auto record =
         std::ranges::find(changes, keys::record(keys::Record::log, number), &Change::key);
-    const LogRecord log = decode_log(record->value.value()).value();
+    const streams::LogRecord log = streams::decode_log(record->value.value()).value();
     if (is_internal(log.stream.name)) continue;
-    const Log::Stamp stamp = Log::stamp_of(change.key, change.value.value());
+    const auto stamp = streams::Stamp::of(change.key, change.value.value());
     const BatchPtr batch = batch_in(*change.value);
     const std::string what =
         fmt::format("{} has offsets {} to {} of {} ({}, {}) in epoch {:x}", nodes_[disk],
@@ -61,7 +61,7 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
   }
 }
 
-void Witness::note_skipped(size_t disk, const LogRecord& log) {
+void Witness::note_skipped(size_t disk, const streams::LogRecord& log) {
   if (const uint64_t end = ends_[{disk, log.number}]; log.head > end)
     add_range(skipped_[log.id], {end, log.head});
 }

@@ -50,7 +50,7 @@ class Witness {
   };
 
   void on_durable(size_t disk, const std::vector<Change>& changes);
-  void note_skipped(size_t disk, const LogRecord& log);
+  void note_skipped(size_t disk, const streams::LogRecord& log);
   /// Whether some copy of the log has a gap in place of these events.
   [[nodiscard]] bool were_skipped(const Id& log, const Id& producer, Range sequences);
   Fate& fate_of(const Id& producer, uint64_t sequence);

@@ -230,8 +230,8 @@ def test_a_node_that_cannot_start_says_why(relay, tmp_path):
         in attempt(other, 2)
     )
     other.configure()
-    (other.data / "FORMAT").write_text("weir data format 2\n")
-    assert "format version 2, which is newer" in attempt(other)
+    (other.data / "FORMAT").write_text("weir data format 3\n")
+    assert "format version 3, which is newer" in attempt(other)
     other.data = relay.data
     assert f"is locked: it is in use by another node (process {relay.process.pid})" in attempt(
         other

@@ -13,6 +13,7 @@
 namespace weir::rocks {
 namespace {
 
+/// Of the column families of logs' own spaces. It is stored.
 constexpr std::string_view space_prefix = "shelf-";
 
 /// RocksDB's own log file fails an assertion when the disk is full, and Debian builds with those.
@@ -182,6 +183,7 @@ Database::~Database() {
 }
 
 rocksdb::ColumnFamilyHandle* Database::find(Space space) const {
+  const std::lock_guard lock(families_mutex_);
   const auto found = families_.find(space);
   return found == families_.end() ? nullptr : found->second;
 }
@@ -191,6 +193,7 @@ Result<rocksdb::ColumnFamilyHandle*> Database::find_or_create(Space space) {
   rocksdb::ColumnFamilyHandle* family = nullptr;
   WEIR_TRY(to_result(
       db_->CreateColumnFamily(family_options(settings_, space), family_name(space), &family)));
+  const std::lock_guard lock(families_mutex_);
   return families_[space] = family;
 }
 

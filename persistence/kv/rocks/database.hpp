@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string_view>
 
@@ -32,7 +33,7 @@ class Database {
   enum class Mode : uint8_t {
     normal,
     read_only,  ///< Needs no free room.
-    repairing,  ///< Keeps removals, against which salvaged entries are held.
+    repairing,  ///< Keeps removals, which salvaged entries must not undo.
   };
 
   static Result<std::unique_ptr<Database>> open(const RocksSettings& settings, Mode mode);
@@ -44,13 +45,14 @@ class Database {
 
   [[nodiscard]] rocksdb::DB& db() const { return *db_; }
 
-  /// Null if nothing was ever written to the space.
+  /// Null if nothing was ever written to the space. Thread-safe.
   [[nodiscard]] rocksdb::ColumnFamilyHandle* find(Space space) const;
   Result<rocksdb::ColumnFamilyHandle*> find_or_create(Space space);
 
  private:
   RocksSettings settings_;
   std::unique_ptr<rocksdb::DB> db_;
+  mutable std::mutex families_mutex_;
   std::map<Space, rocksdb::ColumnFamilyHandle*> families_;
 };
 

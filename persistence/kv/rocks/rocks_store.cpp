@@ -4,6 +4,10 @@
 #include <rocksdb/utilities/checkpoint.h>
 #include <sys/statvfs.h>
 
+#include <atomic>
+#include <mutex>
+#include <shared_mutex>
+
 #include "messages/base/log.hpp"
 #include "messages/base/time.hpp"
 #include "persistence/kv/rocks/ballast.hpp"
@@ -22,6 +26,7 @@ class RocksStore final : public KeyValueStore {
   explicit RocksStore(RocksSettings settings) : settings_(std::move(settings)) {}
 
   Result<> open() override {
+    const std::lock_guard no_readers(open_mutex_);
     reclaimer_.reset();
     database_.reset();
     WEIR_TRY(make_directories(settings_.directory));
@@ -40,18 +45,19 @@ class RocksStore final : public KeyValueStore {
     if (!opened) return fail(opened.error());
     database_ = std::move(*opened);
     reclaimer_.emplace(database_->db());
-    weigh();
+    review_ballast();
     return {};
   }
 
   Result<> write(const std::vector<Change>& changes, bool sync) override {
     if (write_error_) return fail(*write_error_);
-    auto written = making_room(noting_damage(apply(changes, sync)));
+    auto written = releasing_ballast(noting_damage(apply(changes, sync)));
     if (!written) write_error_ = written.error();
     return written;
   }
 
   Result<std::optional<std::string>> get(Space space, std::string_view key) override {
+    const std::shared_lock reading(open_mutex_);
     WEIR_LET(family, find(space));
     std::string stored;
     const rocksdb::Status status = family == nullptr
@@ -68,6 +74,7 @@ class RocksStore final : public KeyValueStore {
     // a table whose first block is damaged.
     rocksdb::ReadOptions options;
     options.ignore_range_deletions = true;
+    const std::shared_lock reading(open_mutex_);
     return iterate(options, space, from, to, visit);
   }
 
@@ -90,9 +97,9 @@ class RocksStore final : public KeyValueStore {
 
   Result<std::vector<std::string>> read_marks() override { return marks_.value().read(); }
   Result<> write_mark(uint32_t number, std::string_view mark) override {
-    return making_room(marks_.value().write(number, mark));
+    return releasing_ballast(marks_.value().write(number, mark));
   }
-  Result<> sync_marks() override { return making_room(marks_.value().sync()); }
+  Result<> sync_marks() override { return releasing_ballast(marks_.value().sync()); }
 
   uint64_t free_bytes() override {
     struct statvfs disk {};
@@ -140,21 +147,22 @@ class RocksStore final : public KeyValueStore {
     }
     rocksdb::WriteBatch batch(bytes);
     // From the clock, so that it keeps growing across restarts without being stored.
-    version_ = std::max<uint64_t>(version_ + 1, to_nanoseconds(std::chrono::system_clock::now()));
-    if ((unweighed_bytes_ += bytes) > Ballast::bytes) weigh();
+    raise_version(static_cast<uint64_t>(to_nanoseconds(std::chrono::system_clock::now())));
+    const uint64_t version = ++version_;
+    if ((bytes_since_review_ += bytes) > Ballast::bytes) review_ballast();
     for (const Change& change : changes) {
       WEIR_LET(family, database_->find_or_create(change.space));
       WEIR_TRY(to_result(
-          batch.Put(family, change.key, seal({change.space, version_, change.key, change.value}))));
+          batch.Put(family, change.key, seal({change.space, version, change.key, change.value}))));
     }
-    WEIR_TRY(to_result(batch.PutLogData(seal_commit_end(version_, changes.size()))));
+    WEIR_TRY(to_result(batch.PutLogData(seal_commit_end(version, changes.size()))));
     rocksdb::WriteOptions options;
     options.sync = sync;
     return to_result(database_->db().Write(options, &batch));
   }
 
-  void weigh() {
-    unweighed_bytes_ = 0;
+  void review_ballast() {
+    bytes_since_review_ = 0;
     uint64_t stored_bytes = 0;
     database_->db().GetAggregatedIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize,
                                              &stored_bytes);
@@ -184,8 +192,13 @@ class RocksStore final : public KeyValueStore {
     const auto entry = unseal(stored);
     if (!entry) return std::nullopt;
     // The clock may have been set back since.
-    version_ = std::max(version_, entry->version);
+    raise_version(entry->version);
     return entry->value;
+  }
+
+  void raise_version(uint64_t least) {
+    for (uint64_t now = version_; now < least && !version_.compare_exchange_weak(now, least);) {
+    }
   }
 
   std::optional<std::string> first_key(Space space, std::string_view from, std::string_view to) {
@@ -198,24 +211,29 @@ class RocksStore final : public KeyValueStore {
     return first;
   }
 
-  Result<> making_room(Result<> written) const {
+  Result<> releasing_ballast(Result<> written) const {
     if (!written && written.error().code == Code::full) ballast_.release();
     return written;
   }
 
   Result<> noting_damage(Result<> outcome) {
-    if (!outcome && outcome.error().code == Code::damaged) damage_ = outcome.error();
+    if (outcome || outcome.error().code != Code::damaged) return outcome;
+    const std::lock_guard lock(damage_mutex_);
+    damage_ = outcome.error();
     return outcome;
   }
 
   RocksSettings settings_;
   Ballast ballast_{settings_.directory + "/BALLAST"};
-  uint64_t unweighed_bytes_ = 0;
-  uint64_t version_ = 0;
+  uint64_t bytes_since_review_ = 0;
+  std::atomic<uint64_t> version_ = 0;
+  std::shared_mutex
+      open_mutex_;  ///< Keeps other threads' reads away while the database is replaced.
   std::optional<MarkFile> marks_;
   std::unique_ptr<Database> database_;
   std::optional<Reclaimer> reclaimer_;
   std::optional<Error> write_error_;
+  std::mutex damage_mutex_;
   std::optional<Error> damage_;
 };
 

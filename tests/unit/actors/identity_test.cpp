@@ -1,4 +1,5 @@
 #include "actors/cluster/mesh_record.hpp"
+#include "persistence/state/state_store.hpp"
 #include "persistence/streams/keys.hpp"
 #include "sim/simulator/disk.hpp"
 #include "tests/unit/persistence/store_fixture.hpp"
@@ -11,10 +12,11 @@ class StoredIdentity : public StoreFixture {
   StoredIdentity() {
     disk_ = faulty_;
     open();
-    must(commit(store_->append(MeshRecord{"the id"}.to_append(), now_)));
+    must(commit(
+        StateStore(store_->journal).put(StateTable::membership, MeshRecord{"the id"}.entries())));
   }
 
-  Result<MeshRecord> load() { return MeshRecord::load(*store_, random_, now_); }
+  Result<MeshRecord> load() { return MeshRecord::load(store_->journal, random_, now_); }
 
   std::shared_ptr<sim::Disk> faulty_ = std::make_shared<sim::Disk>(random_);
 };
@@ -27,8 +29,7 @@ TEST_F(StoredIdentity, IsNotMadeAnewWhenItCannotBeRead) {
 }
 
 TEST_F(StoredIdentity, OutlastsTheLossOfOneRecord) {
-  must(
-      disk_->write({{records_space, keys::record(keys::Record::checkpoint, 1, "mesh"), {}}}, true));
+  must(disk_->write({{records_space, keys::record(keys::Record::state, 1, "mesh"), {}}}, true));
   EXPECT_EQ(must(load()).id, "the id");
 }
 

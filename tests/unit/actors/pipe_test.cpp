@@ -1,7 +1,6 @@
 // A whole pipe of real actors in virtual time, against a destination that the test scripts.
 
 #include "nodes/assembly/plugin_table.hpp"
-#include "persistence/streams/stream_store.hpp"
 #include "sim/simulator/machine.hpp"
 #include "tests/unit/support.hpp"
 
@@ -74,14 +73,12 @@ TEST_F(Pipe, ASenderClaimsACopyThatHasReplacedItsCursor) {
   start();
   publish(0, 2);
   world_.run_for(1s);
-  const auto restore = [](StreamStore& store, Timestamp now) -> Result<> {
-    WEIR_LET(state, store.state({"s"}));
-    ++state.logs.at(0).cursors.at("p/out").generation;
-    WEIR_TRY(store.edit_cursor({{"s"}, "p/out"}, {CursorEdit::Action::remove}));
-    return store.merge_state({"s"}, state, now);
-  };
-  must(machine_.ask(
-      [&](Reply<> done) { machine_.mesh()->stores().run({"s"}, std::move(done), restore); }));
+  streams::Storage& storage = machine_.storage();
+  StreamState state = must(storage.replicas.state({"s"}));
+  ++state.logs.at(0).cursors.at("p/out").generation;
+  must(storage.cursors.edit({{"s"}, "p/out"}, {CursorEdit::Action::remove}));
+  must(storage.replicas.merge_state({"s"}, state, {}));
+  world_.run_for(1s);
   publish(2, 4);
   world_.run_for(1s);
   const Cursor cursor = must(machine_.view()).streams.back().logs.at(0).cursors.at(0).cursor;

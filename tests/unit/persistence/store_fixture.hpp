@@ -1,6 +1,6 @@
 #pragma once
 
-#include "persistence/streams/stream_store.hpp"
+#include "persistence/streams/storage.hpp"
 #include "sim/simulator/seeded_random.hpp"
 #include "tests/unit/support.hpp"
 
@@ -11,24 +11,26 @@ class StoreFixture : public testing::Test {
  protected:
   void open() {
     store_ = nullptr;
-    store_ = std::make_unique<StreamStore>(disk_, random_, settings_);
-    must(store_->open());
-    must(store_->configure(policies_));
+    store_ = std::make_unique<streams::Storage>(disk_, random_, settings_);
+    must(store_->journal.open({}));
+    must(store_->catalog.configure({policies_}));
   }
 
-  Result<> commit(const Result<>& staged) {
-    WEIR_TRY(Result<>(staged));
-    return store_->commit().map([](const auto&) {});
+  template <class T = void>
+  Result<> commit(const Result<T>& staged) {
+    if (!staged) return fail(staged.error());
+    return store_->journal.commit();
   }
 
   Result<> append(uint64_t first, uint64_t end, uint64_t producer = 1) {
-    return commit(store_->append(append_of("s", first, end, producer), now_));
+    return commit(store_->appender.append(append_of("s", first, end, producer), now_));
   }
 
   /// Bodies from `from` on; a gap reads as "expired 0-10" or "damaged 0-10".
   Strings read(Position from) {
     Strings all;
-    for (Chunk chunk; !(chunk = must(store_->read({{"s"}, {from}, 1 * mib}))).entries.empty();) {
+    for (Chunk chunk;
+         !(chunk = must(store_->reader.read({{"s"}, {from}, 1 * mib}))).entries.empty();) {
       from = chunk.from;
       for (const Entry& entry : chunk.entries) {
         if (entry.batch) {
@@ -45,15 +47,15 @@ class StoreFixture : public testing::Test {
     return all;
   }
 
-  Strings read() { return read(must(store_->locate({"s"}, Start(), "")).from[0]); }
+  Strings read() { return read(must(store_->reader.locate({"s"}, Start(), "")).from[0]); }
   LogView log() { return must(store_->view()).streams.back().logs[0]; }
 
   sim::SeededRandom random_{1};
   Timestamp now_{1000h};
-  StoreSettings settings_{.recent_bytes = 0};
+  streams::Settings settings_{.recent_bytes = 0};
   StreamPolicies policies_;
   std::shared_ptr<KeyValueStore> disk_;
-  std::unique_ptr<StreamStore> store_;
+  std::unique_ptr<streams::Storage> store_;
 };
 
 }  // namespace weir::test

@@ -79,7 +79,8 @@ class Ingesting : public testing::Test {
   Ingest node_{{std::make_shared<Access>(), tenants_, Watched<Profile>(), Watched<NodeProgress>(),
                 topology_},
                {{}, false, topology_, Watched<Homes>(), Watched<TransportPlan>()},
-               std::make_shared<Stores>(runtime_.directory()),
+               std::make_shared<Stores>(runtime_.directory(), Watched<StreamConfig>(),
+                                        Watched<std::set<StreamName>>()),
                {},
                std::make_shared<std::atomic<int64_t>>(),
                std::make_shared<WorkerPool>(runtime_.directory(), 2)};

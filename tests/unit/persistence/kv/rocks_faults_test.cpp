@@ -121,7 +121,7 @@ TEST_F(RocksFaults, EveryAcknowledgedEventSurvivesAPowerCut) {
 
 TEST_F(RocksFaults, TheWeakerModeLosesItsTailAndSaysSo) {
   must(append(0, 2));
-  must(store_->configure(policies_ = {{"s", {.sync = false}}}));
+  must(store_->catalog.configure({policies_ = {{"s", {.sync = false}}}}));
   must(append(2, 5));
   cut_power();
   must(append(5, 6));
@@ -170,7 +170,7 @@ TEST(RocksBallast, IsGivenBackWhenAMarkIsTheFirstToFindTheDiskFull) {
 }
 
 TEST_F(RocksFaults, ExpiryFreesTheDiskOfAQuietStream) {
-  must(store_->configure(policies_ = {{"s", {.retention = 1h}}}));
+  must(store_->catalog.configure({policies_ = {{"s", {.retention = 1h}}}}));
   uint64_t end = 0;
   for (; end == 0 || log().bytes < 10 * mib; end += 50'000) must(append(end, end + 50'000));
   halt();

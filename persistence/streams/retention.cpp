@@ -1,12 +1,11 @@
-// The part of StreamStore that keeps streams within their age, their quota and the disk.
+#include "persistence/streams/retention.hpp"
 
 #include <algorithm>
 
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
-#include "persistence/streams/stream_store.hpp"
 
-namespace weir {
+namespace weir::streams {
 namespace {
 
 uint64_t bytes_of(const std::vector<Log*>& logs) {
@@ -32,17 +31,26 @@ std::optional<Error> refusal_by_holder(const std::vector<Log*>& largest_first, u
 
 }  // namespace
 
-Result<> StreamStore::check_disk_room(uint64_t bytes) {
+std::optional<Error> Retention::refusal() const {
+  return journal_.failure() ? journal_.failure() : disk_full_;
+}
+
+std::string Retention::refusal_of(const StreamName& stream) const {
+  const auto found = refusals_.find(stream);
+  return found == refusals_.end() ? "" : found->second;
+}
+
+Result<> Retention::check_disk_room(uint64_t bytes) {
   // Each byte is written twice, and others use the disk too, so the estimate falls faster.
   constexpr uint64_t caution = 4;
   constexpr uint64_t longest_unchecked_bytes = 8 * mib;
-  if (free_bytes_ > settings_.reserve_bytes + caution * bytes) {
+  if (free_bytes_ > reserve_bytes_ + caution * bytes) {
     free_bytes_ -= caution * bytes;
     return {};
   }
-  const uint64_t measured = disk_->free_bytes();
-  free_bytes_ = std::min(measured, settings_.reserve_bytes + longest_unchecked_bytes);
-  const uint64_t taken = settings_.reserve_bytes + journal_.staged_bytes();
+  const uint64_t measured = journal_.disk().free_bytes();
+  free_bytes_ = std::min(measured, reserve_bytes_ + longest_unchecked_bytes);
+  const uint64_t taken = reserve_bytes_ + journal_.unwritten_bytes();
   if (measured >= taken + refused_bytes_) {
     disk_full_.reset();
     refused_bytes_ = 0;
@@ -52,33 +60,32 @@ Result<> StreamStore::check_disk_room(uint64_t bytes) {
   disk_full_ =
       Error{Code::full, fmt::format("the disk is full: less than the reserve of {} is free "
                                     "(node.disk_reserve)",
-                                    format_size(settings_.reserve_bytes))};
+                                    format_size(reserve_bytes_))};
   return fail(*disk_full_);
 }
 
-Result<> StreamStore::check_tenant_room(const StreamName& stream, uint64_t bytes) {
-  const auto quota = quotas_.find(stream.tenant);
-  if (quota == quotas_.end() || quota->second.disk_bytes == 0) return {};
+Result<> Retention::make_room_for_tenant(const std::string& tenant, uint64_t bytes) {
+  const uint64_t quota = catalog_.quota_of(tenant).disk_bytes;
+  if (quota == 0) return {};
   std::vector<Log*> logs;
   for (auto& [number, log] : journal_.logs()) {
-    if (log.record().stream.tenant == stream.tenant) logs.push_back(&log);
+    if (log.record().stream.tenant == tenant) logs.push_back(&log);
   }
-  const auto has_room = [&] { return bytes_of(logs) + bytes <= quota->second.disk_bytes; };
+  const auto has_room = [&] { return bytes_of(logs) + bytes <= quota; };
   // What a spool has passed on is only a spare copy.
   for (Log* log : logs) {
-    if (log->record().stream.tier != Tier::spool || policy_of(log->record().stream).replicated ||
-        has_room())
+    if (log->record().stream.tier != Tier::spool ||
+        catalog_.policy_of(log->record().stream).replicated || has_room())
       continue;
     WEIR_TRY(journal_.checked(log->purge_bytes(log->bytes())));
-    journal_.touch(*log);
   }
   if (has_room()) return {};
-  return fail(Code::full, fmt::format("tenant {} has reached its disk quota of {}",
-                                      quote(stream.tenant), format_size(quota->second.disk_bytes)));
+  return fail(Code::full, fmt::format("tenant {} has reached its disk quota of {}", quote(tenant),
+                                      format_size(quota)));
 }
 
-Result<> StreamStore::make_room(const StreamName& stream, uint64_t bytes) {
-  const uint64_t max_bytes = policy_of(stream).max_bytes;
+Result<> Retention::make_room(const StreamName& stream, uint64_t bytes) {
+  const uint64_t max_bytes = catalog_.policy_of(stream).max_bytes;
   std::vector<Log*> logs = journal_.partitions(stream);
   const auto excess = [&] { return std::max(bytes_of(logs) + bytes, max_bytes) - max_bytes; };
   if (excess() > 0) {
@@ -89,7 +96,6 @@ Result<> StreamStore::make_room(const StreamName& stream, uint64_t bytes) {
     for (Log* log : logs) {
       if (excess() == 0) break;
       WEIR_TRY(journal_.checked(log->purge_bytes(excess() + step_bytes)));
-      journal_.touch(*log);
     }
   }
   // With no cursor in the way, a batch larger than the quota is taken, and purged by the next.
@@ -101,42 +107,23 @@ Result<> StreamStore::make_room(const StreamName& stream, uint64_t bytes) {
   return {};
 }
 
-bool StreamStore::maintain(Timestamp now) {
-  if (closed_) return false;
-  if (const std::optional<Error> failure = journal_.failure()) {
-    // Opening needs room to write out the WAL. Until there is some, the old state serves reads.
-    if (failure->code == Code::full &&
-        disk_->free_bytes() < std::min(settings_.reserve_bytes / 4, 16 * mib)) {
-      return false;
-    }
-    if (journal_.open(now) && journal_.writable()) {
-      log::info("the store has recovered from: {}", failure->message);
-    }
-    return true;
-  }
-  journal_.recent().forget_before(now - 1s);
+Result<> Retention::expire(Timestamp now) {
   free_bytes_ = 0;
   const Result<> room = check_disk_room(refused_bytes_);
-  forget_stale_handovers(now);
-  // A failure in any step is noted by the journal, and dealt with by the next call.
-  std::ignore = apply_retention(now)
-                    .and_then([&] { return room ? Result<>() : free_delivered(); })
-                    .and_then([&] { return expire_producers(now); })
-                    .and_then([&] { return journal_.settle(); });
-  return false;
+  WEIR_TRY(expire_batches(now));
+  if (!room) WEIR_TRY(purge_delivered());
+  return expire_records(now);
 }
 
-Result<> StreamStore::apply_retention(Timestamp now) {
+Result<> Retention::expire_batches(Timestamp now) {
   for (const auto& [stream, logs] : journal_.streams()) {
-    const StreamPolicy& policy = policy_of(stream);
+    const StreamPolicy& policy = catalog_.policy_of(stream);
     for (Log* log : logs) {
-      const uint64_t head = log->head();
       // The slack gathers a trickle of expiries into one purge.
       const Duration slack = std::min<Duration>(policy.retention / 16, 10min);
       WEIR_TRY(journal_.checked(policy.keep_delivered
                                     ? log->purge_before(now - policy.retention, slack)
                                     : log->purge_bytes(log->bytes())));
-      if (log->head() != head) journal_.touch(*log);
     }
     if (bytes_of(logs) > policy.max_bytes) std::ignore = make_room(stream, 0);
     const auto caught_up = [](const Log* log) {
@@ -148,36 +135,34 @@ Result<> StreamStore::apply_retention(Timestamp now) {
   return {};
 }
 
-Result<> StreamStore::free_delivered() {
+Result<> Retention::purge_delivered() {
   // A stream that no cursor holds may have readers yet to come, so it keeps its retention.
   for (auto& [number, log] : journal_.logs()) {
     if (log.slowest_holder() == nullptr) continue;
     const uint64_t before = log.bytes();
-    WEIR_TRY(journal_.checked(log.purge_bytes(std::max(before / 4, settings_.reserve_bytes))));
+    WEIR_TRY(journal_.checked(log.purge_bytes(std::max(before / 4, reserve_bytes_))));
     if (log.bytes() == before) continue;
     log::warning("the disk is full: {} of delivered events were purged early from stream {}",
                  format_size(before - log.bytes()), log.record().stream.name);
-    journal_.touch(log);
   }
   return {};
 }
 
-Result<> StreamStore::expire_producers(Timestamp now) {
+Result<> Retention::expire_records(Timestamp now) {
   if (now < audit_checked_ || now >= audit_checked_ + 1min) {
     audit_checked_ = now;
-    WEIR_TRY(journal_.checked(journal_.audit().expire_some(now - 7 * 24h, journal_.changes())));
+    WEIR_TRY(journal_.checked(journal_.audit().expire_some(now - 7 * 24h)));
   }
-  const Duration interval = std::min<Duration>(settings_.dedup_horizon / 8, 1h);
+  const Duration interval = std::min<Duration>(journal_.settings().dedup_horizon / 8, 1h);
   if (now >= producers_checked_ && now < producers_checked_ + interval) return {};
   const auto horizon = [&](uint32_t stream) {
     const auto log = journal_.logs().find(stream);
     if (log == journal_.logs().end()) return now;
-    return now - dedup_horizon_of(log->second.record().stream);
+    return now - catalog_.dedup_horizon_of(log->second.record().stream);
   };
-  WEIR_LET(finished,
-           journal_.checked(journal_.producers().expire_some(horizon, journal_.changes())));
+  WEIR_LET(finished, journal_.checked(journal_.producers().expire_some(horizon)));
   if (finished) producers_checked_ = now;
   return {};
 }
 
-}  // namespace weir
+}  // namespace weir::streams

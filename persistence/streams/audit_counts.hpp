@@ -3,15 +3,15 @@
 #include <set>
 
 #include "messages/model/audit.hpp"
-#include "persistence/kv/key_value_store.hpp"
+#include "persistence/streams/commit.hpp"
 
-namespace weir {
+namespace weir::streams {
 
 /// Counts of events by their creation minute, for each log and for each group on it. They commit
 /// with what they count. They live on disk; memory holds a bounded number of recent ones.
-class AuditBook {
+class AuditCounts {
  public:
-  explicit AuditBook(KeyValueStore& disk) : disk_(disk) {}
+  AuditCounts(KeyValueStore& disk, Staged& staged) : disk_(disk), staged_(staged) {}
 
   /// Counts a batch that is stored at `offset`.
   Result<> count_stored(const Id& log, const Batch& batch, uint64_t offset, bool entered,
@@ -28,12 +28,14 @@ class AuditBook {
                 std::vector<AuditPoint>& points);
 
   /// Stages the removal of a log's counts.
-  Result<> forget(const Id& log, std::vector<Change>& changes);
+  Result<> forget(const Id& log);
   [[nodiscard]] bool has_staged() const { return !changed_.empty(); }
-  void stage(std::vector<Change>& changes);
+  void stage();
+  /// Says that what was staged is on disk, so that memory need not keep it.
+  void confirm();
   /// Looks at a bounded number of counts, and stages the removal of those last changed before
   /// `horizon`.
-  Result<> expire_some(Timestamp horizon, std::vector<Change>& changes);
+  Result<> expire_some(Timestamp horizon);
   void reset();
 
  private:
@@ -42,9 +44,10 @@ class AuditBook {
   Result<AuditCount*> change(const std::string& key, Timestamp now);
 
   KeyValueStore& disk_;
+  Staged& staged_;
   std::map<std::string, AuditCount> recent_;
   std::set<std::string> changed_;
   std::string expire_from_;
 };
 
-}  // namespace weir
+}  // namespace weir::streams

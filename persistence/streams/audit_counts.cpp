@@ -1,13 +1,13 @@
-#include "persistence/streams/audit_book.hpp"
+#include "persistence/streams/audit_counts.hpp"
 
 #include "messages/protocols/packing.hpp"
 #include "persistence/streams/keys.hpp"
 
-namespace weir {
+namespace weir::streams {
 namespace {
 
 constexpr size_t most_recent = 4096;
-constexpr size_t tallies_per_expiry_step = 5000;
+constexpr size_t counts_per_expiry_step = 5000;
 /// Makes minutes before 1970 sort first.
 constexpr int64_t minute_bias = int64_t{1} << 31U;
 
@@ -27,22 +27,22 @@ Duration age_of(const MinuteCount& minute, Timestamp now) {
 
 }  // namespace
 
-Result<AuditCount*> AuditBook::load(const std::string& key) {
+Result<AuditCount*> AuditCounts::load(const std::string& key) {
   if (const auto found = recent_.find(key); found != recent_.end()) return &found->second;
   WEIR_LET(stored, disk_.get(records_space, key));
   WEIR_LET(count, stored ? unpack<AuditCount>(*stored) : AuditCount());
   return &(recent_[key] = std::move(count));
 }
 
-Result<AuditCount*> AuditBook::change(const std::string& key, Timestamp now) {
+Result<AuditCount*> AuditCounts::change(const std::string& key, Timestamp now) {
   WEIR_LET(count, load(key));
   count->counted_at = now;
   changed_.insert(key);
   return count;
 }
 
-Result<> AuditBook::count_stored(const Id& log, const Batch& batch, uint64_t offset, bool entered,
-                                 Timestamp now) {
+Result<> AuditCounts::count_stored(const Id& log, const Batch& batch, uint64_t offset, bool entered,
+                                   Timestamp now) {
   for (const MinuteCount& minute : batch.header().minutes) {
     WEIR_LET(count, change(key_of(log, "", minute.minute), now));
     if (count->events == 0) count->first_offset = offset;
@@ -52,8 +52,8 @@ Result<> AuditBook::count_stored(const Id& log, const Batch& batch, uint64_t off
   return {};
 }
 
-Result<> AuditBook::count_consumed(const Id& log, const std::string& group,
-                                   const std::vector<MinuteCount>& minutes, Timestamp now) {
+Result<> AuditCounts::count_consumed(const Id& log, const std::string& group,
+                                     const std::vector<MinuteCount>& minutes, Timestamp now) {
   for (const MinuteCount& minute : minutes) {
     WEIR_LET(count, change(key_of(log, group, minute.minute), now));
     count->add(minute.count, age_of(minute, now));
@@ -61,8 +61,8 @@ Result<> AuditBook::count_consumed(const Id& log, const std::string& group,
   return {};
 }
 
-Result<> AuditBook::count_repeats(const Id& log, const Batch& sent, const Batch& stored,
-                                  Timestamp now) {
+Result<> AuditCounts::count_repeats(const Id& log, const Batch& sent, const Batch& stored,
+                                    Timestamp now) {
   std::map<int64_t, uint64_t> repeats;
   for (const MinuteCount& minute : sent.header().minutes) repeats[minute.minute] += minute.count;
   for (const MinuteCount& minute : stored.header().minutes) repeats[minute.minute] -= minute.count;
@@ -73,7 +73,7 @@ Result<> AuditBook::count_repeats(const Id& log, const Batch& sent, const Batch&
   return {};
 }
 
-Result<> AuditBook::merge_repeats(const Id& log, const std::vector<AuditPoint>& theirs) {
+Result<> AuditCounts::merge_repeats(const Id& log, const std::vector<AuditPoint>& theirs) {
   for (const AuditPoint& point : theirs) {
     const std::string key = key_of(log, audited_repeats, point.minute);
     WEIR_LET(own, load(key));
@@ -84,8 +84,8 @@ Result<> AuditBook::merge_repeats(const Id& log, const std::vector<AuditPoint>& 
   return {};
 }
 
-Result<> AuditBook::read(const Id& log, Tier tier, const std::string& group, int64_t first_minute,
-                         std::vector<AuditPoint>& points) {
+Result<> AuditCounts::read(const Id& log, Tier tier, const std::string& group, int64_t first_minute,
+                           std::vector<AuditPoint>& points) {
   Result<> decoded;
   WEIR_TRY(disk_.scan(
       records_space, key_of(log, group, std::max(first_minute, -minute_bias)),
@@ -99,30 +99,34 @@ Result<> AuditBook::read(const Id& log, Tier tier, const std::string& group, int
   return decoded;
 }
 
-Result<> AuditBook::forget(const Id& log, std::vector<Change>& changes) {
+Result<> AuditCounts::forget(const Id& log) {
   const std::string prefix = key_of(log, "", 0).substr(0, keys::record_prefix_bytes + sizeof(Id));
   return disk_.scan(records_space, prefix, prefix + '\xFF',
                     [&](std::string_view key, std::string_view /*value*/) {
                       recent_.erase(std::string(key));
-                      changes.push_back({records_space, std::string(key), std::nullopt});
+                      staged_.put(std::string(key), std::nullopt);
                       return true;
                     });
 }
 
-void AuditBook::stage(std::vector<Change>& changes) {
+void AuditCounts::stage() {
   for (const std::string& key : std::exchange(changed_, {}))
-    changes.push_back({records_space, key, pack(recent_.at(key))});
-  if (recent_.size() > most_recent) recent_.clear();
+    staged_.put(key, pack(recent_.at(key)));
 }
 
-Result<> AuditBook::expire_some(Timestamp horizon, std::vector<Change>& changes) {
+void AuditCounts::confirm() {
+  if (recent_.size() > most_recent)
+    std::erase_if(recent_, [&](const auto& known) { return !changed_.contains(known.first); });
+}
+
+Result<> AuditCounts::expire_some(Timestamp horizon) {
   const std::string from =
       std::max(std::exchange(expire_from_, {}), keys::first(keys::Record::audit));
   size_t seen = 0;
   return disk_.scan(records_space, from, keys::end(keys::Record::audit),
                     [&](std::string_view key_view, std::string_view value) {
                       std::string key(key_view);
-                      if (++seen > tallies_per_expiry_step) {
+                      if (++seen > counts_per_expiry_step) {
                         expire_from_ = std::move(key);
                         return false;
                       }
@@ -130,14 +134,14 @@ Result<> AuditBook::expire_some(Timestamp horizon, std::vector<Change>& changes)
                           unpack<AuditCount>(value).value_or(AuditCount()).counted_at >= horizon)
                         return true;
                       recent_.erase(key);
-                      changes.push_back({records_space, std::move(key), std::nullopt});
+                      staged_.put(std::move(key), std::nullopt);
                       return true;
                     });
 }
 
-void AuditBook::reset() {
+void AuditCounts::reset() {
   recent_.clear();
   changed_.clear();
 }
 
-}  // namespace weir
+}  // namespace weir::streams

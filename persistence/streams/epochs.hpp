@@ -2,10 +2,15 @@
 
 #include "messages/protocols/store_requests.hpp"
 
-namespace weir {
+/// How copies of a log find, by their epochs, what they have in common.
+namespace weir::streams {
+
+/// Whether `epoch` was begun by a promoted primary from which a log with these `epochs` has
+/// nothing.
+bool is_foreign(const std::vector<Epoch>& epochs, uint64_t epoch);
 
 /// Up to which offset a copy has the same events as the original. Each epoch has one writer, so
 /// the two agree as far as the last epoch that they share goes in both.
 uint64_t common_end(const StreamState::LogState& copy, const StreamState& original);
 
-}  // namespace weir
+}  // namespace weir::streams

@@ -1,9 +1,19 @@
-#include "actors/cluster/common_end.hpp"
+#include "persistence/streams/epochs.hpp"
 
 #include <algorithm>
 #include <iterator>
 
-namespace weir {
+#include "messages/model/epoch_number.hpp"
+
+namespace weir::streams {
+
+bool is_foreign(const std::vector<Epoch>& epochs, uint64_t epoch) {
+  const auto has_same_primary = [&](const Epoch& own) {
+    return own.number >> epoch_number::primary_shift == epoch >> epoch_number::primary_shift;
+  };
+  return epoch >> epoch_number::promotions_shift > 0 && epoch != UINT64_MAX &&
+         std::ranges::none_of(epochs, has_same_primary);
+}
 
 uint64_t common_end(const StreamState::LogState& copy, const StreamState& original) {
   const auto same = std::find_if(original.logs.begin(), original.logs.end(),
@@ -22,4 +32,4 @@ uint64_t common_end(const StreamState::LogState& copy, const StreamState& origin
   return end;
 }
 
-}  // namespace weir
+}  // namespace weir::streams

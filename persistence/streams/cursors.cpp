@@ -1,0 +1,203 @@
+#include "persistence/streams/cursors.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "messages/base/text.hpp"
+#include "persistence/streams/cursor_rules.hpp"
+
+namespace weir::streams {
+namespace {
+
+/// The cursor after an edit other than removal, and the number of events that the edit concerns.
+Result<std::pair<Cursor, uint64_t>> edited(const Log& log, Cursor cursor, const CursorEdit& edit) {
+  uint64_t count = 0;
+  if (edit.action == CursorEdit::Action::seek) {
+    WEIR_LET(offset, log.locate(edit.target));
+    if (offset < log.head()) {
+      return fail(Code::invalid,
+                  fmt::format("offset {} has been purged; the earliest is {}", offset, log.head()));
+    }
+    count = cursor_rules::seek(cursor, offset);
+  } else if (edit.action == CursorEdit::Action::replay) {
+    count = cursor_rules::replay(cursor, log.tail());
+  } else if (edit.action == CursorEdit::Action::purge) {
+    count = cursor_rules::purge(cursor, log.tail());
+  } else {
+    count = log.tail() - cursor.offset;
+  }
+  return std::pair(cursor, count);
+}
+
+}  // namespace
+
+Result<> check_group_count(const Log& log, const std::string& name) {
+  constexpr size_t most_cursors = 1000;
+  if (!is_group(name) || log.cursors().size() < most_cursors || log.cursors().contains(name))
+    return {};
+  return fail(
+      Code::invalid,
+      fmt::format("a stream may have {} groups; 'cursors delete' removes one", most_cursors));
+}
+
+Log* Cursors::log_with(const CursorName& name, uint32_t partition) const {
+  for (Log* log : journal_.partitions(name.stream)) {
+    if (log->record().partition == partition && log->cursors().contains(name.name)) return log;
+  }
+  return nullptr;
+}
+
+Error Cursors::no_such_cursor(const CursorName& name) const {
+  const std::vector<Log*>& logs = journal_.partitions(name.stream);
+  if (logs.empty()) return catalog_.no_such_stream(name.stream);
+  std::vector<std::string> known;
+  for (const auto& [other, cursor] : logs.front()->cursors()) known.push_back(other);
+  return {Code::not_found, fmt::format("stream {} has no cursor {}; {}", quote(name.stream.name),
+                                       quote(name.name), suggest(name.name, known))};
+}
+
+CursorSet Cursors::find(const CursorName& name) const {
+  CursorSet set;
+  std::string stamped;
+  for (const Log* log : journal_.partitions(name.stream)) {
+    const Cursor* cursor = log->find_cursor(name.name);
+    if (cursor == nullptr) continue;
+    set.partitions.push_back({log->position(cursor->offset), *cursor});
+    for (const uint64_t part : {log->position(0).epoch, cursor->generation, cursor->limit})
+      put_fixed(stamped, part);
+  }
+  if (!stamped.empty()) set.stamp = checksum(stamped) | 1U;
+  return set;
+}
+
+Result<> Cursors::open(const CursorName& name, CursorMode mode, const Start& start) {
+  WEIR_LET(logs, catalog_.find_or_create(name.stream, true));
+  for (Log* log : logs) {
+    const Cursor* found = log->find_cursor(name.name);
+    const bool exists = found != nullptr;
+    const bool claims = exists && found->copied && !is_group(name.name);
+    if (exists && found->mode == mode && !claims) continue;
+    WEIR_TRY(journal_.writable());
+    // The primary may know where this sender was. Its cursors come with its checkpoints.
+    if (!exists && name.stream.tier == Tier::mirror && !is_group(name.name)) {
+      WEIR_LET(copied, journal_.checkpoints(name.stream, ""));
+      if (copied.empty()) return fail(Code::stale, "the mirror has yet to catch up");
+    }
+    WEIR_TRY(check_group_count(*log, name.name));
+    WEIR_LET(offset, journal_.checked(log->locate(start)));
+    // A random generation sets it apart from earlier cursors of this name; the shift leaves room to
+    // count up. A group's starts at 0 on every node, since its copies are compared.
+    Cursor cursor = exists ? *found
+                           : Cursor{mode, offset, offset, offset,
+                                    is_group(name.name) ? 0 : random_.next() >> 16U};
+    cursor.mode = mode;
+    cursor.copied = false;
+    if (mode != CursorMode::replay) cursor.limit = 0;
+    log->put_cursor(name.name, cursor);
+    journal_.require_sync();
+  }
+  return {};
+}
+
+Result<> Cursors::advance(const Advance& request, Timestamp now) {
+  WEIR_TRY(journal_.writable());
+  Log* log = log_with(request.cursor, request.partition);
+  if (log == nullptr || request.to > log->tail()) {
+    return fail(Code::stale, "the cursor " + request.cursor.name + " is gone");
+  }
+  Cursor cursor = log->cursors().at(request.cursor.name);
+  WEIR_LET(moved, cursor_rules::advance(cursor, request));
+  if (!moved) return {};
+  if (!request.dead_letters.empty()) {
+    const std::string& name = request.cursor.name;
+    WEIR_TRY(open({dead_letter_stream(name), name}, CursorMode::replay));
+    WEIR_TRY(appender_.append_dead_letters(request, now));
+  }
+  // Alone this needs no sync: losing it to a power cut repeats a delivery, and loses nothing.
+  log->put_cursor(request.cursor.name, cursor);
+  if (catalog_.policy_of(request.cursor.stream).keep_delivered) return {};
+  return journal_.checked(log->purge_bytes(log->bytes()));
+}
+
+Result<> Cursors::place(const CursorName& name, CursorMode mode,
+                        const std::vector<Position>& positions) {
+  WEIR_TRY(journal_.writable());
+  WEIR_TRY(open(name, mode));
+  for (const Position& position : positions) {
+    Log* log = journal_.find_log(name.stream, position.log);
+    if (log == nullptr) continue;
+    Cursor cursor = log->cursors().at(name.name);
+    if (log->resolve(position) == cursor.offset) continue;
+    // Backwards too: a reader that was wiped needs all of it again.
+    cursor_rules::commit(cursor, log->resolve(position), log->head());
+    log->put_cursor(name.name, cursor);
+    // It is not moved again until more events come.
+    journal_.require_sync();
+  }
+  return {};
+}
+
+Result<uint64_t> Cursors::rewind(const CursorName& name, const Position& to) {
+  WEIR_TRY(journal_.writable());
+  Log* log = log_with(name, to.partition);
+  if (log == nullptr) return 0;
+  Cursor cursor = log->cursors().at(name.name);
+  const uint64_t distance =
+      cursor_rules::seek(cursor, std::min(cursor.offset, std::max(to.offset, log->head())));
+  log->put_cursor(name.name, cursor);
+  journal_.require_sync();
+  return distance;
+}
+
+Result<uint64_t> Cursors::rewind_to(const CursorName& name, const std::string& other) {
+  uint64_t total = 0;
+  for (const CursorSet::Member& goal : find({name.stream, other}).partitions) {
+    WEIR_LET(distance, rewind(name, goal.position));
+    total += distance;
+  }
+  return total;
+}
+
+Result<uint64_t> Cursors::edit(const CursorName& name, const CursorEdit& change) {
+  WEIR_TRY(journal_.writable());
+  std::vector<std::pair<Log*, Cursor>> outcomes;
+  uint64_t total = 0;
+  for (Log* log : journal_.partitions(name.stream)) {
+    const Cursor* found = log->find_cursor(name.name);
+    if (found == nullptr) continue;
+    if (change.partition && *change.partition != log->record().partition) continue;
+    if (name.name == spool_cursor && change.action == CursorEdit::Action::remove) {
+      return fail(Code::invalid,
+                  "a spool keeps its cursor; seek it to latest to drop what it holds");
+    }
+    const bool for_dead_letters =
+        change.action == CursorEdit::Action::replay || change.action == CursorEdit::Action::purge;
+    if (for_dead_letters != (found->mode == CursorMode::replay)) {
+      return fail(Code::invalid,
+                  "the cursor of dead letters is moved only by deadletters replay and purge");
+    }
+    WEIR_LET(outcome, journal_.checked(edited(*log, *found, change)));
+    outcomes.emplace_back(log, outcome.first);
+    total += outcome.second;
+  }
+  if (outcomes.empty() && change.partition && find(name).stamp != 0) {
+    return fail(Code::not_found, fmt::format("stream {} has no partition {}",
+                                             quote(name.stream.name), *change.partition));
+  }
+  if (outcomes.empty()) return fail(no_such_cursor(name));
+  for (const auto& [log, cursor] : outcomes) {
+    if (change.action == CursorEdit::Action::remove) {
+      log->remove_cursor(name.name);
+    } else {
+      log->put_cursor(name.name, cursor);
+    }
+    if (change.action == CursorEdit::Action::purge) {
+      WEIR_TRY(journal_.checked(log->purge_bytes(log->bytes())));
+    }
+  }
+  journal_.require_sync();
+  return total;
+}
+
+}  // namespace weir::streams

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "persistence/streams/group_cursors.hpp"
+
+namespace weir::streams {
+
+/// Keeps merged streams and their mirrors. `protocol::Replicas` describes the operations.
+class Replicas {
+ public:
+  Replicas(Journal& journal, Retention& retention, Appender& appender, Cursors& cursors,
+           GroupCursors& groups, Random& random)
+      : journal_(journal),
+        retention_(retention),
+        appender_(appender),
+        cursors_(cursors),
+        groups_(groups),
+        random_(random) {}
+
+  Result<StreamState> state(const StreamName& stream);
+
+  Result<StreamState> become_primary(const StreamName& merged, uint64_t epoch,
+                                     const std::vector<std::string>& mirrors);
+  Result<StreamState> become_mirror(const StreamName& mirror,
+                                    const std::optional<StreamState>& primary, Timestamp now);
+  Result<StreamState> sync_mirror(const CursorName& name, const StreamState& mirror, Timestamp now);
+  Result<> replicate(const StreamName& mirror, const Chunk& chunk, Timestamp now);
+  Result<> discard_mirror(const StreamName& mirror);
+
+  /// Whether `replicate` would only add batches in the epoch that the mirror is in.
+  [[nodiscard]] bool only_appends(const StreamName& mirror, const Chunk& chunk) const;
+
+  /// Takes the later of each cursor, and the checkpoints if it has all the events that they cover.
+  Result<> merge_state(const StreamName& stream, const StreamState& theirs, Timestamp now);
+
+ private:
+  Journal& journal_;
+  Retention& retention_;
+  Appender& appender_;
+  Cursors& cursors_;
+  GroupCursors& groups_;
+  Random& random_;
+};
+
+}  // namespace weir::streams
