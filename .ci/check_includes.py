@@ -55,7 +55,7 @@ CONFINED = {
         "sim/fuzz/rpc_",
     ),
     "yaml-cpp/": ("config/",),
-    "boost/": ("actors/io/",),
+    "boost/": ("actors/io/http/",),
     "curl/": ("actors/io/",),
     "grpc": ("actors/io/grpc/",),
     "librdkafka/": ("actors/io/kafka/",),

@@ -1,5 +1,5 @@
 weir_library(weir_actors STATIC *.cpp)
 target_link_libraries(weir_actors
   PUBLIC weir_protocols weir_config weir_persistence
-  PRIVATE "${WEIR_CAF_CORE}" "${WEIR_CAF_IO}" "${WEIR_CCTZ}" Boost::headers CURL::libcurl OpenSSL::SSL
+  PRIVATE "${WEIR_CAF_CORE}" "${WEIR_CCTZ}" Boost::headers CURL::libcurl OpenSSL::SSL
     PkgConfig::grpc PkgConfig::kafka PkgConfig::re2 pugixml::pugixml)

@@ -23,7 +23,6 @@ find_path(WEIR_PROTOZERO protozero/pbf_reader.hpp REQUIRED)
 
 # Debian ships no CMake package for CAF, and RocksDB's forces its own compiler flags.
 find_library(WEIR_CAF_CORE caf_core REQUIRED)
-find_library(WEIR_CAF_IO caf_io REQUIRED)
 find_library(WEIR_CCTZ cctz REQUIRED)
 find_library(WEIR_ROCKSDB rocksdb REQUIRED)
 

@@ -4,7 +4,7 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <array>
+#include <cerrno>
 #include <cstring>
 
 #include "actors/io/socket.hpp"
@@ -88,7 +88,7 @@ Failure CqlSession::trouble(std::string_view what, Code code) const {
 Result<CqlSession> CqlSession::open(const Setting& options) {
   std::optional<TlsContext> context;
   if (const Setting& tls = options["tls"]) {
-    auto made = TlsClient::context_for({tls["cert"].text, tls["key"].text, tls["ca"].text});
+    auto made = client_tls_context({tls["cert"].text, tls["key"].text, tls["ca"].text});
     if (!made) return fail(Code::unavailable, "Cassandra: " + made.error().message);
     context = *made;
   }
@@ -99,22 +99,13 @@ Result<CqlSession> CqlSession::open(const Setting& options) {
       last = socket.error().within("Cassandra");
       continue;
     }
-    CqlSession session(std::move(*socket), "Cassandra at " + address.text);
-    Result<> admitted =
-        context ? session.shake_hands(*context, address.address().host) : Result<>();
-    if (admitted) admitted = session.log_in(options);
+    CqlSession session(std::move(*socket), context, address.address().host,
+                       "Cassandra at " + address.text);
+    const Result<> admitted = session.log_in(options);
     if (admitted) return session;
     last = admitted.error();
   }
   return fail(Code::unavailable, last.message);
-}
-
-Result<> CqlSession::shake_hands(const TlsContext& context, const std::string& host) {
-  for (const TlsClient& tls = tls_.emplace(context, host); !tls.established();) {
-    WEIR_TRY(send(""));
-    WEIR_TRY(read_some());
-  }
-  return {};
 }
 
 Result<> CqlSession::log_in(const Setting& options) {
@@ -193,45 +184,34 @@ Result<CqlSession::Frame> CqlSession::call(uint8_t opcode, std::string_view body
   return std::move(answer);
 }
 
-Result<> CqlSession::wait_for(short events) {
-  pollfd wanted{socket_.get(), events, 0};
+Result<> CqlSession::get_past(SocketStream::Obstacle obstacle) {
+  using Obstacle = SocketStream::Obstacle;
+  if (obstacle == Obstacle::none) return {};
+  if (obstacle == Obstacle::ended) return trouble("it has closed the connection");
+  if (obstacle == Obstacle::failed) {
+    errno = stream_.system_error();
+    return trouble(stream_.tls_failure().empty() ? os_error("lost the connection").message
+                                                 : stream_.describe_tls_failure());
+  }
+  pollfd wanted{socket_.get(), POLLOUT, 0};
+  if (obstacle == Obstacle::until_readable) wanted.events = POLLIN;
   return ::poll(&wanted, 1, patience_ms) == 0 ? trouble("it has stopped answering") : Result<>();
 }
 
 Result<> CqlSession::send(std::string_view bytes) {
-  if (!tls_) return put(bytes);
-  if (const auto sent = tls_->send(bytes); !sent) return trouble(sent.error().message);
-  std::string encrypted;
-  tls_->take_output(encrypted);
-  return put(encrypted);
-}
-
-Result<> CqlSession::put(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t sent = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
-    if (sent < 0 && errno != EAGAIN && errno != EINTR)
-      return trouble(os_error("cannot send").message);
-    if (sent < 0) WEIR_TRY(wait_for(POLLOUT));
-    bytes.remove_prefix(std::max<ssize_t>(sent, 0));
+    const SocketStream::Moved put = stream_.write(bytes);
+    WEIR_TRY(get_past(put.obstacle));
+    bytes.remove_prefix(put.bytes);
   }
   return {};
 }
 
 Result<> CqlSession::read_some() {
-  WEIR_TRY(wait_for(POLLIN));
-  std::array<char, 16 * kib> buffer{};
-  const ssize_t got = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
-  if (got == 0) return trouble("it has closed the connection");
-  if (got < 0)
-    return errno == EAGAIN || errno == EINTR ? Result<>()
-                                             : trouble(os_error("cannot read").message);
-  const std::string_view bytes(buffer.data(), static_cast<size_t>(got));
-  if (!tls_) {
-    received_ += bytes;
-    return {};
-  }
-  const Result<> read = tls_->receive(bytes, received_);
-  return read ? read : trouble(read.error().message);
+  const std::span<char> room = read_buffer();
+  const SocketStream::Moved got = stream_.read(room);
+  received_.append(room.data(), got.bytes);
+  return get_past(got.obstacle);
 }
 
 Result<CqlSession::Frame> CqlSession::receive() {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "actors/io/tls_client.hpp"
+#include "actors/io/socket_stream.hpp"
 #include "config/setting.hpp"
 #include "messages/base/file.hpp"
 
@@ -41,23 +41,25 @@ class CqlSession {
     std::string body;
   };
 
-  CqlSession(Descriptor socket, std::string who)
-      : socket_(std::move(socket)), who_(std::move(who)) {}
+  CqlSession(Descriptor socket, const std::optional<TlsContext>& tls, const std::string& host,
+             std::string who)
+      : socket_(std::move(socket)),
+        stream_(SocketStream::dialled(socket_.get(), tls, host)),
+        who_(std::move(who)) {}
 
-  Result<> shake_hands(const TlsContext& context, const std::string& host);
   Result<> log_in(const Setting& options);
   Result<Frame> call(uint8_t opcode, std::string_view body);
   Result<> send(std::string_view bytes);
-  Result<> put(std::string_view bytes);
   Result<> read_some();
   Result<Frame> receive();
   /// Of an ERROR frame. `Code::invalid` if the server blames the statement's values.
   [[nodiscard]] Error error_in(const Frame& frame) const;
-  Result<> wait_for(short events);
+  /// Waits out what stood in the way of a read or write, or says why that is of no use.
+  Result<> get_past(SocketStream::Obstacle obstacle);
   [[nodiscard]] Failure trouble(std::string_view what, Code code = Code::unavailable) const;
 
   Descriptor socket_;
-  std::optional<TlsClient> tls_;
+  SocketStream stream_;
   std::string who_;
   std::string received_;
 };

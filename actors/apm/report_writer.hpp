@@ -4,44 +4,66 @@
 
 namespace weir::apm {
 
-/// Writes to the analyzer's store, on a thread of its own.
+/// Writes to the analyzer's store, on the pool and in order.
 class ReportWriter final : public Actor {
  public:
   ReportWriter(Context& context, std::shared_ptr<Store> store, Store::Settings settings,
                std::optional<Ref<Exporter>> exporter)
       : Actor(context), store_(std::move(store)), exporter_(std::move(exporter)) {
-    store_->configure(std::move(settings));
+    offload([to = store_, settings = std::move(settings)]() mutable {
+      to->configure(std::move(settings));
+    });
   }
 
   void boot(Reply<> done) override {
-    done({});
+    run(std::move(done), [](Store&, Timestamp) { return Result<>(); });
     maintain();
   }
 
-  void recover(Reply<Counted> done) { done(store_->recover(runtime().wall())); }
+  void recover(Reply<Counted> done) {
+    run(std::move(done), [](Store& store, Timestamp now) { return store.recover(now); });
+  }
 
-  void commit(const Commit& commit, Reply<> done) {
-    const auto rows = store_->commit(commit, runtime().wall());
-    if (exporter_ && rows.value_or(0) >= rows_a_bulk) exporter_->tell(&Exporter::flush, {});
-    done(rows.map([](size_t) {}));
+  void commit(Commit commit, Reply<> done) {
+    run(std::move(done),
+        [commit = std::move(commit), exporter = exporter_](Store& store, Timestamp now) {
+          return store.commit(commit, now).map([&](size_t rows) {
+            if (exporter && rows >= rows_a_bulk) exporter->tell(&Exporter::flush, {});
+          });
+        });
   }
 
   void outgoing(bool cuts, Reply<Store::Outgoing> done) {
-    done(store_->outgoing(cuts, runtime().wall()));
+    run(std::move(done), [cuts](Store& store, Timestamp now) { return store.outgoing(cuts, now); });
   }
 
   void forget_outgoing(const Id& id, uint64_t number, Reply<> done) {
-    done(store_->forget_outgoing(id, number, runtime().wall()));
+    run(std::move(done), [id, number](Store& store, Timestamp now) {
+      return store.forget_outgoing(id, number, now);
+    });
   }
 
  private:
+  template <class T, class Work>
+  void run(Reply<T> done, Work work) const {
+    offload([store = store_, work = std::move(work),
+             &clock = runtime()] { return work(*store, clock.wall()); },
+            std::move(done));
+  }
+
   void maintain() {
-    if (const auto done = store_->maintain(runtime().wall()); !done) probe().error(done.error());
-    const Timestamp repaired = store_->last_repaired();
-    const bool is_recent = repaired > std::max(Timestamp(), runtime().wall() - 7 * 24h);
-    probe().note(is_recent ? "it was damaged, and may be wrong up to " + format_timestamp(repaired)
+    run(reply<Timestamp>([this](const Result<Timestamp>& repaired) {
+          const bool is_recent =
+              repaired.value_or(Timestamp()) > std::max(Timestamp(), runtime().wall() - 7 * 24h);
+          probe().note(is_recent
+                           ? "it was damaged, and may be wrong up to " + format_timestamp(*repaired)
                            : "");
-    after(5s, [this] { maintain(); });
+          after(5s, [this] { maintain(); });
+        }),
+        [cell = context().cell().shared_from_this()](Store& store, Timestamp now) {
+          if (const auto done = store.maintain(now); !done) cell->probe().error(done.error());
+          return store.last_repaired();
+        });
   }
 
   std::shared_ptr<Store> store_;

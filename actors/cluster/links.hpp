@@ -1,15 +1,15 @@
 #pragma once
 
-#include <set>
+#include <map>
 
-#include "actors/cluster/peer.hpp"
+#include "actors/cluster/peer_actor.hpp"
 #include "actors/ingest/access.hpp"
-#include "actors/runtime/call_server.hpp"
 
 namespace weir {
 
 /// Owns a node's links. It dials a node when that is first called, keeps the link, and uses one
-/// that the other side dialled just as well.
+/// that the other side dialled just as well. It only chooses the link for each call; a `PeerActor`
+/// for each link does the work.
 class LinksActor final : public Actor, public protocol::Links {
  public:
   struct Settings {
@@ -25,6 +25,7 @@ class LinksActor final : public Actor, public protocol::Links {
 
   LinksActor(Context& context, Settings settings)
       : Actor(context), settings_(std::move(settings)) {}
+  ~LinksActor() override;
 
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
@@ -37,46 +38,41 @@ class LinksActor final : public Actor, public protocol::Links {
   void meet(Address seed, Reply<std::string> done) override;
 
  private:
-  struct Waiting {
-    std::string method;
-    std::string request;
-    Attempt attempt;
-    Reply<std::string> done;
-  };
+  class OpenCall;
 
-  struct Line {
-    std::unique_ptr<Peer> peer;
+  struct Connection {
+    [[nodiscard]] Ref<PeerActor> peer() const { return Ref<PeerActor>(process); }
+    /// Fails its calls here and now, so that none on a later link can overtake them.
+    void close(const Error& cause);
+
+    std::shared_ptr<Process> process;
     std::string place;  ///< For messages.
     std::string node;   ///< Whom it was dialled for, or who has said hello on it.
     std::string seed;
     bool dialled = false;
-    bool has_tokens = false;
-
-    /// What awaits the handshake.
-    std::vector<Waiting> waiting;
-    uint64_t waiting_bytes = 0;
-    std::vector<Reply<std::string>> meetings;
+    std::optional<PeerStatus> status;
+    std::vector<std::weak_ptr<OpenCall>> calls;
+    std::vector<Reply<std::string>> meetings;  ///< They await the handshake.
   };
 
-  struct Setback {
+  struct FailedDial {
     Error cause;
-    Instant until;
+    Instant retry_at;
   };
 
-  Line& add(std::shared_ptr<Link> link, std::string place, bool dialled);
-  Line* line_to(const std::string& node);
-  Result<Line*> dial(const std::string& node);
-  void on_message(uint64_t number, const std::string& message);
-  Result<> on_hello(Line& line);
+  Connection& add(std::shared_ptr<Link> link, Connection connection);
+  Connection* connection_to(const std::string& node);
+  Result<Connection*> dial(const std::string& node);
+  void on_status(uint64_t number, PeerStatus status);
   void drop(uint64_t number, const Error& cause);
   void tick();
   void review_terms();
 
   Settings settings_;
-  std::map<uint64_t, Line> lines_;
+  std::map<uint64_t, Connection> connections_;
   uint64_t next_number_ = 0;
-  std::map<std::string, uint64_t> chosen_;  ///< The line that each node's calls go on.
-  std::map<std::string, Setback> setbacks_;
+  std::map<std::string, uint64_t> chosen_;  ///< The connection that each node's calls go on.
+  std::map<std::string, FailedDial> failed_dials_;
   PeerTerms terms_;
   Alarm alarm_{*this, [this] { tick(); }};
 };

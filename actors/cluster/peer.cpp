@@ -220,8 +220,4 @@ Result<> Peer::tick() {
   return {};
 }
 
-void Peer::close(const Error& cause) {
-  for (auto& [number, pending] : std::exchange(pending_, {})) pending.done(fail(cause));
-}
-
 }  // namespace weir

@@ -71,9 +71,6 @@ class Peer {
   /// that was frozen itself does not blame its peers.
   Result<> tick();
 
-  /// Fails every call that awaits its answer.
-  void close(const Error& cause);
-
  private:
   struct Frame;
 

@@ -7,10 +7,20 @@ constexpr uint64_t window_bytes = 4 * mib;
 
 }  // namespace
 
+template <class Work, class Handler>
+void Fetcher::with_source(Work work, Handler then) const {
+  offload(
+      [lazy = source_, work = std::move(work)]() mutable {
+        if (!lazy->source) lazy->source = lazy->make();
+        return work(*lazy->source);
+      },
+      std::move(then));
+}
+
 Fetcher::Fetcher(Context& context, Settings settings)
     : Actor(context),
       settings_(std::move(settings)),
-      source_(settings_.make_source()),
+      source_(std::make_shared<LazySource>(LazySource{settings_.make_source})),
       sealer_(settings_.filters, *this),
       credit_(runtime().memory().intake.window(window_bytes)),
       producer_(runtime().random().id()),
@@ -22,12 +32,20 @@ Fetcher::Fetcher(Context& context, Settings settings)
           },
           [this](const Sealed& sealed) {
             unstored_events_ -= sealed.request.batch->count();
-            if (sealed.on_stored) sealed.on_stored();
+            if (sealed.on_stored) offload(sealed.on_stored, [] {});
           },
           [this] {
             probe().set_backlog({unstored_events_, outbox_.bytes()});
             if (std::exchange(waiting_for_credit_, false)) fetch();
           }) {}
+
+Fetcher::~Fetcher() {
+  offload([lazy = source_] { lazy->source.reset(); });
+}
+
+void Fetcher::describe(Reply<Details> done) const {
+  with_source([done = std::move(done)](Source& source) mutable { done(source.inspect()); }, [] {});
+}
 
 void Fetcher::boot(Reply<> done) {
   if (!settings_.awaited) done({});
@@ -39,26 +57,41 @@ void Fetcher::restore(Reply<> done) {
       &protocol::Queue::checkpoints, settings_.checkpoint_prefix,
       reply<std::vector<Checkpoint>>(
           [this, done = std::move(done)](Result<std::vector<Checkpoint>> found) mutable {
-            const Result<> restored = found.and_then([&](std::vector<Checkpoint>& checkpoints) {
-              for (Checkpoint& checkpoint : checkpoints)
-                checkpoint.key.erase(0, settings_.checkpoint_prefix.size());
-              return source_->restore(checkpoints);
-            });
-            if (!restored) {
-              done({});
-              if (restored.error().code != Code::interrupted) probe().stuck(restored.error());
-              return after(backoff_.next(runtime().random()), [this] { restore({}); });
-            }
-            probe().unstuck();
-            fetch();
-            done({});
+            if (!found) return on_restored(fail(found.error()), std::move(done));
+            for (Checkpoint& checkpoint : *found)
+              checkpoint.key.erase(0, settings_.checkpoint_prefix.size());
+            with_source([kept = std::move(*found)](Source& source) { return source.restore(kept); },
+                        [this, done = std::move(done)](const Result<>& restored) mutable {
+                          on_restored(restored, std::move(done));
+                        });
           }));
 }
 
-void Fetcher::fetch() {
+void Fetcher::on_restored(const Result<>& restored, Reply<> done) {
+  if (restored) {
+    probe().unstuck();
+    return fetch(std::move(done));
+  }
+  done({});
+  if (restored.error().code != Code::interrupted) probe().stuck(restored.error());
+  after(backoff_.next(runtime().random()), [this] { restore({}); });
+}
+
+void Fetcher::fetch(Reply<> done) {
+  if (fetching_) return;
   waiting_for_credit_ = credit_.available() == 0;
-  if (draining_ || waiting_for_credit_) return;
-  Source::Harvest harvest = source_->fetch(now(), runtime().wall());
+  if (draining_ || waiting_for_credit_) return done({});
+  fetching_ = true;
+  with_source(
+      [&clock = runtime()](Source& source) { return source.fetch(clock.now(), clock.wall()); },
+      [this, done = std::move(done)](Source::Harvest harvest) mutable {
+        fetching_ = false;
+        on_fetched(std::move(harvest));
+        done({});
+      });
+}
+
+void Fetcher::on_fetched(Source::Harvest harvest) {
   probe().discarded(harvest.skipped);
   for (const Error& complaint : harvest.complaints) probe().error(complaint);
   if (!harvest.note.empty()) probe().note(std::move(harvest.note));
@@ -66,12 +99,9 @@ void Fetcher::fetch() {
   if (std::exchange(source_stuck_, harvest.problem.has_value()) && !source_stuck_) {
     probe().unstuck();
   }
-  if (harvest.more) {
-    defer([this] { fetch(); });
-  } else {
-    alarm_.ring_by(now() + settings_.interval);
-  }
+  const bool more = harvest.more;
   if (harvest.events || !harvest.checkpoints.empty()) store(std::move(harvest));
+  more ? fetch() : alarm_.ring_by(now() + settings_.interval);
 }
 
 void Fetcher::store(Source::Harvest harvest) {
@@ -91,15 +121,14 @@ void Fetcher::store(Source::Harvest harvest) {
 
 void Fetcher::drain(Instant deadline, Reply<> done) {
   draining_ = true;
-  finish_while([this] { return !outbox_.empty(); }, 300ms, deadline, std::move(done));
+  finish_while([this] { return fetching_ || !outbox_.empty(); }, 300ms, deadline, std::move(done));
 }
 
 ActorSpec fetcher_spec(const Fetcher::Settings& settings, std::string fingerprint) {
   return {.name = "fetcher",
           .kind = "fetcher",
           .fingerprint = std::move(fingerprint),
-          .factory = factory_of<Fetcher>(settings),
-          .blocking = true};
+          .factory = factory_of<Fetcher>(settings)};
 }
 
 }  // namespace weir

@@ -14,7 +14,8 @@
 namespace weir {
 
 /// Something that a fetcher polls. It starts from its checkpoints, which are committed with the
-/// events that they cover, so that a crash neither repeats nor skips any.
+/// events that they cover, so that a crash neither repeats nor skips any. It lives on the pool: all
+/// its methods may block, and run one at a time.
 class Source {
  public:
   struct Harvest {
@@ -33,7 +34,7 @@ class Source {
   /// After a failure nothing is fetched, and it is called again.
   virtual Result<> restore(const std::vector<Checkpoint>& /*checkpoints*/) { return {}; }
 
-  /// Returns about one batch at most. It may block on a disk.
+  /// Returns about one batch at most.
   virtual Harvest fetch(Instant now, Timestamp wall) = 0;
 
   [[nodiscard]] virtual Details inspect() const = 0;
@@ -53,10 +54,11 @@ class Fetcher final : public Actor {
   };
 
   Fetcher(Context& context, Settings settings);
+  ~Fetcher() override;
 
   void boot(Reply<> done) override;
   void drain(Instant deadline, Reply<> done) override;
-  [[nodiscard]] Details inspect() const override { return source_->inspect(); }
+  void describe(Reply<Details> done) const override;
 
  private:
   struct Sealed {
@@ -65,12 +67,24 @@ class Fetcher final : public Actor {
     std::function<void()> on_stored;
   };
 
+  /// Making it may block too, so the first job that needs it does.
+  struct LazySource {
+    std::function<std::unique_ptr<Source>()> make;
+    std::unique_ptr<Source> source;
+  };
+
+  /// Has the pool call `work` with the source, and the actor `then` with what that returns.
+  template <class Work, class Handler>
+  void with_source(Work work, Handler then) const;
+
   void restore(Reply<> done);
-  void fetch();
+  void on_restored(const Result<>& restored, Reply<> done);
+  void fetch(Reply<> done = {});
+  void on_fetched(Source::Harvest harvest);
   void store(Source::Harvest harvest);
 
   Settings settings_;
-  std::unique_ptr<Source> source_;
+  std::shared_ptr<LazySource> source_;
   BatchSealer sealer_;
   Credit credit_;
   Id producer_;
@@ -80,11 +94,12 @@ class Fetcher final : public Actor {
   Alarm alarm_{*this, [this] { fetch(); }};
   Backoff backoff_ = Backoff::between_actors();
   bool waiting_for_credit_ = false;
+  bool fetching_ = false;
   bool source_stuck_ = false;
   bool draining_ = false;
 };
 
-/// The gatherer that runs a `Fetcher`. It has a thread of its own, since a source may block.
+/// The gatherer that runs a `Fetcher`.
 ActorSpec fetcher_spec(const Fetcher::Settings& settings, std::string fingerprint = {});
 
 }  // namespace weir

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "actors/runtime/runtime.hpp"
+#include <optional>
+
+#include "actors/io/reactor.hpp"
+#include "actors/runtime/work_queue.hpp"
 #include "messages/base/file.hpp"
 #include "messages/base/tls.hpp"
 #include "messages/protocols/link.hpp"
@@ -15,7 +18,8 @@ struct NetworkSettings {
   std::function<uint16_t(const Address& seed)> cluster_port_of;
 };
 
-/// Links over TCP, run by CAF's middleman. Close it before `runtime` is destroyed.
-std::unique_ptr<Network> make_network(Runtime& runtime, NetworkSettings settings);
+/// Links over TCP, on the socket loop. Close it before `reactor` or `pool` is destroyed.
+std::unique_ptr<Network> make_network(Reactor& reactor, BlockingPool& pool,
+                                      NetworkSettings settings);
 
 }  // namespace weir

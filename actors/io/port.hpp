@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "actors/io/acceptor.hpp"
 #include "actors/runtime/credit.hpp"
 #include "messages/base/file.hpp"
 #include "messages/base/tls.hpp"
@@ -20,8 +21,8 @@ struct PortSettings {
   std::optional<TlsContext> tls;
 };
 
-/// An accepted connection, with or without TLS. All its tasks run on its port's thread, and none
-/// after it is closed.
+/// An accepted connection, with or without TLS. Its tasks run one at a time on the socket loop, and
+/// none after it is closed.
 class Connection {
  public:
   virtual ~Connection() = default;
@@ -73,21 +74,26 @@ class Session {
   [[nodiscard]] virtual bool is_acknowledged() const = 0;
 };
 
-/// Serves a listening socket on a thread of its own.
+/// Serves a listening socket on the socket loop. Its connections run side by side.
 class ListeningPort {
  public:
   using SessionMaker = std::function<std::unique_ptr<Session>(Connection&)>;
 
   /// `settings` is asked for each new connection.
-  ListeningPort(Descriptor listener, std::function<PortSettings()> settings,
-                SessionMaker make_session, const MemoryBudget& memory);
+  ListeningPort(Reactor& reactor, Descriptor listener,
+                const std::function<PortSettings()>& settings, SessionMaker make_session,
+                const MemoryBudget& memory);
   ListeningPort(const ListeningPort&) = delete;
   ListeningPort& operator=(const ListeningPort&) = delete;
+  /// Closes its connections.
   ~ListeningPort();
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  class Socket;
+  struct Shared;
+
+  std::shared_ptr<Shared> shared_;
+  std::optional<SocketAcceptor> acceptor_;
 };
 
 }  // namespace weir

@@ -32,6 +32,8 @@ class Actor : public Recipient {
   virtual void drain(Instant /*deadline*/, Reply<> done) { done({}); }
 
   [[nodiscard]] virtual Details inspect() const { return {}; }
+  /// For an actor that cannot answer `inspect` at once.
+  virtual void describe(Reply<Details> done) const { done(inspect()); }
 
   [[nodiscard]] Runtime& runtime() const { return context_.runtime(); }
   [[nodiscard]] Probe& probe() const { return context_.cell().probe(); }

@@ -1,10 +1,9 @@
-// The shim over CAF 0.17: every version-specific call is in this file, or in caf_network.cpp.
+// The shim over CAF 0.17: every version-specific call is in this file.
 
 #include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
 #include <caf/allowed_unsafe_message_type.hpp>
 #include <caf/event_based_actor.hpp>
-#include <caf/io/middleman.hpp>
 #include <caf/scheduler/test_coordinator.hpp>
 #include <caf/send.hpp>
 #include <pthread.h>
@@ -13,7 +12,6 @@
 #include <map>
 
 #include "actors/runtime/actor.hpp"
-#include "actors/runtime/caf_system.hpp"
 #include "actors/runtime/ordering.hpp"
 #include "actors/runtime/thread_pool.hpp"
 
@@ -188,11 +186,6 @@ struct SystemConfig : caf::actor_system_config {
     set("scheduler.max-threads", std::max<size_t>(threads, 1));
     set("scheduler.max-throughput", 16);
     set("logger.inline-output", true);
-    if (threads == 0) return;
-    load<caf::io::middleman>();
-    // Only its multiplexer is used, so the rest gets no threads.
-    set("middleman.workers", size_t{0});
-    set("middleman.attach-utility-actors", true);
   }
 };
 
@@ -386,10 +379,6 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
 };
 
 }  // namespace
-
-caf::actor_system& system_of(Runtime& runtime) {
-  return dynamic_cast<ThreadedRuntime&>(runtime).system();
-}
 
 std::unique_ptr<Runtime> make_runtime(size_t threads, MemoryBudget memory, Random& random) {
   return std::make_unique<ThreadedRuntime>(threads, std::move(memory), random);

@@ -45,7 +45,11 @@ Result<Answer> list_actors(const NodeAccess& node, const Arguments& arguments) {
 
 Result<Answer> inspect(const NodeAccess& node, const Arguments& arguments) {
   WEIR_LET(cell, node.actor(arguments.word(0)));
-  const auto details = ask_actor<Actor>(*cell, &Actor::inspect);
+  const auto details = await<Details>("the actor", 2s, [&](Reply<Details> done) {
+    cell->post_control([done = std::move(done)](Recipient& actor) mutable {
+      dynamic_cast<const Actor&>(actor).describe(std::move(done));
+    });
+  });
   Row own;
   for (const auto& [name, value] :
        details ? *details : Details{{"unknown", details.error().message}}) {

@@ -36,6 +36,10 @@ namespace {
 /// How long each last step may take once the drain is over.
 constexpr Duration stop_timeout = 1s;
 
+/// More than a small machine has cores, so that an actor with a long turn leaves room for the rest.
+size_t actor_threads() { return std::clamp(std::thread::hardware_concurrency(), 6U, 64U); }
+size_t socket_threads() { return std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U); }
+
 /// Loading a hundred libraries has touched their symbol tables and start-up code, and most of them
 /// are never called again. What is needed comes back from the page cache.
 int release_library_pages(dl_phdr_info* library, size_t /*size*/, void* /*data*/) {
@@ -188,11 +192,11 @@ class Node final : public NodeHost {
 
     const auto config = config_.current();
     const MemoryPlan memory(config->limits.memory_bytes);
-    runtime_ = make_runtime(std::clamp(std::thread::hardware_concurrency(), 2U, 16U),
-                            MemoryBudget(memory.in_flight_bytes), random_);
-    network_ = make_network(
-        *runtime_, {std::move(cluster_listener), [this] { return config_.cluster_auth.tls(); },
-                    client::cluster_port_of});
+    runtime_ = make_runtime(actor_threads(), MemoryBudget(memory.in_flight_bytes), random_);
+    network_ =
+        make_network(reactor_, runtime_->pool(),
+                     {std::move(cluster_listener), [this] { return config_.cluster_auth.tls(); },
+                      client::cluster_port_of});
     const MeshSetup mesh{profile_of(options_, config_.cluster_address()), options_.seeds,
                          network_.get(), this};
     RocksSettings for_apm{directory_->path() + "/apm", memory.memtable_bytes};
@@ -217,7 +221,8 @@ class Node final : public NodeHost {
                                        state.stream_access(), state.broker_client, state.bus_state,
                                        state.progress, state.mesh_identity});
     http_.emplace(
-        std::move(http_listener), [this] { return PortSettings{.tls = config_.http_auth.tls()}; },
+        reactor_, std::move(http_listener),
+        [this] { return PortSettings{.tls = config_.http_auth.tls()}; },
         http::sessions_of(http::Routes{*command_runner_, config_.http_auth, stopping_}),
         runtime_->memory());
     log::info(
@@ -241,7 +246,7 @@ class Node final : public NodeHost {
   // Each depends on those before it.
   SystemRandom random_;
   std::optional<DataDirectory> directory_;
-  Reactor reactor_;
+  Reactor reactor_{socket_threads()};
   std::unique_ptr<Runtime> runtime_;
   std::unique_ptr<Engine> engine_;
   std::optional<rpc::Server> rpc_;
@@ -259,10 +264,11 @@ Result<> run_node(const NodeOptions& options) {
   }
   log::info("stopping");
   Result<> closed = node->stop();
-  // An actor may be stuck in a write to a pipe or a dead mount. All that matters is on disk by now.
+  // A job may be stuck in a write to a pipe or a dead mount. All that matters is on disk by now.
   // CAF must be torn down by the thread that started it, so it is the other one that watches.
   std::promise<void> torn_down;
   const std::jthread watchdog([&, done = torn_down.get_future()] {
+    pthread_setname_np(pthread_self(), "watchdog");
     if (done.wait_for(stop_timeout) == std::future_status::ready) return;
     log::warning("stopped, leaving behind a destination that does not answer");
     std::_Exit(closed ? EXIT_SUCCESS : EXIT_FAILURE);

@@ -14,6 +14,7 @@ void measure_otlp(int runs);
 void measure_apm(int runs);
 void measure_analyzers(int runs);
 void measure_report(int runs);
+void measure_threads(const std::string& corpus);
 void measure_idle();
 void measure_backlog();
 void measure_layouts(const std::string& corpus);

@@ -132,6 +132,18 @@ uint64_t Process::peak_memory_bytes() const {
   return proc_value(fmt::format("{}/status", pid_), "VmHWM:") * kib;
 }
 
+std::map<std::string, Process::Thread> Process::threads() const {
+  std::map<std::string, Thread> all;
+  for (const auto& task : fs::directory_iterator(fmt::format("/proc/{}/task", pid_))) {
+    // It may just have ended. The first figure of its schedstat is nanoseconds on a core.
+    const auto name = read_file(task.path() / "comm", 1 * kib);
+    const auto times = read_file(task.path() / "schedstat", 1 * kib);
+    if (name && times)
+      all[task.path().filename()] = {std::string(trim(*name)), std::stod(*times) / 1e9};
+  }
+  return all;
+}
+
 File connect_to(const Address& address) {
   const SocketAddress peer = must(resolve(address)).front();
   Descriptor socket;

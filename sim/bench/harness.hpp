@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -64,6 +65,11 @@ void evict_from_page_cache(const std::string& directory);
 /// A program that is killed on destruction. What it prints goes to a file in `scratch`.
 class Process {
  public:
+  struct Thread {
+    std::string name;
+    double cpu_seconds = 0;
+  };
+
   Process() = default;
   Process(const Scratch& scratch, std::vector<std::string> words) {
     start(scratch, std::move(words));
@@ -74,6 +80,8 @@ class Process {
 
   [[nodiscard]] double cpu_seconds() const;
   [[nodiscard]] uint64_t peak_memory_bytes() const;
+  /// By their ids.
+  [[nodiscard]] std::map<std::string, Thread> threads() const;
 
  protected:
   void start(const Scratch& scratch, std::vector<std::string> words);

@@ -50,8 +50,8 @@ Sample relay(std::string_view lines, const std::string& filters, const std::stri
   return time_relay(scratch, node, address, lines, (kept.empty() ? lines : kept).size());
 }
 
-void publish_all(const NodeProcess& node, std::string_view lines) {
-  client::Producer producer({"bench", {{node.address().text()}, 30s}});
+void publish_all(const NodeProcess& node, std::string_view lines, const std::string& stream) {
+  client::Producer producer({stream, {{node.address().text()}, 30s}});
   for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos;
        lines.remove_prefix(end + 1)) {
     producer.send(lines.substr(0, end));

@@ -26,7 +26,8 @@ std::string pipe_to_file(const Scratch& scratch, const std::string& gatherer,
 /// Through a node's `tcp` gatherer, which may have further `options`.
 Sample relay(std::string_view lines, const std::string& filters = "[]",
              const std::string& options = "", std::string_view kept = {});
-void publish_all(const NodeProcess& node, std::string_view lines);
+void publish_all(const NodeProcess& node, std::string_view lines,
+                 const std::string& stream = "bench");
 Sample publish(std::string_view lines);
 
 void print_throughput_heading(std::string_view title);

@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "actors/io/lookup.hpp"
+#include "actors/io/dial.hpp"
 #include "actors/io/refusals.hpp"
 #include "messages/base/bytes.hpp"
 
@@ -25,7 +25,7 @@ void GrpcClient::boot(Reply<> done) {
 void GrpcClient::look_up(const Address& name, bool first) {
   using Found = std::vector<SocketAddress>;
   resolve_in_background(
-      name, reply<Found>([this, name, first](const Result<Found>& found) {
+      runtime().pool(), name, reply<Found>([this, name, first](const Result<Found>& found) {
         // The addresses that it had are better than none.
         found ? use(name, *found) : probe().error(lookup_error_ = found.error());
         if (first && --names_unanswered_ == 0) end_waiting();

@@ -31,7 +31,8 @@ struct Response {
   std::string_view headers;         ///< Constant lines, each with its CR LF.
 };
 
-/// Called on the port's thread, so it must not block. The reply may be answered from any thread.
+/// Called on any of the socket loop's threads, so it must not block. The reply may be answered from
+/// any thread.
 using Handler = std::function<void(Request, Reply<Response>)>;
 
 /// HTTP/1.1, within the port's limits. Tokens are the handler's to check.

@@ -14,7 +14,6 @@ namespace {
 ForwarderFactory through(ActorSpec client, const FileClient::Opener& open, const Setting& options,
                          Wiring& wiring) {
   client.factory = factory_of<FileClient>(open);
-  client.blocking = true;
   return line_forwarder(options, wiring.client<protocol::LineClient>(std::move(client)));
 }
 

@@ -1,21 +1,21 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <memory>
 
 #include "actors/plugins/forwarders/output_file.hpp"
-#include "actors/plugins/forwarders/syncer.hpp"
 #include "actors/runtime/actor.hpp"
 #include "messages/protocols/pipe.hpp"
 
 namespace weir {
 
-/// The one writer of a file. It blocks, so it has a thread of its own.
+/// The one writer of a file. All that touches the file runs on the pool.
 class FileClient final : public Actor, public protocol::LineClient {
  public:
   using Opener = std::function<Result<OutputFile>()>;
 
-  FileClient(Context& context, Opener open) : Actor(context), open_(std::move(open)) {}
+  FileClient(Context& context, Opener open);
+  ~FileClient() override;
 
   void boot(Reply<> done) override;
   void drain(Instant deadline, Reply<> done) override;
@@ -23,13 +23,11 @@ class FileClient final : public Actor, public protocol::LineClient {
   void write(Lines lines, Attempt attempt, Reply<> done) override;
 
  private:
-  Result<> append(const Lines& lines);
+  class Writer;
 
-  Opener open_;
-  std::optional<OutputFile> file_;
+  std::shared_ptr<Writer> writer_;
   Flow unsynced_;
   bool draining_ = false;
-  Syncer syncer_;
 };
 
 }  // namespace weir

@@ -2,39 +2,27 @@
 
 namespace weir {
 
-Syncer::~Syncer() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_one();
-  thread_.join();
-}
-
-void Syncer::request(std::shared_ptr<const File> file, Reply<> done) {
+void Syncer::request(Reply<> done) {
   const std::lock_guard lock(mutex_);
-  requests_.push_back({std::move(file), std::move(done)});
-  changed_.notify_one();
+  requests_.push_back(std::move(done));
+  if (requests_.size() == 1) queue_.post([self = shared_from_this()] { self->sync(); });
 }
 
-void Syncer::run() {
-  pthread_setname_np(pthread_self(), "syncer");
-  std::weak_ptr<const File> last;
-  Result<> outcome;
-  while (true) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return stopping_ || !requests_.empty(); });
-    if (requests_.empty()) return;
-    std::vector<Request> round = std::exchange(requests_, {});
-    lock.unlock();
-    for (Request& request : round) {
-      // A file's first request in a round syncs for those that follow it, and a failure sticks.
-      const bool same_file = last.lock() == request.file;
-      if (!same_file || (outcome && &request == &round.front())) outcome = request.file->sync();
-      last = request.file;
-      request.done(outcome);
-    }
-  }
+bool Syncer::has_failed() const {
+  const std::lock_guard lock(mutex_);
+  return !outcome_;
+}
+
+void Syncer::sync() {
+  std::unique_lock lock(mutex_);
+  std::vector<Reply<>> covered = std::exchange(requests_, {});
+  Result<> outcome = outcome_;
+  lock.unlock();
+  if (outcome) outcome = file_->sync();
+  lock.lock();
+  outcome_ = outcome;
+  lock.unlock();
+  for (Reply<>& done : covered) done(outcome);
 }
 
 }  // namespace weir

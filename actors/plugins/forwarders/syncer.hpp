@@ -1,44 +1,35 @@
 #pragma once
 
-#include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <vector>
 
+#include "actors/runtime/work_queue.hpp"
 #include "messages/base/file.hpp"
-#include "messages/protocols/reply.hpp"
 
 namespace weir {
 
-/// Runs fdatasync on a thread of its own, so that writing goes on meanwhile. One call covers every
-/// write that came before it.
-class Syncer {
+/// Runs one file's fdatasync as a job of its own, so that writing goes on meanwhile. One call
+/// covers every write that came before it. Thread-safe.
+class Syncer : public std::enable_shared_from_this<Syncer> {
  public:
-  Syncer() : thread_([this] { run(); }) {}
-  Syncer(const Syncer&) = delete;
-  Syncer& operator=(const Syncer&) = delete;
+  Syncer(WorkQueue queue, std::shared_ptr<const File> file)
+      : queue_(std::move(queue)), file_(std::move(file)) {}
 
-  /// Finishes the requests that it has.
-  ~Syncer();
+  /// Answers once what has been written so far is on disk.
+  void request(Reply<> done);
 
-  /// Answers once what has been written to `file` so far is on disk. After one failure every
-  /// request for that file fails: a second sync can succeed with the data gone.
-  void request(std::shared_ptr<const File> file, Reply<> done);
+  /// After one failure every request fails: a second sync can succeed with the data gone.
+  [[nodiscard]] bool has_failed() const;
 
  private:
-  struct Request {
-    std::shared_ptr<const File> file;
-    Reply<> done;
-  };
+  void sync();
 
-  void run();
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<Request> requests_;
-  bool stopping_ = false;
-  std::thread thread_;
+  WorkQueue queue_;
+  std::shared_ptr<const File> file_;
+  mutable std::mutex mutex_;
+  std::vector<Reply<>> requests_;
+  Result<> outcome_;
 };
 
 }  // namespace weir

@@ -13,7 +13,7 @@ Result<ForwarderFactory> make_tcp(const Setting& options, Wiring& wiring) {
   std::string name = "tcp:" + settings.address.text();
   WEIR_LET(texts, read_pem_files(options));
   if (const Setting& tls = options["tls"]) {
-    WEIR_LET(context, TlsClient::context_for({tls["cert"].text, tls["key"].text, tls["ca"].text}));
+    WEIR_LET(context, client_tls_context({tls["cert"].text, tls["key"].text, tls["ca"].text}));
     settings.tls = context;
     name += ':' + name_tag(tls.fingerprint());
   }

@@ -4,10 +4,9 @@
 #include <linux/sockios.h>
 #include <sys/ioctl.h>
 
-#include <array>
 #include <cerrno>
 
-#include "actors/io/lookup.hpp"
+#include "actors/io/dial.hpp"
 
 namespace weir {
 namespace {
@@ -18,7 +17,6 @@ constexpr Duration quiet_time = 50ms;
 constexpr Duration stall_time = 5s;
 constexpr Duration watch_interval = 1s;
 constexpr Duration certificate_check_time = 2s;
-constexpr size_t encrypted_at_once = 64 * kib;
 
 /// More than a peer's kernel buffers for a program that has never read.
 constexpr uint64_t unread_bytes = 2 * mib;
@@ -32,64 +30,33 @@ void TcpClient::write(Lines lines, Attempt attempt, Reply<> done) {
   const Flow flow{lines.count, lines.bytes};
   probe().took(flow);
   // That the peer hung up while there was nothing to send is no failure.
-  if (idle() && state_ == State::connected && !check_peer()) fail_all({});
+  if (idle() && stream_ && !check_peer()) fail_all({});
   if (idle()) progress_at_ = now();
   probe().set_backlog(backlog_ += flow);
   unsent_.push_back({std::move(lines), std::move(attempt), std::move(done)});
-  if (state_ == State::closed) return connect();
   pump();
 }
 
 void TcpClient::connect() {
-  state_ = State::connecting;
-  auto resolved =
-      reply<std::vector<SocketAddress>>([this](Result<std::vector<SocketAddress>> found) {
-        if (!found) return fail_all(found.error());
-        untried_.assign(found->rbegin(), found->rend());
-        try_next_address({});
-      });
-  resolve_in_background(address_, std::move(resolved));
+  connecting_ = true;
+  dial(reactor_, runtime().pool(), address_, connect_timeout,
+       reply<Descriptor>([this](Result<Descriptor> socket) {
+         connecting_ = false;
+         socket ? on_connected(std::move(*socket)) : fail_all(socket.error());
+       }));
 }
 
-void TcpClient::try_next_address(const Error& last) {
-  ++connection_;
-  if (untried_.empty()) return fail_all(last);
-  auto started = start_connecting(untried_.back());
-  untried_.pop_back();
-  if (!started) return try_next_address(started.error());
-  socket_ = std::move(*started);
-  when_writable(&TcpClient::on_connected);
-  after(connect_timeout, [this, connection = connection_] {
-    if (connection != connection_ || state_ != State::connecting) return;
-    try_next_address(
-        {Code::unavailable, fmt::format("cannot connect to {}: no answer", address_.text())});
-  });
+void TcpClient::await(SocketStream::Obstacle obstacle) {
+  stream_->await(reactor_, obstacle, later([this] {
+                   if (stream_) pump();
+                 }));
 }
 
-void TcpClient::when_writable(void (TcpClient::*step)()) {
-  reactor_.when(Reactor::Event::writable, socket_.get(),
-                later([this, step, connection = connection_] {
-                  if (connection == connection_) (this->*step)();
-                }));
-}
-
-void TcpClient::on_connected() {
-  errno = socket_error(socket_.get());
-  if (errno != 0) return try_next_address(os_error("cannot connect to " + address_.text()));
-  SocketAddress own;
-  SocketAddress peer;
-  if (::getpeername(socket_.get(), peer.get(), &peer.size) != 0) {
-    return when_writable(&TcpClient::on_connected);
-  }
-  // Dialling a closed local port can connect a socket to itself, which would swallow the events.
-  if (::getsockname(socket_.get(), own.get(), &own.size) == 0 && own.numeric() == peer.numeric()) {
-    errno = ECONNREFUSED;
-    return try_next_address(os_error("cannot connect to " + address_.text()));
-  }
-  state_ = State::connected;
-  sent_bytes_ = taken_bytes_ = 0;
+void TcpClient::on_connected(Descriptor socket) {
+  socket_ = std::move(socket);
+  stream_ = SocketStream::dialled(socket_.get(), tls_context_, address_.host);
+  taken_bytes_ = 0;
   progress_at_ = now();
-  if (tls_context_) tls_.emplace(*tls_context_, address_.host);
   if (owed_) {
     Write& again =
         unsent_.emplace_front(Write{.done = Reply<>([](const Result<>&) {}), .repeat = true});
@@ -99,8 +66,10 @@ void TcpClient::on_connected() {
 }
 
 void TcpClient::pump() {
-  if (state_ == State::closed && owed_) return connect();
-  if (state_ != State::connected) return;
+  if (!stream_) {
+    if (!connecting_ && (owed_ || !idle())) connect();
+    return;
+  }
   if (idle()) {
     if (kept_.empty()) return;
     return check_peer() ? alarm_.ring_by(now() + watch_interval) : fail_all({});
@@ -122,56 +91,39 @@ void TcpClient::pump() {
   alarm_.ring_by(now() + (idle() ? watch_interval : stalled ? 200ms : confirm_interval));
 }
 
-Failure TcpClient::lost() {
+Failure TcpClient::lost(int error) {
+  if (!stream_->tls_failure().empty()) {
+    owed_ = !kept_.empty();
+    return fail(Code::unavailable, address_.text() + ": " + stream_->describe_tls_failure());
+  }
   // A peer that had closed the connection in order gives EPIPE, and has read all that it took.
-  owed_ = owed_ || (errno != 0 && errno != EPIPE && !kept_.empty());
+  owed_ = owed_ || (error != 0 && error != EPIPE && !kept_.empty());
+  errno = error;
   return fail(os_error("lost the connection to " + address_.text()));
 }
 
-Result<> TcpClient::decrypt(std::string_view bytes) {
-  const bool was_established = tls_->established();
-  std::string ignored;
-  if (const Result<> read = tls_->receive(bytes, ignored); !read) {
-    owed_ = !kept_.empty();
-    return fail(read.error().within(address_.text()));
-  }
-  // In TLS 1.3 the server checks us after our handshake has ended. Then most send a ticket.
-  doubted_until_ = was_established ? now() : now() + certificate_check_time;
-  return {};
-}
-
 Result<> TcpClient::check_peer() {
-  std::array<char, 16 * kib> bytes{};
-  ssize_t got = ::recv(socket_.get(), bytes.data(), bytes.size(), 0);
-  // Twice, since a TLS peer says goodbye before it hangs up.
-  for (int turn = 0; turn < 2 && got > 0 && tls_; ++turn) {
-    WEIR_TRY(decrypt({bytes.data(), static_cast<size_t>(got)}));
-    if (turn == 0) got = ::recv(socket_.get(), bytes.data(), bytes.size(), 0);
+  if (stream_->in_handshake()) {
+    const SocketStream::Moved shaken = stream_->handshake();
+    if (shaken.obstacle == SocketStream::Obstacle::ended)
+      return fail(Code::unavailable, address_.text() + " hung up; does that port use TLS?");
+    if (shaken.is_over()) return lost(stream_->system_error());
+    if (stream_->in_handshake()) {
+      await(shaken.obstacle);
+      return {};
+    }
+    // In TLS 1.3 the server checks us after our handshake has ended. Then most send a ticket.
+    doubted_until_ = now() + certificate_check_time;
   }
-  if (got > 0 || (got < 0 && errno == EAGAIN)) return {};
-  if (got == 0 && tls_ && !tls_->established())
-    return fail(Code::unavailable, address_.text() + " hung up; does that port use TLS?");
+  const uint64_t heard_before = stream_->received_bytes();
+  const SocketStream::Moved got = stream_->read(read_buffer());
+  if (stream_->received_bytes() > heard_before) doubted_until_ = now();
+  if (!got.is_over()) return {};
+  if (got.obstacle == SocketStream::Obstacle::failed) return lost(stream_->system_error());
   // A peer may close its sending side and go on reading. One that is gone answers data with a
   // reset.
-  if (got == 0) errno = socket_error(socket_.get());
-  if (errno == 0 && !idle()) return {};
-  return lost();
-}
-
-Result<size_t> TcpClient::put(std::string_view bytes, int flags) {
-  const ssize_t taken = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL | flags);
-  if (taken < 0 && errno != EAGAIN) return lost();
-  const auto count = static_cast<size_t>(std::max<ssize_t>(taken, 0));
-  sent_bytes_ += count;
-  if (count < bytes.size()) when_writable(&TcpClient::pump);
-  return count;
-}
-
-Result<bool> TcpClient::put_encrypted() {
-  if (tls_) tls_->take_output(encrypted_);
-  if (encrypted_.empty()) return true;
-  WEIR_LET(count, put(encrypted_, 0));
-  return encrypted_.erase(0, count).empty();
+  const int error = socket_error(socket_.get());
+  return error == 0 && !idle() ? Result<>() : lost(error);
 }
 
 Result<> TcpClient::send() {
@@ -182,8 +134,7 @@ Result<> TcpClient::send() {
     write.done = {};
   }
   std::erase_if(unsent_, [](const Write& write) { return !write.done; });
-  WEIR_LET(open, put_encrypted());
-  if (!open || (tls_ && !tls_->established())) return {};
+  if (stream_->in_handshake()) return {};
   while (!unsent_.empty()) {
     Write& next = unsent_.front();
     for (next.started = true; next.next_block < next.lines.blocks.size();) {
@@ -191,18 +142,18 @@ Result<> TcpClient::send() {
       if (rest.empty()) {
         ++next.next_block;
         next.block_offset = 0;
-      } else if (tls_) {
-        WEIR_TRY(tls_->send(rest.substr(0, encrypted_at_once)));
-        next.block_offset += std::min(rest.size(), encrypted_at_once);
-        WEIR_LET(all_out, put_encrypted());
-        if (!all_out) return {};
-      } else {
-        WEIR_LET(count, put(rest, next.next_block + 1 < next.lines.blocks.size() ? MSG_MORE : 0));
-        next.block_offset += count;
-        if (count < rest.size()) return {};
+        continue;
+      }
+      const SocketStream::Moved put =
+          stream_->write(rest, next.next_block + 1 < next.lines.blocks.size());
+      if (put.is_over()) return lost(stream_->system_error());
+      next.block_offset += put.bytes;
+      if (put.bytes < rest.size()) {
+        await(SocketStream::Obstacle::until_writable);
+        return {};
       }
     }
-    next.end = sent_bytes_;
+    next.end = stream_->sent_bytes();
     unconfirmed_.push_back(std::move(next));
     unsent_.pop_front();
   }
@@ -212,7 +163,8 @@ Result<> TcpClient::send() {
 void TcpClient::confirm() {
   int untaken = 0;
   if (::ioctl(socket_.get(), SIOCOUTQ, &untaken) != 0) return;
-  if (const uint64_t taken = sent_bytes_ - static_cast<uint64_t>(untaken); taken > taken_bytes_) {
+  if (const uint64_t taken = stream_->sent_bytes() - static_cast<uint64_t>(untaken);
+      taken > taken_bytes_) {
     taken_bytes_ = taken;
     progress_at_ = now();
     probe().unstuck();
@@ -272,10 +224,7 @@ void TcpClient::fail_all(const Error& error) {
   const linger at_once{1, 0};
   if (socket_) ::setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
   socket_ = {};
-  tls_.reset();
-  encrypted_.clear();
-  state_ = State::closed;
-  ++connection_;
+  stream_.reset();
   probe().set_backlog(backlog_ = {});
   if (!owed_) {
     kept_.clear();
@@ -289,7 +238,7 @@ void TcpClient::fail_all(const Error& error) {
 
 Details TcpClient::inspect() const {
   return {{"address", address_.text()},
-          {"connected", state_ == State::connected ? "yes" : "no"},
+          {"connected", stream_ ? "yes" : "no"},
           {"writes unconfirmed", std::to_string(unsent_.size() + unconfirmed_.size())}};
 }
 

@@ -2,13 +2,11 @@
 
 #include <deque>
 #include <optional>
-#include <vector>
 
-#include "actors/io/reactor.hpp"
-#include "actors/io/socket.hpp"
-#include "actors/io/tls_client.hpp"
+#include "actors/io/socket_stream.hpp"
 #include "actors/runtime/actor.hpp"
 #include "actors/runtime/credit.hpp"
+#include "messages/base/address.hpp"
 #include "messages/protocols/pipe.hpp"
 
 namespace weir {
@@ -58,39 +56,29 @@ class TcpClient final : public Actor, public protocol::LineClient {
 
   [[nodiscard]] bool idle() const { return unsent_.empty() && unconfirmed_.empty(); }
   void connect();
-  void try_next_address(const Error& last);
-  void on_connected();
+  void on_connected(Descriptor socket);
   void pump();
   Result<> send();
-  /// Returns how much the socket took.
-  Result<size_t> put(std::string_view bytes, int flags);
-  /// Returns whether all that TLS has to send is out.
-  Result<bool> put_encrypted();
   Result<> check_peer();
-  Result<> decrypt(std::string_view bytes);
-  Failure lost();
+  Failure lost(int error);
   void confirm();
   void keep(const Lines& lines);
   void fail_all(const Error& error);
-  void when_writable(void (TcpClient::*step)());
+  void await(SocketStream::Obstacle obstacle);
 
   Address address_;
   Duration timeout_;
   std::optional<TlsContext> tls_context_;
   Reactor& reactor_;
-  std::vector<SocketAddress> untried_;
   Descriptor socket_;
-  std::optional<TlsClient> tls_;
-  std::string encrypted_;
+  std::optional<SocketStream> stream_;  ///< While it is connected.
+  bool connecting_ = false;
   Instant doubted_until_;  ///< The peer may yet turn our certificate down.
-  enum class State : uint8_t { closed, connecting, connected } state_ = State::closed;
-  uint64_t connection_ = 0;  ///< Tells the timers and waits of an earlier socket from this one's.
   std::deque<Write> unsent_;
   std::deque<Write> unconfirmed_;
   std::deque<Kept> kept_;  ///< Counted as delivered, and perhaps unread.
   uint64_t kept_bytes_ = 0;
   bool owed_ = false;  ///< Whether `kept_` is to be sent again.
-  uint64_t sent_bytes_ = 0;
   uint64_t taken_bytes_ = 0;
   Instant progress_at_;
   Flow backlog_;

@@ -35,7 +35,8 @@ Result<RequestServer::Settings> RequestServer::Settings::of(
     const auto fresh = std::make_shared<RetainedPort>();
     fresh->settings.set(port);
     fresh->port.emplace(
-        std::move(listener), [&settings = fresh->settings] { return *settings.get(); }, sessions,
+        *wiring.services().reactor, std::move(listener),
+        [&settings = fresh->settings] { return *settings.get(); }, sessions,
         wiring.services().runtime.memory());
     return fresh;
   };

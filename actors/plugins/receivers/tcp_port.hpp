@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "actors/io/served_socket.hpp"
+#include "actors/io/socket_stream.hpp"
 #include "actors/runtime/credit.hpp"
 #include "messages/base/file.hpp"
 #include "messages/base/resend_window.hpp"
@@ -19,7 +19,7 @@ namespace weir {
 struct TcpPort {
   struct Connection {
     Descriptor socket;
-    ServedSocket served;
+    SocketStream stream;
     std::string peer;
     AttributeList attributes;
     LineSplitter splitter;

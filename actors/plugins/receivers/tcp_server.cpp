@@ -69,9 +69,9 @@ void TcpServer::accept() {
           fmt::format("cannot accept more than {} connections", port_.connections.size())));
       return after(100ms, [this] { accept(); });
     }
-    ServedSocket served(socket.get(), settings_.tls);
+    SocketStream stream(socket.get(), settings_.tls);
     Connection connection{std::move(socket),
-                          std::move(served),
+                          std::move(stream),
                           peer.numeric().text(),
                           {},
                           {settings_.max_event_bytes, LineSplitter::Overlong::refuse}};
@@ -119,7 +119,7 @@ void TcpServer::read(uint64_t id) {
       crowded() && !long_line ? short_line_bytes + 1 - kept : Payload::target_bytes;
   if (buffer_.empty()) buffer_.resize(short_line_bytes + Payload::target_bytes);
   connection.partial.copy(buffer_.data(), kept);
-  const auto [got, obstacle] = connection.served.read({&buffer_[kept], wanted});
+  const auto [got, obstacle] = connection.stream.read({&buffer_[kept], wanted});
   if (got == 0) return on_obstacle(id, obstacle);
   const std::string_view input(buffer_.data(), kept + got);
   if (long_line) {
@@ -130,14 +130,14 @@ void TcpServer::read(uint64_t id) {
   readable_.push_back(id);
 }
 
-void TcpServer::on_obstacle(uint64_t id, ServedSocket::Obstacle obstacle) {
-  using Obstacle = ServedSocket::Obstacle;
+void TcpServer::on_obstacle(uint64_t id, SocketStream::Obstacle obstacle) {
+  using Obstacle = SocketStream::Obstacle;
   if (obstacle == Obstacle::until_readable) return await_data(id);
   if (obstacle == Obstacle::until_writable) return await_data(id, Reactor::Event::writable);
   if (const Connection& connection = port_.connections.at(id);
-      !connection.served.tls_failure().empty()) {
+      !connection.stream.tls_failure().empty()) {
     probe().error({Code::denied, fmt::format("TLS with {} failed: {}", connection.peer,
-                                             connection.served.tls_failure())});
+                                             connection.stream.tls_failure())});
   }
   close(id, obstacle == Obstacle::ended ? LineSplitter::Rest::finish : LineSplitter::Rest::force);
 }
@@ -226,7 +226,7 @@ void TcpServer::review_long_lines() {
   }
   const bool stalled = holding && now() - turn_grew_at_ > longest_turn &&
                        port_.credit.available() > 0 &&
-                       holder->second.served.unread_bytes() < short_line_bytes;
+                       holder->second.stream.unread_bytes() < short_line_bytes;
   if (holding && crowded() && !stalled) return turn_alarm_.ring_by(now() + 1s);
   long_line_turn_.reset();
   if (stalled && !awaiting_turn_.empty()) {

@@ -38,7 +38,7 @@ class TcpServer final : public Actor {
 
   void accept();
   void await_data(uint64_t id, Reactor::Event event = Reactor::Event::readable);
-  void on_obstacle(uint64_t id, ServedSocket::Obstacle obstacle);
+  void on_obstacle(uint64_t id, SocketStream::Obstacle obstacle);
   void pump();
   void read(uint64_t id);
   void take_lines(uint64_t id, std::string_view input, LineSplitter::Rest rest);

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "actors/io/reactor.hpp"
+#include "messages/base/address.hpp"
+
+namespace weir {
+
+/// Takes the connections of a listening socket, one at a time and on the socket loop. Its functions
+/// are not called once it has been destroyed.
+class SocketAcceptor {
+ public:
+  using Handler = std::function<void(Descriptor socket, const Address& peer)>;
+
+  /// While `has_room` says no, callers wait in the kernel's queue.
+  SocketAcceptor(Reactor& reactor, Descriptor listener, Handler handler,
+                 std::function<bool()> has_room = {});
+  SocketAcceptor(const SocketAcceptor&) = delete;
+  SocketAcceptor& operator=(const SocketAcceptor&) = delete;
+  ~SocketAcceptor();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace weir
