@@ -6,8 +6,10 @@
 #include <caf/event_based_actor.hpp>
 #include <caf/scheduler/test_coordinator.hpp>
 #include <caf/send.hpp>
+#include <caf/thread_hook.hpp>
 #include <pthread.h>
 
+#include <array>
 #include <deque>
 #include <map>
 
@@ -178,6 +180,18 @@ class Host final : public caf::event_based_actor, public Context {
   std::map<caf::actor_id, Task> watches_;
 };
 
+/// CAF calls its scheduler's threads "caf.multiplexer", which would mislead.
+struct SchedulerThreadNamer final : caf::thread_hook {
+  void init(caf::actor_system& /*system*/) override {}
+  void thread_started() override {
+    std::array<char, 16> name{};
+    pthread_getname_np(pthread_self(), name.data(), name.size());
+    if (std::string_view(name.data()) == "caf.multiplexer")
+      pthread_setname_np(pthread_self(), "actors");
+  }
+  void thread_terminates() override {}
+};
+
 struct SystemConfig : caf::actor_system_config {
   /// With no threads, it is the deterministic scheduler.
   explicit SystemConfig(size_t threads) {
@@ -186,6 +200,7 @@ struct SystemConfig : caf::actor_system_config {
     set("scheduler.max-threads", std::max<size_t>(threads, 1));
     set("scheduler.max-throughput", 16);
     set("logger.inline-output", true);
+    add_thread_hook<SchedulerThreadNamer>();
   }
 };
 

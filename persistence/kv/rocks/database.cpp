@@ -1,12 +1,14 @@
 #include "persistence/kv/rocks/database.hpp"
 
 #include <fmt/core.h>
+#include <pthread.h>
 #include <rocksdb/compaction_filter.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/env.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
+#include <future>
 
 #include "persistence/kv/rocks/seal.hpp"
 
@@ -167,9 +169,14 @@ Result<std::unique_ptr<Database>> Database::open(const RocksSettings& settings, 
   }
   rocksdb::DB* db = nullptr;
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
-  WEIR_TRY(to_result(mode == Mode::read_only
-                         ? rocksdb::DB::OpenForReadOnly(options, path, descriptors, &handles, &db)
-                         : rocksdb::DB::Open(options, path, descriptors, &handles, &db)));
+  // The threads that RocksDB starts and does not name take the name of the one that opens it.
+  auto opening = std::async(std::launch::async, [&] {
+    pthread_setname_np(pthread_self(), "rocksdb");
+    return mode == Mode::read_only
+               ? rocksdb::DB::OpenForReadOnly(options, path, descriptors, &handles, &db)
+               : rocksdb::DB::Open(options, path, descriptors, &handles, &db);
+  });
+  WEIR_TRY(to_result(opening.get()));
   auto database = std::make_unique<Database>(settings);
   database->db_.reset(db);
   for (size_t i = 0; i < spaces.size(); ++i) database->families_[spaces[i]] = handles[i];

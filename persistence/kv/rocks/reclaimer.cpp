@@ -1,5 +1,7 @@
 #include "persistence/kv/rocks/reclaimer.hpp"
 
+#include <pthread.h>
+
 namespace weir::rocks {
 
 Reclaimer::Reclaimer(rocksdb::DB& db) : db_(db), thread_([this] { run(); }) {}
@@ -22,6 +24,7 @@ void Reclaimer::request(rocksdb::ColumnFamilyHandle* family, std::string_view fr
 }
 
 void Reclaimer::run() {
+  pthread_setname_np(pthread_self(), "reclaimer");
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [&] { return stopping_ || !ranges_.empty(); });
