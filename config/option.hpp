@@ -65,7 +65,7 @@ struct PluginInfo {
   std::vector<std::string> kinds;
   /// In place of `kinds`, where they depend on the options.
   std::function<std::vector<std::string>(const Setting&)> kinds_with;
-  bool sorted = false;  ///< A forwarder that sends each kind and encoding in requests of its own.
+  bool by_type = false;  ///< A forwarder that sends each kind and encoding in requests of its own.
   std::vector<std::string> servers;  ///< The types that a gatherer's `server` can have.
   std::string parser;                ///< One that a gatherer runs first, with its own options.
 };

@@ -14,9 +14,9 @@ namespace {
 constexpr const char* usage =
     R"(usage: weir-bench [--corpus DIR] [--lines N] [--runs N] [NAME...]
 Measures the weir binary beside this one, on loopback and under $TMPDIR. The names are throughput,
-peers, scale, latency, transport, otlp, apm, analyzers, report, threads, idle, backlog and layouts; with
-none it runs all but the last two. The peers are rsyslogd, fluent-bit, nats-server and redis-server, if
-they are on the path.
+peers, scale, latency, transport, otlp, slow, apm, analyzers, report, threads, idle, backlog and
+layouts; with none it runs all but the last two. The peers are rsyslogd, fluent-bit, nats-server and
+redis-server, if they are on the path.
 DIR holds .log files; without it the lines are generated.
 )";
 
@@ -33,6 +33,7 @@ int run(std::span<char*> arguments) {
       {"latency", [&](int times) { measure_latency(corpus, times); }},
       {"transport", [&](int times) { measure_transport(corpus, times); }},
       {"otlp", measure_otlp},
+      {"slow", measure_slow},
       {"apm", measure_apm},
       {"analyzers", measure_analyzers},
       {"report", measure_report},

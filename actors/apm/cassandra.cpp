@@ -57,7 +57,7 @@ Result<> CassandraUploader::connect() {
   return {};
 }
 
-Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, Probe& probe) {
+Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, Uploaded& uploaded) {
   WEIR_LET(events, bundle.events());
   const Duration left =
       settings_->limits.datasets[static_cast<size_t>(Dataset::trees)] - (now - bundle.written);
@@ -72,7 +72,7 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, P
     std::string compressed(1, tree_format);
     put_compressed(compressed, Compression::zstd, pack(OwnedEvent(tree.source)));
     const std::string trace(tree.trace_id);
-    // The tree's id, so that it can be told whose part it is; its checksum, since ids can repeat.
+    // The key has the tree's id, and its checksum too because ids can repeat.
     const std::string part = std::string(tree.id) + big_endian(checksum(tree.source.body));
     executions.push_back({insert_tree_, {bundle.tenant, trace, part, std::move(compressed), ttl}});
     if (tree.id != tree.trace_id)
@@ -81,13 +81,13 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, P
   WEIR_LET(refusals, session_->execute_all(executions));
   const auto left_out = static_cast<uint64_t>(
       std::ranges::count_if(tree_indices, [&](size_t index) { return refusals.contains(index); }));
-  probe.discarded(left_out);
-  if (!refusals.empty()) probe.error(refusals.begin()->second.within("left out a tree"));
-  probe.passed({flat.trees.size() - left_out, events->bytes().size()});
+  uploaded.left_out += left_out;
+  if (!refusals.empty()) uploaded.warning = refusals.begin()->second.within("left out a tree");
+  uploaded.sent += {flat.trees.size() - left_out, events->bytes().size()};
   return {};
 }
 
-Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Probe& probe) {
+Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Uploaded& uploaded) {
   constexpr int most_bundles = 8;
   uint64_t next = 0;
   int count = 0;
@@ -95,8 +95,8 @@ Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Probe& pr
     WEIR_LET(bundle, store.unsent_bundle(Dataset::trees, next, now));
     if (!bundle) break;
     // The server may have closed an idle connection, which is not worth a complaint.
-    Result<> sent = session_ ? send(*bundle, now, probe) : fail(Code::unavailable, "");
-    if (!sent) sent = connect().and_then([&] { return send(*bundle, now, probe); });
+    Result<> sent = session_ ? send(*bundle, now, uploaded) : fail(Code::unavailable, "");
+    if (!sent) sent = connect().and_then([&] { return send(*bundle, now, uploaded); });
     if (!sent) session_.reset();
     WEIR_TRY(sent);
     next = bundle->number + 1;

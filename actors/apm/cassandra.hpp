@@ -6,16 +6,16 @@
 
 namespace weir::apm {
 
-/// Sends trees, each under its trace's id, and what leads from its own id to that.
+/// Stores each tree under its trace's id, with an index from the tree's own id to the trace's.
 class CassandraUploader final : public Uploader {
  public:
   explicit CassandraUploader(SettingsPtr settings) : settings_(std::move(settings)) {}
 
-  Result<bool> send_some(Store& store, Timestamp now, Probe& probe) override;
+  Result<bool> send_some(Store& store, Timestamp now, Uploaded& uploaded) override;
 
  private:
   Result<> connect();
-  Result<> send(const Volumes::Opened& bundle, Timestamp now, Probe& probe);
+  Result<> send(const Volumes::Opened& bundle, Timestamp now, Uploaded& uploaded);
 
   SettingsPtr settings_;
   std::optional<CqlSession> session_;

@@ -10,8 +10,8 @@
 namespace weir::apm {
 namespace {
 
-constexpr Minute minutes_a_week = 7 * 1440;
-constexpr size_t most_bytes_a_bulk = 16 * mib;
+constexpr Minute minutes_per_week = 7 * 1440;
+constexpr size_t max_bulk_bytes = 16 * mib;
 
 /// They work from ClickHouse 18 on, which has no TTL: whole weeks are dropped instead.
 constexpr auto sql_tables = std::to_array<const char*>({
@@ -82,7 +82,7 @@ void put_business(std::string& out, const Event& row) {
   put_array(out, own, [&](const Attribute& one) { put_sized(out, to_text(one.value)); });
 }
 
-uint16_t week_of(Minute minute) { return static_cast<uint16_t>(minute / minutes_a_week); }
+uint16_t week_of(Minute minute) { return static_cast<uint16_t>(minute / minutes_per_week); }
 
 }  // namespace
 
@@ -91,14 +91,14 @@ std::string business_columns() {
                      join({business_texts.begin(), business_texts.end()}, ", "));
 }
 
-Result<bool> ClickHouseUploader::send_some(Store& store, Timestamp now, Probe& probe) {
-  Result<bool> more = step(store, now, probe);
+Result<bool> ClickHouseUploader::send_some(Store& store, Timestamp now, Uploaded& uploaded) {
+  Result<bool> more = step(store, now, uploaded);
   if (!more) has_tables_ = false;
   if (!more || !*more) round_.reset();
   return more;
 }
 
-Result<bool> ClickHouseUploader::step(Store& store, Timestamp now, Probe& probe) {
+Result<bool> ClickHouseUploader::step(Store& store, Timestamp now, Uploaded& uploaded) {
   if (!std::exchange(has_tables_, true)) {
     announced_ = 0;
     // An account may have the right to make tables, and not databases.
@@ -108,13 +108,13 @@ Result<bool> ClickHouseUploader::step(Store& store, Timestamp now, Probe& probe)
           [&](const Error& error) { return has_database ? error : has_database.error(); }));
   }
   if (!round_ || !round_->blocks_sent)
-    return send_blocks(store, now, probe).map([] { return true; });
-  WEIR_LET(more, send_business(store, now, probe));
+    return send_blocks(store, now, uploaded).map([] { return true; });
+  WEIR_LET(more, send_business(store, now, uploaded));
   return more ? Result<bool>(true) : finish_round(now).map([] { return false; });
 }
 
-Result<> ClickHouseUploader::send_blocks(Store& store, Timestamp now, Probe& probe) {
-  WEIR_LET(unsent, store.unsent_blocks(round_ ? round_->last_block : "", most_bytes_a_bulk, now));
+Result<> ClickHouseUploader::send_blocks(Store& store, Timestamp now, Uploaded& uploaded) {
+  WEIR_LET(unsent, store.unsent_blocks(round_ ? round_->last_block : "", max_bulk_bytes, now));
   if (!round_) round_ = {unsent.node, unsent.rolled_until};
   round_->blocks_sent = unsent.blocks.empty();
   if (unsent.blocks.empty()) return {};
@@ -123,7 +123,7 @@ Result<> ClickHouseUploader::send_blocks(Store& store, Timestamp now, Probe& pro
   Flow flow;
   for (const Block& block : unsent.blocks) {
     block.for_each([&](const Key& key, std::string_view figures, std::string_view samples) {
-      std::string& out = flow.events++ % rows_a_bulk == 0 ? bulks.emplace_back() : bulks.back();
+      std::string& out = flow.events++ % rows_per_bulk == 0 ? bulks.emplace_back() : bulks.back();
       put_sized(out, block.name.tenant);
       put_sized(out, unsent.node.hex());
       put_fixed(out, static_cast<uint16_t>(period_lengths.at(block.name.grain)));
@@ -145,15 +145,15 @@ Result<> ClickHouseUploader::send_blocks(Store& store, Timestamp now, Probe& pro
         rows));
     flow.bytes += rows.size();
   }
-  probe.passed(flow);
+  uploaded.sent += flow;
   return store.mark_sent(unsent.blocks, now);
 }
 
-Result<bool> ClickHouseUploader::send_business(Store& store, Timestamp now, Probe& probe) {
+Result<bool> ClickHouseUploader::send_business(Store& store, Timestamp now, Uploaded& uploaded) {
   std::string rows;
   uint64_t count = 0;
   uint64_t next = 0;
-  const auto is_full = [&] { return count >= rows_a_bulk || rows.size() >= most_bytes_a_bulk; };
+  const auto is_full = [&] { return count >= rows_per_bulk || rows.size() >= max_bulk_bytes; };
   while (!is_full()) {
     WEIR_LET(bundle, store.unsent_bundle(Dataset::business, next, now));
     if (!bundle) break;
@@ -175,7 +175,7 @@ Result<bool> ClickHouseUploader::send_business(Store& store, Timestamp now, Prob
           "INSERT INTO $.business (tenant, node, bundle, number, week, {}) FORMAT RowBinary",
           business_columns()),
       rows));
-  probe.passed({count, rows.size()});
+  uploaded.sent += {count, rows.size()};
   WEIR_TRY(store.mark_sent(Dataset::business, next, now));
   return is_full();
 }

@@ -11,9 +11,9 @@ namespace weir::apm {
 class ClickHouseUploader final : public Uploader {
  public:
   explicit ClickHouseUploader(SettingsPtr settings)
-      : settings_(std::move(settings)), session_(settings_->clickhouse) {}
+      : settings_(std::move(settings)), session_(*settings_) {}
 
-  Result<bool> send_some(Store& store, Timestamp now, Probe& probe) override;
+  Result<bool> send_some(Store& store, Timestamp now, Uploaded& uploaded) override;
 
  private:
   /// One pass over all that is unsent.
@@ -24,9 +24,9 @@ class ClickHouseUploader final : public Uploader {
     bool blocks_sent = false;
   };
 
-  Result<bool> step(Store& store, Timestamp now, Probe& probe);
-  Result<> send_blocks(Store& store, Timestamp now, Probe& probe);
-  Result<bool> send_business(Store& store, Timestamp now, Probe& probe);
+  Result<bool> step(Store& store, Timestamp now, Uploaded& uploaded);
+  Result<> send_blocks(Store& store, Timestamp now, Uploaded& uploaded);
+  Result<bool> send_business(Store& store, Timestamp now, Uploaded& uploaded);
   Result<> finish_round(Timestamp now);
   Result<> drop_old_weeks(Timestamp now);
 

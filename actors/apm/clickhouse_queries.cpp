@@ -159,7 +159,7 @@ Result<> read_business(ClickHouseSession& session, const Query& query,
 }  // namespace
 
 Result<Findings> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now) {
-  ClickHouseSession session(settings.clickhouse);
+  ClickHouseSession session(settings);
   Findings findings{.of_all_nodes = true};
   const Result<> read = query.dataset
                             ? read_business(session, query, findings.events)

@@ -1,17 +1,15 @@
 #include "actors/apm/clickhouse_session.hpp"
 
-#include <fmt/core.h>
-
-#include "messages/base/text.hpp"
+#include "actors/io/refusals.hpp"
 #include "messages/codecs/text/binary_text.hpp"
 
 namespace weir::apm {
 
-ClickHouseSession::ClickHouseSession(const Setting& options)
+ClickHouseSession::ClickHouseSession(const Setting& options, Reactor& reactor)
     : url_(options["url"].text),
       database_(options["database"].text),
-      http_({options["tls"]["ca"].text, 20s, 256 * mib, options["tls"]["cert"].text,
-             options["tls"]["key"].text, 25s}) {
+      http_(reactor, {options["tls"]["ca"].text, 20s, 256 * mib, options["tls"]["cert"].text,
+                      options["tls"]["key"].text, 25s}) {
   if (!url_.ends_with('/')) url_ += '/';
   if (options["user"] || options["password"])
     headers_.push_back("X-ClickHouse-User: " +
@@ -26,16 +24,16 @@ Result<std::string> ClickHouseSession::run(std::string statement, std::string_vi
   // Otherwise an error after the first rows would come with the status 200.
   std::string url = url_ + "?wait_end_of_query=1";
   if (!rows.empty()) url += "&query=" + url_encoded(statement);
-  auto answer = http_.send({"POST", url, headers_, rows.empty() ? statement : rows});
+  auto answer =
+      http_.send_and_wait({"POST", url, headers_, std::string(rows.empty() ? statement : rows)});
   // A web page is a proxy's, such as its login.
   if (answer && answer->ok() && !answer->is_web_page()) return std::move(answer->body);
   const std::string who = "ClickHouse at " + origin_of(url_).value_or("");
   if (!answer) return fail(Code::unavailable, who + ": " + answer.error().message);
   // The codes of an unknown table and an unknown database.
-  const std::string start = answer->body.substr(0, answer->body.find_first_of(".,"));
-  return fail(start == "Code: 60" || start == "Code: 81" ? Code::not_found : Code::unavailable,
-              fmt::format("{}: HTTP {}: {}", who, answer->status,
-                          printable(trim(answer->body).substr(0, 500))));
+  const uint64_t code = clickhouse_code(*answer);
+  return fail(code == 60 || code == 81 ? Code::not_found : Code::unavailable,
+              http_refusal(*answer, answer->body).within(who).message);
 }
 
 std::string ClickHouseSession::literal(std::string_view text) {

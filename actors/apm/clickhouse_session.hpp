@@ -1,14 +1,15 @@
 #pragma once
 
+#include "actors/apm/settings.hpp"
 #include "actors/io/http/http_client.hpp"
-#include "config/setting.hpp"
 
 namespace weir::apm {
 
 /// Statements over ClickHouse's HTTP interface. It blocks.
 class ClickHouseSession {
  public:
-  explicit ClickHouseSession(const Setting& options);
+  explicit ClickHouseSession(const Settings& settings)
+      : ClickHouseSession(settings.clickhouse, *settings.reactor) {}
 
   /// In `statement`, `$` stands for the database. `rows` are for an insert.
   Result<std::string> run(std::string statement, std::string_view rows = {});
@@ -20,6 +21,8 @@ class ClickHouseSession {
   static bool is_missing(const Error& error) { return error.code == Code::not_found; }
 
  private:
+  ClickHouseSession(const Setting& options, Reactor& reactor);
+
   std::string url_;
   std::string database_;
   std::vector<std::string> headers_{"Content-Type: application/octet-stream"};

@@ -7,7 +7,7 @@ void Exporter::boot(Reply<> done) {
   after(interval_, [this] { tick(); });
 }
 
-/// What is left goes after the next start.
+/// What is still unsent at the deadline is sent after the next start.
 void Exporter::drain(Instant deadline, Reply<> done) {
   deadline_ = deadline;
   failing_ ? done({}) : flush(std::move(done));
@@ -26,9 +26,19 @@ void Exporter::flush(Reply<> done) {
 }
 
 void Exporter::step() {
-  const Result<bool> more = now() < deadline_
-                                ? uploader_->send_some(*store_, runtime().wall(), probe())
-                                : fail(Code::interrupted, "it is stopping");
+  if (now() >= deadline_) return on_step(fail(Code::interrupted, "it is stopping"));
+  const auto uploaded = std::make_shared<Uploaded>();
+  offload([uploader = uploader_, store = store_, wall = runtime().wall(),
+           uploaded] { return uploader->send_some(*store, wall, *uploaded); },
+          [this, uploaded](const Result<bool>& more) {
+            probe().passed(uploaded->sent);
+            probe().discarded(uploaded->left_out);
+            if (uploaded->warning) probe().error(*uploaded->warning);
+            on_step(more);
+          });
+}
+
+void Exporter::on_step(const Result<bool>& more) {
   failing_ = !more;
   more ? probe().unstuck() : probe().stuck(more.error());
   if (more && !*more) {
@@ -39,8 +49,7 @@ void Exporter::step() {
     }
   }
   busy_ = !served_.empty();
-  // Through the mailbox, so that a stop need not wait for a long backlog.
-  if (busy_) defer([this] { step(); });
+  if (busy_) step();
 }
 
 }  // namespace weir::apm

@@ -5,7 +5,14 @@
 
 namespace weir::apm {
 
-inline constexpr size_t rows_a_bulk = 10'000;
+inline constexpr size_t rows_per_bulk = 10'000;
+
+/// What has become of a bulk, for the exporter's counters.
+struct Uploaded {
+  Flow sent;
+  uint64_t left_out = 0;
+  std::optional<Error> warning;  ///< Why any were left out.
+};
 
 /// Copies what the analyzer has committed to an outside store, in rows that are safe to repeat.
 class Uploader {
@@ -13,10 +20,10 @@ class Uploader {
   virtual ~Uploader() = default;
 
   /// Sends one bulk, and may block. Returns whether more may be waiting.
-  virtual Result<bool> send_some(Store& store, Timestamp now, Probe& probe) = 0;
+  virtual Result<bool> send_some(Store& store, Timestamp now, Uploaded& uploaded) = 0;
 };
 
-/// Runs an uploader at an interval, and whenever it is asked to flush.
+/// Runs an uploader on the pool, at an interval, and whenever it is asked to flush.
 class Exporter final : public Actor {
  public:
   Exporter(Context& context, std::shared_ptr<Store> store,
@@ -31,15 +38,16 @@ class Exporter final : public Actor {
  private:
   void tick();
   void step();
+  void on_step(const Result<bool>& more);
 
   std::shared_ptr<Store> store_;
-  std::unique_ptr<Uploader> uploader_;
+  std::shared_ptr<Uploader> uploader_;
   Duration interval_;
   bool busy_ = false;
   bool failing_ = false;
   Instant deadline_ = Instant::max();
-  std::vector<Reply<>> served_;   ///< By the round in hand.
-  std::vector<Reply<>> waiting_;  ///< For the next.
+  std::vector<Reply<>> served_;   ///< Flushes that the present round will answer.
+  std::vector<Reply<>> waiting_;  ///< Those that came after it began.
 };
 
 }  // namespace weir::apm

@@ -54,6 +54,7 @@ Result<ForwarderFactory> make(const Setting& /*options*/, Wiring& wiring) {
 
 SettingsPtr settings_of(const Config& config, const NodeServices& services) {
   Settings settings(config);
+  settings.reactor = services.reactor;
   std::error_code unknown;
   settings.has_moved =
       !settings.runs_here && !settings.pipes.empty() && !services.data_directory.empty() &&
@@ -71,8 +72,7 @@ ActorSpec exporter_of(const char* name, const Setting& options, const SettingsPt
           "exporter",
           name,
           {},
-          factory_of<Exporter>(store, make_uploader, options["flush_after"].duration()),
-          true};
+          factory_of<Exporter>(store, make_uploader, options["flush_after"].duration())};
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ class ReportWriter final : public Actor {
     run(std::move(done),
         [commit = std::move(commit), exporter = exporter_](Store& store, Timestamp now) {
           return store.commit(commit, now).map([&](size_t rows) {
-            if (exporter && rows >= rows_a_bulk) exporter->tell(&Exporter::flush, {});
+            if (exporter && rows >= rows_per_bulk) exporter->tell(&Exporter::flush, {});
           });
         });
   }

@@ -4,6 +4,10 @@
 #include "messages/model/control/topology.hpp"
 #include "persistence/reports/periods.hpp"
 
+namespace weir {
+class Reactor;
+}
+
 namespace weir::apm {
 
 struct Settings {
@@ -16,6 +20,7 @@ struct Settings {
   Duration least_slow{};
   Setting clickhouse;
   Setting cassandra;
+  Reactor* reactor = nullptr;  ///< For the requests to ClickHouse.
   /// The longest that counts are in journals alone. A query does not wait for it.
   Duration fold_delay = 20s;
   /// Those with an `apm` forwarder, on any node.

@@ -44,10 +44,11 @@ std::string json_of(const ScalingAction& action) {
   return json + '}';
 }
 
-Result<> post(const ScalingAction& action) {
+Result<> post(const ScalingAction& action, Reactor& reactor) {
   const auto answer =
-      HttpClient({.patience = timeout, .max_answer_bytes = 1 * mib})
-          .send({"POST", action.webhook, {"Content-Type: application/json"}, json_of(action)});
+      HttpClient(reactor, {.idle_timeout = timeout, .max_answer_bytes = 1 * mib})
+          .send_and_wait(
+              {"POST", action.webhook, {"Content-Type: application/json"}, json_of(action)});
   if (!answer) return fail(answer.error().within("the webhook failed"));
   if (answer->ok()) return {};
   return fail(Code::unavailable, fmt::format("the webhook answered {}", answer->status));
@@ -55,8 +56,8 @@ Result<> post(const ScalingAction& action) {
 
 }  // namespace
 
-Result<> perform(const ScalingAction& action) {
-  return action.command.empty() ? post(action) : run_command(action);
+Result<> perform(const ScalingAction& action, Reactor& reactor) {
+  return action.command.empty() ? post(action, reactor) : run_command(action);
 }
 
 }  // namespace weir

@@ -31,15 +31,15 @@ bool mentions(std::string_view message, std::initializer_list<std::string_view> 
       phrases, [&](std::string_view phrase) { return words.find(phrase) != std::string::npos; });
 }
 
-Error blaming_events(Error error) {
+Error rejection(Error error) {
   error.code = Code::invalid;
   error.advice.doubt = Doubt::none;
   return error;
 }
 
-Error doubting(Error error, Doubt doubt) {
+Error retryable(Error error, Doubt doubt) {
   error.code = Code::unavailable;
-  // Whoever names a time to come back has nothing against the events.
+  // A server that says when to try again does not blame the events.
   error.advice.doubt = error.advice.wait > Duration() && doubt != Doubt::size ? Doubt::none : doubt;
   return error;
 }
@@ -71,8 +71,8 @@ Error http_refusal(const HttpClient::Answer& answer, std::string_view reason) {
   const Error error{Code::unavailable,
                     fmt::format("HTTP {}{}{}", answer.status, shown.empty() ? "" : ": ", shown),
                     {answer.retry_after}};
-  return answer.status == 413 || answer.status == 422 ? blaming_events(error)
-                                                      : doubting(error, doubt_of(answer));
+  return answer.status == 413 || answer.status == 422 ? rejection(error)
+                                                      : retryable(error, doubt_of(answer));
 }
 
 Error otlp_refusal(const HttpClient::Answer& answer) {
@@ -85,8 +85,8 @@ Error otlp_refusal(const HttpClient::Answer& answer) {
   const Error error = http_refusal(answer, reason.empty() ? answer.body : reason);
   if (answer.status == 400 &&
       proto::find(status, 1).bits == static_cast<uint64_t>(GrpcCode::invalid_argument))
-    return blaming_events(error);
-  return contains(std::array{404, 405, 501}, answer.status) ? doubting(error, Doubt::kind) : error;
+    return rejection(error);
+  return contains(std::array{404, 405, 501}, answer.status) ? retryable(error, Doubt::kind) : error;
 }
 
 Result<> check_partial_success(std::string_view response) {
@@ -107,26 +107,26 @@ Error grpc_refusal(const GrpcStatus& status, uint64_t request_bytes) {
       mentions(status.message, {"larger than max", "exceeds maximum size", "too large",
                                 "maximum configured message size", "(max_size)"});
   switch (status.code) {
-    case GrpcCode::invalid_argument: return blaming_events(error);
-    case GrpcCode::unimplemented: return doubting(error, Doubt::kind);
-    case GrpcCode::deadline_exceeded: return doubting(error, Doubt::size);
+    case GrpcCode::invalid_argument: return rejection(error);
+    case GrpcCode::unimplemented: return retryable(error, Doubt::kind);
+    case GrpcCode::deadline_exceeded: return retryable(error, Doubt::size);
     case GrpcCode::resource_exhausted:
-      if (too_large) return blaming_events(error);
+      if (too_large) return rejection(error);
       // Nearly always a full queue, but a large request may have met a limit in other words.
-      return doubting(error, request_bytes > 1 * mib ? Doubt::unknown : Doubt::size);
+      return retryable(error, request_bytes > 1 * mib ? Doubt::unknown : Doubt::size);
     case GrpcCode::out_of_range:
-      return too_large ? blaming_events(error) : doubting(error, Doubt::unknown);
+      return too_large ? rejection(error) : retryable(error, Doubt::unknown);
     // Our own library says these too: of a reset stream, missing trailers or a proxy's answer.
     case GrpcCode::internal:
     case GrpcCode::unknown:
       if (mentions(status.message, {"http2 header with status: 413", "invalid protobuf",
                                     "unmarshalling request", "deserializing request"}))
-        return blaming_events(error);
-      return doubting(error, Doubt::unknown);
+        return rejection(error);
+      return retryable(error, Doubt::unknown);
     case GrpcCode::cancelled:
     case GrpcCode::already_exists:
     case GrpcCode::failed_precondition:
-    case GrpcCode::data_loss: return doubting(error, Doubt::unknown);
+    case GrpcCode::data_loss: return retryable(error, Doubt::unknown);
     default: return error;
   }
 }
@@ -138,7 +138,7 @@ uint64_t clickhouse_code(const HttpClient::Answer& answer) {
   return parse_count(rest.substr(0, rest.find_first_of(".,"))).value_or(0);
 }
 
-Result<> clickhouse_verdict(const HttpClient::Answer& answer) {
+Result<> clickhouse_outcome(const HttpClient::Answer& answer) {
   const uint64_t code = clickhouse_code(answer);
   // An exception comes with the status 200 if progress was reported before it.
   if (answer.ok() && code == 0 && !answer.is_web_page()) return {};
@@ -146,11 +146,11 @@ Result<> clickhouse_verdict(const HttpClient::Answer& answer) {
   if (code == 0) return fail(error);
   // The same code says that merges are behind, which smaller inserts would make worse.
   const bool too_wide = code == too_many_parts && mentions(answer.body, {"partitions for single"});
-  if (too_wide || contains(bad_row_codes, code)) return fail(blaming_events(error));
+  if (too_wide || contains(bad_row_codes, code)) return fail(rejection(error));
   // Any other may come of one value, or of every row, as when a view is wrong.
-  return fail(doubting(error, contains(server_codes, code)  ? Doubt::none
-                              : contains(limit_codes, code) ? Doubt::size
-                                                            : Doubt::unknown));
+  return fail(retryable(error, contains(server_codes, code)  ? Doubt::none
+                               : contains(limit_codes, code) ? Doubt::size
+                                                             : Doubt::unknown));
 }
 
 }  // namespace weir

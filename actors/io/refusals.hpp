@@ -20,6 +20,6 @@ Error grpc_refusal(const GrpcStatus& status, uint64_t request_bytes);
 /// The code of the exception in one of ClickHouse's answers, or 0.
 uint64_t clickhouse_code(const HttpClient::Answer& answer);
 /// Of an answer to an insert.
-Result<> clickhouse_verdict(const HttpClient::Answer& answer);
+Result<> clickhouse_outcome(const HttpClient::Answer& answer);
 
 }  // namespace weir

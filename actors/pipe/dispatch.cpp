@@ -7,10 +7,10 @@
 namespace weir {
 namespace {
 
-/// The longest stretches of a parcel's events that are all of these kinds, and of one sort.
-std::vector<std::pair<Sort, Slice>> slices_of(const Parcel& parcel, uint32_t index,
-                                              AcceptedKinds accepted) {
-  std::vector<std::pair<Sort, Slice>> slices;
+/// The longest stretches of a parcel's events that are all of these kinds, and of one type.
+std::vector<std::pair<KindAndEncoding, Slice>> slices_of(const Parcel& parcel, uint32_t index,
+                                                         AcceptedKinds accepted) {
+  std::vector<std::pair<KindAndEncoding, Slice>> slices;
   const auto origin = std::make_shared<Origin>(parcel.origin);
   origin->indices = parcel.indices;
   const uint64_t first_number =
@@ -21,11 +21,12 @@ std::vector<std::pair<Sort, Slice>> slices_of(const Parcel& parcel, uint32_t ind
         accepted.kinds != accepted.local_kinds && is_local(parcel.events->attributes_of(group));
     if (!(local ? accepted.local_kinds : accepted.kinds).test(static_cast<size_t>(group.kind)))
       continue;
-    const Sort sort =
-        accepted.sorted ? Sort(group.kind, native::encoding_of(parcel.events->attributes_of(group)))
-                        : Sort();
-    if (slices.empty() || slices.back().second.end != group.first || slices.back().first != sort) {
-      slices.emplace_back(sort, Slice{parcel.events, group.first, group.first, index,
+    const KindAndEncoding type =
+        accepted.by_type
+            ? KindAndEncoding(group.kind, native::encoding_of(parcel.events->attributes_of(group)))
+            : KindAndEncoding();
+    if (slices.empty() || slices.back().second.end != group.first || slices.back().first != type) {
+      slices.emplace_back(type, Slice{parcel.events, group.first, group.first, index,
                                       parcel.attempt, parcel.source, first_number, origin});
     }
     slices.back().second.end += group.count;
@@ -35,13 +36,13 @@ std::vector<std::pair<Sort, Slice>> slices_of(const Parcel& parcel, uint32_t ind
 
 }  // namespace
 
-Sort sort_of(const Delivery& delivery) {
+KindAndEncoding type_of(const Delivery& delivery) {
   const Slice& slice = delivery.front();
-  Sort sort;
+  KindAndEncoding type;
   slice.events->for_each(slice.begin, slice.begin + 1, [&](uint32_t /*index*/, const Event& event) {
-    sort = {event.kind, native::encoding_of(event.attributes)};
+    type = {event.kind, native::encoding_of(event.attributes)};
   });
-  return sort;
+  return type;
 }
 
 Flow measure(const Delivery& delivery) {
@@ -59,14 +60,14 @@ std::vector<Delivery> Dispatch::select(AcceptedKinds accepted, uint64_t max_byte
     size_t index = 0;
     uint64_t bytes = 0;
   };
-  std::map<Sort, Open> filling;
-  const auto add = [&](const Sort& sort, const Slice& slice, uint64_t bytes) {
-    if (!filling.contains(sort) || filling[sort].bytes + bytes > max_bytes) {
-      filling[sort] = {deliveries.size()};
+  std::map<KindAndEncoding, Open> filling;
+  const auto add = [&](const KindAndEncoding& type, const Slice& slice, uint64_t bytes) {
+    if (!filling.contains(type) || filling[type].bytes + bytes > max_bytes) {
+      filling[type] = {deliveries.size()};
       deliveries.emplace_back();
     }
-    filling[sort].bytes += bytes;
-    Delivery& last = deliveries[filling[sort].index];
+    filling[type].bytes += bytes;
+    Delivery& last = deliveries[filling[type].index];
     if (!last.empty() && last.back().parcel == slice.parcel && last.back().end == slice.begin) {
       last.back().end = slice.end;
     } else {
@@ -74,18 +75,18 @@ std::vector<Delivery> Dispatch::select(AcceptedKinds accepted, uint64_t max_byte
     }
   };
   for (uint32_t index = 0; index < parcels_.size(); ++index) {
-    for (const auto& sorted : slices_of(parcels_[index], index, accepted)) {
-      const Slice& slice = sorted.second;
+    for (const auto& typed : slices_of(parcels_[index], index, accepted)) {
+      const Slice& slice = typed.second;
       if (const uint64_t bytes = slice.events->lines(slice.begin, slice.end).size();
           bytes <= max_bytes) {
-        add(sorted.first, slice, bytes);
+        add(typed.first, slice, bytes);
         continue;
       }
       slice.events->for_each(slice.begin, slice.end, [&](uint32_t at, const Event& event) {
         Slice one = slice;
         one.begin = at;
         one.end = at + 1;
-        add(sorted.first, one, event.body.size() + 1);
+        add(typed.first, one, event.body.size() + 1);
       });
     }
   }
@@ -94,7 +95,7 @@ std::vector<Delivery> Dispatch::select(AcceptedKinds accepted, uint64_t max_byte
 
 void Dispatch::drop_other_than(AcceptedKinds accepted) {
   for (uint32_t index = 0; index < parcels_.size() && !accepted.local_kinds.all(); ++index) {
-    for (auto& [sort, slice] :
+    for (auto& [type, slice] :
          slices_of(parcels_[index], index, {~accepted.kinds, ~accepted.local_kinds})) {
       undelivered_[index].push_back({std::move(slice)});
     }

@@ -14,15 +14,15 @@ using KindSet = std::bitset<event_kind_count>;
 /// What a forwarder takes.
 struct AcceptedKinds {
   KindSet kinds;
-  KindSet local_kinds;  ///< Of events that are marked to stay on the node.
-  bool sorted = false;  ///< Whether each delivery must be of one kind and one encoding.
+  KindSet local_kinds;   ///< Of events that are marked to stay on the node.
+  bool by_type = false;  ///< Whether each delivery must be of one kind and one encoding.
 };
 
-/// An event's kind and encoding.
-using Sort = std::pair<EventKind, std::string_view>;
+/// An event's type, for forwarders that send each type in requests of its own.
+using KindAndEncoding = std::pair<EventKind, std::string_view>;
 
-/// The sort of a delivery's first event.
-Sort sort_of(const Delivery& delivery);
+/// The type of a delivery's first event.
+KindAndEncoding type_of(const Delivery& delivery);
 
 /// The number of events in a delivery, and the bytes of their bodies.
 Flow measure(const Delivery& delivery);

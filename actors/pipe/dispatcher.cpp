@@ -3,17 +3,31 @@
 namespace weir {
 
 void Dispatcher::push(std::vector<Parcel> parcels) {
-  std::erase_if(parcels, [](const Parcel& parcel) { return parcel.attempt.abandoned(); });
-  Flow flow;
-  for (const Parcel& parcel : parcels) {
-    flow += flow_of(*parcel.events);
-    probe().show(parcel.events);
+  for (Parcel& parcel : parcels) {
+    const Flow flow = flow_of(*parcel.events);
+    probe().took(flow);
+    probe().set_backlog(backlog_ += flow);
+    if (gathered_flow_.bytes + flow.bytes > max_bytes_) dispatch();
+    if (gathered_.empty()) due_ = now() + max_wait_;
+    gathered_.push_back(std::move(parcel));
+    gathered_flow_ += flow;
   }
-  probe().took(flow);
-  probe().set_backlog(backlog_ += flow);
+  dispatch_if_due();
+}
+
+void Dispatcher::dispatch_if_due() {
+  if (gathered_flow_.bytes >= max_bytes_ || now() >= due_) dispatch();
+  if (!gathered_.empty()) alarm_.ring_by(due_);
+}
+
+void Dispatcher::dispatch() {
+  if (gathered_.empty()) return;
+  std::erase_if(gathered_, [](const Parcel& parcel) { return parcel.attempt.abandoned(); });
+  for (const Parcel& parcel : gathered_) probe().show(parcel.events);
   const uint64_t number = next_number_++;
   // It awaits this method too, in case no forwarder takes anything.
-  Open& open = open_.emplace(number, Open{Dispatch(std::move(parcels)), flow, 1}).first->second;
+  Open made{Dispatch(std::exchange(gathered_, {})), std::exchange(gathered_flow_, {}), 1};
+  Open& open = open_.emplace(number, std::move(made)).first->second;
   AcceptedKinds routed;
   for (const Route& route : routes_) {
     routed.kinds |= route.accepted.kinds;
@@ -28,6 +42,7 @@ void Dispatcher::push(std::vector<Parcel> parcels) {
 }
 
 void Dispatcher::flush() {
+  dispatch();
   for (const Route& route : routes_) route.fallbacker.tell(&protocol::Fallbacker::flush);
 }
 
@@ -56,6 +71,7 @@ void Dispatcher::on_delivered(uint64_t number, Result<std::vector<Undelivered>> 
 }
 
 void Dispatcher::drain(Instant deadline, Reply<> done) {
+  dispatch();
   finish_while([this] { return !open_.empty(); }, 300ms, deadline, std::move(done));
 }
 

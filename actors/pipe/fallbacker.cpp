@@ -32,11 +32,16 @@ void Fallbacker::deliver(Delivery delivery, Reply<std::vector<Undelivered>> done
 
 void Fallbacker::send_due() {
   for (Fallback::Send& send : fallback_.take_due(now())) {
-    const Attempt& attempt = fallback_.attempt();
-    auto done =
+    auto handle =
         reply(std::bind_front(&Fallbacker::on_outcome, this, send.ticket, send.delivery.empty()));
-    forwarder_.tell(&protocol::Forwarder::forward, std::move(send.delivery), attempt,
-                    attempt.guard(std::move(done)));
+    // As `Attempt::guard`, but a partial success stops nothing.
+    Reply<> done(
+        [attempt = fallback_.attempt(), handle = std::move(handle)](Result<> outcome) mutable {
+          if (!Fallback::was_taken(outcome)) attempt.abandon();
+          handle(std::move(outcome));
+        });
+    forwarder_.tell(&protocol::Forwarder::forward, std::move(send.delivery), fallback_.attempt(),
+                    std::move(done));
   }
   if (fallback_.waiting() == 0) probe().gave_up({});
   if (const auto time = fallback_.resumes_at()) alarm_.ring_by(*time);
@@ -61,7 +66,10 @@ void Fallbacker::on_outcome(uint64_t ticket, bool empty, const Result<>& outcome
 }
 
 Details Fallbacker::inspect() const {
-  Details details{{"deliveries waiting", std::to_string(fallback_.waiting())}};
+  Details details{{"deliveries waiting", std::to_string(fallback_.waiting())},
+                  {"in flight", std::to_string(fallback_.in_flight())}};
+  if (const uint64_t limit = fallback_.limit(); limit != UINT64_MAX)
+    details.emplace_back("in flight limit", std::to_string(limit));
   if (const auto time = fallback_.resumes_at()) {
     details.emplace_back("next try in", format_duration(*time - now()));
   }

@@ -8,8 +8,9 @@ namespace weir {
 /// Stands in front of one forwarder, and holds each delivery until it is sent or given up on.
 class Fallbacker final : public Actor, public protocol::Fallbacker {
  public:
-  Fallbacker(Context& context, FallbackPolicy policy, Ref<protocol::Forwarder> forwarder)
-      : Actor(context), fallback_(policy), forwarder_(std::move(forwarder)) {}
+  Fallbacker(Context& context, FallbackPolicy policy, Concurrency concurrency,
+             Ref<protocol::Forwarder> forwarder)
+      : Actor(context), fallback_(policy, concurrency), forwarder_(std::move(forwarder)) {}
 
   [[nodiscard]] Details inspect() const override;
 

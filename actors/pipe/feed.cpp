@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "actors/pipe/dead_letters.hpp"
 
 namespace weir {
 namespace {
 
 constexpr uint64_t largest_read_bytes = 2 * mib;
+constexpr std::chrono::duration<double> read_ahead_time = 5s;
 
 }  // namespace
 
@@ -20,6 +23,8 @@ Feed::Feed(const Actor& actor, Settings settings, const CursorSet::Member& start
       source_(start.position.log.derive(
           fmt::format("{} {}", settings_.cursor.name, start.cursor.generation))),
       credit_(actor.runtime().memory().delivery.window(settings_.window_bytes)),
+      read_ahead_(actor.runtime().memory().read_ahead.window(
+          actor.runtime().memory().read_ahead.limit() * 3 / 4)),
       next_(start.position),
       outbox_(actor, std::bind_front(&Feed::send, this), std::bind_front(&Feed::settle, this),
               [this] {
@@ -38,9 +43,17 @@ void Feed::read_until(uint64_t offset) {
   read();
 }
 
+double Feed::recently_delivered_bytes() const {
+  return delivered_bytes_ * std::exp((delivered_at_ - actor_.now()) / read_ahead_time);
+}
+
 void Feed::read() {
   if (reading_ || next_.offset >= until_) return;
-  const uint64_t available = credit_.available();
+  const MemoryBudget& memory = actor_.runtime().memory();
+  const bool ahead = settings_.reads_ahead && credit_.available() == 0 &&
+                     static_cast<double>(outbox_.bytes()) < recently_delivered_bytes();
+  const Credit& window = ahead ? read_ahead_ : credit_;
+  const uint64_t available = window.available();
   if (available == 0 || (within_batch_ && !outbox_.empty()))
     return settings_.flush(next_.partition);
   reading_ = true;
@@ -49,11 +62,10 @@ void Feed::read() {
       &protocol::Streams::read,
       {settings_.cursor.stream, {next_}, std::min(available, largest_read_bytes), until_},
       stuck_ && !advancing_ ? 0s : forever, life_,
-      converting<Chunk>(reply<ChargedChunk>(std::bind_front(&Feed::on_read, this)),
-                        [window = credit_, pool = actor_.runtime().memory().delivery,
-                         may_cut = settings_.may_cut](Chunk chunk) {
-                          return charge(std::move(chunk), window, pool, may_cut);
-                        }));
+      converting<Chunk>(
+          reply<ChargedChunk>(std::bind_front(&Feed::on_read, this)),
+          [window, pool = ahead ? memory.read_ahead : memory.delivery, may_cut = settings_.may_cut](
+              Chunk chunk) { return charge(std::move(chunk), window, pool, may_cut); }));
 }
 
 void Feed::on_read(Result<ChargedChunk> charged) {
@@ -121,6 +133,11 @@ void Feed::settle(const ItemPtr& item) {
   Outcome& outcome = item->outcome;
   require(outcome.tally.settled() == item->entry.end - item->from + outcome.tally.derived,
           "every event has one fate");
+  if (settings_.reads_ahead && outcome.tally.delivered > 0) {
+    delivered_bytes_ =
+        recently_delivered_bytes() + static_cast<double>(item->entry.batch->weight());
+    delivered_at_ = actor_.now();
+  }
   if (!outcome.dead_letters.empty()) {
     const auto batches =
         make_dead_letters(item->entry, source_of(item->entry), outcome.dead_letters);

@@ -30,6 +30,8 @@ class Feed : Part {
     std::function<void()> on_progress;
     /// Whether a parcel may be a piece of a batch, when memory is short.
     bool may_cut = false;
+    /// Whether it may go beyond its window, as far as the sender delivers in a few seconds.
+    bool reads_ahead = false;
     /// If the stream's events can be in other logs too.
     std::shared_ptr<SenderReceipts> receipts;
   };
@@ -62,6 +64,7 @@ class Feed : Part {
   using ItemPtr = std::shared_ptr<Item>;
 
   [[nodiscard]] Id source_of(const Entry& entry) const;
+  [[nodiscard]] double recently_delivered_bytes() const;
   void read();
   void on_read(Result<ChargedChunk> charged);
   void send(const ItemPtr& item, const Attempt& attempt, Reply<> done);
@@ -77,6 +80,9 @@ class Feed : Part {
   CursorSet::Member start_;
   Id source_;
   Credit credit_;
+  Credit read_ahead_;
+  double delivered_bytes_ = 0;  ///< A sum that fades, as of `delivered_at_`.
+  Instant delivered_at_;
   Position next_;
   uint64_t until_ = UINT64_MAX;
   bool reading_ = false;

@@ -12,8 +12,9 @@ class Forwarder {
  public:
   virtual ~Forwarder() = default;
 
-  /// Tries once, and answers `done` when the destination has the events. Calls are pipelined, and
-  /// nothing may be sent for an abandoned attempt. The error says what happens next:
+  /// Tries once, and answers `done` when the destination has the events. Calls overlap. None
+  /// may begin for an abandoned attempt, but one that is on its way is left to end: if it succeeds,
+  /// it is not repeated. The error says what happens next:
   ///
   /// - `Code::invalid`: the destination has said that an event is bad, or the request too large.
   ///   The delivery is halved, and an event that fails alone becomes a dead letter.

@@ -136,7 +136,8 @@ void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::
           sender.lanes[partition % sender.lanes.size()].tell(&protocol::Stage::flush);
         },
         [this] { report_backlog(); },
-        true};
+        true,
+        sender.reads_ahead};
     if (!stream.name.empty())
       readers.emplace_back(*this, feed).open(sender.mode, sender.start, opened.reply());
     feed.cursor.stream = dead_letter_stream(sender.cursor);

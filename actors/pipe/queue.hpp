@@ -19,6 +19,7 @@ class QueueActor final : public Actor, public protocol::Queue {
     CursorMode mode = CursorMode::hold;
     Start start;
     uint64_t window_bytes = 0;
+    bool reads_ahead = false;  ///< As in `Feed::Settings`.
     std::vector<Ref<protocol::Stage>> lanes;
     std::string tenant;  ///< Empty for the pipe's own queue.
     bool marks_tenant = false;

@@ -49,6 +49,7 @@ Credit::Grant Credit::take(uint64_t bytes) const {
 MemoryBudget::MemoryBudget(uint64_t bytes)
     : intake(bytes / 2, bytes / 256 + 1),
       delivery(bytes / 2, bytes / 256 + 1),
+      read_ahead(bytes / 2, 0),
       arriving(bytes / 2, bytes / 256 + 1),
       arrived(bytes / 4, bytes / 256 + 1) {}
 

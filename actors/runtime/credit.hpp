@@ -59,13 +59,20 @@ struct MemoryBudget {
 
   Credit intake;
   Credit delivery;
-  /// Beside those, for requests: the parts of those that are still arriving, and whole ones that
+  /// For senders whose destination is fast but far. It is apart from `delivery`, so that one that
+  /// stalls with much in flight leaves the others their usual windows.
+  Credit read_ahead;
+  /// For requests: the parts of those that are still arriving, and whole ones that
   /// wait for their server's actor.
   Credit arriving;
   Credit arrived;
 
-  [[nodiscard]] uint64_t used() const { return intake.used() + delivery.used(); }
-  [[nodiscard]] uint64_t limit() const { return intake.limit() + delivery.limit(); }
+  [[nodiscard]] uint64_t used() const {
+    return intake.used() + delivery.used() + read_ahead.used();
+  }
+  [[nodiscard]] uint64_t limit() const {
+    return intake.limit() + delivery.limit() + read_ahead.limit();
+  }
 };
 
 }  // namespace weir

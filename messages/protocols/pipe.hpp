@@ -94,6 +94,7 @@ struct Slice {
   Id producer;
   uint64_t first_number = 0;
   std::shared_ptr<const Origin> origin;
+  uint32_t part = 0;  ///< Which of the deliveries that a fallbacker has joined they came in.
 
   [[nodiscard]] uint32_t count() const { return end - begin; }
 };
@@ -135,7 +136,7 @@ class Queue {
   virtual void checkpoints(std::string prefix, Reply<std::vector<Checkpoint>> done) = 0;
 };
 
-/// The filter chain, the batch buffer and the dispatcher.
+/// The filter chain and the dispatcher.
 class Stage {
  public:
   virtual ~Stage() = default;

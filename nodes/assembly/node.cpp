@@ -172,7 +172,8 @@ class Node final : public NodeHost {
   }
 
   void act(ScalingAction action, Reply<> done) override {
-    actions_.run(std::move(done), [action = std::move(action)] { return perform(action); });
+    actions_.run(std::move(done),
+                 [this, action = std::move(action)] { return perform(action, reactor_); });
   }
 
   void exit(Result<> outcome) override {

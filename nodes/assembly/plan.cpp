@@ -5,7 +5,6 @@
 #include "actors/apm/plugin.hpp"
 #include "actors/ingest/assembler.hpp"
 #include "actors/ingest/receiver.hpp"
-#include "actors/pipe/batch_buffer.hpp"
 #include "actors/pipe/dispatcher.hpp"
 #include "actors/pipe/fallbacker.hpp"
 #include "actors/pipe/filter_stage.hpp"
@@ -38,7 +37,24 @@ AcceptedKinds accepted_of(const Setting& forwarder, const PluginInfo& plugin) {
   for (const Setting& name : forwarder["kinds"].items) {
     kinds.set(static_cast<size_t>(event_kind_named(name.text).value()));
   }
-  return {kinds, plugin.local ? kinds : KindSet(), plugin.sorted};
+  return {kinds, plugin.local ? kinds : KindSet(), plugin.by_type};
+}
+
+Concurrency concurrency_of(const Setting& forwarder, const Plugin& plugin,
+                           const SenderConfig& sender) {
+  Concurrency made =
+      forwarder["in_flight"] ? Concurrency{forwarder["in_flight"].number} : plugin.concurrency;
+  made.batch_bytes = sender.batch_bytes;
+  made.by_type = plugin.info.by_type;
+  return made;
+}
+
+/// Whether its lanes can use more than their window.
+bool reads_ahead(const SenderConfig& sender, const PluginTable& plugins) {
+  return std::ranges::any_of(sender.forwarders, [&](const Setting& options) {
+    const Plugin& plugin = find_plugin(plugins, PluginRole::forwarder, options.type());
+    return concurrency_of(options, plugin, sender).most_in_flight > 1;
+  });
 }
 
 FilterStage::Demand demand_of(const SenderConfig& sender, const PluginTable& plugins) {
@@ -83,7 +99,8 @@ class Planner {
     for (const SenderConfig& sender : config.senders) {
       QueueActor::Sender& fed = queue.senders.emplace_back(
           QueueActor::Sender{sender_cursor(config.name, sender.name), sender.mode, sender.start,
-                             std::max(least_lane_window_bytes, 3 * sender.batch_bytes)});
+                             std::max(least_lane_window_bytes, 3 * sender.batch_bytes),
+                             reads_ahead(sender, plugins_)});
       WEIR_LET(own, add_lanes(sender, config, lanes));
       fed.lanes = own;
       WEIR_LET(for_tenants, tenant_sender(sender, fed, config, lanes));
@@ -92,8 +109,9 @@ class Planner {
                                          fmt::join(for_tenants->except, ","));
         queue.tenant_senders.push_back(std::move(*for_tenants));
       }
-      queue_fingerprint += fmt::format(" {} {} {} {}", fed.cursor, sender.mode == CursorMode::hold,
-                                       fed.window_bytes, fed.lanes.size());
+      queue_fingerprint +=
+          fmt::format(" {} {} {} {} {}", fed.cursor, sender.mode == CursorMode::hold,
+                      fed.window_bytes, fed.reads_ahead, fed.lanes.size());
     }
     spec.children.push_back({.name = "queue",
                              .kind = "queue",
@@ -228,7 +246,8 @@ class Planner {
       outlets.push_back({.name = "fallbacker" + suffix,
                          .kind = "fallbacker",
                          .plugin = sender.fallbacker.type(),
-                         .factory = factory_of<Fallbacker>(policy, forwarder)});
+                         .factory = factory_of<Fallbacker>(
+                             policy, concurrency_of(options, plugin, sender), forwarder)});
       outlets.push_back({.name = "forwarder" + suffix,
                          .kind = "forwarder",
                          .plugin = options.type(),
@@ -239,13 +258,10 @@ class Planner {
     ActorSpec spec{.kind = "supervisor", .fingerprint = sender.fingerprint, .escalates = true};
     const FilterPlan filters = FilterPlan::of_sender(plugins_, sender.filters);
     spec.children = {
-        stage("filter_chain",
-              factory_of<FilterStage>(filters.make, sender.filters.fingerprint(), filters.fan_out,
-                                      demand_of(sender, plugins_),
-                                      ref<protocol::Stage>(path + "/batch_buffer"))),
-        stage("batch_buffer", factory_of<BatchBuffer>(sender.batch_bytes, sender.batch_wait,
+        stage("filter_chain", factory_of<FilterStage>(filters.make, sender.filters.fingerprint(),
+                                                      filters.fan_out, demand_of(sender, plugins_),
                                                       ref<protocol::Stage>(path + "/dispatcher"))),
-        stage("dispatcher", factory_of<Dispatcher>(routes, sender.batch_bytes))};
+        stage("dispatcher", factory_of<Dispatcher>(routes, sender.batch_bytes, sender.batch_wait))};
     spec.children.insert(spec.children.end(), outlets.begin(), outlets.end());
     return spec;
   }

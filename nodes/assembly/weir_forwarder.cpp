@@ -17,7 +17,12 @@ namespace {
 class UplinkClient final : public Actor {
  public:
   UplinkClient(Context& context, const client::ConnectionOptions& options)
-      : Actor(context), uplink_(options) {}
+      : Actor(context), uplink_(std::make_unique<client::Uplink>(options)) {}
+  UplinkClient(const UplinkClient&) = delete;
+  UplinkClient& operator=(const UplinkClient&) = delete;
+  ~UplinkClient() override {
+    offload([uplink = std::move(uplink_)] {});
+  }
 
   void publish(client::Uplink::Job job) {
     const Flow flow = measure(job.delivery);
@@ -29,11 +34,11 @@ class UplinkClient final : public Actor {
           done(outcome);
           count(outcome);
         });
-    uplink_.publish(std::move(job));
+    uplink_->publish(std::move(job));
   }
 
  private:
-  client::Uplink uplink_;
+  std::unique_ptr<client::Uplink> uplink_;
 };
 
 class WeirForwarder final : public Forwarder {
@@ -77,7 +82,9 @@ Result<ForwarderFactory> make(const Setting& options, Wiring& wiring) {
 }  // namespace
 
 Plugin weir_forwarder() {
-  return {{.role = PluginRole::forwarder,
+  return {
+      .info =
+          {.role = PluginRole::forwarder,
            .name = "weir",
            .summary = "Publishes to a stream of another Weir over RPC, as a producer would. It "
                       "needs no cluster certificate, and what it sends again is stored once.",
@@ -99,7 +106,8 @@ Plugin weir_forwarder() {
                         .fields = {{.name = "ca",
                                     .summary =
                                         "Authorities to trust; `tls: {}` trusts the system's."}}}}},
-          ForwarderMaker(make)};
+      .make = ForwarderMaker(make),
+      .concurrency = Concurrency::adaptive()};
 }
 
 }  // namespace weir

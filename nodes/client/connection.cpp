@@ -22,16 +22,15 @@ std::string cause_in(const kj::Exception& exception) {
                                                         : description.substr(call_end + 3));
 }
 
-Result<> await_within(kj::AsyncIoContext& io, kj::Promise<void> promise, Duration timeout) {
-  try {
-    const bool in_time = promise.then([] { return true; })
-                             .exclusiveJoin(after(io, timeout).then([] { return false; }))
-                             .wait(io.waitScope);
-    if (in_time) return {};
-    return fail(Code::unavailable, "no answer in " + format_duration(timeout));
-  } catch (const kj::Exception& exception) {
-    return fail(Code::unavailable, cause_in(exception));
-  }
+kj::Promise<Result<>> within(kj::AsyncIoContext& io, kj::Promise<void> promise, Duration timeout) {
+  return promise
+      .then([] { return Result<>(); },
+            [](kj::Exception&& exception) {
+              return Result<>(fail(Code::unavailable, cause_in(exception)));
+            })
+      .exclusiveJoin(after(io, timeout).then([timeout]() -> Result<> {
+        return fail(Code::unavailable, "no answer in " + format_duration(timeout));
+      }));
 }
 
 using Stream = kj::Own<kj::AsyncIoStream>;
@@ -81,8 +80,19 @@ Connection::Connection(kj::AsyncIoContext& io, Address address, kj::Own<kj::Asyn
 Result<std::unique_ptr<Connection>> Connection::dial(kj::AsyncIoContext& io, const Address& address,
                                                      const Credentials& credentials,
                                                      kj::Promise<void> cancel) {
-  std::unique_ptr<Connection> connection;
-  std::optional<Result<>> admitted;
+  return start_dial(io, address, credentials, std::move(cancel)).wait(io.waitScope);
+}
+
+kj::Promise<Result<std::unique_ptr<Connection>>> Connection::start_dial(
+    kj::AsyncIoContext& io, const Address& address, const Credentials& credentials,
+    kj::Promise<void> cancel) {
+  struct Progress {
+    std::unique_ptr<Connection> connection;
+    std::optional<Result<>> admitted;
+  };
+  auto progress = kj::heap<Progress>();
+  auto& connection = progress->connection;
+  auto& admitted = progress->admitted;
   auto greeted = connect(io, address, credentials.tls)
                      .then([&](Stream stream) {
                        connection = std::make_unique<Connection>(io, address, std::move(stream));
@@ -94,19 +104,24 @@ Result<std::unique_ptr<Connection>> Connection::dial(kj::AsyncIoContext& io, con
                        connection->max_event_bytes_ = hello.getMaxEventSize();
                        admitted = wire::outcome_of(hello);
                      });
-  const auto outcome = await_within(io, greeted.exclusiveJoin(std::move(cancel)), dial_timeout);
-  if (admitted && *admitted) return connection;
-  if (admitted) return fail(admitted->error().within(address.text()));
-  const bool is_turned_away =
-      !outcome && outcome.error().message.ends_with(wire::connections_at_limit);
-  if (connection && !is_turned_away) {
-    return fail(Code::unavailable,
-                fmt::format("{} does not answer as a Weir node's RPC port{}", address.text(),
-                            credentials.tls ? "" : "; if it uses TLS, give its authority (--ca)"));
-  }
-  const std::string cause = outcome ? "cancelled" : outcome.error().message;
-  return fail(cause.starts_with(untrusted_certificate) ? Code::denied : Code::unavailable,
-              fmt::format("cannot connect to {}: {}", address.text(), cause));
+  auto conclude = [&](const Result<>& outcome) -> Result<std::unique_ptr<Connection>> {
+    if (admitted && *admitted) return std::move(connection);
+    if (admitted) return fail(admitted->error().within(address.text()));
+    const bool is_turned_away =
+        !outcome && outcome.error().message.ends_with(wire::connections_at_limit);
+    if (connection && !is_turned_away) {
+      return fail(
+          Code::unavailable,
+          fmt::format("{} does not answer as a Weir node's RPC port{}", address.text(),
+                      credentials.tls ? "" : "; if it uses TLS, give its authority (--ca)"));
+    }
+    const std::string cause = outcome ? "cancelled" : outcome.error().message;
+    return fail(cause.starts_with(untrusted_certificate) ? Code::denied : Code::unavailable,
+                fmt::format("cannot connect to {}: {}", address.text(), cause));
+  };
+  return within(io, greeted.exclusiveJoin(std::move(cancel)), dial_timeout)
+      .then(std::move(conclude))
+      .attach(std::move(progress));
 }
 
 Result<uint16_t> Connection::ask_cluster_port(kj::AsyncIoContext& io, const Address& address,
@@ -121,15 +136,17 @@ Result<uint16_t> Connection::ask_cluster_port(kj::AsyncIoContext& io, const Addr
                      return connection->node().clusterPortRequest().send();
                    })
                    .then([&](auto&& response) { port = response.getPort(); });
-  const auto outcome = await_within(io, std::move(asked), 1s);
+  const auto outcome = within(io, std::move(asked), 1s).wait(io.waitScope);
   if (outcome) return port;
   return fail(connection ? Code::denied : Code::unavailable, outcome.error().message);
 }
 
 Result<> Connection::await(kj::Promise<void> promise, Duration timeout) {
-  return await_within(io_, std::move(promise), timeout).map_error([&](const weir::Error& error) {
-    return error.within("lost the connection to " + address_.text());
-  });
+  return within(io_, std::move(promise), timeout)
+      .wait(io_.waitScope)
+      .map_error([&](const weir::Error& error) {
+        return error.within("lost the connection to " + address_.text());
+      });
 }
 
 RetryPlan::RetryPlan(ConnectionOptions options) : options_(std::move(options)) {

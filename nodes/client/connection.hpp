@@ -49,6 +49,10 @@ class Connection {
   static Result<std::unique_ptr<Connection>> dial(kj::AsyncIoContext& io, const Address& address,
                                                   const Credentials& credentials,
                                                   kj::Promise<void> cancel = kj::NEVER_DONE);
+  /// The same without blocking. The arguments must outlive the promise.
+  static kj::Promise<Result<std::unique_ptr<Connection>>> start_dial(
+      kj::AsyncIoContext& io, const Address& address, const Credentials& credentials,
+      kj::Promise<void> cancel = kj::NEVER_DONE);
 
   /// Shows no token and checks no certificate. `Code::denied` if something listens and does not
   /// say.

@@ -1,9 +1,11 @@
 #include "nodes/client/uplink.hpp"
 
+#include <atomic>
 #include <list>
 #include <map>
 #include <thread>
 
+#include "messages/base/shared_instance.hpp"
 #include "messages/schemas/wire.hpp"
 #include "nodes/client/connection.hpp"
 #include "nodes/client/wakeup.hpp"
@@ -30,178 +32,225 @@ Failure doubtful(const weir::Error& refusal) {
                {.doubt = refusal.code == Code::invalid ? Doubt::content : Doubt::none}});
 }
 
-/// One connection, and the jobs that await their answers on it.
-class Session {
+/// A job on its way.
+struct UplinkRequest {
+  Uplink::Job job;
+  std::vector<std::string> frames;       ///< One for each slice.
+  std::vector<kj::Promise<void>> calls;  ///< For the slices that have been sent.
+  size_t unanswered = 0;
+  std::optional<weir::Error> failure;
+
+  [[nodiscard]] bool has_more_to_send() const {
+    return calls.size() < frames.size() && !failure && !job.attempt.abandoned();
+  }
+};
+
+/// One uplink's connection and requests, on the loop's thread. A promise cannot be destroyed by its
+/// own continuation, so those only take notes and ring `progress`, and `step` does the rest.
+class UplinkSession {
  public:
-  Session(std::unique_ptr<Connection> connection, Wakeup& progress)
-      : connection_(std::move(connection)), progress_(progress) {}
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
+  UplinkSession(kj::AsyncIoContext& io, std::shared_ptr<RetryPlan> plan, Wakeup& progress)
+      : io_(io), plan_(std::move(plan)), progress_(progress) {}
 
-  ~Session() {
-    for (Flight& flight : flights_)
-      flight.job.done(fail(broken_.value_or(weir::Error{Code::interrupted, "stopped"})));
+  void add(UplinkRequest request) {
+    if (requests_.empty()) heard_at_ = steady_now();
+    requests_.push_back(std::move(request));
   }
 
-  void start(Uplink::Job job) {
-    if (flights_.empty()) heard_at_ = std::chrono::steady_clock::now();
-    Flight& flight = flights_.emplace_back(Flight{std::move(job)});
-    for (const Slice& slice : flight.job.delivery) {
-      if (flight.job.attempt.abandoned() || flight.failure) break;
-      if (const auto sent = send(flight, slice); !sent) flight.failure = sent.error();
+  void step() {
+    for (UplinkRequest& request : requests_) {
+      while (!preparing_ && !broken_ && request.has_more_to_send()) send_next(request);
     }
-    progress_.ring();
-  }
-
-  /// Answers the jobs that are complete. An error means that the connection is of no more use.
-  Result<> settle() {
-    flights_.remove_if([&](Flight& flight) {
-      if (flight.unanswered > 0) return false;
-      if (flight.failure && flight.failure->code == Code::unavailable) broken_ = flight.failure;
-      if (flight.failure) flight.job.done(fail(*flight.failure));
-      if (flight.calls.size() == flight.job.delivery.size()) flight.job.done({});
+    requests_.remove_if([&](UplinkRequest& request) {
+      if (request.unanswered > 0 || request.has_more_to_send()) return false;
+      if (request.failure) request.job.done(fail(*request.failure));
+      if (request.calls.size() == request.frames.size()) request.job.done({});
       return true;
     });
-    if (!flights_.empty() &&
-        std::chrono::steady_clock::now() - heard_at_ > Connection::silence_limit) {
+    if (!idle() && steady_now() - heard_at_ > Connection::silence_limit)
       broken_ = weir::Error{Code::unavailable, "the node has stopped answering"};
-    }
-    return broken_ ? fail(*broken_) : Result<>();
+    if (broken_) disconnect(std::exchange(broken_, {}).value());
   }
 
-  [[nodiscard]] bool idle() const { return flights_.empty(); }
+  [[nodiscard]] bool idle() const { return requests_.empty(); }
 
  private:
   using Key = std::pair<std::string, Id>;
 
-  struct Flight {
-    Uplink::Job job;
-    std::vector<kj::Promise<void>> calls;
-    size_t unanswered = 0;
-    std::optional<weir::Error> failure;
-  };
-
-  Result<schema::Publisher::Client> publisher(const Key& key) {
-    if (const auto found = publishers_.find(key); found != publishers_.end()) return found->second;
-    if (publishers_.size() >= most_publishers) publishers_.clear();
-    auto request = connection_->node().publisherRequest();
-    request.setStream(key.first);
-    wire::write(request.initProducer(), key.second);
-    auto response = connection_->call(request);
-    if (!response) return doubtful(response.error());
-    return publishers_.emplace(key, response->getPublisher()).first->second;
+  void disconnect(const weir::Error& error) {
+    for (UplinkRequest& request : std::exchange(requests_, {})) request.job.done(fail(error));
+    preparation_ = nullptr;
+    preparing_ = false;
+    publishers_.clear();
+    connection_.reset();
+    std::ignore = plan_->failed(error, {});
   }
 
-  Result<> send(Flight& flight, const Slice& slice) {
-    const Key key{flight.job.stream, slice.producer};
+  /// Nothing else is sent meanwhile, which keeps the order.
+  void prepare(kj::Promise<void> promise) {
+    preparing_ = true;
+    preparation_ = promise.then([this] { hear(); }, [this](kj::Exception&&) { lose(); })
+                       .then([this] { preparing_ = false; })
+                       .eagerlyEvaluate(nullptr);
+  }
+
+  void hear() {
+    heard_at_ = steady_now();
+    progress_.ring();
+  }
+
+  void lose() {
+    broken_ = weir::Error{Code::unavailable, "the connection was lost"};
+    progress_.ring();
+  }
+
+  void refuse(UplinkRequest& request, const weir::Error& refusal) {
+    if (request.failure) return;
+    request.failure = doubtful(refusal).value();
+    request.job.attempt.abandon();
+    if (request.failure->code == Code::unavailable) broken_ = request.failure;
+  }
+
+  void dial() {
+    prepare(Connection::start_dial(io_, plan_->address(), plan_->credentials())
+                .then([this](Result<std::unique_ptr<Connection>> dialled) {
+                  if (dialled) connection_ = std::move(*dialled);
+                  if (!dialled) broken_ = weir::Error{Code::unavailable, dialled.error().message};
+                }));
+  }
+
+  void open_publisher(UplinkRequest& request, const Key& key) {
+    if (publishers_.size() >= most_publishers) publishers_.clear();
+    auto call = connection_->node().publisherRequest();
+    call.setStream(key.first);
+    wire::write(call.initProducer(), key.second);
+    ++request.unanswered;
+    prepare(call.send().then([this, &request, key](auto&& response) {
+      --request.unanswered;
+      if (const auto opened = wire::outcome_of(response); !opened)
+        return refuse(request, opened.error());
+      publishers_.emplace(key, response.getPublisher());
+    }));
+  }
+
+  /// The node would close the connection, which no retry can mend.
+  [[nodiscard]] std::optional<weir::Error> size_fault(const Slice& slice,
+                                                      uint64_t frame_bytes) const {
     const uint64_t limit = connection_->max_event_bytes();
     uint64_t largest = 0;
     if (slice.events->bytes().size() > limit)
       for_each_event({slice}, [&](const weir::Event& event) {
         largest = std::max<uint64_t>(largest, event.size());
       });
-    if (largest > limit) return fail(too_large(largest, limit));
-    // The node would close the connection, which no retry can mend.
-    const std::string frame = frame_of(slice);
-    if (frame.size() > limit + 512 * kib) return fail(too_large(frame.size(), limit));
-    WEIR_LET(to, publisher(key));
-    auto request = to.publishRequest();
-    request.setFirstSequence(slice.first_number + slice.begin);
-    request.setFrame(wire::data(frame));
-    const auto on_answer = [this, &flight, key](const Result<>& outcome) {
-      heard_at_ = std::chrono::steady_clock::now();
-      if (!outcome && !flight.failure) {
-        flight.failure = doubtful(outcome.error()).value();
-        flight.job.attempt.abandon();
-        publishers_.erase(key);
-      }
-      if (--flight.unanswered == 0) progress_.ring();
-    };
-    ++flight.unanswered;
-    flight.calls.push_back(
-        request.send()
-            .then([on_answer](auto&& results) { on_answer(wire::outcome_of(results)); },
-                  [on_answer](kj::Exception&&) {
-                    on_answer(fail(Code::unavailable, "the connection was lost"));
-                  })
-            .eagerlyEvaluate(nullptr));
-    return {};
+    if (largest > limit) return too_large(largest, limit);
+    if (frame_bytes > limit + 512 * kib) return too_large(frame_bytes, limit);
+    return std::nullopt;
   }
 
-  std::unique_ptr<Connection> connection_;
+  void send_next(UplinkRequest& request) {
+    if (!connection_) return dial();
+    const Slice& slice = request.job.delivery[request.calls.size()];
+    std::string& frame = request.frames[request.calls.size()];
+    request.failure = size_fault(slice, frame.size());
+    if (request.failure) return request.job.attempt.abandon();
+    const Key key{request.job.stream, slice.producer};
+    if (!publishers_.contains(key)) return open_publisher(request, key);
+    auto call = publishers_.at(key).publishRequest();
+    call.setFirstSequence(slice.first_number + slice.begin);
+    call.setFrame(wire::data(std::exchange(frame, {})));
+    auto on_answer = [this, &request, key](auto&& results) {
+      --request.unanswered;
+      hear();
+      if (const auto published = wire::outcome_of(results); !published) {
+        publishers_.erase(key);
+        refuse(request, published.error());
+      }
+    };
+    ++request.unanswered;
+    request.calls.push_back(
+        call.send().then(std::move(on_answer)).eagerlyEvaluate([this](kj::Exception&&) {
+          lose();
+        }));
+  }
+
+  kj::AsyncIoContext& io_;
+  std::shared_ptr<RetryPlan> plan_;  ///< For its turns among the addresses.
   Wakeup& progress_;
+  std::unique_ptr<Connection> connection_;
   std::map<Key, schema::Publisher::Client> publishers_;
-  std::list<Flight> flights_;
+  std::list<UplinkRequest> requests_;
+  kj::Promise<void> preparation_ = nullptr;  ///< A dial, or the opening of a publisher.
+  bool preparing_ = false;
   Instant heard_at_;
   std::optional<weir::Error> broken_;
 };
 
 }  // namespace
 
-class Uplink::Impl {
+/// KJ needs a loop of its own, and all uplinks share this one.
+class Uplink::Loop {
  public:
-  explicit Impl(const ConnectionOptions& options) : plan_(options), thread_([this] { run(); }) {}
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
+  Loop() : thread_([this] { run(); }) {}
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
 
-  ~Impl() {
-    stop_.ring();
+  ~Loop() {
+    stopping_ = true;
+    work_.ring();
     thread_.join();
   }
 
-  void publish(Job job) {
+  /// `plan` stands for the uplink. Without a request, its session ends.
+  void post(std::shared_ptr<RetryPlan> plan, std::optional<UplinkRequest> request) {
     const std::lock_guard lock(mutex_);
-    jobs_.push_back(std::move(job));
+    posted_.emplace_back(std::move(plan), std::move(request));
     work_.ring();
   }
 
  private:
-  std::vector<Job> take_jobs() {
+  using Posted = std::list<std::pair<std::shared_ptr<RetryPlan>, std::optional<UplinkRequest>>>;
+
+  Posted take_posted() {
     const std::lock_guard lock(mutex_);
-    return std::exchange(jobs_, {});
+    return std::exchange(posted_, {});
   }
 
   void run() {
+    pthread_setname_np(pthread_self(), "uplinks");
     auto io = kj::setupAsyncIo();
-    bool stopping = false;
-    auto stopped = stop_.wait().then([&] { stopping = true; }).fork();
-    std::unique_ptr<Session> session;
-    while (!stopping) {
-      work_.answer();
-      if (const auto sound = session ? session->settle() : Result<>(); !sound) {
-        session.reset();
-        std::ignore = plan_.failed(sound.error(), {});
+    std::map<const RetryPlan*, UplinkSession> sessions;
+    for (work_.answer(); !stopping_; work_.answer()) {
+      for (auto& [plan, request] : take_posted()) {
+        UplinkSession& session = sessions.try_emplace(plan.get(), io, plan, work_).first->second;
+        request ? session.add(std::move(*request)) : static_cast<void>(sessions.erase(plan.get()));
       }
-      for (Job& job : take_jobs()) {
-        if (job.attempt.abandoned()) continue;
-        if (!session) {
-          auto dialled =
-              Connection::dial(io, plan_.address(), plan_.credentials(), stopped.addBranch());
-          if (!dialled) {
-            std::ignore = plan_.failed(dialled.error(), {});
-            job.done(fail(Code::unavailable, dialled.error().message));
-            continue;
-          }
-          session = std::make_unique<Session>(std::move(*dialled), work_);
-        }
-        session->start(std::move(job));
+      bool idle = true;
+      for (auto& [plan, session] : sessions) {
+        session.step();
+        idle = idle && session.idle();
       }
-      auto news = work_.wait().exclusiveJoin(stopped.addBranch());
-      if (session && !session->idle()) news = news.exclusiveJoin(after(io, 1s));
-      news.wait(io.waitScope);
+      (idle ? work_.wait() : work_.wait().exclusiveJoin(after(io, 1s))).wait(io.waitScope);
     }
   }
 
-  RetryPlan plan_;  ///< For its turns among the addresses.
   std::mutex mutex_;
-  std::vector<Job> jobs_;
+  Posted posted_;
   Wakeup work_;
-  Wakeup stop_;
+  std::atomic<bool> stopping_ = false;
   std::thread thread_;
 };
 
-Uplink::Uplink(const ConnectionOptions& options) : impl_(std::make_unique<Impl>(options)) {}
-Uplink::~Uplink() = default;
-void Uplink::publish(Job job) { impl_->publish(std::move(job)); }
+Uplink::Uplink(const ConnectionOptions& options)
+    : plan_(std::make_shared<RetryPlan>(options)), loop_(shared_instance<Loop>()) {}
+
+Uplink::~Uplink() { loop_->post(plan_, std::nullopt); }
+
+void Uplink::publish(Job job) {
+  if (job.attempt.abandoned()) return;
+  UplinkRequest request{std::move(job)};
+  // Here, so that the one loop does not compress for all.
+  for (const Slice& slice : request.job.delivery) request.frames.push_back(frame_of(slice));
+  loop_->post(plan_, std::move(request));
+}
 
 }  // namespace weir::client

@@ -6,8 +6,10 @@
 
 namespace weir::client {
 
-/// Publishes a pipe's deliveries to another mesh, pipelined, on a thread of its own. It tries each
-/// once: retrying is the pipe's affair. Thread-safe.
+class RetryPlan;
+
+/// Publishes a pipe's deliveries to another mesh, pipelined and in order. It tries each once:
+/// retrying is the fallbacker's job. Thread-safe, and only its destructor can block.
 class Uplink {
  public:
   struct Job {
@@ -25,8 +27,10 @@ class Uplink {
   void publish(Job job);
 
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  class Loop;
+
+  std::shared_ptr<RetryPlan> plan_;
+  std::shared_ptr<Loop> loop_;
 };
 
 }  // namespace weir::client

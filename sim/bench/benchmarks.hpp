@@ -11,6 +11,7 @@ void measure_scale(const std::string& corpus, int runs);
 void measure_latency(const std::string& corpus, int runs);
 void measure_transport(const std::string& corpus, int runs);
 void measure_otlp(int runs);
+void measure_slow(int runs);
 void measure_apm(int runs);
 void measure_analyzers(int runs);
 void measure_report(int runs);

@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "actors/io/http/http_client.hpp"
+#include "actors/io/reactor.hpp"
 #include "actors/io/socket.hpp"
 #include "messages/base/text.hpp"
 
@@ -156,7 +157,9 @@ File connect_to(const Address& address) {
 }
 
 std::string get(const NodeProcess& node, const std::string& path) {
-  auto answer = must(HttpClient({}).send({"GET", "http://" + node.http_address().text() + path}));
+  Reactor reactor;
+  auto answer = must(HttpClient(reactor, {})
+                         .send_and_wait({"GET", "http://" + node.http_address().text() + path}));
   if (!answer.ok()) throw std::runtime_error(path + ": " + answer.body);
   return std::move(answer.body);
 }

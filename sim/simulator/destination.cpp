@@ -32,6 +32,13 @@ void Destination::receive(const Delivery& delivery, const Attempt& attempt, Repl
   world_.after(world_.random().up_to(5ms), [done = std::move(done)]() mutable { done({}); });
 }
 
+void Destination::request(const Delivery& delivery, Reply<> done) {
+  world_.after(world_.random().up_to(world_.random().one_in(4) ? 200ms : 20ms),
+               [this, delivery, done = std::move(done)]() mutable {
+                 receive(delivery, Attempt(), std::move(done));
+               });
+}
+
 void Destination::keep(const Event& event) {
   const EventName name = EventName::of(event.body);
   world_.expect(event.body == name.body() && event.kind == name.kind(),

@@ -22,7 +22,10 @@ class Destination {
   void set_mood(Mood mood);
   void set_picky(bool picky) { picky_ = picky; }
 
+  /// As over a stream: deliveries arrive in the order in which they are sent.
   void receive(const Delivery& delivery, const Attempt& attempt, Reply<> done);
+  /// As a request, which takes its own time to arrive and cannot be called back.
+  void request(const Delivery& delivery, Reply<> done);
 
   [[nodiscard]] bool has(const EventName& event) const;
   [[nodiscard]] uint64_t distinct() const { return distinct_; }

@@ -23,9 +23,10 @@ pipes:
     queue: {{max_size: {quota}, partitions: {partitions}}}
     senders:
       all: {{batch: {batch}, forwarders: [{{type: destination, name: pushed_all}}]}}
+      concurrent: {{batch: {batch}, forwarders: [{{type: destination, name: pushed_concurrent, in_flight: 8}}]}}
       picky:
         filters: [{{type: drop, when: 'body contains "debug"'}}]
-        forwarders: [{{type: destination, name: pushed_picky}}]
+        forwarders: [{{type: destination, name: pushed_picky, in_flight: 4}}]
         fallbacker: {{type: dead_letter, max_attempts: 2}}
   polled:
     gatherer: {{type: polled}}
@@ -34,7 +35,7 @@ pipes:
       split:
         batch: {batch}
         forwarders:
-          - {{type: destination, name: polled_logs, kinds: [log]}}
+          - {{type: destination, name: polled_logs, kinds: [log], in_flight: 1}}
           - {{type: destination, name: polled_metrics, kinds: [metric]}}
   in_place:
     gatherer: {{type: stream, name: published}}
@@ -59,6 +60,7 @@ struct Debt {
 const std::vector<Debt>& debts() {
   static const std::vector<Debt> all{
       {"pushed_all", "pushed", [](const EventName& event) { return !event.noise(); }},
+      {"pushed_concurrent", "pushed", [](const EventName& event) { return !event.noise(); }, false},
       {"pushed_picky", "pushed",
        [](const EventName& event) { return !event.noise() && !event.debug(); }, false},
       {"polled_logs", "polled",
@@ -214,9 +216,12 @@ class NodeSimulation {
   }
 
   void check_running() {
-    // Each of the four gatherers and six lanes may pass the limit by a batch.
+    // Each of the four gatherers and seven lanes may pass the limit by a batch.
     const MemoryBudget& memory = world_.runtime().memory();
-    world_.expect(memory.used() <= memory.limit() + 10 * witness_.heaviest_batch_bytes(),
+    const uint64_t batch = witness_.heaviest_batch_bytes();
+    const Credit& ahead = memory.read_ahead;
+    world_.expect(memory.used() - ahead.used() <= memory.limit() - ahead.limit() + 11 * batch &&
+                      ahead.used() <= ahead.limit() + batch,
                   "memory stays within its budget");
     for (const ActorStatus& actor : world_.runtime().directory().statuses()) {
       world_.expect(actor.last_error.find("broken invariant") == std::string::npos,
@@ -308,6 +313,7 @@ class NodeSimulation {
     };
     const std::map<std::string, uint64_t> counted_outside{
         {"pushed/all", arrived("pushed_all")},
+        {"pushed/concurrent", arrived("pushed_concurrent")},
         {"pushed/picky", arrived("pushed_picky")},
         {"polled/split", arrived("polled_logs") + arrived("polled_metrics")},
         {"in_place/all", arrived("in_place_all")},

@@ -2,6 +2,7 @@
 
 #include "actors/ingest/fetcher.hpp"
 #include "actors/ingest/receiver.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 
 namespace weir::sim {
@@ -9,14 +10,17 @@ namespace {
 
 class DestinationForwarder final : public Forwarder {
  public:
-  explicit DestinationForwarder(Destination& destination) : destination_(destination) {}
+  DestinationForwarder(Destination& destination, bool by_request)
+      : destination_(destination), by_request_(by_request) {}
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
-    destination_.receive(delivery, attempt, std::move(done));
+    by_request_ ? destination_.request(delivery, std::move(done))
+                : destination_.receive(delivery, attempt, std::move(done));
   }
 
  private:
   Destination& destination_;
+  bool by_request_;
 };
 
 class CountingSource final : public Source {
@@ -66,10 +70,14 @@ PluginTable simulated_plugins(Outside& outside) {
                                make_source, 100ms, "polled/", plan.filters, plan.queue})};
                      })});
   plugins.push_back(
-      {{PluginRole::forwarder, "destination", "", {{.name = "name", .required = true}}},
+      {{PluginRole::forwarder,
+        "destination",
+        "",
+        {{.name = "name", .required = true}, in_flight_option("")}},
        ForwarderMaker([&outside](const Setting& options, Wiring&) -> ForwarderFactory {
-         return [&destination = outside.destinations.at(options["name"].text)] {
-           return std::make_unique<DestinationForwarder>(destination);
+         return [&destination = outside.destinations.at(options["name"].text),
+                 by_request = static_cast<bool>(options["in_flight"])] {
+           return std::make_unique<DestinationForwarder>(destination, by_request);
          };
        })});
   return plugins;

@@ -24,7 +24,8 @@ void WholeMesh::check_running() {
   for (MeshMachine& node : fleet_.nodes()) {
     // Each stage that reads may pass the limit by a batch.
     const MemoryBudget& memory = node.runtime().memory();
-    world_.expect(memory.used() <= memory.limit() + 8 * witness_.heaviest_batch_bytes(),
+    world_.expect(memory.used() <= memory.intake.limit() + memory.delivery.limit() +
+                                       8 * witness_.heaviest_batch_bytes(),
                   node.name() + " stays within its memory budget");
   }
   MeshMachine* node = fleet_.any_running();

@@ -116,7 +116,6 @@ def test_killing_every_actor_under_load(node, tmp_path):
         "fetcher",
         "queue",
         "filter_chain",
-        "batch_buffer",
         "dispatcher",
         "fallbacker",
         "forwarder",
@@ -226,10 +225,10 @@ def test_a_sender_that_keeps_crashing_fails_alone_and_a_reload_revives_it(node, 
     assert lines_of(out) == numbered(0, 10)
 
 
-def test_a_crash_takes_nothing_from_the_batch_buffer(node, out):
+def test_a_crash_takes_nothing_from_a_batch_that_is_being_gathered(node, out):
     sender = to_file(out, batch={"max_wait": "1h"})
     node.start(pipes={"p": pipe(from_stream("s"), out=sender)}).produce("s", numbered(0, 5))
-    until(lambda: node.shell("inspect /pipes/p/senders/out/batch_buffer")["backlog"] == 5)
+    until(lambda: node.shell("inspect /pipes/p/senders/out/dispatcher")["backlog"] == 5)
     node.kill()
     assert lines_of(out) == []
     node.start().stop()

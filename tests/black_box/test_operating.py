@@ -43,7 +43,6 @@ def test_actors_lists_the_stages_in_order_with_their_counters(relay):
         "receiver",
         "queue",
         "filter_chain",
-        "batch_buffer",
         "dispatcher",
         "fallbacker",
         "forwarder",

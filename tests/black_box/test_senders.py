@@ -176,7 +176,7 @@ def test_a_reload_adds_and_removes_pipes_and_leaves_the_others_alone(node, out):
     node.start(pipes={"kept": kept, "old": pipe(from_tcp(ports[0]), out=to_tcp(free_port()))})
     node.produce("s", numbered(0, 5))
     node.produce("old", numbered(0, 3))
-    buffer = "inspect /pipes/kept/senders/out/batch_buffer"
+    buffer = "inspect /pipes/kept/senders/out/dispatcher"
     until(lambda: node.shell(buffer)["backlog"] == 5)
     node.configure(pipes={"kept": kept, "new": pipe(from_tcp(ports[1]))})
     node.shell("reload")

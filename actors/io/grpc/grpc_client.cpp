@@ -11,11 +11,17 @@
 namespace weir {
 namespace {
 
-constexpr Duration shunning_time = 5s;
+constexpr Duration ejection_time = 5s;
 /// How long calls wait for a slow name, when another has given an address.
-constexpr Duration lookup_patience = 1s;
+constexpr Duration slow_lookup_wait = 1s;
 
 }  // namespace
+
+GrpcClient::~GrpcClient() {
+  servers_.clear();
+  // Destroying a dialler can block.
+  offload([dialler = std::move(dialler_)] {});
+}
 
 void GrpcClient::boot(Reply<> done) {
   done({});
@@ -29,7 +35,7 @@ void GrpcClient::look_up(const Address& name, bool first) {
         // The addresses that it had are better than none.
         found ? use(name, *found) : probe().error(lookup_error_ = found.error());
         if (first && --names_unanswered_ == 0) end_waiting();
-        if (!ready_ && found) after(lookup_patience, [this] { end_waiting(); });
+        if (!ready_ && found) after(slow_lookup_wait, [this] { end_waiting(); });
         after(servers_.empty() ? std::min<Duration>(settings_.refresh, 1s) : settings_.refresh,
               [this, name] { look_up(name, false); });
       }));
@@ -54,12 +60,12 @@ void GrpcClient::end_waiting() {
 }
 
 Result<GrpcClient::Servers::iterator> GrpcClient::pick(const std::string& pin) {
-  // Best first: in use, shunned, out of reach.
+  // Best first: in use, ejected, out of reach.
   std::array<std::vector<Servers::iterator>, 3> ranks;
   for (auto server = servers_.begin(); server != servers_.end(); ++server)
     ranks
         .at(server->second.channel->is_failing()   ? 2
-            : now() < server->second.shunned_until ? 1
+            : now() < server->second.ejected_until ? 1
                                                    : 0)
         .push_back(server);
   const auto* best = std::ranges::find_if(ranks, [](const auto& rank) { return !rank.empty(); });
@@ -89,7 +95,8 @@ void GrpcClient::send(Request request, const Attempt& attempt, Reply<std::string
           send(std::move(request), attempt, std::move(done));
         });
   }
-  // Each method has its own turns, or a rhythm in the traffic could keep one to a single server.
+  // Each method has its own round robin. With one for all, two methods that alternate would each
+  // keep to one of two servers.
   const auto server = pick(request.pin.empty() ? request.method : '#' + request.pin);
   if (!server) return done(fail(server.error()));
   probe().took(request.flow);
@@ -123,7 +130,7 @@ void GrpcClient::note_failure(const std::string& address, GrpcCode code) {
   if (found == servers_.end()) return;
   Server& server = found->second;
   const bool silent = code == GrpcCode::deadline_exceeded;
-  server.shunned_until = now() + std::max(shunning_time, silent ? 2 * settings_.timeout : 0s);
+  server.ejected_until = now() + std::max(ejection_time, silent ? 2 * settings_.timeout : 0s);
   // The connection may lead nowhere, and a short timeout ends a call before any ping is missed.
   if (silent) server.channel = dialler_->dial(server.numeric, server.name);
 }
@@ -132,7 +139,7 @@ Details GrpcClient::inspect() const {
   Details details;
   for (const auto& [address, server] : servers_)
     details.emplace_back(address, server.channel->is_failing()   ? "out of reach"
-                                  : now() < server.shunned_until ? "failing"
+                                  : now() < server.ejected_until ? "failing"
                                                                  : "in use");
   return details;
 }

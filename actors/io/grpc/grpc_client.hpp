@@ -30,6 +30,10 @@ class GrpcClient final : public Actor {
   GrpcClient(Context& context, Settings settings)
       : Actor(context), settings_(std::move(settings)) {}
 
+  GrpcClient(const GrpcClient&) = delete;
+  GrpcClient& operator=(const GrpcClient&) = delete;
+  ~GrpcClient() override;
+
   void boot(Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
 
@@ -43,7 +47,7 @@ class GrpcClient final : public Actor {
     Address name;
     Address numeric;
     std::unique_ptr<GrpcDialler::Channel> channel;
-    Instant shunned_until;  ///< It is connected, yet its last call failed.
+    Instant ejected_until;  ///< It is connected, yet its last call failed.
   };
 
   using Servers = std::map<std::string, Server>;

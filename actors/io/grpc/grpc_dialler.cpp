@@ -6,6 +6,7 @@
 #include <list>
 
 #include "actors/io/grpc/grpc_loop.hpp"
+#include "messages/base/shared_instance.hpp"
 
 namespace weir {
 namespace {
@@ -66,6 +67,17 @@ class DialledCall final : public GrpcClientCall {
   bool finished_ = false;
 };
 
+/// The one loop of all diallers. The last of them closes it, which waits for their calls to end.
+struct DiallerLoop {
+  DiallerLoop() = default;
+  DiallerLoop(const DiallerLoop&) = delete;
+  DiallerLoop& operator=(const DiallerLoop&) = delete;
+  ~DiallerLoop() { loop->close(); }
+
+  std::shared_ptr<GrpcLoop> loop =
+      std::make_shared<GrpcLoop>(std::make_unique<grpc::CompletionQueue>());
+};
+
 class Dialler final : public GrpcDialler {
  public:
   explicit Dialler(Settings settings) : settings_(std::move(settings)) {}
@@ -76,7 +88,6 @@ class Dialler final : public GrpcDialler {
     for (const auto& begun : exchanges_) {
       if (const auto exchange = begun.lock()) exchange->context.TryCancel();
     }
-    loop_->close();
   }
 
   std::unique_ptr<Channel> dial(const Address& numeric, const Address& name) override {
@@ -95,7 +106,7 @@ class Dialler final : public GrpcDialler {
     arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
     arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
     const std::optional<PemTexts>& tls = settings_.tls;
-    return std::make_unique<Line>(
+    return std::make_unique<DialledChannel>(
         *this,
         grpc::CreateCustomChannel(
             (numeric.host.find(':') == std::string::npos ? "ipv4:" : "ipv6:") + numeric.text(),
@@ -105,9 +116,9 @@ class Dialler final : public GrpcDialler {
   }
 
  private:
-  class Line final : public Channel {
+  class DialledChannel final : public Channel {
    public:
-    Line(Dialler& dialler, std::shared_ptr<grpc::Channel> channel)
+    DialledChannel(Dialler& dialler, std::shared_ptr<grpc::Channel> channel)
         : dialler_(dialler), channel_(std::move(channel)) {}
 
     bool is_failing() override {
@@ -139,8 +150,8 @@ class Dialler final : public GrpcDialler {
   }
 
   Settings settings_;
-  std::shared_ptr<GrpcLoop> loop_ =
-      std::make_shared<GrpcLoop>(std::make_unique<grpc::CompletionQueue>());
+  std::shared_ptr<DiallerLoop> shared_ = shared_instance<DiallerLoop>();
+  std::shared_ptr<GrpcLoop> loop_ = shared_->loop;
   std::list<std::weak_ptr<DialledExchange>> exchanges_;
 };
 

@@ -3,27 +3,19 @@
 #include <curl/curl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "actors/io/reactor.hpp"
 
 namespace weir {
 namespace {
 
-struct Download {
-  std::string bytes;
-  uint64_t most = 0;
-};
-
-size_t collect(char* data, size_t size, size_t count, void* target) {
-  auto& download = *static_cast<Download*>(target);
-  if (download.bytes.size() + size * count > download.most) return 0;
-  download.bytes.append(data, size * count);
-  return size * count;
-}
-
-int report_progress(void* request, curl_off_t /*unused*/, curl_off_t /*unused*/,
-                    curl_off_t /*unused*/, curl_off_t /*unused*/) {
-  return static_cast<const HttpClient::Request*>(request)->cancelled() ? 1 : 0;
-}
+/// By default libcurl closes idle connections as soon as few requests are under way.
+constexpr long most_kept_connections = 256;
 
 Doubt doubt_after(CURLcode code) {
   switch (code) {
@@ -37,71 +29,204 @@ Doubt doubt_after(CURLcode code) {
   }
 }
 
-}  // namespace
+/// One request, and its answer so far. libcurl points into it, so it stays where it is.
+class CurlTransfer {
+ public:
+  CurlTransfer(const HttpClient::Settings& settings, HttpClient::Request request,
+               Reply<HttpClient::Answer> done);
 
-HttpClient::HttpClient(Settings settings)
-    : settings_(std::move(settings)), curl_(curl_easy_init(), curl_easy_cleanup) {}
+  [[nodiscard]] CURL* handle() const { return curl_.get(); }
+  void finish(CURLcode code) { done_(code == CURLE_OK ? take_answer() : fail(error_of(code))); }
 
-Result<HttpClient::Answer> HttpClient::send(const Request& request) {
-  CURL* curl = curl_.get();
-  curl_easy_reset(curl);
-  curl_slist* list = curl_slist_append(nullptr, "Expect:");
-  for (const std::string& header : request.headers) list = curl_slist_append(list, header.c_str());
-  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(list,
-                                                                            curl_slist_free_all);
-  Download download{.most = settings_.max_answer_bytes};
+ private:
+  static size_t collect(char* data, size_t size, size_t count, void* transfer) {
+    auto& self = *static_cast<CurlTransfer*>(transfer);
+    if (self.received_.size() + size * count > self.max_answer_bytes_) return 0;
+    self.received_.append(data, size * count);
+    return size * count;
+  }
+
+  [[nodiscard]] Error error_of(CURLcode code) const;
+  Result<HttpClient::Answer> take_answer();
+
+  std::string body_;
+  std::string received_;
+  uint64_t max_answer_bytes_;
+  Reply<HttpClient::Answer> done_;
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{
+      curl_slist_append(nullptr, "Expect:"), curl_slist_free_all};
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{curl_easy_init(), curl_easy_cleanup};
+};
+
+CurlTransfer::CurlTransfer(const HttpClient::Settings& settings, HttpClient::Request request,
+                           Reply<HttpClient::Answer> done)
+    : body_(std::move(request.body)),
+      max_answer_bytes_(settings.max_answer_bytes),
+      done_(std::move(done)) {
+  CURL* curl = handle();
+  for (const std::string& header : request.headers)
+    curl_slist_append(headers_.get(), header.c_str());
   curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
   curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, &download);
+  curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+  // Otherwise ending a request waits for its name lookup, however long that hangs.
+  curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(settings_.patience / 1s));
+  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(settings.idle_timeout / 1s));
+  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(settings.timeout / 1ms));
   curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
   if (request.method == "PUT" || request.method == "POST") {
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
-                     static_cast<curl_off_t>(request.body.size()));
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body_.size()));
+    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body_.data());
   }
-  if (!settings_.ca.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings_.ca.c_str());
+  if (!settings.ca.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings.ca.c_str());
+  if (!settings.cert.empty()) {
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, settings.cert.c_str());
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, settings.key.c_str());
+  }
+  if (settings.inflates) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
+}
 
-  if (!settings_.cert.empty()) {
-    curl_easy_setopt(curl, CURLOPT_SSLCERT, settings_.cert.c_str());
-    curl_easy_setopt(curl, CURLOPT_SSLKEY, settings_.key.c_str());
-  }
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(settings_.timeout / 1ms));
-  if (settings_.inflates) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
-  if (request.cancelled) {
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, report_progress);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &request);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-  }
+Error CurlTransfer::error_of(CURLcode code) const {
+  if (code == CURLE_UNSUPPORTED_PROTOCOL)
+    return {Code::unavailable, "the answer is not HTTP/1.1; is that port for gRPC or TLS?"};
+  return {Code::unavailable,
+          code == CURLE_WRITE_ERROR
+              ? fmt::format("the answer is over {}", format_size(max_answer_bytes_))
+              : curl_easy_strerror(code),
+          {.doubt = doubt_after(code)}};
+}
 
-  if (const CURLcode code = curl_easy_perform(curl); code != CURLE_OK) {
-    if (code == CURLE_ABORTED_BY_CALLBACK)
-      return fail(Code::interrupted, "the request was cancelled");
-    if (code == CURLE_UNSUPPORTED_PROTOCOL)
-      return fail(Code::unavailable, "the answer is not HTTP/1.1; is that port for gRPC or TLS?");
-    return fail({Code::unavailable,
-                 code == CURLE_WRITE_ERROR
-                     ? fmt::format("the answer is over {}", format_size(download.most))
-                     : curl_easy_strerror(code),
-                 {.doubt = doubt_after(code)}});
-  }
-  Answer answer{.body = std::move(download.bytes)};
-  const char* redirect = nullptr;
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
-  curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &redirect);
-  if (redirect != nullptr) answer.redirect = redirect;
-  const char* type = nullptr;
-  curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type);
-  if (type != nullptr) answer.content_type = type;
+Result<HttpClient::Answer> CurlTransfer::take_answer() {
+  const auto text_of = [&](CURLINFO what) {
+    const char* text = nullptr;
+    curl_easy_getinfo(handle(), what, &text);
+    return std::string(text == nullptr ? "" : text);
+  };
+  long status = 0;
   curl_off_t seconds = 0;
-  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &seconds);
-  answer.retry_after = std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, 24h / 1s));
+  curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &status);
+  curl_easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &seconds);
+  return HttpClient::Answer{status, std::move(received_), text_of(CURLINFO_REDIRECT_URL),
+                            std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, 24h / 1s)),
+                            text_of(CURLINFO_CONTENT_TYPE)};
+}
+
+}  // namespace
+
+/// libcurl's multi handle, which the socket loop drives. Its callbacks run under the mutex.
+class HttpClient::Multi : public std::enable_shared_from_this<Multi> {
+ public:
+  explicit Multi(Reactor& reactor) : reactor_(reactor), timer_(reactor) {
+    curl_multi_setopt(handle_, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(handle_, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(handle_, CURLMOPT_TIMERFUNCTION, on_timer);
+    curl_multi_setopt(handle_, CURLMOPT_TIMERDATA, this);
+    curl_multi_setopt(handle_, CURLMOPT_MAXCONNECTS, most_kept_connections);
+    // A connection for each request, so that a broken one fails no other.
+    curl_multi_setopt(handle_, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
+  }
+  Multi(const Multi&) = delete;
+  Multi& operator=(const Multi&) = delete;
+  ~Multi() {
+    for (const auto& [curl, transfer] : transfers_) curl_multi_remove_handle(handle_, curl);
+    curl_multi_cleanup(handle_);
+  }
+
+  void add(std::unique_ptr<CurlTransfer> transfer) {
+    const std::lock_guard lock(mutex_);
+    CURL* curl = transfer->handle();
+    require(curl_multi_add_handle(handle_, curl) == CURLM_OK, "libcurl takes a request");
+    transfers_[curl] = std::move(transfer);
+  }
+
+ private:
+  // A wait that is no longer wanted is left to fire, which does no harm.
+  static int on_socket(CURL* /*curl*/, curl_socket_t socket, int what, void* multi, void* /*own*/) {
+    auto& self = *static_cast<Multi*>(multi);
+    self.wanted_.erase(socket);
+    if (what != CURL_POLL_REMOVE) self.wanted_[socket] = what;
+    self.unwatched_.insert(socket);
+    return 0;
+  }
+
+  static int on_timer(CURLM* /*handle*/, long milliseconds, void* multi) {
+    auto& self = *static_cast<Multi*>(multi);
+    milliseconds < 0 ? self.timer_.cancel()
+                     : self.timer_.set(milliseconds * 1ms, self.driving(CURL_SOCKET_TIMEOUT, 0));
+    return 0;
+  }
+
+  Task driving(curl_socket_t socket, int events) {
+    return [weak = weak_from_this(), socket, events] {
+      if (const auto self = weak.lock()) {
+        for (const auto& [transfer, code] : self->drive(socket, events)) transfer->finish(code);
+      }
+    };
+  }
+
+  /// Returns the transfers that have ended, to be answered outside the mutex.
+  std::vector<std::pair<std::unique_ptr<CurlTransfer>, CURLcode>> drive(curl_socket_t socket,
+                                                                        int events) {
+    std::vector<std::pair<std::unique_ptr<CurlTransfer>, CURLcode>> ended;
+    const std::lock_guard lock(mutex_);
+    int count = 0;
+    curl_multi_socket_action(handle_, socket, events, &count);
+    while (const CURLMsg* message = curl_multi_info_read(handle_, &count)) {
+      CURL* curl = message->easy_handle;
+      ended.emplace_back(std::move(transfers_.extract(curl).mapped()), message->data.result);
+      curl_multi_remove_handle(handle_, curl);
+    }
+    unwatched_.insert(socket);
+    for (const curl_socket_t each : std::exchange(unwatched_, {})) {
+      const int what = wanted_.contains(each) ? wanted_.at(each) : CURL_POLL_NONE;
+      if ((what & CURL_POLL_IN) != 0)
+        reactor_.when(Reactor::Event::readable, each, driving(each, CURL_CSELECT_IN));
+      if ((what & CURL_POLL_OUT) != 0)
+        reactor_.when(Reactor::Event::writable, each, driving(each, CURL_CSELECT_OUT));
+    }
+    return ended;
+  }
+
+  Reactor& reactor_;
+  std::mutex mutex_;
+  CURLM* handle_ = curl_multi_init();
+  std::map<CURL*, std::unique_ptr<CurlTransfer>> transfers_;
+  std::map<curl_socket_t, int> wanted_;
+  std::set<curl_socket_t> unwatched_;  ///< Their waits have fired or changed.
+  Reactor::Timer timer_;
+};
+
+void HttpClient::send(Request request, Reply<Answer> done) {
+  // It comes first, since making it initializes the library.
+  auto transfer = std::make_unique<CurlTransfer>(settings_, std::move(request), std::move(done));
+  if (!multi_) multi_ = std::make_shared<Multi>(reactor_);
+  multi_->add(std::move(transfer));
+}
+
+std::future<Result<HttpClient::Answer>> HttpClient::send(Request request) {
+  std::promise<Result<Answer>> promise;
+  auto answer = promise.get_future();
+  send(std::move(request),
+       Reply<Answer>([promise = std::move(promise)](Result<Answer> got) mutable {
+         promise.set_value(std::move(got));
+       }));
   return answer;
+}
+
+Result<HttpClient::Answer> HttpClient::send_and_wait(Request request,
+                                                     const std::function<bool()>& cancelled) {
+  auto answer = send(std::move(request));
+  while (answer.wait_for(1s) != std::future_status::ready) {
+    if (!cancelled || !cancelled()) continue;
+    multi_.reset();
+    return fail(Code::interrupted, "the request was cancelled");
+  }
+  return answer.get();
 }
 
 Result<std::string> origin_of(std::string_view url) {

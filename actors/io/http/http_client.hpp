@@ -1,25 +1,28 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "messages/base/result.hpp"
 #include "messages/base/units.hpp"
+#include "messages/protocols/reply.hpp"
 
 namespace weir {
 
-/// Blocking HTTP requests that share a connection. Its errors leave out the URL, which may hold a
-/// secret. For one thread at a time.
+class Reactor;
+
+/// HTTP requests that run side by side on the socket loop, and reuse their connections. Its errors
+/// leave out the URL, which may hold a secret. For one thread at a time.
 class HttpClient {
  public:
   struct Settings {
     std::string ca;  ///< A PEM file to trust instead of the system's authorities.
 
     /// How long an answer may take to begin, or stall.
-    Duration patience = 30s;
+    Duration idle_timeout = 30s;
     uint64_t max_answer_bytes = 1 * gib;
     std::string cert;  ///< With `key`, for mutual TLS.
     std::string key;
@@ -31,8 +34,7 @@ class HttpClient {
     std::string method;
     std::string url;
     std::vector<std::string> headers;
-    std::string_view body;
-    std::function<bool()> cancelled;  ///< Asked about once a second.
+    std::string body;
   };
 
   struct Answer {
@@ -46,13 +48,23 @@ class HttpClient {
     [[nodiscard]] bool is_web_page() const { return content_type.starts_with("text/html"); }
   };
 
-  explicit HttpClient(Settings settings);
+  HttpClient(Reactor& reactor, Settings settings)
+      : reactor_(reactor), settings_(std::move(settings)) {}
 
-  Result<Answer> send(const Request& request);
+  /// `done` is answered on the socket loop, and is interrupted if the client is destroyed first.
+  void send(Request request, Reply<Answer> done);
+  std::future<Result<Answer>> send(Request request);
+
+  /// Sends a request and blocks for its answer, so it is for the pool. `cancelled` is asked once a
+  /// second, and ends all of the client's requests.
+  Result<Answer> send_and_wait(Request request, const std::function<bool()>& cancelled = {});
 
  private:
+  class Multi;
+
+  Reactor& reactor_;
   Settings settings_;
-  std::shared_ptr<void> curl_;
+  std::shared_ptr<Multi> multi_;  ///< From the first request on.
 };
 
 /// The host and port of an http or https URL, which give no secret away.

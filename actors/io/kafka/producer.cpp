@@ -10,7 +10,7 @@
 namespace weir::kafka {
 namespace {
 
-/// Of accepted records whose deliveries were given up on, and never came again.
+/// A delivery that was given up on never comes again to clear its accepted records.
 constexpr size_t most_accepted = 1'000'000;
 
 Error error_of(rd_kafka_resp_err_t code, std::string_view topic) {
@@ -31,16 +31,20 @@ Error error_of(rd_kafka_resp_err_t code, std::string_view topic) {
 Producer::Producer(Context& context, const Properties& properties)
     : Actor(context),
       wake_([this, mailbox = context.mailbox()] { mailbox->post([this](Recipient&) { poll(); }); }),
-      connection_(RD_KAFKA_PRODUCER, properties, on_delivery),
-      reports_(rd_kafka_queue_get_main(connection_.get()), rd_kafka_queue_destroy) {
+      connection_(std::make_unique<Connection>(RD_KAFKA_PRODUCER, properties, on_delivery)),
+      reports_(rd_kafka_queue_get_main(connection_->get())) {
   rd_kafka_queue_cb_event_enable(
-      reports_.get(), [](rd_kafka_t*, void* wake) { (*static_cast<Task*>(wake))(); }, &wake_);
+      reports_, [](rd_kafka_t*, void* wake) { (*static_cast<Task*>(wake))(); }, &wake_);
   wake_();
 }
 
 Producer::~Producer() {
-  rd_kafka_queue_cb_event_enable(reports_.get(), nullptr, nullptr);
-  rd_kafka_purge(connection_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+  rd_kafka_queue_cb_event_enable(reports_, nullptr, nullptr);
+  rd_kafka_queue_destroy(reports_);
+  // Both the purge and the close wait for the library's threads.
+  offload([connection = std::move(connection_)] {
+    rd_kafka_purge(connection->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+  });
 }
 
 void Producer::produce(std::vector<Record> records, Accepted accepted, Attempt attempt,
@@ -54,16 +58,16 @@ void Producer::produce(std::vector<Record> records, Accepted accepted, Attempt a
   poll();
 }
 
-/// In order for each topic, and nothing beside a job that must be alone.
+/// Sends each topic's jobs in order. While one that must be alone is out, its topics get no other.
 void Producer::send_waiting() {
   std::set<std::string> busy;
   std::set<std::string> closed;
   for (const Job& job : jobs_) {
-    if (!job.receipts.empty())
+    if (!job.states.empty())
       (job.alone ? closed : busy).insert(job.topics.begin(), job.topics.end());
   }
   for (Job& job : jobs_) {
-    if (!job.receipts.empty()) continue;
+    if (!job.states.empty()) continue;
     const bool waits = std::ranges::any_of(job.topics, [&](const std::string& topic) {
       return closed.contains(topic) || (job.alone && busy.contains(topic));
     });
@@ -74,16 +78,16 @@ void Producer::send_waiting() {
 
 void Producer::send(Job& job) {
   for (const Record& record : job.records)
-    job.receipts.push_back({&job, record.id, job.accepted->contains(record.id)});
+    job.states.push_back({&job, record.id, job.accepted->contains(record.id)});
   if (job.attempt.abandoned()) job.outcome = fail(Code::interrupted, "an earlier delivery failed");
   for (size_t i = 0; job.outcome && i < job.records.size(); ++i) {
     const Record& record = job.records[i];
-    if (job.receipts[i].accepted) continue;
+    if (job.states[i].accepted) continue;
     const rd_kafka_resp_err_t code = rd_kafka_producev(
-        connection_.get(), RD_KAFKA_VTYPE_TOPIC, record.topic.c_str(), RD_KAFKA_VTYPE_VALUE,
+        connection_->get(), RD_KAFKA_VTYPE_TOPIC, record.topic.c_str(), RD_KAFKA_VTYPE_VALUE,
         record.value.data(), record.value.size(), RD_KAFKA_VTYPE_KEY,
         record.key ? record.key->data() : nullptr, record.key ? record.key->size() : size_t{0},
-        RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_OPAQUE, &job.receipts[i],
+        RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_OPAQUE, &job.states[i],
         RD_KAFKA_VTYPE_END);
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
       job.outcome = fail(error_of(code, record.topic));
@@ -99,29 +103,29 @@ void Producer::send(Job& job) {
 
 void Producer::on_delivery(rd_kafka_t* /*handle*/, const rd_kafka_message_t* message,
                            void* /*opaque*/) {
-  Receipt& receipt = *static_cast<Receipt*>(message->_private);
-  Job& job = *receipt.job;
+  RecordState& state = *static_cast<RecordState*>(message->_private);
+  Job& job = *state.job;
   --job.unanswered;
-  receipt.accepted = message->err == RD_KAFKA_RESP_ERR_NO_ERROR;
-  if (job.outcome && !receipt.accepted)
+  state.accepted = message->err == RD_KAFKA_RESP_ERR_NO_ERROR;
+  if (job.outcome && !state.accepted)
     job.outcome = fail(error_of(message->err, rd_kafka_topic_name(message->rkt)));
 }
 
 /// False while there is more to do for it.
 bool Producer::finish(Job& job) {
-  if (job.receipts.empty() || job.unanswered > 0) return false;
+  if (job.states.empty() || job.unanswered > 0) return false;
   // Kafka refuses whole batches, so the fault may have been another sender's record's.
   if (!job.outcome && job.outcome.error().code == Code::invalid && job.records.size() == 1 &&
       !std::exchange(job.alone, true)) {
-    job.receipts.clear();
+    job.states.clear();
     job.outcome = {};
     job.flow = {};
     return false;
   }
   if (job.accepted->size() > most_accepted) job.accepted->clear();
-  for (const Receipt& receipt : job.receipts) {
-    if (job.outcome) job.accepted->erase(receipt.id);
-    if (!job.outcome && receipt.accepted) job.accepted->insert(receipt.id);
+  for (const RecordState& state : job.states) {
+    if (job.outcome) job.accepted->erase(state.id);
+    if (!job.outcome && state.accepted) job.accepted->insert(state.id);
   }
   probe().unstuck();
   if (job.outcome) {
@@ -135,9 +139,9 @@ bool Producer::finish(Job& job) {
 }
 
 void Producer::poll() {
-  while (rd_kafka_poll(connection_.get(), 0) > 0) {
+  while (rd_kafka_poll(connection_->get(), 0) > 0) {
   }
-  if (const auto error = connection_.take_error()) {
+  if (const auto error = connection_->take_error()) {
     // Only a new producer can go on after this.
     if (error->remedy() == Remedy::fatal) throw std::runtime_error(error->message);
     cause_ = error->message;

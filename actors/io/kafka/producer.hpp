@@ -22,7 +22,7 @@ struct Record {
   RecordId id;
 };
 
-/// The client that pipes share for one cluster. Closing it can block.
+/// The client that pipes share for one cluster.
 class Producer final : public Actor {
  public:
   Producer(Context& context, const Properties& properties);
@@ -36,20 +36,20 @@ class Producer final : public Actor {
  private:
   struct Job;
 
-  /// What a record's report is about.
-  struct Receipt {
+  /// What a record's delivery report points to.
+  struct RecordState {
     Job* job = nullptr;
     RecordId id;
     bool accepted = false;
   };
 
   struct Job {
-    std::vector<Record> records;  ///< Kept only until they are sent, but for a single one.
+    std::vector<Record> records;  ///< Kept only until they are sent, unless there is just one.
     Accepted accepted;
     Attempt attempt;
     std::set<std::string> topics;
-    std::vector<Receipt> receipts;  ///< Empty until it is sent.
-    bool alone = false;             ///< No other job's records may share its batch.
+    std::vector<RecordState> states;  ///< Empty until it is sent.
+    bool alone = false;               ///< No other job's records may share its batch.
     size_t unanswered = 0;
     Flow flow;
     Result<> outcome;
@@ -64,8 +64,8 @@ class Producer final : public Actor {
 
   std::list<Job> jobs_;
   Task wake_;
-  Connection connection_;
-  std::unique_ptr<rd_kafka_queue_t, decltype(&rd_kafka_queue_destroy)> reports_;
+  std::unique_ptr<Connection> connection_;
+  rd_kafka_queue_t* reports_;
   std::string cause_;
 };
 

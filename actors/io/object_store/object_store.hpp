@@ -11,6 +11,8 @@
 
 namespace weir {
 
+class Reactor;
+
 /// Files in directories, somewhere. Paths are relative, with slashes. Every call blocks, and what
 /// one has done is durable and seen by the next, from any machine.
 class ObjectStore {
@@ -43,8 +45,10 @@ inline Error refused_as_too_large(const std::string& server) {
 /// `root` is absolute.
 std::unique_ptr<ObjectStore> directory_store(std::string root);
 /// `root` is "BUCKET/PREFIX".
-std::unique_ptr<ObjectStore> s3_store(const std::string& root, const Setting& options);
+std::unique_ptr<ObjectStore> s3_store(const std::string& root, const Setting& options,
+                                      Reactor& reactor);
 /// `root` is "http://HOST:PORT/PATH".
-std::unique_ptr<ObjectStore> webhdfs_store(const std::string& root, const Setting& options);
+std::unique_ptr<ObjectStore> webhdfs_store(const std::string& root, const Setting& options,
+                                           Reactor& reactor);
 
 }  // namespace weir

@@ -38,12 +38,12 @@ std::optional<std::string> md5_of(std::string_view bytes) {
 /// A directory is an empty object whose key ends in a slash, as Hadoop and the AWS console have it.
 class S3Store final : public ObjectStore {
  public:
-  S3Store(const std::string& root, const Setting& options)
+  S3Store(const std::string& root, const Setting& options, Reactor& reactor)
       : url_(bucket_url(root.substr(0, root.find('/')), options)),
         prefix_(root.substr(root.find('/') + 1) + '/'),
         credentials_{options["region"].text, options["access_key"].text, options["secret_key"].text,
                      options["session_token"].text},
-        http_({.ca = options["tls"]["ca"].text, .max_answer_bytes = max_file_bytes}) {}
+        http_(reactor, {.ca = options["tls"]["ca"].text, .max_answer_bytes = max_file_bytes}) {}
 
   Result<> put(const std::string& path, std::string_view bytes, const std::string& /*draft*/,
                const Cancelled& cancelled) override {
@@ -114,14 +114,14 @@ class S3Store final : public ObjectStore {
                            const std::string& query = {}, std::string_view body = {},
                            const Cancelled& cancelled = {}) {
     HttpClient::Request request{
-        method, fmt::format("{}/{}{}", url_, url_encoded(key, "/"), query), {}, body, cancelled};
+        method, fmt::format("{}/{}{}", url_, url_encoded(key, "/"), query), {}, std::string(body)};
     if (method == "PUT") request.headers.emplace_back("Content-Type: application/octet-stream");
     // A bucket with Object Lock takes nothing without a checksum.
     if (const auto md5 = method == "PUT" ? md5_of(body) : std::nullopt)
       request.headers.push_back("Content-MD5: " + to_base64(*md5));
     if (!credentials_.access_key.empty())
       sign(request, credentials_, std::chrono::system_clock::now());
-    WEIR_LET(answer, http_.send(request));
+    WEIR_LET(answer, http_.send_and_wait(std::move(request), cancelled));
     if (answer.ok() && (method == "GET" || trim(answer.body).empty()))
       return std::move(answer.body);
     pugi::xml_document document;
@@ -142,8 +142,9 @@ class S3Store final : public ObjectStore {
 
 }  // namespace
 
-std::unique_ptr<ObjectStore> s3_store(const std::string& root, const Setting& options) {
-  return std::make_unique<S3Store>(root, options);
+std::unique_ptr<ObjectStore> s3_store(const std::string& root, const Setting& options,
+                                      Reactor& reactor) {
+  return std::make_unique<S3Store>(root, options, reactor);
 }
 
 }  // namespace weir

@@ -12,11 +12,11 @@ namespace {
 
 class WebHdfsStore final : public ObjectStore {
  public:
-  WebHdfsStore(const std::string& root, const Setting& options)
+  WebHdfsStore(const std::string& root, const Setting& options, Reactor& reactor)
       : host_(root.substr(0, root.find('/', root.find("//") + 2))),
         root_(root.substr(host_.size()) + '/'),
         user_(options["user"] ? "&user.name=" + url_encoded(options["user"].text) : ""),
-        http_({.ca = options["tls"]["ca"].text, .max_answer_bytes = max_file_bytes}) {}
+        http_(reactor, {.ca = options["tls"]["ca"].text, .max_answer_bytes = max_file_bytes}) {}
 
   Result<> put(const std::string& path, std::string_view bytes, const std::string& draft,
                const Cancelled& cancelled) override {
@@ -113,15 +113,15 @@ class WebHdfsStore final : public ObjectStore {
                                 fmt::format("{}/webhdfs/v1{}?op={}{}", host_,
                                             url_encoded(root_ + path, "/"), operation, user_),
                                 {"Content-Type: application/octet-stream"}};
-    auto answer = http_.send(request);
+    auto answer = http_.send_and_wait(request);
     if (answer && !answer->redirect.empty()) {
       if (host_.starts_with("https:") && !answer->redirect.starts_with("https:"))
         return fail(Code::unavailable, "the name node names a data node without TLS");
       request.url = answer->redirect;
       request.body = body;
-      request.cancelled = cancelled;
-      answer = http_.send(request).map_error(
-          [](const Error& error) { return error.within("a data node"); });
+      answer = http_.send_and_wait(std::move(request), cancelled).map_error([](const Error& error) {
+        return error.within("a data node");
+      });
     } else if (answer && answer->ok() && !body.empty()) {
       return fail(Code::unavailable, "the name node did not say where to send the file");
     }
@@ -147,8 +147,9 @@ class WebHdfsStore final : public ObjectStore {
 
 }  // namespace
 
-std::unique_ptr<ObjectStore> webhdfs_store(const std::string& root, const Setting& options) {
-  return std::make_unique<WebHdfsStore>(root, options);
+std::unique_ptr<ObjectStore> webhdfs_store(const std::string& root, const Setting& options,
+                                           Reactor& reactor) {
+  return std::make_unique<WebHdfsStore>(root, options, reactor);
 }
 
 }  // namespace weir

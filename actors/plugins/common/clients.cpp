@@ -39,8 +39,7 @@ Result<Ref<GrpcClient>> grpc_client(const Setting& options, GrpcDialler::Setting
       {.name = fmt::format("grpc:{}:{}", join(options["addresses"].texts(), ","), name_tag(who)),
        .plugin = "grpc",
        .fingerprint = fingerprint_of(tls),
-       .factory = factory_of<GrpcClient>(settings),
-       .blocking = true});
+       .factory = factory_of<GrpcClient>(settings)});
 }
 
 Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring) {
@@ -50,11 +49,21 @@ Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring) {
   return grpc_client(options, std::move(dialler), wiring);
 }
 
+Option in_flight_option(const std::string& summary, std::optional<std::string> fallback) {
+  return {.name = "in_flight",
+          .type = Option::Type::count,
+          .summary = "The most batches that are on their way at once. Only 1 keeps them in order." +
+                     summary,
+          .fallback = std::move(fallback),
+          .least = 1,
+          .most = 256};
+}
+
 HttpClient::Settings http_settings(const Setting& options) {
   const Setting& tls = options["tls"];
   const Duration timeout = options["timeout"].duration();
   return {.ca = tls["ca"].text,
-          .patience = timeout + 1s,
+          .idle_timeout = timeout + 1s,
           .max_answer_bytes = 4 * mib,
           .cert = tls["cert"].text,
           .key = tls["key"].text,

@@ -17,6 +17,9 @@ Result<Ref<GrpcClient>> grpc_client(const Setting& options, GrpcDialler::Setting
 /// The client of a `skywalking` forwarder with these options.
 Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring);
 
+/// The option that replaces a forwarder's `Plugin::concurrency`.
+Option in_flight_option(const std::string& summary, std::optional<std::string> fallback = {});
+
 /// From `timeout` and `tls`.
 HttpClient::Settings http_settings(const Setting& options);
 /// The option `headers`, as lines.

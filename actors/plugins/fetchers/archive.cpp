@@ -21,7 +21,7 @@ Result<ActorSpec> make_archive(const GathererPlan& plan, Wiring& wiring) {
       archive::location_of(options),
       archive::minute_of(time_of(options["from"]).value_or(Timestamp())), time_of(options["until"]),
       wiring.limits().max_event_bytes};
-  const auto make_source = [replay, open = archive::opener_of(options)] {
+  const auto make_source = [replay, open = archive::opener_of(options, wiring.services().reactor)] {
     return std::make_unique<archive::Replay>(open(), replay);
   };
   // Another archive or another start is another replay. A later end goes on with this one.

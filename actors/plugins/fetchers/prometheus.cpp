@@ -18,48 +18,19 @@ namespace {
 
 constexpr size_t scrapes_at_once = 16;
 constexpr int most_redirects = 10;
-constexpr Duration look_interval = 50ms;
+constexpr Duration scrape_poll_interval = 50ms;
 
-struct Scrape {
-  std::vector<PayloadPtr> events;
-  uint64_t skipped = 0;
-  std::optional<Error> error;
-};
-
-struct Job {
-  Setting options;
-  std::string name;
-  uint64_t max_event_bytes = 0;
-  std::atomic<bool> cancelled = false;
-};
-
-Result<HttpClient::Answer> download(const Job& job, const std::string& target) {
-  HttpClient::Settings settings = http_settings(job.options);
-  settings.max_answer_bytes = job.options["max_size"].number;
+HttpClient::Settings scrape_settings(const Setting& options) {
+  HttpClient::Settings settings = http_settings(options);
+  settings.max_answer_bytes = options["max_size"].number;
   settings.inflates = true;
-  HttpClient client(settings);
-  const std::string scheme = job.options["tls"] ? "https://" : "http://";
-  std::string url = scheme + target + job.options["path"].text;
-  WEIR_LET(origin, origin_of(url));
-  for (int redirects = 0; redirects <= most_redirects; ++redirects) {
-    if (job.options["tls"] && !url.starts_with(scheme))
-      return fail(Code::unavailable, "it redirects to an address without TLS");
-    // The user's headers may hold a secret, which is for the target alone.
-    std::vector<std::string> headers =
-        origin_of(url) == origin ? http_headers(job.options) : std::vector<std::string>();
-    headers.emplace_back("Accept: text/plain;version=0.0.4");
-    WEIR_LET(answer, client.send({"GET", url, headers, {}, [&] { return job.cancelled.load(); }}));
-    if (answer.ok()) return std::move(answer);
-    if (answer.redirect.empty())
-      return fail(http_refusal(answer, std::string_view(answer.body).substr(0, 100)));
-    url = answer.redirect;
-  }
-  return fail(Code::unavailable, fmt::format("it redirects more than {} times", most_redirects));
+  return settings;
 }
 
 /// Some exporters call their text HTML, so the type alone does not make a page one for people.
 Result<> read_page(const HttpClient::Answer& answer, const Attributes& labels,
                    prometheus::Starts& starts, RequestEvents& incoming) {
+  if (!answer.ok()) return fail(http_refusal(answer, std::string_view(answer.body).substr(0, 100)));
   const Error no_metrics{Code::invalid, "its page holds no metrics; is 'path' right?"};
   if (trim(answer.body).starts_with('<')) return fail(no_metrics);
   prometheus::read_samples(
@@ -71,35 +42,16 @@ Result<> read_page(const HttpClient::Answer& answer, const Attributes& labels,
   return fail(no_metrics.code, fmt::format("{} ({})", no_metrics.message, incoming.reason()));
 }
 
-/// A target that is down is data too: its `up` is 0.
-Scrape scrape(const Job& job, const std::string& target, prometheus::Starts& starts,
-              Timestamp time) {
-  AttributeList labels;
-  labels.add("job", job.name).add("instance", target);
-  RequestEvents incoming(time, job.max_event_bytes, 8 * job.options["max_size"].number);
-  const Result<> read = download(job, target).and_then([&](const HttpClient::Answer& answer) {
-    return read_page(answer, labels.view(), starts, incoming);
-  });
-  Scrape done{.events = incoming.take(), .skipped = incoming.rejected()};
-  if (incoming.rejected() > 0)
-    done.error = Error{Code::invalid, fmt::format("skipped {} lines of {}; {}", incoming.rejected(),
-                                                  target, incoming.reason())};
-  if (!read) done.error = read.error().within("cannot scrape " + target);
-  PayloadBuilder up;
-  up.add(metric::make("up", "gauge", labels.view(), read ? 1 : 0, time).view());
-  done.events.push_back(up.finish());
-  return done;
-}
-
+/// Its requests run on the socket loop, and it reads their answers when it is next polled.
 class Scraper final : public Source {
  public:
   Scraper(const Setting& options, const std::string& pipe, uint64_t max_event_bytes,
-          Watched<const Topology> topology)
-      : job_{options, options["job"] ? options["job"].text : pipe, max_event_bytes},
-        topology_(std::move(topology)) {}
-  Scraper(const Scraper&) = delete;
-  Scraper& operator=(const Scraper&) = delete;
-  ~Scraper() override { job_.cancelled = true; }
+          Watched<const Topology> topology, Reactor& reactor)
+      : options_(options),
+        job_(options["job"] ? options["job"].text : pipe),
+        max_event_bytes_(max_event_bytes),
+        topology_(std::move(topology)),
+        http_(reactor, scrape_settings(options)) {}
 
   Harvest fetch(Instant now, Timestamp wall) override {
     if (ready_.empty()) {
@@ -121,19 +73,20 @@ class Scraper final : public Source {
  private:
   struct Target {
     Instant due;
-    prometheus::Starts starts;  ///< A running scrape's to use.
-    std::future<Scrape> running;
+    prometheus::Starts starts;
+    std::future<Result<HttpClient::Answer>> running;
+    Timestamp began;
+    int redirects = 0;
     std::string state = "not scraped yet";
   };
 
   [[nodiscard]] std::vector<std::string> addresses() const {
-    std::vector<std::string> all = job_.options["targets"].texts();
+    std::vector<std::string> all = options_["targets"].texts();
     const auto topology = topology_.get();
     for (const auto& [name, member] : topology->members) {
-      const Address address = member.address(job_.options["port"].text);
-      const bool wanted = job_.options["service"] &&
-                          member.service == job_.options["service"].text &&
-                          (!job_.options["site"] || member.site == job_.options["site"].text);
+      const Address address = member.address(options_["port"].text);
+      const bool wanted = options_["service"] && member.service == options_["service"].text &&
+                          (!options_["site"] || member.site == options_["site"].text);
       // A member chooses its own host, which must not be able to change the rest of the URL.
       if (wanted && member.state == MemberState::active && address.port != 0 &&
           address.host.find_first_of("/?#@\\") == std::string::npos)
@@ -157,27 +110,73 @@ class Scraper final : public Source {
     std::ranges::sort(due, {}, [](const auto* entry) { return entry->second.due; });
     due.resize(std::min(due.size(), scrapes_at_once - running));
     for (auto* entry : due) {
-      entry->second.due = std::max(entry->second.due + job_.options["interval"].duration(), now);
-      entry->second.running = std::async(std::launch::async, scrape, std::cref(job_), entry->first,
-                                         std::ref(entry->second.starts), wall);
+      auto& [address, target] = *entry;
+      target.due = std::max(target.due + options_["interval"].duration(), now);
+      target.began = wall;
+      target.redirects = 0;
+      request(address, target, scheme() + address + options_["path"].text);
     }
+  }
+
+  [[nodiscard]] std::string scheme() const { return options_["tls"] ? "https://" : "http://"; }
+
+  void request(const std::string& address, Target& target, const std::string& url) {
+    // The user's headers may hold a secret, which is for the target alone.
+    const auto origin = origin_of(url);
+    std::vector<std::string> headers;
+    if (origin && origin_of(scheme() + address) == *origin) headers = http_headers(options_);
+    headers.emplace_back("Accept: text/plain;version=0.0.4");
+    target.running = http_.send({"GET", url, std::move(headers)});
   }
 
   void collect() {
     for (auto& [address, target] : targets_) {
       if (!target.running.valid() || target.running.wait_for(0s) != std::future_status::ready)
         continue;
-      Scrape done = target.running.get();
-      target.state = done.error ? done.error->message : "up";
-      for (PayloadPtr& events : done.events)
-        ready_.push_back({.events = std::move(events), .more = true});
-      ready_.back().skipped = done.skipped;
-      if (done.error) ready_.back().complaints.push_back(*done.error);
+      const Result<HttpClient::Answer> answer = target.running.get();
+      if (!answer || answer->redirect.empty()) {
+        finish(address, target, answer);
+      } else if (options_["tls"] && !answer->redirect.starts_with(scheme())) {
+        finish(address, target, fail(Code::unavailable, "it redirects to an address without TLS"));
+      } else if (++target.redirects > most_redirects) {
+        finish(address, target,
+               fail(Code::unavailable,
+                    fmt::format("it redirects more than {} times", most_redirects)));
+      } else {
+        request(address, target, answer->redirect);
+      }
     }
   }
 
-  Job job_;
+  /// A target that is down is data too: its `up` is 0.
+  void finish(const std::string& address, Target& target,
+              const Result<HttpClient::Answer>& answer) {
+    AttributeList labels;
+    labels.add("job", job_).add("instance", address);
+    RequestEvents incoming(target.began, max_event_bytes_, 8 * options_["max_size"].number);
+    const Result<> read = answer.and_then([&](const HttpClient::Answer& page) {
+      return read_page(page, labels.view(), target.starts, incoming);
+    });
+    for (PayloadPtr& events : incoming.take())
+      ready_.push_back({.events = std::move(events), .more = true});
+    PayloadBuilder up;
+    up.add(metric::make("up", "gauge", labels.view(), read ? 1 : 0, target.began).view());
+    ready_.push_back({.events = up.finish(), .more = true, .skipped = incoming.rejected()});
+    target.state = "up";
+    if (read && incoming.rejected() == 0) return;
+    const Error error =
+        read ? Error{Code::invalid, fmt::format("skipped {} lines of {}; {}", incoming.rejected(),
+                                                address, incoming.reason())}
+             : read.error().within("cannot scrape " + address);
+    target.state = error.message;
+    ready_.back().complaints.push_back(error);
+  }
+
+  Setting options_;
+  std::string job_;
+  uint64_t max_event_bytes_;
   Watched<const Topology> topology_;
+  HttpClient http_;
   std::map<std::string, Target> targets_;
   std::deque<Harvest> ready_;
 };
@@ -192,13 +191,13 @@ Result<> check_prometheus(const Setting& options) {
 
 Result<ActorSpec> make_prometheus(const GathererPlan& plan, Wiring& wiring) {
   WEIR_TRY(read_pem_files(plan.pipe.gatherer));
-  const auto make_source = [options = plan.pipe.gatherer, pipe = plan.pipe.name,
-                            most = wiring.limits().max_event_bytes,
-                            topology = wiring.services().cluster.topology] {
-    return std::make_unique<Scraper>(options, pipe, most, topology);
-  };
+  const auto make_source =
+      [options = plan.pipe.gatherer, pipe = plan.pipe.name, most = wiring.limits().max_event_bytes,
+       topology = wiring.services().cluster.topology, reactor = wiring.services().reactor] {
+        return std::make_unique<Scraper>(options, pipe, most, topology, *reactor);
+      };
   const Fetcher::Settings settings{.make_source = make_source,
-                                   .interval = look_interval,
+                                   .interval = scrape_poll_interval,
                                    .checkpoint_prefix = plan.pipe.name + "/prometheus/",
                                    .filters = plan.filters,
                                    .queue = plan.queue,

@@ -12,74 +12,90 @@
 namespace weir {
 namespace {
 
-/// A node's one writer of a stream's archive. It blocks, so it has a thread of its own.
+struct WaitingDelivery {
+  Delivery delivery;
+  Attempt attempt;
+  Reply<> done;
+};
+
+/// Whatever went wrong, but for a file's size, is no fault of the events.
+Result<> explained(const Result<>& outcome, const std::string& location) {
+  if (outcome || outcome.error().code == Code::interrupted) return outcome;
+  if (outcome.error().advice.doubt == Doubt::size) return fail(outcome.error().within(location));
+  return fail(Code::unavailable, outcome.error().within(location).message);
+}
+
+/// Writes the deliveries as one file, and answers them. Returns how much it has written.
+Flow write_file(archive::Writer& writer, const std::string& location,
+                std::span<WaitingDelivery> deliveries) {
+  Delivery all;
+  for (WaitingDelivery& one : deliveries) {
+    if (one.attempt.abandoned()) one.done = {};
+    if (one.done) all.insert(all.end(), one.delivery.begin(), one.delivery.end());
+  }
+  if (all.empty()) return {};
+  const Result<> outcome = explained(writer.add(all), location);
+  // What is too large together is no one's fault.
+  const bool singly = deliveries.size() > 1 && !outcome && outcome.error().code == Code::invalid;
+  Flow written = outcome ? measure(all) : Flow();
+  for (WaitingDelivery& one : deliveries) {
+    if (singly) written += write_file(writer, location, {&one, 1});
+    one.done(outcome);
+  }
+  return written;
+}
+
+/// A node's one writer of a stream's archive. The format allows it one file at a time, so what
+/// arrives while a file is being written goes into the next one together.
 class ArchiveClient final : public Actor {
  public:
   ArchiveClient(Context& context, std::string location, const ObjectStore::Opener& open,
                 archive::Writer::Settings settings)
       : Actor(context),
         location_(std::move(location)),
-        writer_(open(), std::move(settings), [this] { return runtime().wall(); }) {}
+        writer_(std::make_shared<archive::Writer>(open(), std::move(settings),
+                                                  [&clock = runtime()] { return clock.wall(); })) {}
 
   void boot(Reply<> done) override {
     done({});
-    tend();
+    maintain();
   }
 
-  /// What arrives while a file is being written goes into the next one together.
-  void add(Delivery delivery, Attempt attempt, Reply<> done) {
-    if (waiting_.empty()) defer([this] { write(); });
-    waiting_.push_back({std::move(delivery), std::move(attempt), std::move(done)});
+  void add(WaitingDelivery waiting) {
+    probe().took(measure(waiting.delivery));
+    waiting_.push_back(std::move(waiting));
+    if (!std::exchange(writing_, true)) defer([this] { write(); });
   }
 
  private:
-  struct Waiting {
-    Delivery delivery;
-    Attempt attempt;
-    Reply<> done;
-  };
-
   void write() {
-    std::vector<Waiting> round = std::exchange(waiting_, {});
-    std::erase_if(round, [](const Waiting& one) { return one.attempt.abandoned(); });
-    if (round.empty()) return;
-    const Result<> outcome = write_together(round);
-    // What is too large together is no one's fault.
-    const bool singly = round.size() > 1 && !outcome && outcome.error().code == Code::invalid;
-    for (Waiting& one : round) {
-      if (!singly) one.done(outcome);
-      if (singly && !one.attempt.abandoned()) one.done(write_together({&one, 1}));
-    }
+    writing_ = !waiting_.empty();
+    if (!writing_) return;
+    offload(
+        [writer = writer_, location = location_, all = std::exchange(waiting_, {})]() mutable {
+          return write_file(*writer, location, all);
+        },
+        [this](Flow written) {
+          probe().passed(written);
+          write();
+        });
   }
 
-  Result<> write_together(std::span<const Waiting> round) {
-    Delivery all;
-    for (const Waiting& one : round)
-      all.insert(all.end(), one.delivery.begin(), one.delivery.end());
-    const Flow flow = measure(all);
-    probe().took(flow);
-    return explained(writer_.add(all)).map([&] { probe().passed(flow); });
-  }
-
-  void tend() {
-    const Result<> outcome = explained(writer_.tend());
-    const bool failed = !outcome && outcome.error().code != Code::interrupted;
-    failed ? probe().stuck(outcome.error()) : probe().unstuck();
-    const Timestamp wall = runtime().wall();
-    const Duration rest = Timestamp(archive::minute_of(wall) + 1min) - wall + 1ms;
-    after(outcome ? rest : failed ? 2s : 250ms, [this] { tend(); });
-  }
-
-  /// Whatever went wrong, but for a file's size, is no fault of the events.
-  [[nodiscard]] Result<> explained(const Result<>& outcome) const {
-    if (outcome || outcome.error().code == Code::interrupted) return outcome;
-    if (outcome.error().advice.doubt == Doubt::size) return fail(outcome.error().within(location_));
-    return fail(Code::unavailable, outcome.error().within(location_).message);
+  void maintain() {
+    offload([writer = writer_] { return writer->maintain(); },
+            [this](const Result<>& outcome) {
+              const bool failed = !outcome && outcome.error().code != Code::interrupted;
+              failed ? probe().stuck(explained(outcome, location_).error()) : probe().unstuck();
+              const Timestamp wall = runtime().wall();
+              const Duration rest = Timestamp(archive::minute_of(wall) + 1min) - wall + 1ms;
+              after(outcome ? rest : failed ? 2s : 250ms, [this] { maintain(); });
+            });
   }
 
   std::string location_;
-  archive::Writer writer_;
-  std::vector<Waiting> waiting_;
+  std::shared_ptr<archive::Writer> writer_;  ///< Used only on the pool.
+  std::vector<WaitingDelivery> waiting_;
+  bool writing_ = false;
 };
 
 class ArchiveForwarder final : public Forwarder {
@@ -91,7 +107,7 @@ class ArchiveForwarder final : public Forwarder {
     // Another forwarder of the sender may write the events in between, later.
     Delivery own = delivery;
     for (Slice& slice : own) slice.producer = slice.producer.derive(kinds_);
-    client_.tell(&ArchiveClient::add, std::move(own), attempt, std::move(done));
+    client_.tell(&ArchiveClient::add, {std::move(own), attempt, std::move(done)});
   }
 
  private:
@@ -115,8 +131,8 @@ Result<ForwarderFactory> make_archive(const Setting& options, Wiring& wiring) {
       .name = "archive:" + location + (endpoint.empty() ? "" : ':' + name_tag(endpoint)),
       .plugin = "archive",
       .fingerprint = fingerprint,
-      .factory = factory_of<ArchiveClient>(location, archive::opener_of(options), settings),
-      .blocking = true};
+      .factory = factory_of<ArchiveClient>(
+          location, archive::opener_of(options, wiring.services().reactor), settings)};
   const auto client = wiring.client<ArchiveClient>(spec);
   if (wiring.clients().at(spec.name).fingerprint != fingerprint) {
     return fail(

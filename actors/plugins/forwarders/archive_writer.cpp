@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* notes = "_writers";
 constexpr const char* drafts = "_drafts";
-constexpr Duration memory_of_writers = 7 * 24h;
+constexpr Duration note_retention = 7 * 24h;
 constexpr size_t frame_bytes = 4 * mib;
 /// So that catching up after a long pause can be interrupted.
 constexpr std::chrono::minutes most_minutes_at_once = 4h;
@@ -60,7 +60,7 @@ Result<> Writer::save() {
       });
 }
 
-Result<std::map<std::string, WriterNote>> Writer::consult() {
+Result<std::map<std::string, WriterNote>> Writer::read_other_notes() {
   std::map<std::string, WriterNote> busy;
   WEIR_LET(names, store_->list(notes));
   alone_ = names.size() <= 1;
@@ -74,8 +74,8 @@ Result<std::map<std::string, WriterNote>> Writer::consult() {
     if (finished) note_.raise(note->added);
     note_.minute = std::max(note_.minute, note->minute);
     const Duration age = clock_() - note->written;
-    if (!finished && !note->file.empty() && age < patience) busy[name] = *note;
-    if (age < memory_of_writers) continue;
+    if (!finished && !note->file.empty() && age < upload_deadline) busy[name] = *note;
+    if (age < note_retention) continue;
     WEIR_TRY(store_->remove(inside(drafts, name)));
     WEIR_TRY(store_->remove(inside(notes, name)));
   }
@@ -133,7 +133,7 @@ Result<> Writer::try_to_add(const Delivery& delivery) {
                            ending_of(settings_.format));
   WEIR_TRY(save());
   const WriterNote::Marks before = note_.marks;
-  WEIR_LET(busy, consult());
+  WEIR_LET(busy, read_other_notes());
   bool outdated = note_.minute != minute;
   for (const auto& [source, mark] : note_.added) {
     for (const auto& [name, note] : busy) {
@@ -145,8 +145,8 @@ Result<> Writer::try_to_add(const Delivery& delivery) {
   }
   if (outdated) return fail(Code::stale, "another writer was quicker");
   WEIR_TRY(open_minute(busy));
-  // It gives up well before the others do, who would close the minute under its file.
-  const auto late = [&] { return !alone_ && clock_() - note_.written > patience * 3 / 4; };
+  // It gives up well before the other writers stop waiting, and close the minute without its file.
+  const auto late = [&] { return !alone_ && clock_() - note_.written > upload_deadline * 3 / 4; };
   const Result<> added =
       store_->put(inside(path_of(minute), note_.file), file, inside(drafts, settings_.name), late);
   if (!added && late())
@@ -171,13 +171,13 @@ Result<> Writer::add(const Delivery& delivery) {
   }
 }
 
-Result<> Writer::tend() {
+Result<> Writer::maintain() {
   const auto step = [&]() -> Result<> {
     WEIR_TRY(load());
     note_.written = std::max(clock_(), note_.written);
     const Minute minute = note_.minute = std::max(note_.minute, minute_of(note_.written));
     WEIR_TRY(save());
-    WEIR_LET(busy, consult());
+    WEIR_LET(busy, read_other_notes());
     if (note_.minute != minute) return fail(Code::interrupted, "another writer is ahead");
     WEIR_TRY(open_minute(busy));
     if (settings_.retention >= forever) return {};

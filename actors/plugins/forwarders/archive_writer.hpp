@@ -19,7 +19,7 @@ class Writer {
   };
 
   /// How long a file that another writer has announced is waited for.
-  static constexpr Duration patience = 2min;
+  static constexpr Duration upload_deadline = 2min;
 
   Writer(std::unique_ptr<ObjectStore> store, Settings settings, std::function<Timestamp()> clock)
       : store_(std::move(store)), settings_(std::move(settings)), clock_(std::move(clock)) {}
@@ -29,15 +29,15 @@ class Writer {
   Result<> add(const Delivery& delivery);
 
   /// Opens the current minute and purges. To be called as each minute begins.
-  Result<> tend();
+  Result<> maintain();
 
  private:
   Result<> load();
   Result<> try_to_add(const Delivery& delivery);
   [[nodiscard]] std::string encode(const Delivery& delivery, WriterNote::Marks& added) const;
   Result<> save();
-  /// Takes in the others' notes, and returns those whose file is still to come.
-  Result<std::map<std::string, WriterNote>> consult();
+  /// Merges the others' notes, and returns those whose file is still to come.
+  Result<std::map<std::string, WriterNote>> read_other_notes();
   Result<bool> has_file(const WriterNote& note);
   Result<> open_minute(const std::map<std::string, WriterNote>& busy);
 

@@ -2,13 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
-
 #include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/common/option_checks.hpp"
-#include "actors/plugins/forwarders/http_poster.hpp"
+#include "actors/plugins/forwarders/http_destination.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/text.hpp"
 
@@ -77,41 +76,54 @@ void put_named_row(std::string& out, const Event& event, const std::vector<Colum
 }
 
 struct Table {
-  HttpPoster poster;
+  HttpDestination destination;
   std::vector<std::string> credentials;
   std::string create;  ///< Empty if the table is the user's own.
   std::string insert;
   std::vector<Column> columns;
 };
 
+/// Answers the insert that found the table missing, so that it is sent again.
+void create_table(const Table& table, Reply<> insert) {
+  const auto classify = [](const HttpClient::Answer& answer) -> Result<> {
+    const Result<> created = clickhouse_outcome(answer);
+    if (created) return fail(Code::interrupted, "the table had to be created first");
+    // No row is at fault.
+    return fail({Code::unavailable,
+                 "cannot create the table: " + created.error().message,
+                 {created.error().advice.wait}});
+  };
+  table.destination.send({}, {"/", table.credentials, table.create}, Attempt(), classify,
+                         std::move(insert));
+}
+
 class ClickHouseForwarder final : public Forwarder {
  public:
-  explicit ClickHouseForwarder(Table table) : table_(std::move(table)) {}
+  explicit ClickHouseForwarder(std::shared_ptr<const Table> table) : table_(std::move(table)) {}
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
-    if (missing_->exchange(false)) create(attempt);
     std::string rows;
     for (const Slice& slice : delivery) {
       slice.events->for_each(slice.begin, slice.end, [&](uint32_t index, const Event& event) {
         const native::Plain plain(event);
-        table_.columns.empty()
+        table_->columns.empty()
             ? put_own_row(rows, plain.event(), slice.producer, slice.first_number + index)
-            : put_named_row(rows, plain.event(), table_.columns);
+            : put_named_row(rows, plain.event(), table_->columns);
       });
     }
-    const auto judge = [missing = missing_, creates = !table_.create.empty(),
-                        cause = cause_](const HttpClient::Answer& answer) -> Result<> {
-      const bool absent = clickhouse_code(answer) == unknown_table && creates;
-      if (absent) *missing = true;
-      if (absent && cause->has_value())
-        return fail(Code::interrupted, "the table is yet to be created");
-      if (absent) return fail(cause->error().within("cannot create the table"));
-      return clickhouse_verdict(answer);
+    const bool creates = !table_->create.empty();
+    const auto classify = [creates](const HttpClient::Answer& answer) -> Result<> {
+      if (!creates || clickhouse_code(answer) != unknown_table) return clickhouse_outcome(answer);
+      return fail(Code::not_found, "the table is missing");
     };
-    table_.poster.send(
+    Reply<> inserted([table = table_, done = std::move(done)](const Result<>& outcome) mutable {
+      const bool missing = !outcome && outcome.error().code == Code::not_found;
+      missing ? create_table(*table, std::move(done)) : done(outcome);
+    });
+    table_->destination.send(
         measure(delivery),
-        {"/?query=" + url_encoded(table_.insert), table_.credentials, std::move(rows)}, attempt,
-        judge, std::move(done));
+        {"/?query=" + url_encoded(table_->insert), table_->credentials, std::move(rows)}, attempt,
+        classify, std::move(inserted));
   }
 
   void send_empty(const Attempt& attempt, Reply<> done) override {
@@ -119,21 +131,7 @@ class ClickHouseForwarder final : public Forwarder {
   }
 
  private:
-  /// The client sends it before the insert that follows.
-  void create(const Attempt& attempt) {
-    const auto judge = [cause = cause_](const HttpClient::Answer& answer) {
-      // No row is at fault if this fails.
-      return *cause = clickhouse_verdict(answer).map_error([](const Error& error) {
-        return Error{Code::unavailable, error.message, {error.advice.wait}};
-      });
-    };
-    table_.poster.send({}, {"/", table_.credentials, table_.create}, attempt, judge, {});
-  }
-
-  Table table_;
-  std::shared_ptr<std::atomic<bool>> missing_ = std::make_shared<std::atomic<bool>>();
-  /// Of the last try to create the table. Only the client's thread uses it.
-  std::shared_ptr<Result<>> cause_ = std::make_shared<Result<>>();
+  std::shared_ptr<const Table> table_;
 };
 
 Result<> check_identifier(std::string_view name) {
@@ -153,8 +151,8 @@ Result<> check_clickhouse(const Setting& options) {
 }
 
 Result<ForwarderFactory> make_clickhouse(const Setting& options, Wiring& wiring) {
-  WEIR_LET(poster, HttpPoster::of(options, wiring));
-  Table table{poster, {"Content-Type: text/plain"}};
+  WEIR_LET(destination, HttpDestination::of(options, wiring));
+  Table table{destination, {"Content-Type: text/plain"}};
   if (options["user"]) table.credentials.push_back("X-ClickHouse-User: " + options["user"].text);
   if (!options["password"].text.empty())
     table.credentials.push_back("X-ClickHouse-Key: " + options["password"].text);
@@ -172,7 +170,9 @@ Result<ForwarderFactory> make_clickhouse(const Setting& options, Wiring& wiring)
                      : fmt::format("INSERT INTO {} ({}) FORMAT TSKV", name, join(names, ", "));
   if (names.empty())
     table.create = fmt::format("CREATE TABLE IF NOT EXISTS {} {}", name, own_table);
-  return [table] { return std::make_unique<ClickHouseForwarder>(table); };
+  return [shared = std::make_shared<const Table>(std::move(table))] {
+    return std::make_unique<ClickHouseForwarder>(shared);
+  };
 }
 
 }  // namespace
@@ -182,7 +182,7 @@ Plugin clickhouse_forwarder() {
            .name = "clickhouse",
            .summary = "Inserts each batch as rows, over HTTP. ClickHouse wants few inserts, so "
                       "`batch` defaults to 8MiB and 1s.",
-           .options = {HttpPoster::url_option("Of its HTTP interface."),
+           .options = {HttpDestination::url_option("Of its HTTP interface."),
                        {.name = "database", .fallback = "default", .check = check_identifier},
                        {.name = "table",
                         .summary = "Without `columns`, it is created if it is missing.",
@@ -195,7 +195,8 @@ Plugin clickhouse_forwarder() {
                         .check = check_part},
                        {.name = "user", .check = check_header_value},
                        {.name = "password", .check = check_header_value, .secret = true},
-                       HttpPoster::compression_option({"none", "gzip"}),
+                       HttpDestination::compression_option({"none", "gzip"}),
+                       in_flight_option("", "64"),
                        timeout_option("60s"),
                        client_tls_option()},
            .check = check_clickhouse,

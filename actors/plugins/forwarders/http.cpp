@@ -2,21 +2,22 @@
 
 #include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
-#include "actors/plugins/forwarders/http_poster.hpp"
+#include "actors/plugins/forwarders/http_destination.hpp"
 #include "actors/plugins/forwarders/lines.hpp"
 
 namespace weir {
 namespace {
 
-Result<> judge(const HttpClient::Answer& answer) {
+Result<> classify(const HttpClient::Answer& answer) {
   return answer.ok() ? Result<>() : fail(http_refusal(answer, answer.body));
 }
 
 class HttpForwarder final : public Forwarder {
  public:
-  HttpForwarder(HttpPoster poster, std::string format)
-      : poster_(std::move(poster)), format_(std::move(format)) {}
+  HttpForwarder(HttpDestination destination, std::string format)
+      : destination_(std::move(destination)), format_(std::move(format)) {}
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
     const bool listed = format_ == "json_array";
@@ -30,8 +31,9 @@ class HttpForwarder final : public Forwarder {
     const char* type = listed              ? "application/json"
                        : format_ == "json" ? "application/x-ndjson"
                                            : "text/plain; charset=utf-8";
-    poster_.send(measure(delivery), {"", {std::string("Content-Type: ") + type}, std::move(body)},
-                 attempt, judge, std::move(done));
+    destination_.send(measure(delivery),
+                      {"", {std::string("Content-Type: ") + type}, std::move(body)}, attempt,
+                      classify, std::move(done));
   }
 
   void send_empty(const Attempt& attempt, Reply<> done) override {
@@ -39,14 +41,14 @@ class HttpForwarder final : public Forwarder {
   }
 
  private:
-  HttpPoster poster_;
+  HttpDestination destination_;
   std::string format_;
 };
 
 Result<ForwarderFactory> make_http(const Setting& options, Wiring& wiring) {
-  WEIR_LET(poster, HttpPoster::of(options, wiring));
-  return [poster, format = options["format"].text] {
-    return std::make_unique<HttpForwarder>(poster, format);
+  WEIR_LET(destination, HttpDestination::of(options, wiring));
+  return [destination, format = options["format"].text] {
+    return std::make_unique<HttpForwarder>(destination, format);
   };
 }
 
@@ -58,10 +60,10 @@ Plugin http_forwarder() {
   format.summary += " `json_array` is a list of those.";
   return {{.role = PluginRole::forwarder,
            .name = "http",
-           .summary = "Posts each batch, in order.",
-           .options = {HttpPoster::url_option("Where to post."), format, headers_option(),
-                       HttpPoster::compression_option({"none", "gzip", "zstd"}),
-                       timeout_option("30s"), client_tls_option()},
+           .summary = "Posts each batch, in order unless `in_flight` is raised.",
+           .options = {HttpDestination::url_option("Where to post."), format, headers_option(),
+                       HttpDestination::compression_option({"none", "gzip", "zstd"}),
+                       in_flight_option("", "1"), timeout_option("30s"), client_tls_option()},
            .check = check_client},
           ForwarderMaker(make_http)};
 }

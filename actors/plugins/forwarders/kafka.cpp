@@ -130,8 +130,7 @@ Result<ForwarderFactory> make_forwarder(const Setting& options, Wiring& wiring) 
       {.name = fmt::format("kafka:{}:{}", join(options["brokers"].texts(), ","), name_tag(who)),
        .plugin = "kafka",
        .fingerprint = fingerprint_of(tls),
-       .factory = factory_of<kafka::Producer>(properties),
-       .blocking = true});
+       .factory = factory_of<kafka::Producer>(properties)});
   return [producer, options] { return std::make_unique<KafkaForwarder>(producer, options); };
 }
 
@@ -141,35 +140,37 @@ Plugin kafka_forwarder() {
   Option timeout = timeout_option("2m");
   timeout.summary = "How long the producer itself tries, without repeating a record.";
   return {
-      {.role = PluginRole::forwarder,
-       .name = "kafka",
-       .summary = "Produces a record for each event. It is idempotent, and waits for all "
-                  "in-sync replicas.",
-       .options = kafka::options_with(
-           {{.name = "topic",
-             .summary = "With `format: skywalking`, the default is OAP's for each record.",
-             .check = kafka::check_topic},
-            {.name = "format",
-             .type = Option::Type::choice,
-             .summary = "The body; the event as JSON; an OTLP request; or SkyWalking's "
-                        "message, with its agents' key.",
-             .fallback = "raw",
-             .choices = {"raw", "json", "otlp_logs", "otlp_metrics", "otlp_traces", "skywalking"}},
-            {.name = "key",
-             .summary = "A field. Only records with the same key keep their order.",
-             .check = Field::check},
-            {.name = "namespace",
-             .summary = "OAP's, which goes before its topics' names.",
-             .check = kafka::check_topic},
-            service_option(),
-            {.name = "compression",
-             .type = Option::Type::choice,
-             .fallback = "lz4",
-             .choices = {"none", "gzip", "snappy", "lz4", "zstd"}},
-            timeout}),
-       .check = check,
-       .kinds_with = kinds_produced},
-      ForwarderMaker(make_forwarder)};
+      .info = {.role = PluginRole::forwarder,
+               .name = "kafka",
+               .summary = "Produces a record for each event. It is idempotent, and waits for all "
+                          "in-sync replicas.",
+               .options = kafka::options_with(
+                   {{.name = "topic",
+                     .summary = "With `format: skywalking`, the default is OAP's for each record.",
+                     .check = kafka::check_topic},
+                    {.name = "format",
+                     .type = Option::Type::choice,
+                     .summary = "The body; the event as JSON; an OTLP request; or SkyWalking's "
+                                "message, with its agents' key.",
+                     .fallback = "raw",
+                     .choices = {"raw", "json", "otlp_logs", "otlp_metrics", "otlp_traces",
+                                 "skywalking"}},
+                    {.name = "key",
+                     .summary = "A field. Only records with the same key keep their order.",
+                     .check = Field::check},
+                    {.name = "namespace",
+                     .summary = "OAP's, which goes before its topics' names.",
+                     .check = kafka::check_topic},
+                    service_option(),
+                    {.name = "compression",
+                     .type = Option::Type::choice,
+                     .fallback = "lz4",
+                     .choices = {"none", "gzip", "snappy", "lz4", "zstd"}},
+                    timeout}),
+               .check = check,
+               .kinds_with = kinds_produced},
+      .make = ForwarderMaker(make_forwarder),
+      .concurrency = Concurrency::adaptive()};
 }
 
 }  // namespace weir

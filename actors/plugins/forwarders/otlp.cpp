@@ -3,10 +3,9 @@
 #include <fmt/core.h>
 
 #include "actors/io/refusals.hpp"
-#include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
-#include "actors/plugins/forwarders/http_poster.hpp"
+#include "actors/plugins/forwarders/http_destination.hpp"
 #include "actors/plugins/forwarders/otlp_requests.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
@@ -15,32 +14,13 @@
 namespace weir {
 namespace {
 
-struct Export {
-  const otlp::Signal* signal = nullptr;
-  std::string request;
-  Flow flow;
-};
-
-Result<Export> export_of(const Delivery& delivery) {
-  const EventKind kind = sort_of(delivery).first;
-  const otlp::Signal* signal = otlp::signal_of(kind);
-  if (signal == nullptr)
-    return fail({Code::invalid,
-                 fmt::format("OTLP cannot carry events of the kind '{}'", name_of(kind)),
-                 {.final = true}});
-  WEIR_LET(requests, otlp_requests(*signal, delivery));
-  Export made{signal, std::move(requests.front()), measure(delivery)};
-  for (size_t i = 1; i < requests.size(); ++i) made.request += requests[i];
-  return made;
-}
-
 Reply<Gather<>::Outcomes> any_success(Reply<> done) {
   return converting<Gather<>::Outcomes>(std::move(done), [](const Gather<>::Outcomes& each) {
     return std::ranges::any_of(each, &Result<>::has_value) ? Result<>() : each.front();
   });
 }
 
-Result<> judge_export(const otlp::Signal& signal, const HttpClient::Answer& answer) {
+Result<> classify_export(const otlp::Signal& signal, const HttpClient::Answer& answer) {
   if (!answer.ok()) {
     Error error = otlp_refusal(answer);
     error.message += fmt::format(" (for {})", signal.path);
@@ -55,73 +35,47 @@ Result<> judge_export(const otlp::Signal& signal, const HttpClient::Answer& answ
   return fits("*protobuf*", answer.content_type) ? check_partial_success(answer.body) : Result<>();
 }
 
-void call_export(const Ref<GrpcClient>& client, Export made, const Attempt& attempt, Reply<> done) {
-  GrpcClient::Request request{.method = std::string(made.signal->method), .flow = made.flow};
-  request.messages.push_back(std::move(made.request));
-  client.tell(&GrpcClient::send, std::move(request), attempt,
-              converting<std::string>(std::move(done), check_partial_success));
-}
-
-class OverHttp final : public Forwarder {
+class OtlpForwarder final : public Forwarder {
  public:
-  OverHttp(HttpPoster poster, bool json) : poster_(std::move(poster)), json_(json) {}
+  explicit OtlpForwarder(OtlpTransport transport) : transport_(std::move(transport)) {}
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
-    auto made = export_of(delivery);
-    if (!made) return done(fail(made.error()));
-    post(*made->signal, std::move(made->request), made->flow, attempt, std::move(done));
-  }
-
-  void send_empty(const Attempt& attempt, Reply<> done) override {
-    const Gather<> each(any_success(std::move(done)));
-    for (const otlp::Signal& signal : otlp::signals) post(signal, "", {}, attempt, each.reply());
-  }
-
- private:
-  void post(const otlp::Signal& signal, std::string request, Flow flow, const Attempt& attempt,
-            Reply<> done) const {
-    poster_.send(
-        flow,
-        {std::string(signal.path),
-         {json_ ? "Content-Type: application/json" : "Content-Type: application/x-protobuf"},
-         json_ ? proto::to_json(request, signal.request()) : std::move(request)},
-        attempt, std::bind_front(judge_export, std::cref(signal)), std::move(done));
-  }
-
-  HttpPoster poster_;
-  bool json_;
-};
-
-class OverGrpc final : public Forwarder {
- public:
-  explicit OverGrpc(Ref<GrpcClient> client) : client_(std::move(client)) {}
-
-  void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
-    export_over_grpc(client_, delivery, attempt, std::move(done));
+    export_delivery(transport_, delivery, attempt, std::move(done));
   }
 
   void send_empty(const Attempt& attempt, Reply<> done) override {
     const Gather<> each(any_success(std::move(done)));
     for (const otlp::Signal& signal : otlp::signals)
-      call_export(client_, {&signal}, attempt, each.reply());
+      transport_(signal, "", {}, attempt, each.reply());
   }
 
  private:
-  Ref<GrpcClient> client_;
+  OtlpTransport transport_;
 };
 
-Result<ForwarderFactory> make_otlp(const Setting& options, Wiring& wiring) {
-  if (options["url"]) {
-    WEIR_LET(poster, HttpPoster::of(options, wiring));
-    return [poster, json = options["encoding"].text == "json"] {
-      return std::make_unique<OverHttp>(poster, json);
-    };
+Result<OtlpTransport> transport_of(const Setting& options, Wiring& wiring) {
+  if (!options["url"]) {
+    GrpcDialler::Settings dialler{.gzip = options["compression"].text == "gzip"};
+    for (const Setting& header : options["headers"].items)
+      dialler.metadata.emplace_back(to_lower(header.key), header.text);
+    return grpc_client(options, std::move(dialler), wiring).map(otlp_over_grpc);
   }
-  GrpcDialler::Settings dialler{.gzip = options["compression"].text == "gzip"};
-  for (const Setting& header : options["headers"].items)
-    dialler.metadata.emplace_back(to_lower(header.key), header.text);
-  WEIR_LET(client, grpc_client(options, std::move(dialler), wiring));
-  return [client] { return std::make_unique<OverGrpc>(client); };
+  WEIR_LET(destination, HttpDestination::of(options, wiring));
+  return [destination, json = options["encoding"].text == "json"](
+             const otlp::Signal& signal, std::string request, Flow flow, const Attempt& attempt,
+             Reply<> done) {
+    destination.send(
+        flow,
+        {std::string(signal.path),
+         {json ? "Content-Type: application/json" : "Content-Type: application/x-protobuf"},
+         json ? proto::to_json(request, signal.request()) : std::move(request)},
+        attempt, std::bind_front(classify_export, std::cref(signal)), std::move(done));
+  };
+}
+
+Result<ForwarderFactory> make_otlp(const Setting& options, Wiring& wiring) {
+  WEIR_LET(transport, transport_of(options, wiring));
+  return [transport] { return std::make_unique<OtlpForwarder>(transport); };
 }
 
 Result<> check_otlp(const Setting& options) {
@@ -141,35 +95,31 @@ Result<> check_otlp(const Setting& options) {
 
 }  // namespace
 
-void export_over_grpc(const Ref<GrpcClient>& client, const Delivery& delivery,
-                      const Attempt& attempt, Reply<> done) {
-  auto made = export_of(delivery);
-  if (!made) return done(fail(made.error()));
-  call_export(client, std::move(*made), attempt, std::move(done));
-}
-
 Plugin otlp_forwarder() {
   std::vector<Option> options = grpc_client_options(false);
   options.insert(
       options.begin() + 1,
-      HttpPoster::url_option(
+      HttpDestination::url_option(
           "For HTTP, in place of `addresses`. `/v1/traces` and the like are added.", false));
   options.insert(options.end(),
                  {headers_option(),
-                  HttpPoster::compression_option({"none", "gzip", "zstd"}),
+                  HttpDestination::compression_option({"none", "gzip", "zstd"}),
+                  in_flight_option(" By default 64 for logs and spans, and 1 for metrics."),
                   {.name = "encoding",
                    .type = Option::Type::choice,
                    .summary = "JSON leaves out unknown fields. It needs `url`, and so does zstd.",
                    .fallback = "protobuf",
                    .choices = {"protobuf", "json"}}});
-  return {{.role = PluginRole::forwarder,
-           .name = "otlp",
-           .summary = "Sends OpenTelemetry's protocol. Other logs and metrics are converted.",
-           .options = std::move(options),
-           .check = check_otlp,
-           .kinds = {"log", "metric", "span"},
-           .sorted = true},
-          ForwarderMaker(make_otlp)};
+  return {
+      .info = {.role = PluginRole::forwarder,
+               .name = "otlp",
+               .summary = "Sends OpenTelemetry's protocol. Other logs and metrics are converted.",
+               .options = std::move(options),
+               .check = check_otlp,
+               .kinds = {"log", "metric", "span"},
+               .by_type = true},
+      .make = ForwarderMaker(make_otlp),
+      .concurrency = Concurrency::adaptive({EventKind::metric})};
 }
 
 }  // namespace weir

@@ -1,8 +1,11 @@
 #include "actors/plugins/forwarders/otlp_requests.hpp"
 
+#include <fmt/core.h>
+
 #include <set>
 #include <unordered_set>
 
+#include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "messages/base/bytes.hpp"
 #include "messages/model/metric.hpp"
@@ -78,6 +81,30 @@ Result<std::vector<std::string>> otlp_requests(const otlp::Signal& signal,
   WEIR_TRY(added);
   close();
   return requests;
+}
+
+OtlpTransport otlp_over_grpc(const Ref<GrpcClient>& client) {
+  return [client](const otlp::Signal& signal, std::string message, Flow flow,
+                  const Attempt& attempt, Reply<> done) {
+    GrpcClient::Request request{.method = std::string(signal.method), .flow = flow};
+    request.messages.push_back(std::move(message));
+    client.tell(&GrpcClient::send, std::move(request), attempt,
+                converting<std::string>(std::move(done), check_partial_success));
+  };
+}
+
+void export_delivery(const OtlpTransport& transport, const Delivery& delivery,
+                     const Attempt& attempt, Reply<> done) {
+  const EventKind kind = type_of(delivery).first;
+  const otlp::Signal* signal = otlp::signal_of(kind);
+  if (signal == nullptr)
+    return done(fail({Code::invalid,
+                      fmt::format("OTLP cannot carry events of the kind '{}'", name_of(kind)),
+                      {.final = true}}));
+  auto requests = otlp_requests(*signal, delivery);
+  if (!requests) return done(fail(requests.error()));
+  for (size_t i = 1; i < requests->size(); ++i) requests->front() += (*requests)[i];
+  transport(*signal, std::move(requests->front()), measure(delivery), attempt, std::move(done));
 }
 
 }  // namespace weir

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "actors/io/grpc/grpc_client.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/protocols/pipe.hpp"
 
@@ -14,5 +16,15 @@ namespace weir {
 /// end may take all points under one resource as a single reading, and add them up.
 Result<std::vector<std::string>> otlp_requests(const otlp::Signal& signal,
                                                const Delivery& delivery);
+
+/// Sends one request of a signal.
+using OtlpTransport =
+    std::function<void(const otlp::Signal&, std::string request, Flow, const Attempt&, Reply<>)>;
+
+OtlpTransport otlp_over_grpc(const Ref<GrpcClient>& client);
+
+/// Sends a delivery of one kind as one request.
+void export_delivery(const OtlpTransport& transport, const Delivery& delivery,
+                     const Attempt& attempt, Reply<> done);
 
 }  // namespace weir

@@ -33,8 +33,9 @@ std::string_view fault_of(std::string_view span) {
       reader.skip();
       continue;
     }
+    const uint32_t tag = reader.tag();
     const protozero::data_view id = reader.get_view();
-    ids.at(reader.tag()) = {id.data(), id.size()};
+    ids.at(tag) = {id.data(), id.size()};
   }
   if (!is_id(ids[1], 16)) return "a span's trace id must be 16 bytes, and not all zeros";
   if (!is_id(ids[2], 8)) return "a span's id must be 8 bytes, and not all zeros";

@@ -119,7 +119,7 @@ TEST_F(ArchiveTest, AMinuteIsReadOnceTheNextExistsAndNoneIsLeftOut) {
   ASSERT_TRUE(writer("a").add(numbers(1, 0, 2)));
   EXPECT_THAT(replay(), ElementsAre());
   time += 3min;
-  ASSERT_TRUE(writer("a").tend());
+  ASSERT_TRUE(writer("a").maintain());
   EXPECT_THAT(minutes(), ElementsAre("2025/12/31/23/58/", "2025/12/31/23/59/", "2026/01/01/00/00/",
                                      "2026/01/01/00/01/"));
   EXPECT_THAT(replay(), ElementsAre("1:0", "1:1"));
@@ -139,7 +139,7 @@ TEST_F(ArchiveTest, PurgesWholeMinutesAndNothingElse) {
   files["README"] = "kept";
   Writer one = writer("a", Compression::zstd, 2min);
   for (uint64_t n = 0; n < 6; ++n, time += 1min) ASSERT_TRUE(one.add(numbers(1, n, n + 1)));
-  ASSERT_TRUE(one.tend());
+  ASSERT_TRUE(one.maintain());
   EXPECT_THAT(replay(), ElementsAre("1:4", "1:5"));
   EXPECT_EQ(minutes().size(), 3U);
   EXPECT_TRUE(files.contains("README"));
@@ -152,7 +152,7 @@ TEST_F(ArchiveTest, AReplayGoesOnInTheMiddleOfAFileAndNamesOneThatIsDamaged) {
     Writer one = writer("a", format);
     ASSERT_TRUE(one.add(numbers(1, 0, 70'000)));
     time += 1min;
-    ASSERT_TRUE(one.tend());
+    ASSERT_TRUE(one.maintain());
     auto& [name, bytes] = *std::next(files.begin());
     const std::string whole = std::exchange(bytes, bytes.substr(0, bytes.size() - 3));
     std::vector<std::string> bodies = replay(2);
@@ -172,11 +172,11 @@ TEST_F(ArchiveTest, AnUploadThatOutlastsTheOthersPatienceLandsInNoClosedMinute) 
     checkpoints.clear();
     Writer slow = writer("slow");
     Writer other = writer("other");
-    ASSERT_TRUE(other.tend());
+    ASSERT_TRUE(other.maintain());
     hook = [&, steps = 0]() mutable {
       if (steps++ == pause_at) {
         time += 3min;
-        EXPECT_TRUE(other.tend());
+        EXPECT_TRUE(other.maintain());
       }
       return Result<>();
     };
@@ -184,7 +184,7 @@ TEST_F(ArchiveTest, AnUploadThatOutlastsTheOthersPatienceLandsInNoClosedMinute) 
     }
     hook = [] { return Result<>(); };
     time += 1min;
-    ASSERT_TRUE(slow.tend());
+    ASSERT_TRUE(slow.maintain());
     EXPECT_THAT(replay(), ElementsAre("1:0", "1:1")) << pause_at;
   }
 }
@@ -212,7 +212,7 @@ TEST_F(ArchiveTest, AReplayReportsMinutesThatWerePurgedUnreadAndADamagedPlace) {
   Writer one = writer("a", Compression::zstd, 2min);
   for (uint64_t n = 0; n < 6; ++n, time += 1min) ASSERT_TRUE(one.add(numbers(1, n, n + 1)));
   EXPECT_THAT(replay(1), ElementsAre("1:0"));
-  ASSERT_TRUE(one.tend());
+  ASSERT_TRUE(one.maintain());
   Replay source(std::make_unique<FakeStore>(files, hook), {"there", {}, {}, 1 * kib});
   EXPECT_FALSE(source.restore({{"place", "\xff"}}));
   ASSERT_TRUE(source.restore(checkpoints));
@@ -239,7 +239,7 @@ TEST_F(ArchiveTest, WritersThatCrashAndRaceAddEachEventOnce) {
       if (random.one_in(8)) writers[who] = writer(std::to_string(who));
       const uint64_t end = std::min(total, cursors.at(who) + 1 + random.below(5));
       if (random.one_in(4)) {
-        std::ignore = writers[who].tend();
+        std::ignore = writers[who].maintain();
       } else if (writers[who].add(numbers(who / 2, cursors.at(who), end)) && !random.one_in(5)) {
         cursors.at(who) = end;
       }
@@ -247,7 +247,7 @@ TEST_F(ArchiveTest, WritersThatCrashAndRaceAddEachEventOnce) {
     };
     Timestamp began;
     hook = [&]() -> Result<> {
-      if (random.one_in(10) && time - began < Writer::patience / 2) time += 20s;
+      if (random.one_in(10) && time - began < Writer::upload_deadline / 2) time += 20s;
       if (random.one_in(12)) step();
       return random.one_in(40) ? fail(Code::unavailable, "crash") : Result<>();
     };
@@ -257,7 +257,7 @@ TEST_F(ArchiveTest, WritersThatCrashAndRaceAddEachEventOnce) {
     }
     hook = [] { return Result<>(); };
     time += 3min;
-    ASSERT_TRUE(writers[0].tend());
+    ASSERT_TRUE(writers[0].maintain());
     const std::vector<std::string> bodies = replay();
     EXPECT_EQ(bodies.size(), 2 * total);
     EXPECT_EQ(std::set(bodies.begin(), bodies.end()).size(), 2 * total);

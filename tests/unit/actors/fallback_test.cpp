@@ -33,7 +33,7 @@ class Doubts : public testing::Test {
       for (const Fallback::Send& send : due) {
         Strings bodies;
         for_each_event(send.delivery, [&](const Event& event) { bodies.emplace_back(event.body); });
-        const Result<> outcome = failed ? fail(Code::interrupted, "") : verdict_(bodies);
+        const Result<> outcome = failed ? fail(Code::interrupted, "") : respond_(bodies);
         failed = !outcome;
         if (outcome) arrived_.insert(arrived_.end(), bodies.begin(), bodies.end());
         fallback_.on_outcome(send.ticket, outcome, now_ += 1ms, random_);
@@ -43,13 +43,13 @@ class Doubts : public testing::Test {
   }
 
   void fail_on(const Strings& bad, Doubt doubt) {
-    verdict_ = [bad = std::set(bad.begin(), bad.end()), doubt](const Strings& bodies) {
+    respond_ = [bad = std::set(bad.begin(), bad.end()), doubt](const Strings& bodies) {
       const auto is_bad = [&](const std::string& body) { return bad.contains(body); };
       return std::ranges::any_of(bodies, is_bad) ? doubted(doubt) : Result<>();
     };
   }
 
-  std::function<Result<>(const Strings&)> verdict_;
+  std::function<Result<>(const Strings&)> respond_;
   Strings arrived_;
   Strings dead_;
   Instant now_;
@@ -65,7 +65,7 @@ INSTANTIATE_TEST_SUITE_P(All, EachDoubt,
 INSTANTIATE_TEST_SUITE_P(Both, DoubtOfAnEvent, testing::Values(Doubt::content, Doubt::unknown));
 
 TEST_P(EachDoubt, ADaysOutageCostsNothingAndKeepsTheOrder) {
-  verdict_ = [](const Strings&) { return doubted(GetParam()); };
+  respond_ = [](const Strings&) { return doubted(GetParam()); };
   add(numbers(0, 100));
   add(numbers(100, 200), EventKind::span);
   fallback_.expect_no_more();
@@ -90,7 +90,7 @@ TEST_P(DoubtOfAnEvent, AnEventThatFailsWhileOthersPassIsGivenUpWhereverItIs) {
 }
 
 TEST_P(DoubtOfAnEvent, ALoneEventWaitsUntilAnotherPasses) {
-  verdict_ = [](const Strings& bodies) {
+  respond_ = [](const Strings& bodies) {
     return bodies == Strings{"1"} ? Result<>() : doubted(GetParam());
   };
   add({"0"});
@@ -127,7 +127,7 @@ TEST_F(Doubts, RefusedEventsAtTheEndAreBadIfOthersAndAnEmptyRequestPass) {
   EXPECT_EQ(dead_.size(), 990);
 }
 
-TEST_P(DoubtOfAnEvent, AnEmptyRequestAloneIsNoWitness) {
+TEST_P(DoubtOfAnEvent, AnEmptyRequestAloneIsNoCanary) {
   fail_on(numbers(0, 10), GetParam());
   add(numbers(0, 10));
   fallback_.expect_no_more();
@@ -136,7 +136,7 @@ TEST_P(DoubtOfAnEvent, AnEmptyRequestAloneIsNoWitness) {
 }
 
 TEST_P(DoubtOfAnEvent, AServerThatTakesAPartAndThenNothingCostsNothing) {
-  verdict_ = [&](const Strings& bodies) {
+  respond_ = [&](const Strings& bodies) {
     const bool fits = arrived_.size() + std::max<size_t>(bodies.size(), 1) <= 120;
     return fits ? Result<>() : doubted(GetParam());
   };
@@ -149,7 +149,7 @@ TEST_P(DoubtOfAnEvent, AServerThatTakesAPartAndThenNothingCostsNothing) {
 }
 
 TEST_P(DoubtOfAnEvent, AServerThatFailsHalfOfAllRequestsCostsNothing) {
-  verdict_ = [&](const Strings&) {
+  respond_ = [&](const Strings&) {
     return random_.below(2) == 0 ? Result<>() : doubted(GetParam());
   };
   for (uint64_t first = 0; first < 2000; first += 2) add(numbers(first, first + 2));
@@ -158,7 +158,7 @@ TEST_P(DoubtOfAnEvent, AServerThatFailsHalfOfAllRequestsCostsNothing) {
 }
 
 TEST_F(Doubts, WhatTimesOutIsSentInSmallerPartsAndBlamedOnlyAfterLong) {
-  verdict_ = [](const Strings& bodies) {
+  respond_ = [](const Strings& bodies) {
     return bodies.size() > 10 || contains(bodies, "99") ? doubted(Doubt::size) : Result<>();
   };
   add(numbers(0, 99));
@@ -173,7 +173,7 @@ TEST_F(Doubts, WhatTimesOutIsSentInSmallerPartsAndBlamedOnlyAfterLong) {
 
 TEST_F(Doubts, ARateLimitCostsNothing) {
   Instant free_at;
-  verdict_ = [&](const Strings&) {
+  respond_ = [&](const Strings&) {
     if (now_ < free_at) return doubted(Doubt::size);
     free_at = now_ + 3min;
     return Result<>();
@@ -185,7 +185,7 @@ TEST_F(Doubts, ARateLimitCostsNothing) {
 
 TEST_F(Doubts, LargeEventsAreGivenUpIfAnEmptyRequestPasses) {
   const Strings large{std::string(5 * mib, 'a'), std::string(5 * mib, 'b')};
-  verdict_ = [](const Strings& bodies) {
+  respond_ = [](const Strings& bodies) {
     return bodies.empty() ? Result<>() : doubted(Doubt::unknown);
   };
   for (const std::string& body : large) add({body});
@@ -205,6 +205,36 @@ TEST_F(Doubts, AKindWithoutAServiceWaitsUntilItHoldsUpAnother) {
   EXPECT_EQ(dead_, numbers(0, 20));
 }
 
+TEST_P(EachDoubt, WhatWentThroughBesideAFailureCountsAgainstItInEitherOrder) {
+  for (const size_t answered_first : {0, 1}) {
+    dead_.clear();
+    fail_on({"bad"}, GetParam());
+    // One delivery that goes through lets them overlap again.
+    add({"good"}, EventKind::span);
+    run_for(1s);
+    add({"bad"}, answered_first == 0 ? EventKind::log : EventKind::metric);
+    add({"good"}, EventKind::span);
+    const std::vector<Fallback::Send> due = fallback_.take_due(now_);
+    ASSERT_EQ(due.size(), 2);
+    for (const size_t index : {answered_first, 1 - answered_first})
+      fallback_.on_outcome(due[index].ticket, index == 0 ? doubted(GetParam()) : Result<>(), now_,
+                           random_);
+    run_for(1h);
+    EXPECT_THAT(dead_, ElementsAre("bad"));
+  }
+}
+
+TEST_F(Doubts, AnOutageThatBeginsBetweenTwoRequestsCostsNoKind) {
+  respond_ = [](const Strings&) { return doubted(Doubt::kind); };
+  add(numbers(0, 10));
+  add(numbers(10, 20), EventKind::span);
+  const std::vector<Fallback::Send> due = fallback_.take_due(now_);
+  fallback_.on_outcome(due.at(1).ticket, {}, now_, random_);
+  fallback_.on_outcome(due.at(0).ticket, doubted(Doubt::kind), now_, random_);
+  run_for(24h);
+  EXPECT_THAT(dead_, ElementsAre());
+}
+
 TEST_F(Doubts, AKindWithoutAServiceCannotFillTheLaneForGood) {
   fail_on(numbers(0, 10), Doubt::kind);
   add(numbers(0, 10));
@@ -215,7 +245,7 @@ TEST_F(Doubts, AKindWithoutAServiceCannotFillTheLaneForGood) {
 
 TEST_F(Doubts, OnlyInvalidBlamesAnEvent) {
   for (const Code code : {Code::not_found, Code::damaged}) {
-    verdict_ = [code](const Strings&) { return fail(code, "not the events' fault"); };
+    respond_ = [code](const Strings&) { return fail(code, "not the events' fault"); };
     add(numbers(0, 2));
     run_for(1h);
   }
@@ -223,7 +253,7 @@ TEST_F(Doubts, OnlyInvalidBlamesAnEvent) {
 }
 
 TEST_F(Doubts, AnAdvisedWaitOfAnHourIsKept) {
-  verdict_ = [](const Strings&) { return fail({Code::unavailable, "busy", {.wait = 1h}}); };
+  respond_ = [](const Strings&) { return fail({Code::unavailable, "busy", {.wait = 1h}}); };
   add({"0"});
   run_for(1s);
   fail_on({}, Doubt::none);

@@ -7,12 +7,12 @@
 namespace weir::test {
 namespace {
 
-using Verdict = std::function<Result<>(const Strings& bodies)>;
+using Responder = std::function<Result<>(const Strings& bodies)>;
 
 class Scripted final : public Forwarder {
  public:
-  Scripted(const Verdict& verdict, std::vector<Strings>& accepted)
-      : verdict_(verdict), accepted_(accepted) {}
+  Scripted(const Responder& respond, std::vector<Strings>& accepted)
+      : respond_(respond), accepted_(accepted) {}
 
   void send(const Delivery& delivery, const Attempt& /*attempt*/, Reply<> done) override {
     Strings bodies;
@@ -21,13 +21,13 @@ class Scripted final : public Forwarder {
         bodies.emplace_back(event.body);
       });
     }
-    const Result<> outcome = verdict_(bodies);
+    const Result<> outcome = respond_(bodies);
     if (outcome) accepted_.push_back(bodies);
     done(outcome);
   }
 
  private:
-  const Verdict& verdict_;
+  const Responder& respond_;
   std::vector<Strings>& accepted_;
 };
 
@@ -37,7 +37,7 @@ class Pipe : public testing::Test {
     PluginTable table = builtin_plugins();
     table.push_back({{PluginRole::forwarder, "scripted"},
                      ForwarderMaker([this](const Setting&, Wiring&) -> ForwarderFactory {
-                       return [this] { return std::make_unique<Scripted>(verdict_, accepted_); };
+                       return [this] { return std::make_unique<Scripted>(respond_, accepted_); };
                      })});
     return table;
   }
@@ -63,7 +63,7 @@ class Pipe : public testing::Test {
     return all;
   }
 
-  Verdict verdict_ = [](const Strings&) { return Result<>(); };
+  Responder respond_ = [](const Strings&) { return Result<>(); };
   std::vector<Strings> accepted_;
   sim::World world_{1, 16 * mib};
   sim::Machine machine_{world_, world_.runtime(), plugins()};
@@ -87,7 +87,7 @@ TEST_F(Pipe, ASenderClaimsACopyThatHasReplacedItsCursor) {
   EXPECT_EQ(ledger().tally.delivered, 4);
 }
 
-TEST_F(Pipe, TheBatchBufferFlushesByTime) {
+TEST_F(Pipe, ABatchGoesOutWhenItsFirstEventHasWaitedEnough) {
   start("batch: {max_wait: 30s}");
   publish(0, 2);
   world_.run_for(20s);
@@ -106,7 +106,7 @@ TEST_F(Pipe, NoDeliveryExceedsTheBatchSize) {
 }
 
 TEST_F(Pipe, ABadRecordIsIsolatedKeptAndReplayed) {
-  verdict_ = [](const Strings& bodies) -> Result<> {
+  respond_ = [](const Strings& bodies) -> Result<> {
     if (std::count(bodies.begin(), bodies.end(), "37") == 0) return {};
     return fail(Code::invalid, "400: qty must be a number");
   };
@@ -123,7 +123,7 @@ TEST_F(Pipe, ABadRecordIsIsolatedKeptAndReplayed) {
   machine_.halt();
   start();
   EXPECT_EQ(ledger().tally, (Tally{.delivered = 98, .filtered = 1, .dead_lettered = 1}));
-  verdict_ = [](const Strings&) { return Result<>(); };
+  respond_ = [](const Strings&) { return Result<>(); };
   const CursorName box{dead_letter_stream("p/out"), "p/out"};
   EXPECT_EQ(machine_.ask<uint64_t>([&](Reply<uint64_t> done) {
     machine_.store().tell(&protocol::Store::edit_cursor, box, {CursorEdit::Action::replay},
@@ -137,7 +137,7 @@ TEST_F(Pipe, ABadRecordIsIsolatedKeptAndReplayed) {
 
 TEST_F(Pipe, ARefusingDestinationIsRetriedWithCappedBackoff) {
   int tries = 0;
-  verdict_ = [&, until = world_.now() + 1h](const Strings&) -> Result<> {
+  respond_ = [&, until = world_.now() + 1h](const Strings&) -> Result<> {
     ++tries;
     if (world_.now() >= until) return {};
     return fail(Code::unavailable, "403 Forbidden");
@@ -151,7 +151,7 @@ TEST_F(Pipe, ARefusingDestinationIsRetriedWithCappedBackoff) {
 }
 
 TEST_F(Pipe, TheOtherHalfOfARejectedDeliveryIsNotBlamed) {
-  verdict_ = [](const Strings& bodies) -> Result<> {
+  respond_ = [](const Strings& bodies) -> Result<> {
     if (bodies.front() != "0") return {};
     return fail({Code::invalid, "bad", {.final = bodies.size() == 1}});
   };
@@ -162,7 +162,7 @@ TEST_F(Pipe, TheOtherHalfOfARejectedDeliveryIsNotBlamed) {
 }
 
 TEST_F(Pipe, AnAdvisedWaitHoldsAfterAFinalRefusalToo) {
-  verdict_ = [](const Strings& bodies) -> Result<> {
+  respond_ = [](const Strings& bodies) -> Result<> {
     if (bodies.front() != "0") return {};
     return fail({Code::invalid, "bad", {.wait = 1min, .final = true}});
   };
@@ -178,7 +178,7 @@ TEST_F(Pipe, AnAdvisedWaitHoldsAfterAFinalRefusalToo) {
 
 TEST_F(Pipe, ACrashOfTheForwarderIsNoTry) {
   int crashes = 3;
-  verdict_ = [&](const Strings&) {
+  respond_ = [&](const Strings&) {
     return crashes-- > 0 ? throw std::runtime_error("bug") : Result<>();
   };
   start("fallbacker: none");
@@ -189,7 +189,7 @@ TEST_F(Pipe, ACrashOfTheForwarderIsNoTry) {
 
 TEST_F(Pipe, DeadLettersComeAfterExactlyTheGivenTries) {
   int tries = 0;
-  verdict_ = [&](const Strings&) {
+  respond_ = [&](const Strings&) {
     return fail(Code::unavailable, "down " + std::to_string(++tries));
   };
   start("fallbacker: {type: dead_letter, max_attempts: 4}");
@@ -197,6 +197,70 @@ TEST_F(Pipe, DeadLettersComeAfterExactlyTheGivenTries) {
   world_.run_for(1min);
   EXPECT_EQ(tries, 4);
   EXPECT_EQ(ledger().dead_letters, 5);
+}
+
+/// A destination that takes 200 ms for each request, and a node with the default `node.memory`.
+class FarDestination : public testing::Test {
+ protected:
+  class Delayed final : public Forwarder {
+   public:
+    explicit Delayed(FarDestination& test) : test_(test) {}
+
+    void send(const Delivery& delivery, const Attempt& /*attempt*/, Reply<> done) override {
+      test_.world_.after(200ms, [&arrived = test_.arrived_, flow = measure(delivery),
+                                 done = std::move(done)]() mutable {
+        arrived += flow;
+        done({});
+      });
+    }
+
+   private:
+    FarDestination& test_;
+  };
+
+  PluginTable plugins() {
+    PluginTable table = builtin_plugins();
+    std::ranges::find_if(table, [](const Plugin& plugin) {
+      return plugin.info.role == PluginRole::forwarder && plugin.info.name == "otlp";
+    })->make = ForwarderMaker([this](const Setting&, Wiring&) -> ForwarderFactory {
+      return [this] { return std::make_unique<Delayed>(*this); };
+    });
+    return table;
+  }
+
+  Flow arrived_;
+  sim::World world_{1, MemoryPlan(256 * mib).in_flight_bytes};
+  sim::Machine machine_{world_, world_.runtime(), plugins()};
+};
+
+TEST_F(FarDestination, TheDefaultsKeepEnoughInFlightFor50MegabytesASecond) {
+  machine_.apply("pipes: {}");
+  // Like spans, they compress to a quarter.
+  Strings bodies(32, std::string(4000, ' '));
+  for (std::string& body : bodies)
+    std::generate_n(body.begin(), 1000,
+                    [&] { return static_cast<char>(world_.random().below(256)); });
+  const PayloadPtr events = payload_of(bodies);
+  constexpr uint64_t batches = 1000;
+  for (uint64_t i = 0; i < batches; ++i) {
+    const std::array run{weir::Run{{0, 1}, i * events->count(), events->count(), events->count()}};
+    must(machine_.ask([&](Reply<> done) {
+      machine_.store().tell(&protocol::Store::append,
+                            {{"s"}, seal_batch(default_tenant, run, *events)}, Attempt(),
+                            std::move(done));
+    }));
+  }
+  machine_.apply(
+      "pipes: {p: {gatherer: {type: stream, name: s}, senders: {out: {forwarders: "
+      "[{type: otlp, url: 'http://127.0.0.1:1'}]}}}}");
+  ASSERT_TRUE(world_.run_until([&] { return arrived_.bytes > 50'000'000; }, 3s));
+  const uint64_t before = arrived_.bytes;
+  world_.run_for(1s);
+  EXPECT_GT(arrived_.bytes - before, 50'000'000);
+  world_.run_for(5s);
+  EXPECT_EQ(arrived_.events, batches * events->count());
+  EXPECT_EQ(ledgers_of(must(machine_.view())).at(0).tally, Tally{.delivered = arrived_.events});
+  EXPECT_EQ(world_.runtime().memory().used(), 0);
 }
 
 }  // namespace

@@ -90,13 +90,13 @@ std::string location_of(const Setting& options) {
   return root + '/' + options["stream"].text;
 }
 
-ObjectStore::Opener opener_of(const Setting& options) {
-  return [options, location = location_of(options)] {
+ObjectStore::Opener opener_of(const Setting& options, Reactor* reactor) {
+  return [options, reactor, location = location_of(options)] {
     const std::string_view scheme = scheme_of(location);
     if (scheme.empty()) return directory_store(location);
     const std::string rest = location.substr(scheme.size() + 3);
-    if (scheme == "s3") return s3_store(rest, options);
-    return webhdfs_store((scheme == "webhdfs" ? "http://" : "https://") + rest, options);
+    if (scheme == "s3") return s3_store(rest, options, *reactor);
+    return webhdfs_store((scheme == "webhdfs" ? "http://" : "https://") + rest, options, *reactor);
   };
 }
 

@@ -11,6 +11,6 @@ Result<> check_location(const Setting& options);
 
 /// The stream's directory: an absolute path, or a URL without credentials.
 std::string location_of(const Setting& options);
-ObjectStore::Opener opener_of(const Setting& options);
+ObjectStore::Opener opener_of(const Setting& options, Reactor* reactor);
 
 }  // namespace weir::archive

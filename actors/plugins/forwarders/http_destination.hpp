@@ -5,14 +5,14 @@
 
 namespace weir {
 
-/// A forwarder's way to its URL. The pipes that have the same one share a client, which sends one
-/// request at a time, in order.
-class HttpPoster {
+/// A forwarder's URL, headers and compression. Pipes with the same URL share a client, which sends
+/// each request at once: keeping them in order is the fallbacker's job.
+class HttpDestination {
  public:
   class Client;
 
   /// Says what an answer means for the events.
-  using Judge = std::function<Result<>(const HttpClient::Answer&)>;
+  using Classifier = std::function<Result<>(const HttpClient::Answer&)>;
 
   struct Post {
     std::string suffix;  ///< What follows the URL.
@@ -24,9 +24,9 @@ class HttpPoster {
   static Option compression_option(std::vector<std::string> choices);
 
   /// Reads `url`, and those of `headers`, `compression`, `timeout` and `tls` that there are.
-  static Result<HttpPoster> of(const Setting& options, Wiring& wiring);
+  static Result<HttpDestination> of(const Setting& options, Wiring& wiring);
 
-  void send(Flow flow, Post post, const Attempt& attempt, Judge judge, Reply<> done) const;
+  void send(Flow flow, Post post, const Attempt& attempt, Classifier classify, Reply<> done) const;
 
  private:
   Ref<Client> client_;

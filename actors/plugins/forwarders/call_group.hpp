@@ -13,10 +13,10 @@ namespace weir {
 
 /// The gRPC calls of one delivery. It stops at the first that fails, and remembers what the others
 /// carried, so that the next try does not have the server count that again.
-class CallRound {
+class CallGroup {
  public:
-  /// The keys of what was taken of deliveries that failed.
-  struct Taken {
+  /// The keys of what the server has accepted of deliveries that failed.
+  struct Accepted {
     std::mutex mutex;
     std::unordered_set<uint64_t> keys;
   };
@@ -24,17 +24,17 @@ class CallRound {
   /// Reads a successful call's answer. It may only report events as discarded.
   using Check = Result<> (*)(std::string_view answer);
 
-  CallRound(Ref<GrpcClient> client, std::shared_ptr<Taken> taken, Attempt attempt)
-      : client_(std::move(client)), taken_(std::move(taken)), attempt_(std::move(attempt)) {}
+  CallGroup(Ref<GrpcClient> client, std::shared_ptr<Accepted> accepted, Attempt attempt)
+      : client_(std::move(client)), accepted_(std::move(accepted)), attempt_(std::move(attempt)) {}
 
   /// If so, it must be left out.
-  bool was_taken(uint64_t key);
+  bool was_accepted(uint64_t key);
   void add(GrpcClient::Request request, std::vector<uint64_t> keys, Check check = nullptr) {
     calls_.push_back({std::move(request), std::move(keys), check});
   }
   [[nodiscard]] size_t size() const { return calls_.size(); }
 
-  static void run(CallRound round, size_t at_once, Reply<> done);
+  static void run(CallGroup group, size_t at_once, Reply<> done);
 
  private:
   struct Call {
@@ -43,16 +43,17 @@ class CallRound {
     Check check = nullptr;
   };
 
-  static void send_next(const std::shared_ptr<CallRound>& round);
+  static void send_next(const std::shared_ptr<CallGroup>& group);
   void note(const Call& call, const Result<std::string>& answer);
   Result<> finish();
 
   Ref<GrpcClient> client_;
-  std::shared_ptr<Taken> taken_;  ///< Its mutex also guards what follows, once the calls are out.
+  std::shared_ptr<Accepted>
+      accepted_;  ///< Its mutex also guards what follows, once the calls are out.
   Attempt attempt_;
   std::vector<Call> calls_;
   size_t next_ = 0;
-  std::vector<uint64_t> arrived_;  ///< In this round or an earlier one.
+  std::vector<uint64_t> arrived_;  ///< In this group or an earlier one.
   Result<> outcome_;
   Result<> discards_;
 };

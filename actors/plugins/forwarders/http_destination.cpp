@@ -1,4 +1,4 @@
-#include "actors/plugins/forwarders/http_poster.hpp"
+#include "actors/plugins/forwarders/http_destination.hpp"
 
 #include <fmt/core.h>
 
@@ -10,21 +10,22 @@
 
 namespace weir {
 
-class HttpPoster::Client final : public Actor {
+class HttpDestination::Client final : public Actor {
  public:
-  Client(Context& context, std::string origin, const HttpClient::Settings& settings)
-      : Actor(context), origin_(std::move(origin)), http_(settings) {}
+  Client(Context& context, Reactor* reactor, std::string origin, HttpClient::Settings settings)
+      : Actor(context), origin_(std::move(origin)), http_(*reactor, std::move(settings)) {}
 
-  void post(std::string url, Post post, Flow flow, const Attempt& attempt, const Judge& judge,
+  void send(HttpClient::Request request, Flow flow, const Attempt& attempt, Classifier classify,
             Reply<> done) {
     if (attempt.abandoned()) return;
     probe().took(flow);
-    const Result<> outcome = http_
-                                 .send({"POST", std::move(url), std::move(post.headers), post.body,
-                                        [&] { return attempt.abandoned(); }})
-                                 .and_then(judge);
-    if (outcome) probe().passed(flow);
-    done(outcome.map_error([&](const Error& error) { return error.within(origin_); }));
+    auto on_answer = [this, flow, classify = std::move(classify),
+                      done = std::move(done)](const Result<HttpClient::Answer>& answer) mutable {
+      const Result<> outcome = answer.and_then(classify);
+      if (outcome) probe().passed(flow);
+      done(outcome.map_error([&](const Error& error) { return error.within(origin_); }));
+    };
+    http_.send(std::move(request), reply<HttpClient::Answer>(std::move(on_answer)));
   }
 
  private:
@@ -32,7 +33,7 @@ class HttpPoster::Client final : public Actor {
   HttpClient http_;
 };
 
-Option HttpPoster::url_option(std::string summary, bool required) {
+Option HttpDestination::url_option(std::string summary, bool required) {
   return {
       .name = "url",
       .summary = std::move(summary),
@@ -40,15 +41,15 @@ Option HttpPoster::url_option(std::string summary, bool required) {
       .check = [](std::string_view url) { return origin_of(url).map([](const std::string&) {}); }};
 }
 
-Option HttpPoster::compression_option(std::vector<std::string> choices) {
+Option HttpDestination::compression_option(std::vector<std::string> choices) {
   return {.name = "compression",
           .type = Option::Type::choice,
           .fallback = "none",
           .choices = std::move(choices)};
 }
 
-Result<HttpPoster> HttpPoster::of(const Setting& options, Wiring& wiring) {
-  HttpPoster made;
+Result<HttpDestination> HttpDestination::of(const Setting& options, Wiring& wiring) {
+  HttpDestination made;
   made.url_ = options["url"].text;
   made.headers_ = http_headers(options);
   made.compression_ = options["compression"].text;
@@ -57,17 +58,16 @@ Result<HttpPoster> HttpPoster::of(const Setting& options, Wiring& wiring) {
 
   const std::string who =
       made.url_ + options["tls"].fingerprint() + options["timeout"].fingerprint();
-  made.client_ =
-      wiring.client<Client>({.name = fmt::format("http:{}:{}", origin, name_tag(who)),
-                             .plugin = "http",
-                             .fingerprint = fingerprint_of(tls),
-                             .factory = factory_of<Client>(origin, http_settings(options)),
-                             .blocking = true});
+  made.client_ = wiring.client<Client>(
+      {.name = fmt::format("http:{}:{}", origin, name_tag(who)),
+       .plugin = "http",
+       .fingerprint = fingerprint_of(tls),
+       .factory = factory_of<Client>(wiring.services().reactor, origin, http_settings(options))});
   return made;
 }
 
-void HttpPoster::send(Flow flow, Post post, const Attempt& attempt, Judge judge,
-                      Reply<> done) const {
+void HttpDestination::send(Flow flow, Post post, const Attempt& attempt, Classifier classify,
+                           Reply<> done) const {
   const bool doubled = url_.ends_with('/') && post.suffix.starts_with('/');
   std::string url = url_ + post.suffix.substr(doubled ? 1 : 0);
   // The user's header replaces ours of the same name.
@@ -83,8 +83,9 @@ void HttpPoster::send(Flow flow, Post post, const Attempt& attempt, Judge judge,
                    plain);
     post.headers.push_back("Content-Encoding: " + compression_);
   }
-  client_.tell(&Client::post, std::move(url), std::move(post), flow, attempt, std::move(judge),
-               std::move(done));
+  client_.tell(&Client::send,
+               {"POST", std::move(url), std::move(post.headers), std::move(post.body)}, flow,
+               attempt, std::move(classify), std::move(done));
 }
 
 }  // namespace weir
