@@ -9,10 +9,6 @@ constexpr Duration checkpoint_delay = 100ms;
 
 constexpr uint64_t most_table_bytes = 64 * mib;
 
-bool covers(const Ranges& ranges, uint64_t offset) {
-  return first_gap(ranges, offset).first != offset;
-}
-
 Lineage lineage_of(const Origin& origin) {
   return {origin.identity.sender, origin.identity.merged};
 }

@@ -13,19 +13,6 @@ constexpr uint64_t gap_bytes = 256;
 
 uint64_t weight_of(const Entry& entry) { return entry.batch ? entry.batch->weight() : gap_bytes; }
 
-std::vector<Run> runs_between(const Batch& batch, uint32_t begin, uint32_t end) {
-  std::vector<Run> runs;
-  uint32_t at = 0;
-  for (const Run& run : batch.header().runs) {
-    const uint32_t first = std::max(begin, std::exchange(at, at + run.count));
-    if (first >= std::min(at, end)) continue;
-    const uint32_t count = std::min(at, end) - first;
-    runs.push_back({run.producer, run.first_sequence + (first - (at - run.count)), count,
-                    count + (at <= end ? run.span - run.count : 0)});
-  }
-  return runs;
-}
-
 /// The events from offset `from` on that fit in about `bytes`, at least one.
 Entry piece_of(const Entry& entry, uint64_t from, uint64_t bytes) {
   const auto events = entry.inflate();
@@ -38,8 +25,11 @@ Entry piece_of(const Entry& entry, uint64_t from, uint64_t bytes) {
   (*events)->for_each(begin, end,
                       [&](uint32_t /*index*/, const Event& event) { builder.add(event); });
   Entry piece{from, entry.first + end, entry.epoch, entry.committed, nullptr, builder.finish()};
-  piece.batch = seal_batch(entry.batch->header().tenant, runs_between(*entry.batch, begin, end),
-                           *piece.events);
+  std::vector<Run> runs;
+  for_each_run(entry.batch->header(), {begin, end}, [&](const Run& run, uint64_t /*first_index*/) {
+    if (run.count > 0) runs.push_back(run);
+  });
+  piece.batch = seal_batch(entry.batch->header().tenant, runs, *piece.events);
   return piece;
 }
 

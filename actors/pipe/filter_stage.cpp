@@ -95,9 +95,9 @@ void FilterStage::take_out_unwanted(Parcel& parcel) const {
   std::vector<uint32_t> indices;
   parcel.events->for_each([&](uint32_t at, const Event& event) {
     const uint32_t index = parcel.indices.empty() ? at : parcel.indices[at];
-    if (!demand_.has(event) || first_gap(parcel.undelivered, index).first != index) {
+    if (!demand_.has(event) || covers(parcel.undelivered, index)) {
       ++taken_out.dropped;
-    } else if (first_gap(parcel.repeats, index).first != index) {
+    } else if (covers(parcel.repeats, index)) {
       ++taken_out.delivered;
     } else {
       kept.add(event);

@@ -3,12 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
+#include <array>
+#include <compare>
+#include <cstring>
 
-#include "actors/transform/comparison.hpp"
 #include "actors/transform/field.hpp"
+#include "actors/transform/pattern.hpp"
 #include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
+#include "messages/codecs/text/escapes.hpp"
 
 namespace weir {
 namespace {
@@ -16,32 +19,85 @@ namespace {
 constexpr size_t deepest_nesting = 64;
 
 struct Token {
-  Literal value;
+  std::string text;
+  bool quoted = false;
   size_t column = 0;
 };
 
-bool is_word_character(char c) {
-  return std::isalnum(static_cast<uint8_t>(c)) != 0 || static_cast<uint8_t>(c) >= 0x80 ||
-         std::string_view("_.-+/@").find(c) != std::string_view::npos;
+using ValueTest = std::function<bool(const Value&)>;
+
+/// Wide enough to hold every 64-bit integer exactly.
+using Number = long double;
+
+std::optional<Number> number_in(std::string_view text) {
+  if (const auto integer = parse_integer(text)) return static_cast<Number>(*integer);
+  return parse_number(text);
 }
 
-/// Reads the string whose opening quote is at `at`. Unknown escapes stay, for regular expressions.
-Result<std::string> read_string(std::string_view text, size_t& at) {
-  const size_t opened = at;
-  std::string value;
-  for (++at; at < text.size() && text[at] != text[opened]; ++at) {
-    const size_t escape = text[at] == '\\' && at + 1 < text.size()
-                              ? std::string_view("\\\"'nrt").find(text[at + 1])
-                              : std::string_view::npos;
-    if (escape == std::string_view::npos) {
-      value.push_back(text[at]);
-    } else {
-      value.push_back(std::string_view("\\\"'\n\r\t")[escape]);
-      ++at;
-    }
+std::optional<Number> number_of(const Value& value) {
+  if (const auto* integer = std::get_if<int64_t>(&value)) return static_cast<Number>(*integer);
+  if (const auto* number = std::get_if<double>(&value)) return *number;
+  if (const auto* text = std::get_if<std::string_view>(&value)) return number_in(trim(*text));
+  return std::nullopt;
+}
+
+template <class Test>
+ValueTest on_text(Test test) {
+  return [test](const Value& value) {
+    const auto* text = std::get_if<std::string_view>(&value);
+    return text != nullptr ? test(*text) : test(to_text(value));
+  };
+}
+
+/// Against a bare number, values compare as numbers, and text that is not one fails every test but
+/// `!=`. Against anything else they compare as text.
+ValueTest by_order(std::string_view name, const Token& literal) {
+  const bool unequal = name == "!=";
+  const auto holds = [unequal, less = name[0] == '<', more = name[0] == '>',
+                      same = name.ends_with('=')](std::partial_ordering order) {
+    if (unequal) return !std::is_eq(order);
+    return (less && std::is_lt(order)) || (more && std::is_gt(order)) ||
+           (same && std::is_eq(order));
+  };
+  const auto wanted = literal.quoted ? std::nullopt : number_in(literal.text);
+  if (!wanted) {
+    return on_text([holds, text = literal.text](std::string_view own) {
+      return holds(own.compare(text) <=> 0);
+    });
   }
-  if (at++ < text.size()) return value;
-  return fail(Code::invalid, fmt::format("column {}: the string is never closed", opened + 1));
+  return [holds, wanted](const Value& value) {
+    const auto own = number_of(value);
+    return holds(own ? *own <=> *wanted : std::partial_ordering::unordered);
+  };
+}
+
+constexpr std::array comparison_names{"==", "!=",       "<",           "<=",        ">",
+                                      ">=", "contains", "starts_with", "ends_with", "matches"};
+
+/// The test `value <name> literal`.
+Result<ValueTest> make_comparison(std::string_view name, const Token& literal) {
+  const std::string& text = literal.text;
+  if (name == "matches") {
+    WEIR_TRY(check_pattern(text));
+    return on_text(
+        [pattern = Pattern(text, false)](std::string_view own) { return pattern.matches(own); });
+  }
+  if (name == "starts_with") {
+    return on_text([text](std::string_view own) { return own.starts_with(text); });
+  }
+  if (name == "ends_with") {
+    return on_text([text](std::string_view own) { return own.ends_with(text); });
+  }
+  if (name != "contains") return by_order(name, literal);
+  return on_text([text](std::string_view own) {
+    return text.empty() ||
+           (!own.empty() && ::memmem(own.data(), own.size(), text.data(), text.size()) != nullptr);
+  });
+}
+
+bool is_word_character(char c) {
+  return is_alphanumeric(c) || static_cast<uint8_t>(c) >= 0x80 ||
+         std::string_view("_.-+/@").find(c) != std::string_view::npos;
 }
 
 Result<std::vector<Token>> tokenize(std::string_view text) {
@@ -49,8 +105,12 @@ Result<std::vector<Token>> tokenize(std::string_view text) {
   for (size_t at = 0; (at = text.find_first_not_of(" \t\r\n", at)) != std::string_view::npos;) {
     const size_t start = at;
     if (text[at] == '"' || text[at] == '\'') {
-      WEIR_LET(value, read_string(text, at));
-      tokens.push_back({{std::move(value), true}, start + 1});
+      std::string_view rest = text.substr(at);
+      // Other escapes stay, for regular expressions.
+      auto value = take_string(rest, "\\\"'nrt");
+      if (!value) return fail(Code::invalid, "column {}: the string is never closed", start + 1);
+      tokens.push_back({std::move(*value), true, start + 1});
+      at = text.size() - rest.size();
       continue;
     }
     const auto is_operator = [](char c) {
@@ -60,9 +120,9 @@ Result<std::vector<Token>> tokenize(std::string_view text) {
     if (continues(text[at++])) {
       while (at < text.size() && continues(text[at])) ++at;
     }
-    tokens.push_back({{std::string(text.substr(start, at - start))}, start + 1});
+    tokens.push_back({std::string(text.substr(start, at - start)), false, start + 1});
   }
-  tokens.push_back({{}, text.size() + 1});
+  tokens.push_back({.column = text.size() + 1});
   return tokens;
 }
 
@@ -80,7 +140,7 @@ class Parser {
   [[nodiscard]] const Token& next() const { return tokens_[at_]; }
 
   bool accept(std::string_view word) {
-    const bool found = !next().value.quoted && next().value.text == word;
+    const bool found = !next().quoted && next().text == word;
     if (found) ++at_;
     return found;
   }
@@ -90,7 +150,7 @@ class Parser {
   }
 
   [[nodiscard]] Failure unexpected(std::string_view wanted) const {
-    const std::string found = at_ + 1 == tokens_.size() ? "the end" : quote(next().value.text);
+    const std::string found = at_ + 1 == tokens_.size() ? "the end" : quote(next().text);
     return at_column({Code::invalid, fmt::format("expected {}, but found {}", wanted, found)});
   }
 
@@ -104,8 +164,8 @@ class Parser {
     } while (accept(word));
     if (parts.size() == 1) return parts.front();
     return [parts, decisive](const Event& event) {
-      return std::any_of(parts.begin(), parts.end(),
-                         [&](const Condition& one) { return one(event) == decisive; }) == decisive;
+      const auto decides = [&](const Condition& one) { return one(event) == decisive; };
+      return std::ranges::any_of(parts, decides) == decisive;
     };
   }
 
@@ -130,7 +190,7 @@ class Parser {
       return [truth](const Event&) { return truth; };
     }
     WEIR_LET(subject, field());
-    const bool when_absent = !next().value.quoted && next().value.text == "!=";
+    const bool when_absent = !next().quoted && next().text == "!=";
     WEIR_LET(passes, test(subject));
     return [subject = subject, passes = passes, when_absent](const Event& event) {
       const auto value = subject.of(event);
@@ -140,15 +200,15 @@ class Parser {
 
   Result<Field> field() {
     if (accept("attributes")) {
-      if (!accept("[") || !next().value.quoted) {
+      if (!accept("[") || !next().quoted) {
         return unexpected("attributes.NAME or attributes[\"NAME\"]");
       }
-      const Field named = Field::attribute(tokens_[at_++].value.text);
+      const Field named = Field::attribute(tokens_[at_++].text);
       if (!accept("]")) return unexpected("']'");
       return named;
     }
-    if (next().value.quoted || next().value.text.empty()) return unexpected("a field");
-    auto named = Field::parse(next().value.text);
+    if (next().quoted || next().text.empty()) return unexpected("a field");
+    auto named = Field::parse(next().text);
     if (!named) return at_column(named.error());
     ++at_;
     return named;
@@ -157,19 +217,18 @@ class Parser {
   Result<ValueTest> test(const Field& subject) {
     if (accept("exists")) return [](const Value&) { return true; };
     if (accept("in")) return membership(subject);
-    for (const std::string& name : comparison_names()) {
+    for (const char* name : comparison_names) {
       if (accept(name)) return comparison(subject, name);
     }
-    std::vector<std::string> known = comparison_names();
+    std::vector<std::string> known(comparison_names.begin(), comparison_names.end());
     known.insert(known.end(), {"in", "exists"});
-    if (next().value.text.empty()) return unexpected("an operator");
-    return at_column(
-        {Code::invalid, fmt::format("unknown operator {}; {}", quote(next().value.text),
-                                    suggest(next().value.text, known))});
+    if (next().text.empty()) return unexpected("an operator");
+    return at_column({Code::invalid, fmt::format("unknown operator {}; {}", quote(next().text),
+                                                 suggest(next().text, known))});
   }
 
   Result<ValueTest> comparison(const Field& subject, std::string_view name) {
-    const Literal& literal = next().value;
+    const Token& literal = next();
     if (!literal.quoted && !parse_number(literal.text) && literal.text != "true" &&
         literal.text != "false") {
       return unexpected("a quoted string, a number, true or false");
@@ -192,8 +251,7 @@ class Parser {
     } while (accept(","));
     if (!accept("]")) return unexpected("',' or ']'");
     return [equals](const Value& value) {
-      return std::any_of(equals.begin(), equals.end(),
-                         [&](const ValueTest& one) { return one(value); });
+      return std::ranges::any_of(equals, [&](const ValueTest& one) { return one(value); });
     };
   }
 
@@ -206,11 +264,6 @@ class Parser {
 Result<Condition> parse_condition(std::string_view text) {
   WEIR_LET(tokens, tokenize(text));
   return Parser(std::move(tokens)).whole();
-}
-
-Condition condition_of(const Setting& options) {
-  if (options["when"]) return parse_condition(options["when"].text).value();
-  return [](const Event&) { return true; };
 }
 
 Option condition_option(std::string summary, bool required) {

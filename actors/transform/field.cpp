@@ -1,7 +1,5 @@
 #include "actors/transform/field.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
 
 namespace weir {
@@ -19,8 +17,8 @@ Result<Field> Field::parse(std::string_view text) {
   if (text.starts_with(prefix) && text != prefix) {
     return attribute(std::string(text.substr(prefix.size())));
   }
-  return fail(Code::invalid, fmt::format("unknown field {}; {}", quote(text),
-                                         suggest(text, {"body", "kind", "attributes.NAME"})));
+  return fail(Code::invalid, "unknown field {}; {}", quote(text),
+              suggest(text, {"body", "kind", "attributes.NAME"}));
 }
 
 std::vector<Field> Field::all(const std::vector<std::string>& texts) {
@@ -28,18 +26,6 @@ std::vector<Field> Field::all(const std::vector<std::string>& texts) {
   fields.reserve(texts.size());
   for (const std::string& text : texts) fields.push_back(parse(text).value());
   return fields;
-}
-
-uint64_t Field::hash(const std::vector<Field>& fields, const Event& event) {
-  uint64_t sum = 0;
-  for (const Field& field : fields) {
-    const auto value = field.of(event);
-    const auto* text = value ? std::get_if<std::string_view>(&*value) : nullptr;
-    sum = !value            ? checksum("", ~sum)
-          : text != nullptr ? checksum(*text, sum)
-                            : checksum(to_text(*value), sum);
-  }
-  return sum;
 }
 
 std::optional<Value> Field::of(const Event& event) const {

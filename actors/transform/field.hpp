@@ -23,9 +23,6 @@ class Field {
   /// For texts that have passed `check`.
   static std::vector<Field> all(const std::vector<std::string>& texts);
 
-  /// The same for events whose fields are all equal.
-  static uint64_t hash(const std::vector<Field>& fields, const Event& event);
-
   /// Nothing if the event has no such attribute.
   [[nodiscard]] std::optional<Value> of(const Event& event) const;
 

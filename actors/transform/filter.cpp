@@ -47,9 +47,7 @@ void EventDraft::replace_stored(OwnedEvent stored) {
 }
 
 void EventDraft::set_attribute(std::string_view name, const Value& value) {
-  AttributeList attributes(event_.attributes);
-  attributes.set(name, value);
-  set_attributes(std::move(attributes));
+  set_attributes(std::move(AttributeList(event_.attributes).set(name, value)));
 }
 
 void EventDraft::set_attributes(AttributeList attributes) {

@@ -15,12 +15,12 @@ std::unique_ptr<const RE2> compile_as(std::string_view text, RE2::CannedOptions 
   RE2::Options options(encoding);
   options.set_log_errors(false);
   options.set_dot_nl(dot_takes_newlines);
-  return std::make_unique<const RE2>(re2::StringPiece(text.data(), text.size()), options);
+  return std::make_unique<const RE2>(re2::StringPiece(text), options);
 }
 
-/// A text whose stray bytes have become characters of two bytes.
-struct Widened {
-  explicit Widened(std::string_view original) {
+/// A text in which each byte that is not UTF-8 has become the Latin-1 character, of two bytes.
+struct Latin1AsUtf8 {
+  explicit Latin1AsUtf8(std::string_view original) {
     while (!original.empty()) {
       const size_t size = utf8_character_size(original);
       if (size == 0) {
@@ -54,29 +54,29 @@ Pattern::Pattern(std::string_view text, bool dot_takes_newlines)
 }
 
 bool Pattern::matches(std::string_view text) const {
-  if (is_ascii(text)) return RE2::PartialMatch({text.data(), text.size()}, *over_bytes_);
-  return RE2::PartialMatch({text.data(), text.size()}, *over_characters_) ||
-         (!is_utf8(text) && RE2::PartialMatch(Widened(text).text, *over_characters_));
+  if (is_ascii(text)) return RE2::PartialMatch(text, *over_bytes_);
+  return RE2::PartialMatch(text, *over_characters_) ||
+         (!is_utf8(text) && RE2::PartialMatch(Latin1AsUtf8(text).text, *over_characters_));
 }
 
 void Pattern::for_each_match(std::string_view text, int groups,
                              const std::function<bool(Groups)>& visit) const {
   const bool ascii = is_ascii(text);
-  const Widened widened(ascii || is_utf8(text) ? "" : text);
-  const std::string_view subject = widened.places.empty() ? text : widened.text;
+  const Latin1AsUtf8 converted(ascii || is_utf8(text) ? "" : text);
+  const std::string_view subject = converted.places.empty() ? text : converted.text;
   std::array<re2::StringPiece, 16> few;
   const auto count = static_cast<size_t>(groups) + 1;
   std::vector<re2::StringPiece> many(count > few.size() ? count : 0);
   const std::span found(many.empty() ? few.data() : many.data(), count);
   const RE2& compiled = ascii ? *over_bytes_ : *over_characters_;
   for (size_t at = 0;
-       at <= subject.size() && compiled.Match({subject.data(), subject.size()}, at, subject.size(),
-                                              RE2::UNANCHORED, found.data(), groups + 1);) {
+       at <= subject.size() &&
+       compiled.Match(subject, at, subject.size(), RE2::UNANCHORED, found.data(), groups + 1);) {
     at = static_cast<size_t>(found[0].end() - subject.data()) + (found[0].empty() ? 1 : 0);
-    for (re2::StringPiece& group : found.first(widened.places.empty() ? 0 : count)) {
+    for (re2::StringPiece& group : found.first(converted.places.empty() ? 0 : count)) {
       if (group.data() == nullptr) continue;
-      const size_t begin = widened.original_offset(group.begin());
-      group = {text.data() + begin, widened.original_offset(group.end()) - begin};
+      const size_t begin = converted.original_offset(group.begin());
+      group = {text.data() + begin, converted.original_offset(group.end()) - begin};
     }
     if (!visit(found)) return;
   }

@@ -36,14 +36,11 @@ class TimeMatcher {
   TimeParts parts;
 
  private:
-  static char lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c; }
   [[nodiscard]] char next() const { return at_end() ? '\0' : text_[at_]; }
-  [[nodiscard]] bool is_digit(size_t at) const {
-    return at < text_.size() && text_[at] >= '0' && text_[at] <= '9';
-  }
+  [[nodiscard]] bool digit_at(size_t at) const { return at < text_.size() && is_digit(text_[at]); }
 
   bool letter(char wanted) {
-    if (at_end() || lower(next()) != lower(wanted)) return false;
+    if (at_end() || to_lower(next()) != to_lower(wanted)) return false;
     ++at_;
     return true;
   }
@@ -67,9 +64,9 @@ class TimeMatcher {
   template <class Place>
   bool number(size_t width, int least, int most, Place& place) {
     const size_t start = at_;
-    const bool padded = width == 4 || is_digit(at_ - 1);
+    const bool padded = width == 4 || digit_at(at_ - 1);
     int value = 0;
-    for (; at_ - start < width && is_digit(at_); ++at_) value = value * 10 + (next() - '0');
+    for (; at_ - start < width && digit_at(at_); ++at_) value = value * 10 + (next() - '0');
     if (at_ - start < (padded ? width : 1) || value < least || value > most) return false;
     place = value;
     return true;
@@ -80,7 +77,7 @@ class TimeMatcher {
     size_t size = 0;
     for (int index = 1; const std::string_view known : names) {
       for (size = 0; size < known.size() && at_ + size < text_.size() &&
-                     lower(text_[at_ + size]) == known[size];)
+                     to_lower(text_[at_ + size]) == known[size];)
         ++size;
       if (size >= 3) return at_ += size, index;
       ++index;
@@ -91,7 +88,7 @@ class TimeMatcher {
   bool fraction() {
     const size_t start = at_;
     parts.fraction = {};
-    for (Duration unit = 100ms; is_digit(at_); ++at_, unit /= 10)
+    for (Duration unit = 100ms; digit_at(at_); ++at_, unit /= 10)
       parts.fraction += unit * (next() - '0');
     return at_ > start;
   }
@@ -99,7 +96,7 @@ class TimeMatcher {
   bool since_1970(Duration unit) {
     const size_t start = at_;
     int64_t count = 0;
-    for (; is_digit(at_) && count < 9'000'000'000s / unit; ++at_)
+    for (; digit_at(at_) && count < 9'000'000'000s / unit; ++at_)
       count = count * 10 + (next() - '0');
     if (at_ == start || count > 9'000'000'000s / unit) return false;
     parts.since_1970 = count * unit;
@@ -112,7 +109,7 @@ class TimeMatcher {
     int hours = 0;
     int minutes = 0;
     if (!(behind || letter('+')) || !number(2, 0, 23, hours)) return false;
-    if ((letter(':') || is_digit(at_)) && !number(2, 0, 59, minutes)) return false;
+    if ((letter(':') || digit_at(at_)) && !number(2, 0, 59, minutes)) return false;
     parts.offset = (behind ? -1 : 1) * (hours * 1h + minutes * 1min);
     return true;
   }
@@ -122,8 +119,8 @@ class TimeMatcher {
     if (next() == '+' || next() == '-') return offset();
     const size_t start = at_;
     for (bool place = false;
-         (lower(next()) >= 'a' && lower(next()) <= 'z') || next() == '/' ||
-         (place && (next() == '_' || next() == '-' || next() == '+' || is_digit(at_)));
+         is_letter(next()) || next() == '/' ||
+         (place && (next() == '_' || next() == '-' || next() == '+' || digit_at(at_)));
          ++at_)
       place = place || next() == '/';
     const std::string_view named = text_.substr(start, at_ - start);
@@ -139,10 +136,10 @@ class TimeMatcher {
 
   bool any_zone() {
     if (at_end()) return true;
-    if (!attempt(" %z")) return attempt(" %Z") && !at_end() ? remark() : true;
+    if (!attempt(" %z")) return attempt(" %Z") && !at_end() ? skip_comment() : true;
     // The offset leaves no doubt, whatever the name after it.
     const auto given = parts.offset;
-    if (!at_end() && !attempt(" %Z") && !attempt("[%Z]")) remark();
+    if (!at_end() && !attempt(" %Z") && !attempt("[%Z]")) skip_comment();
     parts.offset = given;
     // Go adds its monotonic clock.
     if (attempt(" m=")) at_ = std::min(text_.find_first_not_of("+-.0123456789", at_), text_.size());
@@ -150,7 +147,7 @@ class TimeMatcher {
   }
 
   /// As in "+0100 (CET)".
-  bool remark() {
+  bool skip_comment() {
     if (parts.offset && text_.ends_with(')') && attempt(" (")) at_ = text_.size();
     return true;
   }
@@ -160,7 +157,7 @@ class TimeMatcher {
     if (!letter('T') && !letter('_') && !letter(':')) {
       letter(',');
       blanks();
-      if (!is_digit(at_) && !attempt("at ")) attempt("- ");
+      if (!digit_at(at_) && !attempt("at ")) attempt("- ");
     }
     if (at_ == start || !attempt("%H:%M")) {
       at_ = start;
@@ -191,12 +188,12 @@ class TimeMatcher {
       case 'M': return number(2, 0, 59, parts.minute);
       case 'S': return number(2, 0, 60, parts.second);
       case 'F': return directive('S') && directive('.');
-      case '.': return !is_digit(at_ + 1) || !(letter('.') || letter(',')) || fraction();
+      case '.': return !digit_at(at_ + 1) || !(letter('.') || letter(',')) || fraction();
       case 'f': return fraction();
       case 'p': {
-        const bool afternoon = lower(next()) == 'p';
+        const bool afternoon = to_lower(next()) == 'p';
         if (!(letter('a') || letter('p')) || !(letter('m') || attempt(".m."))) return false;
-        if (lower(next()) >= 'a' && lower(next()) <= 'z') return false;
+        if (is_letter(next())) return false;
         return parts.afternoon = afternoon, true;
       }
       case 'z': return offset();
@@ -240,7 +237,7 @@ Result<std::string> compile_time_format(std::string_view format) {
       {'F', "%Y-%m-%d"}, {'D', "%m/%d/%y"}, {'x', "%m/%d/%y"},    {'T', "%H:%M:%S"},
       {'X', "%H:%M:%S"}, {'R', "%H:%M"},    {'r', "%I:%M:%S %p"}, {'c', "%a %b %d %H:%M:%S %Y"}};
   std::string compiled;
-  re2::StringPiece rest(format.data(), format.size());
+  re2::StringPiece rest = format;
   std::string before;
   std::string flags;
   for (char kind = 0; RE2::Consume(&rest, *piece, &before, &flags, &kind);) {
@@ -259,7 +256,7 @@ Result<std::string> compile_time_format(std::string_view format) {
   }
   if (rest.find('%') != re2::StringPiece::npos) return fail(Code::invalid, "it ends in '%'");
   // A zone that is written out in the format counts like one in the text.
-  const std::string_view ending(rest.data(), rest.size());
+  const std::string_view ending = rest;
   compiled += contains(std::array{"Z", "UTC", "GMT"}, trim(ending)) ? " %Z" : ending;
   WEIR_TRY(check_complete(compiled));
   return compiled;

@@ -1,6 +1,5 @@
 #include "actors/transform/time_reader.hpp"
 
-#include <fmt/core.h>
 #include <re2/re2.h>
 
 #include <filesystem>
@@ -55,9 +54,9 @@ Result<TimeParts> with_year_last(std::string_view text) {
     const auto other = match_time(month_first, text);
     if (one && other && one->day != other->day) {
       return fail(Code::invalid,
-                  fmt::format("the day and the month in {} could be either way round; give "
-                              "'formats', such as '%d/%m/%Y %H:%M'",
-                              quote(text)));
+                  "the day and the month in {} could be either way round; give "
+                  "'formats', such as '%d/%m/%Y %H:%M'",
+                  quote(text));
     }
     if (one || other) return one ? *one : *other;
   }
@@ -90,9 +89,8 @@ Result<Timestamp> instant_on(cctz::civil_day date, const TimeParts& parts,
   for (const auto meant : {found.pre, found.post}) {
     if (zone.lookup(meant).abbr == parts.zone) return Timestamp(meant) + parts.fraction;
   }
-  return fail(Code::invalid,
-              fmt::format("{} names more than one zone; give 'zone', such as Europe/Berlin",
-                          quote(parts.zone)));
+  return fail(Code::invalid, "{} names more than one zone; give 'zone', such as Europe/Berlin",
+              quote(parts.zone));
 }
 
 Result<Timestamp> instant_in(cctz::year_t year, const TimeParts& parts, const cctz::time_zone& zone,
@@ -185,9 +183,8 @@ Result<Timestamp> TimeReader::read(std::string_view text, Timestamp now) {
     if (time.error().code != Code::not_found) doubt = time.error();
   }
   if (doubt) return fail(*doubt);
-  return fail(Code::invalid, fmt::format("{} is not a time {}", quote(text),
-                                         formats_.empty() ? "in a known form; give 'formats'"
-                                                          : "in any of the 'formats'"));
+  return fail(Code::invalid, "{} is not a time {}", quote(text),
+              formats_.empty() ? "in a known form; give 'formats'" : "in any of the 'formats'");
 }
 
 Option TimeReader::zone_option() {
@@ -196,10 +193,9 @@ Option TimeReader::zone_option() {
           .fallback = "UTC",
           .check = [](std::string_view name) -> Result<> {
             if (zone_named(std::string(name))) return {};
-            return fail(
-                Code::invalid,
-                fmt::format("there is no time zone {}; write it like Europe/Berlin or +05:30",
-                            quote(name)));
+            return fail(Code::invalid,
+                        "there is no time zone {}; write it like Europe/Berlin or +05:30",
+                        quote(name));
           }};
 }
 

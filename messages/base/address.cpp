@@ -9,7 +9,7 @@ namespace weir {
 
 Result<Address> Address::parse(std::string_view text) {
   const auto refuse = [&](std::string_view why) {
-    return fail(Code::invalid, fmt::format("{} is not an address: {}", quote(text), why));
+    return fail(Code::invalid, "{} is not an address: {}", quote(text), why);
   };
   const std::string_view whole = trim(text);
   const size_t colon = whole.rfind(':');

@@ -1,7 +1,6 @@
 #include "messages/base/file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -96,7 +95,7 @@ Result<std::string> read_file(const std::string& path, size_t max_bytes) {
     if (got < 0 && errno != EINTR) return fail(os_error("cannot read " + path));
     if (got > 0) content.append(block.data(), static_cast<size_t>(got));
   }
-  return fail(Code::invalid, fmt::format("{} is larger than {}", path, format_size(max_bytes)));
+  return fail(Code::invalid, "{} is larger than {}", path, format_size(max_bytes));
 }
 
 Result<std::string> read_file_or(const std::string& path, size_t max_bytes, std::string otherwise) {

@@ -3,6 +3,8 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <array>
+
 #include "messages/base/text.hpp"
 
 namespace weir::log {
@@ -18,13 +20,9 @@ spdlog::logger& logger() {
 }
 
 spdlog::level::level_enum to_spdlog(Level level) {
-  switch (level) {
-    case Level::info: return spdlog::level::info;
-    case Level::warning: return spdlog::level::warn;
-    case Level::error: return spdlog::level::err;
-    case Level::off: break;
-  }
-  return spdlog::level::off;
+  using Theirs = spdlog::level::level_enum;
+  constexpr std::array levels{Theirs::info, Theirs::warn, Theirs::err, Theirs::off};
+  return levels.at(static_cast<size_t>(level));
 }
 
 }  // namespace

@@ -48,13 +48,17 @@ inline bool remove_range(Ranges& ranges, Range range) {
   return true;
 }
 
-/// The first stretch from `from` on that `ranges` do not cover.
+/// The first range from `from` on that `ranges` do not cover.
 inline Range first_gap(const Ranges& ranges, uint64_t from) {
   for (const Range& known : ranges) {
     if (known.first > from) return {from, known.first};
     from = std::max(from, known.end);
   }
   return {from, UINT64_MAX};
+}
+
+inline bool covers(const Ranges& ranges, uint64_t number) {
+  return first_gap(ranges, number).first != number;
 }
 
 }  // namespace weir

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fmt/core.h>
 #include <tl/expected.hpp>
 
 #include <chrono>
@@ -63,6 +64,11 @@ using Failure = tl::unexpected<Error>;
 
 inline Failure fail(Error error) { return Failure(std::move(error)); }
 inline Failure fail(Code code, std::string message) { return fail({code, std::move(message)}); }
+
+template <class First, class... More>
+Failure fail(Code code, fmt::format_string<First, More...> format, First&& first, More&&... more) {
+  return fail(code, fmt::format(format, std::forward<First>(first), std::forward<More>(more)...));
+}
 
 /// Describes `errno` as the outcome of `action`, such as "cannot open out.log".
 Error os_error(std::string_view action);

@@ -1,10 +1,11 @@
 #include "messages/base/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
+#include <span>
 
 namespace weir {
 namespace {
@@ -52,9 +53,7 @@ std::string_view trim(std::string_view text) {
 
 std::string to_lower(std::string_view text) {
   std::string lower(text);
-  for (char& letter : lower) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+  for (char& letter : lower) letter = to_lower(letter);
   return lower;
 }
 
@@ -69,9 +68,7 @@ std::vector<std::string> split(std::string_view text, char separator) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (size_t i = 0; i < parts.size(); ++i) joined.append(i == 0 ? "" : separator).append(parts[i]);
-  return joined;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 bool fits(std::string_view pattern, std::string_view text) {
@@ -155,12 +152,9 @@ std::string suggest(std::string_view typed, const std::vector<std::string>& know
   }
   if (best != nullptr) return fmt::format("did you mean {}?", quote(*best));
   constexpr size_t most_listed = 12;
-  std::vector<std::string> listed = known;
-  if (listed.size() > most_listed) {
-    listed.resize(most_listed);
-    listed.emplace_back("...");
-  }
-  return "expected one of: " + join(listed, ", ");
+  const auto listed = std::span(known).first(std::min(known.size(), most_listed));
+  return fmt::format("expected one of: {}{}", fmt::join(listed, ", "),
+                     known.size() > most_listed ? ", ..." : "");
 }
 
 std::string_view shortened(std::string_view text, size_t most_bytes) {

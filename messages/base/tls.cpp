@@ -1,6 +1,5 @@
 #include "messages/base/tls.hpp"
 
-#include <fmt/core.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
@@ -11,8 +10,7 @@ namespace weir {
 namespace {
 
 Failure unusable(std::string_view what, const std::string& path) {
-  return fail(Code::invalid,
-              fmt::format("cannot use {} as the {}: {}", path, what, take_tls_error()));
+  return fail(Code::invalid, "cannot use {} as the {}: {}", path, what, take_tls_error());
 }
 
 Timestamp expiry_of(const X509* certificate) {
@@ -98,10 +96,8 @@ Result<> TlsContext::examine_chain(const TlsFiles& files) {
     // starting.
     X509_STORE_CTX_set_flags(check.get(), X509_V_FLAG_NO_CHECK_TIME);
     if (X509_verify_cert(check.get()) != 1) {
-      return fail(
-          Code::invalid,
-          fmt::format("{} is not vouched for by {}: {}", files.cert, files.ca,
-                      X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get()))));
+      return fail(Code::invalid, "{} is not vouched for by {}: {}", files.cert, files.ca,
+                  X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())));
     }
     chain = X509_STORE_CTX_get0_chain(check.get());
   }

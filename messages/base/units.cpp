@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <span>
 
@@ -37,15 +36,6 @@ constexpr auto time_units = std::to_array<Unit>({{"d", 86400e9},
                                                  {"ns", 1},
                                                  {"min", 60e9}});
 
-template <class Number>
-std::optional<Number> parse_whole(std::string_view text) {
-  Number value{};
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
-  if (error != std::errc() || stop != end) return std::nullopt;
-  return value;
-}
-
 /// Takes one number and its unit from the front of `text`.
 std::optional<double> take_quantity(std::string_view& text, std::span<const Unit> units) {
   const size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
@@ -54,8 +44,7 @@ std::optional<double> take_quantity(std::string_view& text, std::span<const Unit
   const size_t letters = std::min(text.find_first_of("0123456789 "), text.size());
   const std::string name = to_lower(text.substr(0, letters));
   text = trim(text.substr(letters));
-  const auto unit = std::find_if(units.begin(), units.end(),
-                                 [&](const Unit& known) { return known.name == name; });
+  const auto unit = std::ranges::find(units, name, &Unit::name);
   if (!number || unit == units.end()) return std::nullopt;
   return *number * unit->factor;
 }
@@ -79,9 +68,6 @@ std::optional<Duration> parse_zone(std::string_view zone) {
 
 }  // namespace
 
-std::optional<uint64_t> parse_count(std::string_view text) { return parse_whole<uint64_t>(text); }
-std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
-
 std::optional<double> parse_number(std::string_view text) {
   const auto value = parse_whole<double>(text);
   return value && std::isfinite(*value) ? value : std::nullopt;
@@ -91,8 +77,7 @@ Result<uint64_t> parse_size(std::string_view text) {
   std::string_view rest = trim(text);
   const auto bytes = take_quantity(rest, size_units);
   if (!bytes || !rest.empty() || *bytes > 0x1p60) {
-    return fail(Code::invalid,
-                fmt::format("{} is not a size; write it like 512KiB, 8MiB or 10GB", quote(text)));
+    return fail(Code::invalid, "{} is not a size; write it like 512KiB, 8MiB or 10GB", quote(text));
   }
   return static_cast<uint64_t>(*bytes);
 }
@@ -105,9 +90,10 @@ Result<Duration> parse_duration(std::string_view text) {
   do {
     const auto part_ns = take_quantity(rest, time_units);
     if (!part_ns) {
-      return fail(Code::invalid, fmt::format("{} is not a duration; write it with a unit, like "
-                                             "100ms, 30s, 5m, 48h or 7d",
-                                             quote(text)));
+      return fail(Code::invalid,
+                  "{} is not a duration; write it with a unit, like "
+                  "100ms, 30s, 5m, 48h or 7d",
+                  quote(text));
     }
     total_ns += *part_ns;
   } while (!rest.empty());
@@ -116,14 +102,15 @@ Result<Duration> parse_duration(std::string_view text) {
 
 Result<Timestamp> parse_timestamp(std::string_view text) {
   const auto refuse = [&] {
-    return fail(Code::invalid, fmt::format("{} is not a time; write it with a zone, like "
-                                           "2026-01-31T12:00:00Z",
-                                           quote(text)));
+    return fail(Code::invalid,
+                "{} is not a time; write it with a zone, like "
+                "2026-01-31T12:00:00Z",
+                quote(text));
   };
   constexpr std::string_view shape = "0000-00-00T00:00:00";
   if (text.size() <= shape.size()) return refuse();
   for (size_t i = 0; i < shape.size(); ++i) {
-    const bool in_shape = shape[i] == '0'   ? text[i] >= '0' && text[i] <= '9'
+    const bool in_shape = shape[i] == '0'   ? is_digit(text[i])
                           : shape[i] == 'T' ? text[i] == 'T' || text[i] == 't' || text[i] == ' '
                                             : text[i] == shape[i];
     if (!in_shape) return refuse();

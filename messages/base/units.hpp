@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -14,9 +15,18 @@ inline constexpr uint64_t kib = 1024;
 inline constexpr uint64_t mib = 1024 * kib;
 inline constexpr uint64_t gib = 1024 * mib;
 
-/// Reads the whole of `text` as a number.
-std::optional<uint64_t> parse_count(std::string_view text);
-std::optional<int64_t> parse_integer(std::string_view text);
+/// Reads the whole of `text` as a number. An integer may be given a base.
+template <class Number>
+std::optional<Number> parse_whole(std::string_view text, auto... base) {
+  Number value{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, value, base...);
+  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+}
+
+inline auto parse_count(std::string_view text) { return parse_whole<uint64_t>(text); }
+inline auto parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
+/// Only a finite one.
 std::optional<double> parse_number(std::string_view text);
 
 /// Reads "512", "64KiB" or "1.5 GB". KB, MB and GB are powers of ten.

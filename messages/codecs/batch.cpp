@@ -1,7 +1,5 @@
 #include "messages/codecs/batch.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/schemas/batch.capnp.h"
 #include "messages/schemas/wire.hpp"
 
@@ -64,9 +62,10 @@ std::string encode_header(const BatchHeader& header, uint64_t frame_checksum) {
 Result<BatchHeader> decode_header(schema::BatchHeader::Reader in, std::string_view frame) {
   if (in.getVersion() != batch_version ||
       in.getEncoding() != schema::BatchHeader::Encoding::EVENTS) {
-    return fail(Code::invalid, fmt::format("the batch has format version {} and encoding {}, which "
-                                           "this release does not read",
-                                           in.getVersion(), static_cast<int>(in.getEncoding())));
+    return fail(Code::invalid,
+                "the batch has format version {} and encoding {}, which "
+                "this release does not read",
+                in.getVersion(), static_cast<int>(in.getEncoding()));
   }
   if (in.getChecksum() != checksum(frame)) {
     return fail(Code::damaged, "the batch fails its checksum");

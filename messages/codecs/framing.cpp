@@ -1,7 +1,5 @@
 #include "messages/codecs/framing.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/units.hpp"
 #include "messages/codecs/scribe/scribe.hpp"
 
@@ -33,9 +31,10 @@ Result<size_t> ThriftFraming::split(std::string_view input, bool /*ended*/,
   // One at a time, since each call has its own answer.
   const uint64_t size = scribe::frame_size(input);
   if (size > max_bytes_ + sizeof(uint32_t)) {
-    return fail(Code::invalid, fmt::format("a frame is over the size limit of {} (max_size), or "
-                                           "the client does not use Thrift's framed transport",
-                                           format_size(max_bytes_)));
+    return fail(Code::invalid,
+                "a frame is over the size limit of {} (max_size), or "
+                "the client does not use Thrift's framed transport",
+                format_size(max_bytes_));
   }
   if (size == 0 || size > input.size()) return 0;
   frames.push_back({std::string(input.substr(sizeof(uint32_t), size - sizeof(uint32_t)))});

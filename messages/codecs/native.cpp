@@ -5,7 +5,6 @@
 
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
-#include "messages/codecs/protobuf/scrub.hpp"
 #include "messages/codecs/skywalking/skywalking.hpp"
 
 namespace weir::native {
@@ -34,9 +33,9 @@ bool is_mark(std::string_view name) {
 }
 
 /// Gives each value a name of its own, the same on every walk through one record.
-class Namer {
+class UniqueNames {
  public:
-  explicit Namer(const Attributes& outer) {
+  explicit UniqueNames(const Attributes& outer) {
     outer.for_each([&](const Attribute& attribute) { taken_.emplace(attribute.name); });
   }
 
@@ -51,60 +50,21 @@ class Namer {
   size_t repeats_ = 0;
 };
 
-class NativeReader final : public proto::Editor {
- public:
-  NativeReader(const Attributes& outer, OwnedEvent& plain) : namer_(outer), plain_(plain) {}
-
-  std::optional<Value> visit(std::string name, const Value& value, bool bound) override {
-    name = namer_.claim(std::move(name), bound);
-    if (name == proto::body_name) {
-      plain_.body = to_text(value);
-    } else {
-      plain_.attributes.add(name, value);
-    }
-    return value;
-  }
-
- private:
-  Namer namer_;
-  OwnedEvent& plain_;
-};
-
-class Writer final : public proto::Editor {
- public:
-  Writer(const Attributes& outer, const Event& before, const Event& after)
-      : namer_(outer), body_(after.body), keeps_body_(before.body == after.body) {
-    std::unordered_set<std::string_view> had;
-    before.attributes.for_each([&](const Attribute& attribute) { had.insert(attribute.name); });
-    after.attributes.for_each([&](const Attribute& attribute) {
-      wanted_.emplace(attribute.name, attribute.value);
-      // Of Weir's own attributes, only the tenant is meant for the destination.
-      if (!had.contains(attribute.name) &&
-          (!attribute.name.starts_with(own_prefix) || attribute.name == tenant_attribute))
-        additions.push_back(attribute);
-    });
-    if (before.body.empty() && !keeps_body_) additions.push_back({proto::body_name, body_});
-  }
-
-  std::optional<Value> visit(std::string name, const Value& value, bool bound) override {
-    name = namer_.claim(std::move(name), bound);
-    shown_.insert(name);
-    if (name == proto::body_name) return keeps_body_ ? value : body_;
-    const auto found = wanted_.find(name);
-    return found == wanted_.end() ? std::nullopt : std::optional(found->second);
-  }
-
-  [[nodiscard]] bool has_shown(std::string_view name) const {
-    return shown_.contains(std::string(name));
-  }
-
- private:
-  Namer namer_;
-  std::string_view body_;
-  bool keeps_body_;
-  std::unordered_map<std::string_view, Value> wanted_;
-  std::unordered_set<std::string> shown_;
-};
+/// What `after` has that `before` lacks.
+std::vector<Attribute> additions_in(const Event& before, const Event& after) {
+  std::unordered_set<std::string_view> had;
+  before.attributes.for_each([&](const Attribute& attribute) { had.insert(attribute.name); });
+  std::vector<Attribute> additions;
+  after.attributes.for_each([&](const Attribute& attribute) {
+    // Of Weir's own attributes, only the tenant is meant for the destination.
+    if (!had.contains(attribute.name) &&
+        (!attribute.name.starts_with(own_prefix) || attribute.name == tenant_attribute))
+      additions.push_back(attribute);
+  });
+  if (before.body.empty() && !after.body.empty())
+    additions.push_back({proto::body_name, after.body});
+  return additions;
+}
 
 uint64_t scale_of(const proto::Member& time) {
   return time.wire() == proto::Wire::varint ? nanoseconds_a_millisecond : 1;
@@ -116,7 +76,16 @@ OwnedEvent open(const Event& stored, const Form& form) {
     if (!is_mark(outer.name)) plain.attributes.add(outer.name, outer.value);
   });
   const std::string_view envelope = envelope_of(stored.attributes);
-  NativeReader reader(stored.attributes, plain);
+  UniqueNames names(stored.attributes);
+  proto::Editor reader{[&](std::string name, const Value& value, bool bound) {
+    name = names.claim(std::move(name), bound);
+    if (name == proto::body_name) {
+      plain.body = to_text(value);
+    } else {
+      plain.attributes.add(name, value);
+    }
+    return std::optional(value);
+  }};
   if (form.envelope != nullptr)
     proto::edit(envelope, *form.envelope, form.envelope_bindings, reader);
   if (form.definition != nullptr) proto::edit(stored.body, *form.definition, form.bindings, reader);
@@ -152,7 +121,18 @@ OwnedEvent patch(const Event& stored, const Form& form, const Event& before, con
     result.body = std::move(*record);
   }
   std::string envelope(envelope_of(stored.attributes));
-  Writer writer(stored.attributes, before, after);
+  UniqueNames names(stored.attributes);
+  std::unordered_set<std::string> shown;
+  std::unordered_map<std::string_view, Value> wanted;
+  after.attributes.for_each([&](const Attribute& one) { wanted.emplace(one.name, one.value); });
+  const auto visit = [&](std::string given, const Value& value,
+                         bool bound) -> std::optional<Value> {
+    const std::string& name = *shown.insert(names.claim(std::move(given), bound)).first;
+    if (name == proto::body_name) return before.body == after.body ? value : after.body;
+    const auto found = wanted.find(name);
+    return found == wanted.end() ? std::nullopt : std::optional(found->second);
+  };
+  proto::Editor writer{std::cref(visit), additions_in(before, after)};
   if (form.envelope != nullptr)
     envelope =
         proto::edit(envelope, *form.envelope, form.envelope_bindings, writer).value_or(envelope);
@@ -172,7 +152,7 @@ OwnedEvent patch(const Event& stored, const Form& form, const Event& before, con
     const bool beside = attribute.name.starts_with(own_prefix) ||
                         stored.attributes.find(attribute.name) ||
                         std::ranges::count(writer.additions, attribute.name, &Attribute::name) > 0;
-    if (beside && !is_mark(attribute.name) && !writer.has_shown(attribute.name))
+    if (beside && !is_mark(attribute.name) && !shown.contains(std::string(attribute.name)))
       result.attributes.add(attribute.name, attribute.value);
   });
   return result;

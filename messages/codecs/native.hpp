@@ -3,7 +3,8 @@
 #include <functional>
 #include <optional>
 
-#include "messages/codecs/protobuf/lens.hpp"
+#include "messages/codecs/protobuf/proto_editor.hpp"
+#include "messages/codecs/protobuf/scrub.hpp"
 #include "messages/model/payload.hpp"
 
 /// Events that are stored as their protocol had them. The body is the record, and one attribute
@@ -62,6 +63,10 @@ class Plain {
 
 /// A record in another encoding, made by filling an event's plain form into `blank`.
 OwnedEvent convert(const Event& plain, const Event& blank);
+
+/// The stored event as scrubbed, or nothing if it stays the same. Pairs are not removed from what
+/// its request said for several records, whose attributes have names of their own.
+std::optional<OwnedEvent> scrubbed(const Event& stored, const proto::Scrubbing& scrubbing);
 
 bool has_any(const Payload& events);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cctype>
 #include <cmath>
 
 #include "messages/base/text.hpp"
@@ -47,7 +46,7 @@ std::vector<uint64_t> numbers_in(std::string_view message, uint32_t number, bool
 class PointLines {
  public:
   PointLines(const Event& plain, std::string_view type)
-      : name_(to_text(plain.attributes.find(metric::name).value_or(std::string_view()))),
+      : name_(text_at(plain.attributes, metric::name)),
         time_(fmt::format(" {}", plain.time.time_since_epoch() / 1ms)),
         own_label_(type == "summary"             ? "quantile"
                    : type.ends_with("histogram") ? "le"
@@ -87,10 +86,9 @@ class PointLines {
  private:
   /// Other names go in quotes.
   static bool is_bare(std::string_view name, char also) {
-    return !name.empty() && std::isdigit(static_cast<uint8_t>(name[0])) == 0 &&
-           std::ranges::all_of(name, [&](char c) {
-             return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '_' || c == also;
-           });
+    return !name.empty() && !is_digit(name[0]) && std::ranges::all_of(name, [&](char c) {
+      return is_alphanumeric(c) || c == '_' || c == also;
+    });
   }
 
   std::string name_;

@@ -1,6 +1,5 @@
 #include "messages/model/batch.hpp"
 
-#include <fmt/core.h>
 #include <zstd.h>
 
 #include <map>
@@ -35,15 +34,14 @@ Result<std::string> inflate_frame(std::string_view frame, uint64_t max_bytes) {
     return fail(Code::invalid, "malformed frame: expected one zstd frame that states its size");
   }
   if (size > max_bytes) {
-    return fail(Code::invalid,
-                fmt::format("a frame that inflates to {} is over the size limit of {}",
-                            format_size(size), format_size(max_bytes)));
+    return fail(Code::invalid, "a frame that inflates to {} is over the size limit of {}",
+                format_size(size), format_size(max_bytes));
   }
   std::string bytes(size, '\0');
   const size_t outcome =
       ZSTD_decompressDCtx(context.get(), bytes.data(), bytes.size(), frame.data(), frame.size());
   if (ZSTD_isError(outcome) != 0) {
-    return fail(Code::invalid, fmt::format("malformed frame: {}", ZSTD_getErrorName(outcome)));
+    return fail(Code::invalid, "malformed frame: {}", ZSTD_getErrorName(outcome));
   }
   return bytes;
 }
@@ -85,10 +83,9 @@ Result<PayloadPtr> decompress(std::string_view frame, uint64_t max_event_bytes) 
   WEIR_LET(events, Payload::parse(std::move(bytes), max_event_bytes));
   // Events in a group share their attributes here, and each get a copy in JSON or a list.
   if (events->unpacked_bytes() <= 4 * (max_event_bytes + payload_allowance_bytes)) return events;
-  return fail(
-      Code::invalid,
-      fmt::format("a frame of {} events that unpacks to {} is too large; send fewer at once",
-                  events->count(), format_size(events->unpacked_bytes())));
+  return fail(Code::invalid,
+              "a frame of {} events that unpacks to {} is too large; send fewer at once",
+              events->count(), format_size(events->unpacked_bytes()));
 }
 
 Result<PayloadPtr> Batch::inflate() const {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "messages/base/random.hpp"
+#include "messages/base/ranges.hpp"
 #include "messages/model/payload.hpp"
 
 namespace weir {
@@ -42,6 +43,24 @@ struct BatchHeader {
   uint32_t count = 0;
   uint32_t inflated_bytes = 0;
 };
+
+/// Calls `visit(part, first_index)` for each run's part of the events with these indices. A run
+/// without events counts if it lies among them, or at either end.
+template <class Visitor>
+void for_each_run(const BatchHeader& header, Range indices, Visitor visit) {
+  uint64_t run_at = 0;
+  for (const Run& run : header.runs) {
+    const uint64_t first = std::max(run_at, indices.first);
+    const uint64_t end = std::min(run_at + run.count, indices.end);
+    if (first < end || (run.count == 0 && first == end)) {
+      const auto count = static_cast<uint32_t>(end - first);
+      // Numbers whose events a gatherer's filter has removed would otherwise be gaps for good.
+      const uint32_t removed = end == run_at + run.count ? run.span - run.count : 0;
+      visit(Run{run.producer, run.first_sequence + first - run_at, count, count + removed}, first);
+    }
+    run_at += run.count;
+  }
+}
 
 class Batch;
 using BatchPtr = std::shared_ptr<const Batch>;

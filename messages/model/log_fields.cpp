@@ -39,21 +39,18 @@ constexpr std::array<std::string_view, role_count> usual_names{
     "traceparent",
     "name"};
 
-struct Usual {
+struct NameRank {
   Role role;
   size_t rank;
 };
 
 /// Null for any other name.
-const std::pair<const std::string_view, Usual>* usual_name(std::string_view name) {
+const std::pair<const std::string_view, NameRank>* usual_name(std::string_view name) {
   static const auto known = [] {
-    std::unordered_map<std::string_view, Usual> all;
+    std::unordered_map<std::string_view, NameRank> all;
     for (size_t role = 0; role < role_count; ++role) {
-      for (std::string_view rest = usual_names.at(role); !rest.empty();) {
-        const std::string_view word = rest.substr(0, rest.find(' '));
-        all.emplace(word, Usual{static_cast<Role>(role), all.size()});
-        rest.remove_prefix(std::min(rest.size(), word.size() + 1));
-      }
+      for (std::string_view rest = usual_names.at(role); !rest.empty();)
+        all.emplace(take_until(rest, ' '), NameRank{static_cast<Role>(role), all.size()});
     }
     return all;
   }();
@@ -61,8 +58,7 @@ const std::pair<const std::string_view, Usual>* usual_name(std::string_view name
   size_t size = 0;
   if (name.size() > folded.size()) return nullptr;
   for (const char c : name) {
-    if (c != '.' && c != '_' && c != '-')
-      folded[size++] = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    if (c != '.' && c != '_' && c != '-') folded[size++] = to_lower(c);
   }
   const auto found = known.find({folded.data(), size});
   return found == known.end() ? nullptr : &*found;
@@ -126,8 +122,7 @@ LogFields log_fields_of(const Attributes& attributes) {
     const auto* usual = usual_name(attribute.name);
     if (usual == nullptr || usual->second.rank >= ranks.at(usual->second.role)) return;
     const auto [role, rank] = usual->second;
-    const auto* given = std::get_if<std::string_view>(&attribute.value);
-    std::string text = given != nullptr ? std::string(*given) : to_text(attribute.value);
+    std::string text = to_text(attribute.value);
     if (text.empty() || ((role == trace_role || role == span_role) && is_no_id(text))) return;
     if (role == level_role) {
       // Only journald's is a level; a job's or a ticket's `priority` is not.

@@ -11,7 +11,7 @@ constexpr uint8_t sized_flag = 0x80;
 uint64_t unpacked_overhead(size_t attribute_bytes) { return 48 + 4 * attribute_bytes; }
 
 Failure malformed(std::string_view what) {
-  return fail(Code::invalid, fmt::format("malformed payload: {}", what));
+  return fail(Code::invalid, "malformed payload: {}", what);
 }
 
 /// Times wrap around, so that any two have a difference.

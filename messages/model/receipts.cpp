@@ -10,28 +10,16 @@ size_t memory_of(const Receipt& receipt) {
   return receipt.numbers.empty() ? 0 : overhead + receipt.numbers.size() * sizeof(Range);
 }
 
-/// Calls `visit(source, sequences, indices)` for each run's part of the events.
-template <class Visitor>
-void for_each_part(const Receipts::Events& events, Visitor visit) {
-  uint64_t run_at = 0;
-  for (const Run& run : events.batch.runs) {
-    const uint64_t first = std::max(run_at, events.indices.first);
-    const uint64_t end = std::min(run_at + run.count, events.indices.end);
-    if (first < end || (run.count == 0 && first == end)) {
-      // Numbers whose events a gatherer's filter has removed would be gaps for good.
-      const uint64_t used = end == run_at + run.count ? run.span : end - run_at;
-      visit(Id{run.producer.high ^ events.reader.high, run.producer.low ^ events.reader.low},
-            Range{run.first_sequence + first - run_at, run.first_sequence + used},
-            Range{first, end});
-    }
-    run_at += run.count;
-  }
+Id source_of(const Run& run, const Id& reader) {
+  return {run.producer.high ^ reader.high, run.producer.low ^ reader.low};
 }
 
 }  // namespace
 
 void Receipts::add(const Events& events) {
-  for_each_part(events, [&](const Id& source, Range sequences, Range /*indices*/) {
+  for_each_run(events.batch, events.indices, [&](const Run& run, uint64_t /*first_index*/) {
+    const Id source = source_of(run, events.reader);
+    const Range sequences{run.first_sequence, run.first_sequence + run.span};
     const auto known = receipts_.find(source);
     if (known != receipts_.end() && known->second.until <= events.committed)
       bytes_ -= memory_of(receipts_.extract(known).mapped());
@@ -56,17 +44,15 @@ void Receipts::add(const Receipt& receipt) {
 
 Ranges Receipts::repeats_among(const Events& events) const {
   Ranges repeats;
-  for_each_part(events, [&](const Id& source, Range sequences, Range indices) {
-    const auto known = receipts_.find(source);
+  for_each_run(events.batch, events.indices, [&](const Run& run, uint64_t first_index) {
+    const auto known = receipts_.find(source_of(run, events.reader));
     if (known == receipts_.end() || known->second.until <= events.committed) return;
-    for (const Range& had : known->second.numbers) {
-      if (had.end <= sequences.first || had.first >= sequences.end) continue;
-      const auto index_of = [&](uint64_t sequence) {
-        return std::min(indices.end, indices.first + (sequence - sequences.first));
-      };
-      add_range(repeats, {index_of(std::max(had.first, sequences.first)),
-                          index_of(std::min(had.end, sequences.end))});
-    }
+    const auto index_of = [&](uint64_t sequence) {
+      const uint64_t before = std::max(sequence, run.first_sequence) - run.first_sequence;
+      return first_index + std::min<uint64_t>(before, run.count);
+    };
+    for (const Range& had : known->second.numbers)
+      add_range(repeats, {index_of(had.first), index_of(had.end)});
   });
   return repeats;
 }

@@ -16,20 +16,17 @@ uint64_t epoch_before(const std::vector<Epoch>& epochs, uint64_t offset) {
 
 Result<> check_name(std::string_view what, std::string_view name) {
   constexpr size_t longest = 120;
-  const auto is_alphanumeric = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
-  };
-  const auto is_allowed = [&](char c) {
+  const auto is_allowed = [](char c) {
     return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
   };
   if (!name.empty() && name.size() <= longest && is_alphanumeric(name[0]) &&
-      std::all_of(name.begin(), name.end(), is_allowed)) {
+      std::ranges::all_of(name, is_allowed)) {
     return {};
   }
   return fail(Code::invalid,
-              fmt::format("{} cannot name a {}: use up to {} letters, digits, '_', '-' and '.', "
-                          "starting with a letter or digit",
-                          quote(name), what, longest));
+              "{} cannot name a {}: use up to {} letters, digits, '_', '-' and '.', "
+              "starting with a letter or digit",
+              quote(name), what, longest);
 }
 
 std::string_view name_of(Tier tier) {
@@ -73,9 +70,9 @@ Result<Start> Start::parse(std::string_view text, Timestamp now) {
   if (const auto offset = parse_count(text)) return Start{.at = At::offset, .offset = *offset};
   if (const auto time = parse_moment(text, now)) return Start{.at = At::time, .time = *time};
   return fail(Code::invalid,
-              fmt::format("{} is not a place to start: write earliest, latest, an offset, a time "
-                          "like 2026-01-31T12:00:00Z, or a time ago like -10m",
-                          quote(text)));
+              "{} is not a place to start: write earliest, latest, an offset, a time "
+              "like 2026-01-31T12:00:00Z, or a time ago like -10m",
+              quote(text));
 }
 
 void Chunk::cut_at(uint64_t offset) {

@@ -2,18 +2,15 @@
 
 #include "actors/transform/condition.hpp"
 #include "messages/base/text.hpp"
-#include "messages/codecs/protobuf/scrub.hpp"
 
 namespace weir {
 namespace {
 
-class Rename final : public Filter {
+class Rename : public Filter {
  public:
-  explicit Rename(const Setting& options)
-      : when_(condition_of(options)), names_(options["attributes"].items) {}
+  explicit Rename(const Setting& options) : names_(options["attributes"].items) {}
 
   bool apply(EventDraft& draft) override {
-    if (!when_(draft.event())) return true;
     for (const Setting& name : names_) {
       const auto value = draft.event().attributes.find(name.key);
       if (!value) continue;
@@ -25,17 +22,14 @@ class Rename final : public Filter {
   }
 
  private:
-  Condition when_;
   std::vector<Setting> names_;
 };
 
-class Remove final : public Filter {
+class Remove : public Filter {
  public:
-  explicit Remove(const Setting& options)
-      : when_(condition_of(options)), patterns_(options["attributes"].texts()) {}
+  explicit Remove(const Setting& options) : patterns_(options["attributes"].texts()) {}
 
   bool apply(EventDraft& draft) override {
-    if (!when_(draft.event())) return true;
     const auto is_named = [this](std::string_view name) {
       // A parser numbers the further values of one name.
       const size_t mark = name.find_last_not_of("0123456789");
@@ -59,7 +53,6 @@ class Remove final : public Filter {
   }
 
  private:
-  Condition when_;
   std::vector<std::string> patterns_;
 };
 
@@ -74,7 +67,7 @@ Plugin rename_filter() {
                         .summary = "Old names, and the new ones.",
                         .arity = Option::Arity::map,
                         .required = true}}},
-          filter_maker<Rename>()};
+          filter_maker<Conditional<Rename>>()};
 }
 
 Plugin remove_filter() {
@@ -86,7 +79,7 @@ Plugin remove_filter() {
                         .summary = "Their names; `*` stands for any characters.",
                         .arity = Option::Arity::list,
                         .required = true}}},
-          filter_maker<Remove>()};
+          filter_maker<Conditional<Remove>>()};
 }
 
 }  // namespace weir

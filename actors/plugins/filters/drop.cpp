@@ -8,7 +8,7 @@ namespace {
 class Drop final : public Filter {
  public:
   explicit Drop(const Setting& options)
-      : when_(condition_of(options)), keeps_(options.type() == "keep") {}
+      : when_(parse_condition(options["when"].text).value()), keeps_(options.type() == "keep") {}
 
   bool apply(EventDraft& draft) override { return when_(draft.event()) == keeps_; }
 

@@ -8,11 +8,10 @@
 namespace weir {
 namespace {
 
-class Metric final : public Filter {
+class Metric : public Filter {
  public:
   explicit Metric(const Setting& options)
-      : when_(condition_of(options)),
-        name_(options["name"].text),
+      : name_(options["name"].text),
         labels_(options["labels"].texts()),
         local_(options["local"].flag()) {
     if (options["value"]) value_ = Field::parse(options["value"].text).value();
@@ -20,7 +19,7 @@ class Metric final : public Filter {
 
   bool apply(EventDraft& draft) override {
     const Event& event = draft.event();
-    if (event.kind == EventKind::metric || !when_(event)) return true;
+    if (event.kind == EventKind::metric) return true;
     const auto number =
         value_ ? parse_number(trim(to_text(value_->of(event).value_or(std::string_view())))) : 1;
     if (!number) return true;
@@ -36,7 +35,6 @@ class Metric final : public Filter {
   }
 
  private:
-  Condition when_;
   std::string name_;
   std::vector<std::string> labels_;
   bool local_;
@@ -67,7 +65,7 @@ Plugin metric_filter() {
                                "Marks it with `weir.local`, so that it never leaves the node.")},
        .derives = true,
        .kinds = {"metric"}},
-      filter_maker<Metric>()};
+      filter_maker<Conditional<Metric>>()};
 }
 
 }  // namespace weir

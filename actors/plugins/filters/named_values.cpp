@@ -20,8 +20,7 @@ bool is_among(std::string_view characters, char c) {
 bool is_quote(char c) { return c == '"' || c == '\'' || c == '`'; }
 
 bool is_key_part(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
-         static_cast<uint8_t>(c) >= 0x80 || is_among("_-.@$#", c);
+  return is_alphanumeric(c) || static_cast<uint8_t>(c) >= 0x80 || is_among("_-.@$#", c);
 }
 
 std::string expression_for(std::string_view name) {
@@ -46,12 +45,12 @@ std::string prefixed_expression_for(std::string_view name) {
   std::string plain = expression_for(name);
   if (name.size() >= 7) return plain;
   std::string marked = R"((?:^|[-_@$. \x00\x01/:\[]))" + plain;
-  if (plain.empty() || std::isalpha(static_cast<uint8_t>(plain[0])) == 0) return marked;
+  if (plain.empty() || !is_letter(plain[0])) return marked;
   plain[0] = static_cast<char>(std::toupper(plain[0]));
   return marked + R"(|(?-i:[a-z\d])" + plain.insert(1, ")");
 }
 
-/// The longest stretch that every spelling of a name has.
+/// The longest part that every spelling of a name has.
 std::string hint_for(std::string_view name) {
   std::string_view longest;
   for (size_t at = 0, start = 0; at <= name.size(); ++at) {
@@ -60,7 +59,7 @@ std::string hint_for(std::string_view name) {
     if (at - start > longest.size()) longest = name.substr(start, at - start);
     start = parts ? at + 1 : at;
   }
-  return RE2::QuoteMeta({longest.data(), longest.size()});
+  return RE2::QuoteMeta(longest);
 }
 
 class ValueFinder {
@@ -407,11 +406,11 @@ bool SecretNames::matches(std::string_view name) const {
   if (name.starts_with("weir.") || name.starts_with("metric.") || name.ends_with("service.name") ||
       name == "trace_id" || name == "span_id" || name == "parent_span_id")
     return std::ranges::any_of(names_, [&](const std::string& given) { return fits(given, name); });
-  return !whole_->ok() || RE2::PartialMatch({name.data(), name.size()}, *whole_);
+  return !whole_->ok() || RE2::PartialMatch(name, *whole_);
 }
 
 bool SecretNames::may_be_in(std::string_view text) const {
-  return !names_.empty() && (!hint_->ok() || RE2::PartialMatch({text.data(), text.size()}, *hint_));
+  return !names_.empty() && (!hint_->ok() || RE2::PartialMatch(text, *hint_));
 }
 
 std::vector<NamedValue> find_named_values(const Unescaped& text, const SecretNames& names) {

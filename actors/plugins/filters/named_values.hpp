@@ -27,8 +27,8 @@ class SecretNames {
   std::vector<std::string> names_;
   std::unique_ptr<const RE2> whole_;
   std::unique_ptr<const RE2> hint_;
-  mutable std::map<std::string, bool, std::less<>>
-      verdicts_;  ///< Line after line has the same keys.
+  /// Line after line has the same keys.
+  mutable std::map<std::string, bool, std::less<>> verdicts_;
 };
 
 struct NamedValue {

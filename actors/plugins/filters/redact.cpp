@@ -1,13 +1,11 @@
 #include "actors/plugins/filters/redact.hpp"
 
-#include <cctype>
 #include <cstring>
 #include <set>
 
 #include "actors/plugins/filters/named_values.hpp"
 #include "actors/transform/condition.hpp"
 #include "messages/base/text.hpp"
-#include "messages/codecs/protobuf/scrub.hpp"
 
 namespace weir {
 namespace {
@@ -53,12 +51,10 @@ class Masking {
   std::vector<std::pair<TextRange, std::string_view>> ranges_;
 };
 
-/// Visits the places of a secret. A short one counts only as a word of its own.
+/// Visits where a secret occurs. A short one counts only as a word of its own.
 template <class Visitor>
-void for_each_place(std::string_view secret, std::string_view text, Visitor visit) {
-  const auto is_in_word = [&](size_t at) {
-    return at < text.size() && std::isalnum(static_cast<uint8_t>(text[at])) != 0;
-  };
+void for_each_occurrence(std::string_view secret, std::string_view text, Visitor visit) {
+  const auto is_in_word = [&](size_t at) { return at < text.size() && is_alphanumeric(text[at]); };
   for (size_t at = 0; at < text.size(); at += secret.size()) {
     const void* found = ::memmem(&text[at], text.size() - at, secret.data(), secret.size());
     if (found == nullptr) return;
@@ -72,23 +68,20 @@ void for_each_place(std::string_view secret, std::string_view text, Visitor visi
 /// What tells a `key=value` from others, however its value is quoted or escaped further on.
 std::string start_of_pair(std::string_view key, std::string_view value) {
   value.remove_prefix(std::min(value.find_first_not_of("\"'"), value.size()));
-  const auto end = std::ranges::find_if(
-      value, [](char c) { return std::isalnum(static_cast<uint8_t>(c)) == 0; });
+  const auto end = std::ranges::find_if_not(value, is_alphanumeric);
   return std::string(key.substr(0, key.find('#'))).append(1, '=').append(value.begin(), end);
 }
 
-class Redact final : public Filter {
+class Redact : public Filter {
  public:
   explicit Redact(const Setting& options)
-      : when_(condition_of(options)),
-        names_(options["attributes"].texts()),
+      : names_(options["attributes"].texts()),
         has_names_(!options["attributes"].items.empty()),
         mask_(options["with"].text) {
     for (const Setting& pattern : options["patterns"].items) patterns_.emplace_back(pattern.text);
   }
 
   bool apply(EventDraft& draft) override {
-    if (!when_(draft.event())) return true;
     gather_secrets(draft.event());
     // Patterns run on a record's own texts, since its plain form leaves some out and has JSON for
     // others.
@@ -166,7 +159,7 @@ class Redact final : public Filter {
   void add_items(std::string_view list) {
     static const auto item = compile_pattern(R"re([\[,]\s*"([^"]{4,})")re");
     if (!list.starts_with('[') || list.find('{') != std::string_view::npos) return;
-    re2::StringPiece rest(list.data(), list.size());
+    re2::StringPiece rest = list;
     for (std::string text; has_room() && RE2::FindAndConsume(&rest, *item, &text);)
       add_secret(text);
   }
@@ -235,7 +228,8 @@ class Redact final : public Filter {
     };
     for (const std::string& secret : secrets_) {
       if (scope.short_secrets || secret.size() >= least_distinct_bytes)
-        in_both([&](std::string_view in, const auto& hide) { for_each_place(secret, in, hide); });
+        in_both(
+            [&](std::string_view in, const auto& hide) { for_each_occurrence(secret, in, hide); });
     }
     for (const Pattern& pattern :
          std::span(patterns_).first(scope.patterns ? patterns_.size() : 0)) {
@@ -252,7 +246,6 @@ class Redact final : public Filter {
     return masking.masked(mask_);
   }
 
-  Condition when_;
   SecretNames names_;
   bool has_names_;
   std::string mask_;
@@ -287,7 +280,7 @@ Plugin redact_filter() {
                     .arity = Option::Arity::list},
                    {.name = "with", .summary = "What stands in their place.", .fallback = "'***'"}},
        .check = check_redact},
-      filter_maker<Redact>()};
+      filter_maker<Conditional<Redact>>()};
 }
 
 }  // namespace weir

@@ -5,21 +5,18 @@
 namespace weir {
 namespace {
 
-class Route final : public Filter {
+class Route : public Filter {
  public:
   explicit Route(const Setting& options)
-      : when_(condition_of(options)),
-        stream_(options["stream"].text),
-        copies_(options["copy"].flag()) {}
+      : stream_(options["stream"].text), copies_(options["copy"].flag()) {}
 
   bool apply(EventDraft& draft) override {
-    if (!when_(draft.event()) || is_local(draft.event().attributes)) return true;
+    if (is_local(draft.event().attributes)) return true;
     draft.copy_to(stream_);
     return copies_;
   }
 
  private:
-  Condition when_;
   std::string stream_;
   bool copies_;
 };
@@ -39,7 +36,7 @@ Plugin route_filter() {
                     .required = true},
                    flag_option("copy", "Whether they also stay in this pipe.")},
        .before_queue = true},
-      filter_maker<Route>()};
+      filter_maker<Conditional<Route>>()};
 }
 
 }  // namespace weir

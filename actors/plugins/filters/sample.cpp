@@ -1,44 +1,39 @@
 #include "actors/plugins/filters/sample.hpp"
 
-#include <charconv>
-
 #include "actors/transform/condition.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/text.hpp"
+#include "messages/base/units.hpp"
 
 namespace weir {
 namespace {
 
 constexpr uint64_t randomness_limit = uint64_t{1} << 56U;
 
-class Sample final : public Filter {
+class Sample : public Filter {
  public:
   explicit Sample(const Setting& options)
-      : when_(condition_of(options)),
-        by_(Field::parse(options["by"].text).value()),
+      : by_(Field::parse(options["by"].text).value()),
         threshold_(static_cast<uint64_t>((1 - parse_number(options["percent"].text).value() / 100) *
                                          static_cast<double>(randomness_limit))) {}
 
-  bool apply(EventDraft& draft) override {
-    return !when_(draft.event()) || randomness_of(draft.event()) >= threshold_;
-  }
+  bool apply(EventDraft& draft) override { return randomness_of(draft.event()) >= threshold_; }
 
  private:
   /// A W3C trace id gives its last 56 bits, so that Weir keeps what OpenTelemetry's samplers do.
   [[nodiscard]] uint64_t randomness_of(const Event& event) const {
     const std::string key = to_text(by_.of(event).value_or(std::string_view()));
     if (key.empty()) return checksum(event.body, to_nanoseconds(event.time)) % randomness_limit;
-    uint64_t bits = 0;
-    const char* end = key.data() + key.size();
     // Logs show a 64-bit trace id without the zeros that its spans have in front.
     const bool is_short_id =
         key.size() == 16 && to_lower(by_.name()).find("trace") != std::string::npos;
-    if ((key.size() == 32 || is_short_id) && std::from_chars(end - 14, end, bits, 16).ptr == end)
-      return bits;
+    if (key.size() == 32 || is_short_id) {
+      const auto bits = parse_whole<uint64_t>(std::string_view(key).substr(key.size() - 14), 16);
+      if (bits) return *bits;
+    }
     return checksum(key) % randomness_limit;
   }
 
-  Condition when_;
   Field by_;
   uint64_t threshold_;
 };
@@ -65,7 +60,7 @@ Plugin sample_filter() {
                                    "goes by its body and time.",
                         .fallback = "attributes.trace_id",
                         .check = Field::check}}},
-          filter_maker<Sample>()};
+          filter_maker<Conditional<Sample>>()};
 }
 
 }  // namespace weir

@@ -39,8 +39,7 @@ class Template {
   static Result<Field> field_in(std::string_view text) {
     static const auto expression = compile_pattern(
         R"([*|()\[\]{}+?"'=<>%,!&~^]|\s[-/:]|[-/:]\s|/\d+$|\s(or|and|if|else)\s|\Wattributes\.)");
-    if (!text.starts_with("attributes.") ||
-        !RE2::PartialMatch({text.data(), text.size()}, *expression))
+    if (!text.starts_with("attributes.") || !RE2::PartialMatch(text, *expression))
       return Field::parse(text);
     return fail(Code::invalid, quote(text) +
                                    " is not one field, and a template cannot compute; write a name "
@@ -62,10 +61,9 @@ std::optional<Value> typed_value(const Setting& setting) {
   return value && to_text(*value) == setting.text ? value : std::nullopt;
 }
 
-class Set final : public Filter {
+class Set : public Filter {
  public:
   explicit Set(const Setting& options) {
-    if (options["when"]) when_ = parse_condition(options["when"].text).value();
     if (options["body"]) body_ = Template::parse(options["body"].text).value();
     for (const Setting& attribute : options["attributes"].items) {
       attributes_.push_back(
@@ -74,7 +72,6 @@ class Set final : public Filter {
   }
 
   bool apply(EventDraft& draft) override {
-    if (when_ && !when_(draft.event())) return true;
     for (const Assignment& attribute : attributes_) {
       const std::string text = attribute.typed ? std::string() : attribute.text.fill(draft.event());
       draft.set_attribute(attribute.name, attribute.typed.value_or(text));
@@ -90,7 +87,6 @@ class Set final : public Filter {
     Template text;
   };
 
-  Condition when_;
   std::vector<Assignment> attributes_;
   std::optional<Template> body_;
 };
@@ -118,7 +114,7 @@ Plugin set_filter() {
                         .check = check_template},
                        {.name = "body", .summary = "The new body.", .check = check_template}},
            .check = check_set},
-          filter_maker<Set>()};
+          filter_maker<Conditional<Set>>()};
 }
 
 }  // namespace weir

@@ -1,24 +1,73 @@
 #include "actors/plugins/filters/throttle.hpp"
 
-#include "actors/plugins/filters/recent_keys.hpp"
+#include <deque>
+#include <unordered_map>
+
 #include "actors/transform/condition.hpp"
 #include "actors/transform/field.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir {
 namespace {
 
+/// Counts keys, each within a window that opens when it is first seen. Past `most_keys` the oldest
+/// is forgotten early.
+class RecentKeys {
+ public:
+  RecentKeys(Duration window, uint64_t most_keys) : window_(window), most_keys_(most_keys) {}
+
+  /// Returns how often the key has now been seen.
+  uint64_t count(uint64_t key, Timestamp now) {
+    const auto is_over = [&](Timestamp opened) { return now - opened >= window_ || now < opened; };
+    while (!opened_.empty() && is_over(opened_.front().first)) forget_oldest();
+    const auto [entry, fresh] = counts_.try_emplace(key);
+    const uint64_t times = ++entry->second;
+    if (fresh) opened_.emplace_back(now, key);
+    if (opened_.size() > most_keys_) forget_oldest();
+    return times;
+  }
+
+  /// Takes back one `count`.
+  void uncount(uint64_t key) {
+    if (const auto entry = counts_.find(key); entry != counts_.end() && entry->second > 0)
+      --entry->second;
+  }
+
+ private:
+  void forget_oldest() {
+    counts_.erase(opened_.front().second);
+    opened_.pop_front();
+  }
+
+  Duration window_;
+  uint64_t most_keys_;
+  std::unordered_map<uint64_t, uint64_t> counts_;
+  std::deque<std::pair<Timestamp, uint64_t>> opened_;
+};
+
+/// The same for events whose fields are all equal.
+uint64_t key_of(const std::vector<Field>& fields, const Event& event) {
+  uint64_t sum = 0;
+  for (const Field& field : fields) {
+    const auto value = field.of(event);
+    const auto* text = value ? std::get_if<std::string_view>(&*value) : nullptr;
+    sum = !value            ? checksum("", ~sum)
+          : text != nullptr ? checksum(*text, sum)
+                            : checksum(to_text(*value), sum);
+  }
+  return sum;
+}
+
 /// Dedupe is a throttle that lets one through.
-class Throttle final : public Filter {
+class Throttle : public Filter {
  public:
   explicit Throttle(const Setting& options)
-      : when_(condition_of(options)),
-        by_(Field::all(options["by"].texts())),
+      : by_(Field::all(options["by"].texts())),
         limit_(options["limit"] ? options["limit"].number : 1),
         keys_(options["window"].duration(), options["max_keys"].number) {}
 
   bool apply(EventDraft& draft) override {
-    if (!when_(draft.event())) return true;
-    const uint64_t key = Field::hash(by_, draft.event());
+    const uint64_t key = key_of(by_, draft.event());
     if (counted_) counted_->push_back(key);
     return keys_.count(key, draft.now()) <= limit_;
   }
@@ -31,7 +80,6 @@ class Throttle final : public Filter {
   }
 
  private:
-  Condition when_;
   std::vector<Field> by_;
   uint64_t limit_;
   RecentKeys keys_;
@@ -72,7 +120,7 @@ Plugin throttle_filter() {
            .summary = "Removes the events over a limit. Only a gatherer can have it.",
            .options = options,
            .before_queue = true},
-          filter_maker<Throttle>()};
+          filter_maker<Conditional<Throttle>>()};
 }
 
 Plugin dedupe_filter() {
@@ -81,7 +129,7 @@ Plugin dedupe_filter() {
            .summary = "Removes repeats of an event. Only a gatherer can have it.",
            .options = shared_options("[body]", "1m"),
            .before_queue = true},
-          filter_maker<Throttle>()};
+          filter_maker<Conditional<Throttle>>()};
 }
 
 }  // namespace weir

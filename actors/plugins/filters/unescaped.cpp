@@ -1,9 +1,9 @@
 #include "actors/plugins/filters/unescaped.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
+#include "messages/base/units.hpp"
 #include "messages/codecs/text/escapes.hpp"
 
 namespace weir {
@@ -23,11 +23,8 @@ bool may_have_escapes(std::string_view text) {
 }
 
 LastEscape numbered_escape(size_t size, std::string_view digits, int base) {
-  uint8_t byte = 0;
-  const char* end = digits.data() + digits.size();
-  const auto read = std::from_chars(digits.data(), end, byte, base);
-  if (read.ec != std::errc() || read.ptr != end) return {};
-  return {size, static_cast<char>(byte)};
+  const auto byte = parse_whole<uint8_t>(digits, base);
+  return byte ? LastEscape{size, static_cast<char>(*byte)} : LastEscape();
 }
 
 LastEscape last_entity(std::string_view text) {

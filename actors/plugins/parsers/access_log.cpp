@@ -1,17 +1,17 @@
 #include "actors/plugins/parsers/access_log.hpp"
 
 #include "actors/plugins/parsers/fields.hpp"
-#include "actors/plugins/parsers/quoted.hpp"
 #include "actors/transform/time_reader.hpp"
 #include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
+#include "messages/codecs/text/escapes.hpp"
 
 namespace weir {
 namespace {
 
 std::string_view take_word(std::string_view& rest) {
-  const std::string_view word = rest.substr(0, rest.find(' '));
-  rest = trim(rest.substr(word.size()));
+  const std::string_view word = take_until(rest, ' ');
+  rest = trim(rest);
   return word;
 }
 

@@ -1,7 +1,8 @@
 #include "actors/plugins/parsers/container.hpp"
 
 #include "actors/plugins/parsers/fields.hpp"
-#include "actors/plugins/parsers/joiner.hpp"
+#include "actors/plugins/parsers/line_joiner.hpp"
+#include "messages/base/text.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 #include "messages/model/event.hpp"
 
@@ -19,10 +20,7 @@ struct LinePart {
 /// "TIME stdout F text", where P in place of F says that more follows.
 std::optional<LinePart> read_cri(std::string_view rest) {
   std::array<std::string_view, 3> words;
-  for (std::string_view& word : words) {
-    word = rest.substr(0, rest.find(' '));
-    rest.remove_prefix(std::min(rest.size(), word.size() + 1));
-  }
+  for (std::string_view& word : words) word = take_until(rest, ' ');
   const auto time = parse_timestamp(words[0]);
   const std::string_view tag = words[2].substr(0, words[2].find(':'));
   if (!time || (words[1] != "stdout" && words[1] != "stderr") || (tag != "F" && tag != "P"))
@@ -54,9 +52,9 @@ std::optional<LinePart> read_docker(std::string_view line) {
   return piece;
 }
 
-class Container final : public Joiner {
+class Container final : public LineJoiner {
  public:
-  using Joiner::Joiner;
+  using LineJoiner::LineJoiner;
 
   [[nodiscard]] bool sets_time() const override { return true; }
 
@@ -83,11 +81,11 @@ class Container final : public Joiner {
       hold(source, draft.event());
     }
     if (!piece->last && fits(source, 0)) return false;
-    draft.replace(piece->last ? release(source) : std::move(give_up(source).front()));
+    draft.replace(piece->last ? release(source) : std::move(flush(source).front()));
     return true;
   }
 
-  std::vector<OwnedEvent> give_up(Source& source) override {
+  std::vector<OwnedEvent> flush(Source& source) override {
     OwnedEvent record = release(source);
     record.attributes.set(cut_attribute, true);
     return {std::move(record)};
@@ -103,7 +101,7 @@ Plugin container_parser() {
            .name = "container",
            .summary = "Reads the log files of CRI runtimes and of Docker's json-file: the time, "
                       "the body and `stream`. It joins partial lines.",
-           .options = Joiner::options_with({}, "5s"),
+           .options = LineJoiner::options_with({}, "5s"),
            .before_queue = true},
           filter_maker<Container>()};
 }

@@ -4,7 +4,7 @@
 
 #include "actors/plugins/parsers/csv_row.hpp"
 #include "actors/plugins/parsers/fields.hpp"
-#include "actors/plugins/parsers/joiner.hpp"
+#include "actors/plugins/parsers/line_joiner.hpp"
 #include "actors/transform/pattern.hpp"
 #include "messages/base/text.hpp"
 #include "messages/protocols/packing.hpp"
@@ -21,22 +21,22 @@ constexpr std::string_view title_reason = "it stands above the header";
 struct Layout {
   std::string delimiter;
   Row columns;
-  /// The header's line, until a row has borne it out. It may be a title with a comma in it.
-  std::string unproven;
+  /// The header's line, until a row has confirmed it. It may be a title with a comma in it.
+  std::string tentative;
   /// Whether a row has made sense only with backslashes as escapes.
   bool backslashes = false;
   /// How many of the last columns the header has left unnamed. A row need not have them.
   uint64_t unnamed = 0;
-  /// The names in a wider first row, which is the header if `unproven` is a title after all.
-  Row rival;
+  /// The names in a wider first row, which is the header if the other is a title after all.
+  Row alternative;
   std::string inode;
   bool has_numbers = false;  ///< In its first row.
 
   [[nodiscard]] size_t named() const { return columns.size() - unnamed; }
 
   friend auto fields(Layout& it) {
-    return std::tie(it.delimiter, it.columns, it.unproven, it.backslashes, it.unnamed, it.rival,
-                    it.inode, it.has_numbers);
+    return std::tie(it.delimiter, it.columns, it.tentative, it.backslashes, it.unnamed,
+                    it.alternative, it.inode, it.has_numbers);
   }
 };
 
@@ -67,9 +67,7 @@ Row names_in(Row header) {
 
 /// Names begin with no digit, as numbers and dates do.
 bool has_only_names(const Row& row) {
-  return std::ranges::none_of(row, [](const std::string& field) {
-    return !field.empty() && field[0] >= '0' && field[0] <= '9';
-  });
+  return std::ranges::none_of(row, [](const std::string& field) { return is_digit(field[0]); });
 }
 
 bool is_number_or_time(std::string_view field) {
@@ -79,7 +77,8 @@ bool is_number_or_time(std::string_view field) {
 
 /// A column's value may be anywhere in a row that was not read.
 std::string possible_columns(const Layout& layout) {
-  return join(layout.columns, ",") + (layout.rival.empty() ? "" : ',' + join(layout.rival, ","));
+  return join(layout.columns, ",") +
+         (layout.alternative.empty() ? "" : ',' + join(layout.alternative, ","));
 }
 
 enum class FirstLine : uint8_t { header, row, either };
@@ -100,10 +99,10 @@ FirstLine judge_first_line(const Row& row, const Layout& earlier, bool truncated
   return earlier.has_numbers && !truncated ? FirstLine::header : FirstLine::either;
 }
 
-class Csv final : public Joiner {
+class Csv final : public LineJoiner {
  public:
   explicit Csv(const Setting& options)
-      : Joiner(options),
+      : LineJoiner(options),
         given_{options["delimiter"].text, options["columns"].texts()},
         body_(options["body"].text) {}
 
@@ -141,7 +140,7 @@ class Csv final : public Joiner {
     if (row.fault == Fault::open_quote) {
       hold(source, draft.event());
       if (fits(source, 0)) return false;
-      draft.replace(std::move(give_up(source).front()));
+      draft.replace(std::move(flush(source).front()));
       return true;
     }
     if (text.size() < draft.event().body.size()) draft.set_body(std::string(text));
@@ -149,7 +148,7 @@ class Csv final : public Joiner {
     return used_width(row.fields) > 0 && take(draft, source, row.fields, std::string(1, delimiter));
   }
 
-  std::vector<OwnedEvent> give_up(Source& source) override {
+  std::vector<OwnedEvent> flush(Source& source) override {
     OwnedEvent record = release(source);
     if (record.body.ends_with('\r')) record.body.pop_back();
     record.attributes.set(unparsed_attribute, std::string_view("a quote is never closed"));
@@ -191,7 +190,7 @@ class Csv final : public Joiner {
   [[nodiscard]] char delimiter_for(std::string_view text) const {
     if (!given_.delimiter.empty()) return given_.delimiter[0];
     if (layout_.delimiter.empty()) return guess_delimiter(text);
-    if (layout_.unproven.empty()) return layout_.delimiter[0];
+    if (layout_.tentative.empty()) return layout_.delimiter[0];
     const CsvRow row = split_row(text, layout_.delimiter[0]);
     const bool fitting = row.fault == Fault::open_quote || row.fields.size() >= layout_.named();
     const char guessed = guess_delimiter(text);
@@ -223,18 +222,18 @@ class Csv final : public Joiner {
   /// Whether this row shows that what was taken for the header is a title.
   [[nodiscard]] bool replaces_header(const Row& row, std::string_view text,
                                      const std::string& delimiter) const {
-    if (layout_.unproven.empty() || !has_only_names(row)) return false;
+    if (layout_.tentative.empty() || !has_only_names(row)) return false;
     if (used_width(row) < layout_.named()) return false;
     if (layout_.named() == 1 && layout_.unnamed > 0 && used_width(row) > 1) return true;
-    if (!contains(row, "") && names_groups(split_row(layout_.unproven, delimiter[0]).fields))
+    if (!contains(row, "") && names_groups(split_row(layout_.tentative, delimiter[0]).fields))
       return true;
     static const auto date = compile_pattern(R"(\b(?:19|20)\d\d\b)");
     const auto is_prose = [&](std::string_view line) {
       return line.find(delimiter + ' ') != std::string_view::npos;
     };
     return delimiter != layout_.delimiter || layout_.columns[0].ends_with(':') ||
-           (is_prose(layout_.unproven) && !is_prose(text)) ||
-           (used_width(row) > layout_.named() && RE2::PartialMatch(layout_.unproven, *date));
+           (is_prose(layout_.tentative) && !is_prose(text)) ||
+           (used_width(row) > layout_.named() && RE2::PartialMatch(layout_.tentative, *date));
   }
 
   /// Returns whether the draft goes on.
@@ -243,7 +242,7 @@ class Csv final : public Joiner {
     if (used_width(row) < 2 && layout_.delimiter.empty()) return refuse(draft, title_reason);
     if (is_number_or_time(row[0]))
       return refuse(draft, "no header stands above it; give 'columns'");
-    std::string title = layout_.unproven;
+    std::string title = layout_.tentative;
     Layout layout{delimiter, names_in(row), std::string(draft.event().body), layout_.backslashes};
     layout.unnamed = layout.columns.size() - used_width(row);
     remember_columns(draft.event(), source, std::move(layout));
@@ -288,28 +287,25 @@ class Csv final : public Joiner {
     if (width == named && row[0] == layout_.columns[0] &&
         std::equal(layout_.columns.data(), layout_.columns.data() + named, names_in(row).begin()))
       return false;
-    if (!layout_.unproven.empty() && layout_.rival.empty() &&
+    if (!layout_.tentative.empty() && layout_.alternative.empty() &&
         width > std::min(named + 1, layout_.columns.size()) && has_only_names(row)) {
-      Layout doubted = layout_;
-      doubted.rival = row;
-      remember(source, std::move(doubted));
+      Layout changed = layout_;
+      changed.alternative = row;
+      remember(source, std::move(changed));
     }
     // A row that is longer than its header has slipped, so nothing of it is in an unnamed column.
-    const bool uses_unnamed = row.size() <= layout_.columns.size() && layout_.rival.empty();
+    const bool uses_unnamed = row.size() <= layout_.columns.size() && layout_.alternative.empty();
     if (row.size() < named || (width > named && !uses_unnamed)) {
       return refuse(draft, fmt::format("it has {} fields, and there are {} columns",
                                        row.size() < named ? row.size() : width, named));
     }
-    if (layout_.delimiter.empty() || !layout_.unproven.empty()) {
-      remember_columns(draft.event(), source,
-                       {delimiter,
-                        layout_.columns,
-                        "",
-                        layout_.backslashes,
-                        layout_.unnamed,
-                        {},
-                        layout_.inode,
-                        std::ranges::any_of(row, is_number_or_time)});
+    if (layout_.delimiter.empty() || !layout_.tentative.empty()) {
+      Layout confirmed = layout_;
+      confirmed.delimiter = delimiter;
+      confirmed.tentative.clear();
+      confirmed.alternative.clear();
+      confirmed.has_numbers = std::ranges::any_of(row, is_number_or_time);
+      remember_columns(draft.event(), source, std::move(confirmed));
     }
     fields_.begin(draft.event());
     for (size_t i = 0; i < width; ++i) {
@@ -340,7 +336,7 @@ Plugin csv_parser() {
        .name = "csv",
        .summary = "Makes a row's fields attributes, named by each file's or connection's header. "
                   "Quoted fields may hold newlines. Headers and blank rows are no events.",
-       .options = Joiner::options_with(
+       .options = LineJoiner::options_with(
            {{.name = "columns",
              .summary = "The names, for input without a header or with one column.",
              .arity = Option::Arity::list},

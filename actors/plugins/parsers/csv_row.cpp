@@ -10,7 +10,7 @@ CsvRow split_row(std::string_view row, char delimiter, bool backslashes) {
   split.fields.reserve(usual_fields);
   size_t at = 0;
   // Appends the text up to `stop`, and moves there.
-  const auto take_until = [&](char stop, std::string& field) {
+  const auto copy_until = [&](char stop, std::string& field) {
     const size_t start = at;
     if (!backslashes) {
       at = std::min(row.find(stop, at), row.size());
@@ -26,20 +26,20 @@ CsvRow split_row(std::string_view row, char delimiter, bool backslashes) {
     std::string& field = split.fields.emplace_back();
     while (at < row.size() && row[at] == ' ' && delimiter != ' ') ++at;
     if (!row.substr(at).starts_with('"')) {
-      take_until(delimiter, field);
+      copy_until(delimiter, field);
       if (const std::string_view bare = trim(field); bare.size() < field.size())
         field = std::string(bare);
       continue;
     }
     for (bool quoted = true; quoted;) {
       ++at;
-      take_until('"', field);
+      copy_until('"', field);
       if (at == row.size()) return {{}, CsvRow::Fault::open_quote};
       quoted = row.substr(++at).starts_with('"');
       if (quoted) field.push_back('"');
     }
     std::string after;
-    take_until(delimiter, after);
+    copy_until(delimiter, after);
     if (!trim(after).empty()) return {{}, CsvRow::Fault::text_after_quote};
   }
   return split;

@@ -55,8 +55,7 @@ void Fields::rename_repeats() {
 }
 
 void Fields::add_typed(std::string_view name, std::string_view text) {
-  const bool numeric =
-      !text.empty() && text.size() <= 24 && text.back() >= '0' && text.back() <= '9';
+  const bool numeric = !text.empty() && text.size() <= 24 && is_digit(text.back());
   if (const auto integer = numeric ? parse_integer(text) : std::nullopt;
       integer && to_text(*integer) == text)
     return add(name, *integer);

@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-
 #include "actors/plugins/parsers/fields.hpp"
-#include "actors/plugins/parsers/quoted.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/escapes.hpp"
 
 namespace weir {
 namespace {
@@ -44,8 +42,7 @@ class Logfmt final : public Filter {
     for (std::string_view rest = line; !(rest = trim(rest)).empty();) {
       const auto column = static_cast<size_t>(rest.data() - line.data()) + 1;
       const std::string_view key = rest.substr(0, rest.find_first_of("= \t\""));
-      if (key.empty())
-        return fail(Code::invalid, fmt::format("expected a key at column {}", column));
+      if (key.empty()) return fail(Code::invalid, "expected a key at column {}", column);
       rest.remove_prefix(key.size());
       if (!rest.starts_with('=')) {
         if (takes_keys_alone) fields_.add(key, true);
@@ -84,7 +81,7 @@ class Logfmt final : public Filter {
 
   static bool is_name(std::string_view word) {
     return word[0] >= 'A' && std::ranges::all_of(word, [](char c) {
-             return std::isalnum(static_cast<uint8_t>(c)) != 0 || c == '_' || c == '.' || c == '-';
+             return is_alphanumeric(c) || c == '_' || c == '.' || c == '-';
            });
   }
 

@@ -1,6 +1,6 @@
 #include "actors/plugins/parsers/multiline.hpp"
 
-#include "actors/plugins/parsers/joiner.hpp"
+#include "actors/plugins/parsers/line_joiner.hpp"
 #include "actors/plugins/parsers/stack_trace.hpp"
 #include "actors/transform/pattern.hpp"
 #include "messages/model/event.hpp"
@@ -12,9 +12,10 @@ using stack_trace::Place;
 using stack_trace::Verdict;
 
 /// A source's memory is its place in a stack trace, in one byte, and then the lines that wait.
-class Multiline final : public Joiner {
+class Multiline final : public LineJoiner {
  public:
-  explicit Multiline(const Setting& options) : Joiner(options), marks_starts_(options["starts"]) {
+  explicit Multiline(const Setting& options)
+      : LineJoiner(options), marks_starts_(options["starts"]) {
     if (marks_starts_ || options["continues"])
       pattern_.emplace(options[marks_starts_ ? "starts" : "continues"].text);
   }
@@ -85,7 +86,7 @@ class Multiline final : public Joiner {
   }
 
   /// Silence is how a file's last record ends.
-  Records give_up(Source& source) override {
+  Records flush(Source& source) override {
     Records done;
     settle(source, stack_trace::keeps_waiting_lines(place_of(source), source.held->body), done);
     source.memory.clear();
@@ -109,7 +110,7 @@ Plugin multiline_parser() {
            .name = "multiline",
            .summary = "Joins lines into one event. By default it joins the stack traces of Java, "
                       "Python, Node.js, .NET, Go, Ruby and Rust.",
-           .options = Joiner::options_with(
+           .options = LineJoiner::options_with(
                {{.name = "starts",
                  .summary = "A regular expression that only a record's first line matches.",
                  .check = check_pattern},

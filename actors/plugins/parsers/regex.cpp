@@ -14,19 +14,19 @@ class Regex final : public Filter {
 
   bool apply(EventDraft& draft) override {
     for (const Pattern& pattern : patterns_) {
-      const RE2* matched = nullptr;
+      bool matched = false;
       const auto add_groups = [&](Pattern::Groups groups) {
-        matched = &pattern.expression();
+        matched = true;
         fields_.begin(draft.event());
-        for (const auto& [index, name] : matched->CapturingGroupNames()) {
+        for (const auto& [index, name] : pattern.expression().CapturingGroupNames()) {
           const re2::StringPiece group = groups[static_cast<size_t>(index)];
-          if (group.data() != nullptr) fields_.add_typed(name, {group.data(), group.size()});
+          if (group.data() != nullptr) fields_.add_typed(name, group);
         }
         return false;
       };
       pattern.for_each_match(draft.event().body, pattern.expression().NumberOfCapturingGroups(),
                              std::cref(add_groups));
-      if (matched == nullptr) continue;
+      if (!matched) continue;
       fields_.finish(draft, body_);
       return true;
     }

@@ -68,7 +68,7 @@ constexpr auto beginnings = std::to_array<std::string_view>({
 bool begins_with_iso_date(std::string_view line) {
   constexpr std::string_view form = "0000-00-00";
   return std::ranges::equal(form, line.substr(0, form.size()), [](char wanted, char c) {
-    return wanted == '0' ? c >= '0' && c <= '9' : c == wanted;
+    return wanted == '0' ? is_digit(c) : c == wanted;
   });
 }
 
@@ -82,12 +82,12 @@ Line kind_of(std::string_view line) {
   static const auto any =
       compile_pattern("^(?:" + join({beginnings.begin() + 1, beginnings.end()}, "|") + ')');
   const auto is = [&](Line kind) {
-    return RE2::PartialMatch({line.data(), line.size()}, *patterns[static_cast<size_t>(kind)]);
+    return RE2::PartialMatch(line, *patterns[static_cast<size_t>(kind)]);
   };
   // The usual lines take one or two matches.
   if (line.starts_with("\tat ") || line.starts_with("    at ")) return Line::frame;
   if (begins_with_iso_date(line) || is(Line::stamped)) return Line::stamped;
-  if (!RE2::PartialMatch({line.data(), line.size()}, *any)) return Line::other;
+  if (!RE2::PartialMatch(line, *any)) return Line::other;
   auto kind = Line::traceback;
   while (kind != Line::other && !is(kind)) kind = static_cast<Line>(static_cast<int>(kind) + 1);
   return kind;
@@ -99,14 +99,12 @@ std::string_view first_line_of(std::string_view record) {
 
 bool reports_trouble(std::string_view record) {
   static const auto level = compile_pattern(R"(\b(?:ERROR|WARN|WARNING|SEVERE|FATAL|CRITICAL)\b)");
-  const std::string_view first = first_line_of(record);
-  return RE2::PartialMatch({first.data(), first.size()}, *level);
+  return RE2::PartialMatch(first_line_of(record), *level);
 }
 
 bool is_routine(std::string_view record) {
   static const auto level = compile_pattern(R"(\b(?:TRACE|DEBUG|INFO)\b)");
-  const std::string_view first = first_line_of(record);
-  return RE2::PartialMatch({first.data(), first.size()}, *level) && !reports_trouble(record);
+  return RE2::PartialMatch(first_line_of(record), *level) && !reports_trouble(record);
 }
 
 /// Whether a line such as PostgreSQL's `ERROR: ...` may be of a message, and not of the log itself.
@@ -116,8 +114,7 @@ bool may_quote_error(Place place, std::string_view record, std::string_view line
   if (place != Place::message && place != Place::last_message && place != Place::python_group)
     return false;
   const std::string_view first = first_line_of(record);
-  return RE2::PartialMatch({line.data(), line.size()}, *error) &&
-         !RE2::PartialMatch({first.data(), first.size()}, *level) &&
+  return RE2::PartialMatch(line, *error) && !RE2::PartialMatch(first, *level) &&
          (place != Place::last_message || record.ends_with(':') || kind_of(first) == Line::stamped);
 }
 

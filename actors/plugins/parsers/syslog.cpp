@@ -25,10 +25,6 @@ std::string unescaped(std::string value) {
   return value;
 }
 
-bool fits_wholly(Piece word, const std::unique_ptr<const RE2>& pattern) {
-  return RE2::FullMatch(word, *pattern);
-}
-
 /// For a word that no tag follows: an address, a name in a domain, or one such as `gate1`.
 bool looks_like_host(Piece word) {
   static const auto host = compile_pattern(
@@ -38,7 +34,7 @@ bool looks_like_host(Piece word) {
   static const auto part = compile_pattern(
       R"((?i)(eth|en[opsx]?|wlan|vlan|bond|br|tun|tap|ppp|port|fan|psu|cpu|disk|slot|sd[a-z]|md|)"
       R"(nvme|usb|tty|ipv|ext|ssh|tls)\d.*|(com|org)\..*|.*\.(service|socket|timer|log|conf))");
-  return fits_wholly(word, host) && !fits_wholly(word, part);
+  return RE2::FullMatch(word, *host) && !RE2::FullMatch(word, *part);
 }
 
 /// Whether "Word:" or "Word word:" begins a sentence, and is no tag.
@@ -49,9 +45,9 @@ bool begins_sentence(Piece host, Piece tag) {
   static const auto capitalized = compile_pattern("[A-Z][a-z]+");
   static const auto word = compile_pattern("[a-z]+");
   static const auto program = compile_pattern(".*[^e]d|kernel|su|sudo|root|cron|nginx|logger");
-  return fits_wholly(tag, level) ||
-         (!host.empty() && host[0] <= 'Z' && fits_wholly(host, capitalized) &&
-          fits_wholly(tag, word) && !fits_wholly(tag, program));
+  return RE2::FullMatch(tag, *level) ||
+         (!host.empty() && host[0] <= 'Z' && RE2::FullMatch(host, *capitalized) &&
+          RE2::FullMatch(tag, *word) && !RE2::FullMatch(tag, *program));
 }
 
 class Syslog final : public Filter {
@@ -61,7 +57,7 @@ class Syslog final : public Filter {
   [[nodiscard]] bool sets_time() const override { return true; }
 
   bool apply(EventDraft& draft) override {
-    const Piece whole(draft.event().body.data(), draft.event().body.size());
+    const Piece whole = draft.event().body;
     Piece rest = whole;
     begin(draft.event(), rest);
     auto time = parse_modern(rest, draft.event().time);
@@ -100,7 +96,7 @@ class Syslog final : public Filter {
 
   void add(std::string_view name, Piece value) {
     if (value.empty() || value == "-") return;
-    fields_.add(name, std::string_view(value.data(), value.size()));
+    fields_.add(name, std::string_view(value));
     has_host_ = has_host_ || name == "host";
   }
 
@@ -153,7 +149,7 @@ class Syslog final : public Filter {
         R"((?:([^\s:\[\]]{1,64})(?:\[(\d+)\])?:(?: |$))?)");
     // Most lines are spared the pattern.
     const auto has_facility = [&](size_t at) {
-      const std::string_view word = std::string_view(rest.data(), rest.size()).substr(at, 9);
+      const std::string_view word = std::string_view(rest).substr(at, 9);
       const size_t dot = word.find('.');
       return dot != std::string_view::npos && contains(facilities, word.substr(0, dot));
     };

@@ -10,8 +10,6 @@ namespace weir::wire {
 void write(schema::BusEvent::Builder out, const BusEvent& event);
 Result<BusEvent> read(schema::BusEvent::Reader in);
 
-void write(capnp::List<schema::BusEvent>::Builder out, const BusEvents& events);
-
 void write(capnp::List<schema::Bus::Place>::Builder out, const TopicPositions& positions);
 TopicPositions read(capnp::List<schema::Bus::Place>::Reader in);
 

@@ -3,12 +3,12 @@
 #include <capnp/compat/json.h>
 #include <capnp/dynamic.h>
 #include <fmt/format.h>
-#include <kj/encoding.h>
 
 #include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
 #include "messages/codecs/capnp/bus.hpp"
 #include "messages/codecs/json/json.hpp"
+#include "messages/codecs/text/binary_text.hpp"
 #include "messages/schemas/wire.hpp"
 
 namespace weir {
@@ -22,10 +22,9 @@ void put_object(std::string& out, capnp::DynamicStruct::Reader object) {
     if (out.back() != '{') out += ',';
     const std::string_view name = wire::view(field.getProto().getName());
     const auto value = object.get(field);
-    if (value.getType() == capnp::DynamicValue::DATA &&
-        !is_utf8(wire::view(value.as<capnp::Data>()))) {
-      out +=
-          fmt::format(R"("{}Base64":"{}")", name, kj::encodeBase64(value.as<capnp::Data>()).cStr());
+    const auto bytes = field.getType().isData() ? wire::view(value.as<capnp::Data>()) : "";
+    if (!is_utf8(bytes)) {
+      out += fmt::format(R"("{}Base64":"{}")", name, to_base64(bytes));
     } else if (name == "since") {
       out +=
           fmt::format(R"("since":"{}")", format_timestamp(from_nanoseconds(value.as<int64_t>())));
@@ -100,8 +99,8 @@ Result<BusEvent> bus_event_from_json(std::string_view json) {
     capnp::JsonCodec().decode(kj::arrayPtr(json.data(), json.size()),
                               capnp::toDynamic(message.getRoot<schema::BusEvent>()));
   } catch (const kj::Exception& exception) {
-    return fail(Code::invalid, fmt::format(R"({} is not an event such as {{"ping": {{}}}}: {})",
-                                           quote(json), exception.getDescription().cStr()));
+    return fail(Code::invalid, R"({} is not an event such as {{"ping": {{}}}}: {})", quote(json),
+                exception.getDescription().cStr());
   }
   return wire::read(root.asReader());
 }

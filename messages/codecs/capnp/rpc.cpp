@@ -1,7 +1,5 @@
 #include "messages/codecs/capnp/rpc.hpp"
 
-#include <fmt/core.h>
-
 namespace weir::wire {
 namespace {
 
@@ -119,8 +117,8 @@ Result<PayloadPtr> read(capnp::List<schema::Event>::Reader in, Timestamp now,
                         uint64_t max_event_bytes) {
   constexpr size_t most_events = Payload::max_groups / 2;
   if (in.size() > most_events) {
-    return fail(Code::invalid,
-                fmt::format("a call holds {} events, and the limit is {}", in.size(), most_events));
+    return fail(Code::invalid, "a call holds {} events, and the limit is {}", in.size(),
+                most_events);
   }
   PayloadBuilder builder;
   for (const auto given : in) {

@@ -1,7 +1,5 @@
 #include "messages/codecs/json/json_reader.hpp"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <unordered_set>
 
@@ -139,7 +137,7 @@ Result<std::vector<std::string>> json_texts(std::string_view json, std::string_v
   std::vector<std::string> texts;
   const std::string_view missing = find_texts(scanner, path, texts);
   WEIR_TRY(scanner.finish());
-  if (!missing.empty()) return fail(Code::invalid, fmt::format("it has no {}", quote(missing)));
+  if (!missing.empty()) return fail(Code::invalid, "it has no {}", quote(missing));
   return texts;
 }
 

@@ -1,19 +1,15 @@
 #include "messages/codecs/json/json_scanner.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
+#include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
 
 namespace weir {
 namespace {
 
-bool is_json_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool is_json_word_part(char c) {
-  return is_json_digit(c) || (c >= 'a' && c <= 'z') || c == '.' || c == '-' || c == '+' ||
-         (c >= 'A' && c <= 'Z') || c == '_';
+  return is_alphanumeric(c) || c == '.' || c == '-' || c == '+' || c == '_';
 }
 
 }  // namespace
@@ -23,8 +19,8 @@ std::string_view JsonScanner::word() {
   at_ = std::find_if_not(at_, end_, is_json_word_part);
   const std::string_view found(start, static_cast<size_t>(at_ - start));
   // Plain text must not pass for a document.
-  if (found.empty() || (depth_ == 0 && value_of(found) == Value(found) &&
-                        !std::ranges::all_of(found, is_json_digit))) {
+  if (found.empty() ||
+      (depth_ == 0 && value_of(found) == Value(found) && !std::ranges::all_of(found, is_digit))) {
     at_ = start;
     stop("expected a value");
   }
@@ -33,12 +29,12 @@ std::string_view JsonScanner::word() {
 
 std::optional<Value> JsonScanner::value_of(std::string_view word) {
   const std::string_view digits = word.substr(word.starts_with('-') ? 1 : 0);
-  if (digits.empty() || !is_json_digit(digits[0])) {
+  if (digits.empty() || !is_digit(digits[0])) {
     if (word == "true" || word == "false") return word == "true";
     return word == "null" ? std::nullopt : std::optional<Value>(word);
   }
-  if (digits.size() > 1 && digits[0] == '0' && is_json_digit(digits[1])) return word;
-  if (std::ranges::all_of(digits, is_json_digit)) {
+  if (digits.size() > 1 && digits[0] == '0' && is_digit(digits[1])) return word;
+  if (std::ranges::all_of(digits, is_digit)) {
     const auto integer = parse_integer(word);
     return integer ? Value(*integer) : Value(word);
   }
@@ -93,7 +89,7 @@ Result<> JsonScanner::finish() {
   peek();
   if (at_ < end_) stop("more follows the value");
   if (ok()) return {};
-  return fail(Code::invalid, fmt::format("it is not JSON: at byte {}, {}", fault_at_ + 1, fault_));
+  return fail(Code::invalid, "it is not JSON: at byte {}, {}", fault_at_ + 1, fault_);
 }
 
 }  // namespace weir

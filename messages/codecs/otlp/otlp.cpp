@@ -1,7 +1,5 @@
 #include "messages/codecs/otlp/otlp.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
 #include "messages/model/log_fields.hpp"
 #include "messages/model/metric.hpp"
@@ -71,8 +69,7 @@ void split_scope(const Signal& signal, std::string envelope, std::string_view wh
 /// The envelope of a plain metric's point: a gauge, or a sum that only grows.
 std::string metric_envelope(const Event& plain) {
   enum : uint8_t { gauge = 5, sum = 7, temporality = 2, monotonic = 3, delta = 1, cumulative = 2 };
-  const std::string type =
-      to_text(plain.attributes.find(metric::type).value_or(std::string_view()));
+  const std::string type = text_at(plain.attributes, metric::type);
   std::string data;
   if (type == "counter" || type == "delta") {
     proto::put_number(data, temporality, proto::Wire::varint, type == "delta" ? delta : cumulative);
@@ -145,8 +142,7 @@ Field data_of(std::string_view metric) {
 
 Result<> split(const Signal& signal, std::string_view request, RequestEvents& incoming) {
   if (!proto::is_valid(request, signal.request()))
-    return fail(Code::invalid,
-                fmt::format("it is not the protobuf of an OTLP request for {}", signal.path));
+    return fail(Code::invalid, "it is not the protobuf of an OTLP request for {}", signal.path);
   incoming.expect(request.size());
   proto::for_each_item(request, outer_list, [&](std::string_view whole) {
     const std::string envelope =
@@ -192,37 +188,25 @@ Result<> Request::add(const Event& event) {
 
 void Request::open(size_t level) {
   const std::string& head = heads_.at(level);
-  begin_message(level == Level::resource ? outer_list : inner_list);
+  const uint32_t list = level == Level::resource ? outer_list : inner_list;
+  starts_.at(level) = proto::begin_message(request_, list, length_room);
   if (level != Level::metric) {
     request_ += head;
     return;
   }
   const Field data = data_of(head);
   request_ += proto::without(head, data.number);
-  begin_message(data.number);
+  data_start_ = proto::begin_message(request_, data.number, length_room);
 }
 
 void Request::close(size_t level) {
   while (open_levels_ > level) {
     if (--open_levels_ == Level::metric) {
       request_ += data_of(heads_[Level::metric]).bytes;
-      end_message();
+      proto::end_message(request_, data_start_, length_room);
     }
-    end_message();
+    proto::end_message(request_, starts_.at(open_levels_), length_room);
   }
-}
-
-void Request::begin_message(uint32_t number) {
-  proto::put_tag(request_, number, proto::Wire::length_delimited);
-  message_starts_.push_back(request_.append(length_room, '\0').size());
-}
-
-void Request::end_message() {
-  const size_t start = message_starts_.back();
-  message_starts_.pop_back();
-  std::string length;
-  put_varint(length, request_.size() - start);
-  request_.replace(start - length_room, length_room, length);
 }
 
 std::string Request::finish() {

@@ -60,14 +60,13 @@ class Request {
   void open(size_t level);
   /// Closes it and those inside it, if they are open.
   void close(size_t level);
-  void begin_message(uint32_t number);
-  void end_message();
 
   const Signal& signal_;
   std::string marks_;                 ///< The attributes of the last event.
   std::array<std::string, 3> heads_;  ///< Of each level: all its fields but its list.
   size_t open_levels_ = 0;
-  std::vector<size_t> message_starts_;
+  std::array<size_t, 3> starts_{};  ///< Of each open level's fields.
+  size_t data_start_ = 0;           ///< Of the fields of an open metric's data.
   std::string request_;
 };
 

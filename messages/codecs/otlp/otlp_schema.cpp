@@ -157,7 +157,7 @@ void complete_point(std::string_view /*point*/, std::string_view envelope, Owned
   });
   const auto count = all.find("metric.count");
   const Value number = all.find(metric::value).value_or(count.value_or(int64_t{0}));
-  const std::string name = to_text(all.find(metric::name).value_or(std::string_view()));
+  const std::string name = text_at(all, metric::name);
   plain.body = metric::line(count ? name + "_count" : name, labels.view(), number);
   plain.attributes.set(metric::type, type_of(data_of(proto::find(envelope, 3).bytes)));
 }

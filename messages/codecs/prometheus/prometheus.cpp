@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
 #include <cmath>
 #include <set>
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/escapes.hpp"
 #include "messages/model/metric.hpp"
 
 namespace weir::prometheus {
@@ -32,32 +32,22 @@ std::string_view take_word(std::string_view& rest) {
   return word;
 }
 
-Result<std::string> take_quoted(std::string_view& rest) {
-  if (!consume(rest, '"')) return fail(Code::invalid, "a label's value lacks its quotes");
-  std::string text;
-  for (size_t at = 0; at < rest.size(); ++at) {
-    if (rest[at] == '"') {
-      rest.remove_prefix(at + 1);
-      return text;
-    }
-    const bool escapes = rest[at] == '\\' && at + 1 < rest.size() &&
-                         contains(std::string_view("\\\"n"), rest[at + 1]);
-    text += !escapes ? rest[at] : rest[++at] == 'n' ? '\n' : rest[at];
-  }
+Result<std::string> take_label_text(std::string_view& rest) {
+  skip_space(rest);
+  if (!rest.starts_with('"')) return fail(Code::invalid, "a label's value lacks its quotes");
+  if (auto text = take_string(rest, "\\\"n")) return std::move(*text);
   return fail(Code::invalid, "a quote is never closed");
 }
 
 /// Any name may be given in quotes.
 Result<std::string> take_name(std::string_view& rest) {
   skip_space(rest);
-  if (rest.starts_with('"')) return take_quoted(rest);
-  const auto* end = std::ranges::find_if(rest, [](char c) {
-    return std::isalnum(static_cast<uint8_t>(c)) == 0 && c != '_' && c != ':';
-  });
+  if (rest.starts_with('"')) return take_label_text(rest);
+  const auto* end = std::ranges::find_if(
+      rest, [](char c) { return !is_alphanumeric(c) && c != '_' && c != ':'; });
   std::string name(rest.begin(), end);
   rest.remove_prefix(name.size());
-  if (name.empty() || std::isdigit(static_cast<uint8_t>(name[0])) != 0)
-    return fail(Code::invalid, "expected a name");
+  if (name.empty() || is_digit(name[0])) return fail(Code::invalid, "expected a name");
   return name;
 }
 
@@ -67,7 +57,7 @@ Result<> take_labels(std::string_view& rest, const Attributes& given, AttributeL
   for (std::set<std::string> seen; !consume(rest, '}');) {
     WEIR_LET(name, take_name(rest));
     if (consume(rest, '=')) {
-      WEIR_LET(value, take_quoted(rest));
+      WEIR_LET(value, take_label_text(rest));
       if (given.find(name) || name.starts_with("weir.") || name.starts_with("metric."))
         name.insert(0, "exported_");
       if (!seen.insert(name).second || given.find(name))
@@ -138,8 +128,8 @@ Result<OwnedEvent> read_sample(std::string_view rest, const Page& page, const Fa
   if (const std::string_view stamp = take_word(rest); !stamp.empty()) {
     const auto own = parse_time(stamp, page.open_metrics);
     if (!own || !take_word(rest).empty()) {
-      return fail(Code::invalid, fmt::format("expected a time in {} after the value, or nothing",
-                                             page.open_metrics ? "seconds" : "milliseconds"));
+      return fail(Code::invalid, "expected a time in {} after the value, or nothing",
+                  page.open_metrics ? "seconds" : "milliseconds");
     }
     time = *own;
   }
@@ -169,9 +159,7 @@ void read_samples(Page page, const Attributes& labels, RequestEvents& incoming) 
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   Family family;
   for (size_t number = 1; !text.empty() && !incoming.overflowed(); ++number) {
-    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
-    std::string_view line = trim(text.substr(0, end));
-    text.remove_prefix(end);
+    std::string_view line = trim(take_until(text, '\n'));
     if (consume(line, '#')) {
       if (take_word(line) != "TYPE") continue;
       family.name = take_name(line).value_or("");

@@ -58,19 +58,16 @@ class Transcoder {
   Result<> read_value(const Definition& owner, const Member& member, int depth) {
     if (out_.size() > most_bytes_) return refuse("it has too many numbers; send fewer at once");
     if (member.type == Type::message && json_.peek() == '{') {
-      put_tag(out_, member.number, Wire::length_delimited);
-      const size_t start = out_.append(1, '\0').size();
+      const size_t start = begin_message(out_, member.number, 1);
       WEIR_TRY(read_message(*member.of, depth + 1));
-      std::string length;
-      put_varint(length, out_.size() - start);
-      out_.replace(start - 1, 1, length);
+      end_message(out_, start, 1);
       return {};
     }
     const auto value = json_.value(storage_);
     if (!value || put_scalar(out_, member, *value)) return {};
     if (member.type == Type::message) {
       std::string any;
-      if (member.of->name != "AnyValue") return refuse("expected an object");
+      if (!is_any(member.of)) return refuse("expected an object");
       put_scalar(any, member.of->members.front(), *value);
       put_bytes(out_, member.number, any);
       return {};

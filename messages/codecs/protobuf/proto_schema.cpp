@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cctype>
-#include <charconv>
 #include <cmath>
 
 #include "messages/base/text.hpp"
@@ -36,11 +35,24 @@ std::optional<double> real_number(const Value& value) {
   if (const auto* number = std::get_if<double>(&value)) return *number;
   const std::string text = to_text(value);
   // Unlike parse_number, this takes NaN and Infinity in all their spellings.
-  double number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] =
-      std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+  return parse_whole<double>(std::string_view(text).substr(text.starts_with('+') ? 1 : 0));
+}
+
+/// Every byte that a receiver takes passes through here, so it keeps nothing of what it skips.
+[[gnu::flatten]] bool walk(const char* at, const char* end, const Definition& definition,
+                           int depth) {
+  if (depth >= deepest) return false;
+  for (protozero::pbf_reader reader(at, static_cast<size_t>(end - at)); reader.next();) {
+    const Definition* nested =
+        reader.tag() < definition.nested.size() ? definition.nested[reader.tag()] : nullptr;
+    if (nested == nullptr || reader.wire_type() != Wire::length_delimited) {
+      reader.skip();
+    } else if (const protozero::data_view inner = reader.get_view();
+               !walk(inner.data(), inner.data() + inner.size(), *nested, depth + 1)) {
+      return false;
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -147,27 +159,6 @@ Schema::Schema(const std::vector<std::string_view>& definitions) {
     }
   }
 }
-
-namespace {
-
-/// Every byte that a receiver takes passes through here, so it keeps nothing of what it skips.
-[[gnu::flatten]] bool walk(const char* at, const char* end, const Definition& definition,
-                           int depth) {
-  if (depth >= deepest) return false;
-  for (protozero::pbf_reader reader(at, static_cast<size_t>(end - at)); reader.next();) {
-    const Definition* nested =
-        reader.tag() < definition.nested.size() ? definition.nested[reader.tag()] : nullptr;
-    if (nested == nullptr || reader.wire_type() != Wire::length_delimited) {
-      reader.skip();
-    } else if (const protozero::data_view inner = reader.get_view();
-               !walk(inner.data(), inner.data() + inner.size(), *nested, depth + 1)) {
-      return false;
-    }
-  }
-  return true;
-}
-
-}  // namespace
 
 bool is_valid(std::string_view message, const Definition& definition) {
   try {

@@ -59,6 +59,11 @@ struct Definition {
   [[nodiscard]] const Member* find(std::string_view written) const;
 };
 
+/// Whether it is OTLP's message for a value of any type.
+inline bool is_any(const Definition* definition) {
+  return definition != nullptr && definition->name == "AnyValue";
+}
+
 /// Definitions such as "Span: 1 traceId id16, 9 attributes KeyValue[]", or for an enum, with its
 /// prefix first, "Code= CODE_, UNSET, OK".
 class Schema {

@@ -79,6 +79,19 @@ inline void put_bytes(std::string& out, uint32_t number, std::string_view bytes)
 
 void put_number(std::string& out, uint32_t number, Wire wire, uint64_t bits);
 
+/// Begins a nested message, with `room` bytes for its length. Returns where its fields start.
+inline size_t begin_message(std::string& out, uint32_t number, size_t room) {
+  put_tag(out, number, Wire::length_delimited);
+  return out.append(room, '\0').size();
+}
+
+/// The fields are moved if their length takes other than `room` bytes.
+inline void end_message(std::string& out, size_t start, size_t room) {
+  std::string length;
+  put_varint(length, out.size() - start);
+  out.replace(start - room, room, length);
+}
+
 /// A message of one field.
 inline std::string wrap(uint32_t number, std::string_view bytes) {
   std::string message;

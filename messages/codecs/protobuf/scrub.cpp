@@ -12,10 +12,6 @@ constexpr uint32_t any_text_number = 1;
 
 using Change = std::optional<std::string>;
 
-bool is_any(const Definition* definition) {
-  return definition != nullptr && definition->name == "AnyValue";
-}
-
 bool is_pair(const Definition& definition) {
   return definition.members.size() == 2 && definition.members[0].type == Type::text &&
          definition.members[1].name == "value";
@@ -23,7 +19,7 @@ bool is_pair(const Definition& definition) {
 
 bool is_id(const Member& member) { return member.name.ends_with("Id") || member.name == "uuid"; }
 
-bool is_wording(std::string_view bytes) {
+bool is_plain_text(std::string_view bytes) {
   return is_utf8(bytes) &&
          std::ranges::none_of(bytes, [](char c) { return static_cast<uint8_t>(c) < ' '; });
 }
@@ -32,11 +28,11 @@ bool is_wording(std::string_view bytes) {
 bool looks_like_pair(std::string_view message) {
   const std::vector<Field> fields = fields_of(message);
   return fields.size() == 2 && fields[0].number == key_number && fields[1].number == value_number &&
-         fields[1].is_sized() && !fields[0].bytes.empty() && is_wording(fields[0].bytes);
+         fields[1].is_sized() && !fields[0].bytes.empty() && is_plain_text(fields[0].bytes);
 }
 
 Change text_field(uint32_t number, const Change& text) {
-  return text ? Change(wrap(number, is_utf8(*text) ? *text : valid_utf8(*text))) : text;
+  return text ? Change(wrap(number, valid_utf8(*text))) : text;
 }
 
 Change sized_field(uint32_t number, const Change& bytes) {
@@ -88,14 +84,15 @@ class Scrubber {
       if (change) return change;
     }
     // Some texts are also well-formed as messages.
-    const bool is_text = is_message ? is_wording(field.bytes) : is_utf8(field.bytes);
+    const bool is_text = is_message ? is_plain_text(field.bytes) : is_utf8(field.bytes);
     return is_text ? text_field(field.number, scrubbing_.rewrite(field.bytes)) : std::nullopt;
   }
 
   [[nodiscard]] Change pair_field(const Field& field, const Definition* pair, int depth) const {
     if (!scrubbing_.picks(find(field.bytes, key_number).bytes))
       return sized_field(field.number, message(field.bytes, pair, depth + 1, key_number));
-    const bool is_maskable = pair != nullptr || is_wording(find(field.bytes, value_number).bytes);
+    const bool is_maskable =
+        pair != nullptr || is_plain_text(find(field.bytes, value_number).bytes);
     if (!scrubbing_.mask || !is_maskable) return "";
     const bool holds_any = pair != nullptr && is_any(pair->members[1].of);
     const std::string mask = holds_any ? wrap(any_text_number, *scrubbing_.mask) : *scrubbing_.mask;

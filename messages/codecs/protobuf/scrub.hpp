@@ -26,11 +26,3 @@ std::optional<std::string> scrub(std::string_view message, const Definition* def
                                  const Scrubbing& scrubbing);
 
 }  // namespace weir::proto
-
-namespace weir::native {
-
-/// The stored event as scrubbed, or nothing if it stays the same. Pairs are not removed from what
-/// its request said for several records, whose attributes have names of their own.
-std::optional<OwnedEvent> scrubbed(const Event& stored, const proto::Scrubbing& scrubbing);
-
-}  // namespace weir::native

@@ -75,12 +75,10 @@ class ThriftReader {
   bool sound_ = true;
 };
 
-void put_number(std::string& out, size_t number) {
-  put_fixed(out, htobe32(static_cast<uint32_t>(number)));
-}
+void put_number(std::string& out, uint32_t number) { put_fixed(out, htobe32(number)); }
 
 void put_text(std::string& out, std::string_view words) {
-  put_number(out, words.size());
+  put_number(out, static_cast<uint32_t>(words.size()));
   out += words;
 }
 

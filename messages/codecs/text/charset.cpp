@@ -1,6 +1,5 @@
 #include "messages/codecs/text/charset.hpp"
 
-#include <fmt/core.h>
 #include <iconv.h>
 
 #include <array>
@@ -55,8 +54,7 @@ Result<Charset> Charset::named(std::string_view name) {
   const auto first = encoded("\n");
   const auto all = encoded("\n\r\n");
   if (name.empty() || name.find('/') != std::string_view::npos || !first || !all) {
-    return fail(Code::invalid,
-                fmt::format("{} is no character set; 'iconv --list' has the names", quote(name)));
+    return fail(Code::invalid, "{} is no character set; 'iconv --list' has the names", quote(name));
   }
   // The first character may come with a byte order mark.
   const size_t unit = (all->size() - first->size()) / 2;

@@ -1,9 +1,9 @@
 #include "messages/codecs/text/escapes.hpp"
 
-#include <charconv>
 #include <cstdint>
 #include <optional>
 
+#include "messages/base/units.hpp"
 #include "messages/codecs/text/utf8.hpp"
 
 namespace weir {
@@ -11,10 +11,8 @@ namespace {
 
 /// The hexadecimal number after the backslash and its letter.
 std::optional<uint32_t> escaped_number(std::string_view rest, size_t length) {
-  uint32_t code = 0;
   if (rest.size() < length) return std::nullopt;
-  const char* end = rest.data() + length;
-  return std::from_chars(&rest[2], end, code, 16).ptr == end ? std::optional(code) : std::nullopt;
+  return parse_whole<uint32_t>(rest.substr(2, length - 2), 16);
 }
 
 }  // namespace
@@ -56,6 +54,33 @@ void unescape(std::string_view quoted, std::string& out) {
     return;
   }
   out.append(quoted, at);
+}
+
+Result<std::string> take_quoted(std::string_view& rest) {
+  for (size_t end = 0; (end = rest.find(rest[0], end + 1)) != std::string_view::npos;) {
+    if ((end - rest.find_last_not_of('\\', end - 1)) % 2 == 0) continue;
+    std::string text;
+    unescape(rest.substr(1, end - 1), text);
+    rest.remove_prefix(end + 1);
+    return text;
+  }
+  return fail(Code::invalid, "a quote is never closed");
+}
+
+std::optional<std::string> take_string(std::string_view& rest, std::string_view escapes) {
+  std::string text;
+  for (size_t at = 1; at < rest.size(); ++at) {
+    if (rest[at] == rest[0]) {
+      rest.remove_prefix(at + 1);
+      return text;
+    }
+    if (rest[at] == '\\' && at + 1 < rest.size() && contains(escapes, rest[at + 1])) {
+      put_escape(text, rest.substr(at++));
+    } else {
+      text.push_back(rest[at]);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace weir

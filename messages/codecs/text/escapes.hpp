@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "messages/base/result.hpp"
 
 /// Backslash escapes, as JSON, Go, Python, Apache and nginx write them.
 namespace weir {
@@ -13,5 +16,12 @@ size_t put_escape(std::string& out, std::string_view rest);
 /// What stood between quotes, without its escapes. An unknown one shows that the writer escapes
 /// nothing but quotes, as in `C:\data\new`, and then the backslashes stay.
 void unescape(std::string_view quoted, std::string& out);
+
+/// Takes the text in quotes that `rest` starts with, and gives it as `unescape` does.
+Result<std::string> take_quoted(std::string_view& rest);
+
+/// The same where a backslash escapes only the characters in `escapes`, and stays before any other.
+/// Nothing if the quote is never closed.
+std::optional<std::string> take_string(std::string_view& rest, std::string_view escapes);
 
 }  // namespace weir

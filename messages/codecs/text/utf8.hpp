@@ -30,6 +30,7 @@ inline void put_character(std::string& out, uint32_t code) {
 
 /// With U+FFFD for each byte that is not part of a character.
 inline std::string valid_utf8(std::string_view text) {
+  if (is_utf8(text)) return std::string(text);
   std::string valid;
   while (!text.empty()) {
     const size_t size = utf8_character_size(text);

@@ -1,4 +1,4 @@
-#include "actors/plugins/parsers/joiner.hpp"
+#include "actors/plugins/parsers/line_joiner.hpp"
 #include "messages/base/text.hpp"
 #include "tests/unit/actors/parser_outcome.hpp"
 

@@ -35,34 +35,34 @@ class FileScan {
   enum class Verdict : uint8_t { known, unconfirmed, fresh };
 
   /// How long a rotation is taken to be under way, and a rotated file stays open.
-  static constexpr Duration linger = 1min;
+  static constexpr Duration rotation_time = 1min;
   /// How long a deleted file stays open, and how long after a small file has gone another that
   /// begins with all of it is taken for its copy.
   static constexpr Duration grace = 5s;
 
-  // file_scan.cpp: what matches, and what is still in place.
+  // What matches, and what is still in place.
   void match();
   void resume();
   void check(Tracked& tracked);
   void follow_descriptor(Tracked& tracked);
-  bool go_on(Tracked& tracked, const FileFacts& facts);
-  void put_to_sleep(Tracked& tracked);
-  void tidy(Family& family);
+  bool claim(Tracked& tracked, const FileFacts& facts);
+  void make_dormant(Tracked& tracked);
+  void retire_missing(Family& family);
   void search(Family& family, Duration time) const;
   std::optional<FileFacts> file_at(const std::string& path);
   std::optional<FileContent> open(const FileFacts& facts);
-  [[nodiscard]] bool is_free(const FileFacts& facts) const;
+  [[nodiscard]] bool is_unclaimed(const FileFacts& facts) const;
   [[nodiscard]] bool is_wanted(const std::string& path) const;
   static RotationKind rotation_kind_in(const TailedFile& file);
   std::vector<Relative> free_relatives(const std::set<std::string>& folders,
                                        const std::set<std::string>& names, bool below);
 
-  // file_scan_moved.cpp: where missing content has gone.
+  // Where missing content has gone.
   void find_by_inode(const std::vector<FileFacts>& unclaimed);
   void find_appended(Family& family);
   void find_by_content(const std::string& origin, Family& family);
   [[nodiscard]] std::set<std::string> folders_near(const TailedFile& file) const;
-  std::vector<Relative> homes_for(const Tracked& tracked);
+  std::vector<Relative> candidates_for(const Tracked& tracked);
   bool find_copy(Tracked& tracked, bool shorter);
   bool find_inside(Tracked& tracked);
   void note_loss(const Tracked& tracked);
@@ -72,25 +72,25 @@ class FileScan {
   [[nodiscard]] bool is_replaceable(const Tracked& tracked) const;
   bool move(Tracked& tracked, FileContent content, bool shorter, uint64_t base = 0);
 
-  // file_scan_folders.cpp: where a file has gone together with its generations.
+  // Where a file has gone together with its generations.
   void move_family(const std::string& origin, const std::string& path);
   void follow_renamed_folders();
   void follow_copied_folders(const std::vector<FileFacts>& unclaimed);
 
-  // file_scan_new.cpp: what is new.
-  void extend(const std::string& origin, Family& family);
+  // What is new.
+  void adopt_new(const std::string& origin, Family& family);
   std::vector<Relative> generations_of(const std::string& origin, const Family& family);
   std::vector<FileFacts> targets_between(const std::string& first, const std::string& last);
   void skip_generations(const std::string& origin, Family& family);
   bool is_copy(FileContent& content, const std::string& origin);
-  Verdict judge(const FileFacts& facts, const std::string& origin);
-  void found_family(const FileFacts& facts);
+  Verdict classify(const FileFacts& facts, const std::string& origin);
+  void start_family(const FileFacts& facts);
   Tracked* adopt(const FileFacts& facts, const std::string& origin, const Family& family);
 
   FileTracker& tracker_;
   Timestamp now_;
   FolderView view_;
-  bool first_sight_ = false;
+  bool has_new_patterns_ = false;
   std::unordered_map<std::string, FileFacts> matches_;
   std::set<std::string> outputs_;
   std::set<FileIdentity> claimed_;

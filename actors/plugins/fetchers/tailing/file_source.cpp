@@ -60,8 +60,8 @@ void FileSource::scan(Instant now, Timestamp wall) {
     std::deque<FileTracker::Tracked*> turn;
     for (FileTracker::Tracked* member : family.members) {
       const bool early = family.unsettled && member->file.offset() == 0;
-      if (early || member->waits || member->place == FileTracker::Place::missing ||
-          !member->file.is_due(wall, patience_with(*member, now)))
+      if (early || member->awaits_truncation || member->place == FileTracker::Place::missing ||
+          !member->file.is_due(wall, newline_wait_of(*member, now)))
         continue;
       const auto failed = failures.insert(failures_.extract(member->number));
       if (!failed.inserted || now >= failed.position->second.retry_at) turn.push_back(member);
@@ -79,7 +79,7 @@ void FileSource::scan(Instant now, Timestamp wall) {
 }
 
 /// How long a last line waits for its newline.
-Duration FileSource::patience_with(const FileTracker::Tracked& tracked, Instant now) const {
+Duration FileSource::newline_wait_of(const FileTracker::Tracked& tracked, Instant now) const {
   if (tracked.place == FileTracker::Place::deleted_but_open)
     return std::min<Duration>(settings_.flush_after, 4s);
   // The writer may have been down together with this node, and be starting too.
@@ -93,7 +93,7 @@ void FileSource::read_next(Instant now, Timestamp wall, Harvest& harvest) {
   if (turn == due_.end()) turn = due_.begin();
   last_turn_ = turn->first;
   FileTracker::Tracked& tracked = *turn->second.front();
-  const Duration patience = patience_with(tracked, now);
+  const Duration patience = newline_wait_of(tracked, now);
   const auto reading = tracked.file.read(settings_.format, wall, patience);
   const bool moved = !reading && reading.error().code == Code::not_found;
   failures_.erase(tracked.number);
@@ -101,7 +101,7 @@ void FileSource::read_next(Instant now, Timestamp wall, Harvest& harvest) {
     failures_[tracked.number] = {reading.error(), now + read_retry_wait};
     if (tracked.place == FileTracker::Place::at_path) tracked.file.close();
   }
-  tracker_.put_back(tracked, reading && reading->advanced);
+  tracker_.record_use(tracked, reading && reading->advanced);
   if (!reading || !tracked.file.is_due(wall, patience)) turn->second.pop_front();
   if (moved || turn->second.empty()) due_.erase(turn);
   harvest = {reading ? reading->events : nullptr, checksum(tracked.file.lineage.origin), {}, true};

@@ -36,7 +36,7 @@ class FileSource final : public Source {
 
   void scan(Instant now, Timestamp wall);
   void read_next(Instant now, Timestamp wall, Harvest& harvest);
-  [[nodiscard]] Duration patience_with(const FileTracker::Tracked& tracked, Instant now) const;
+  [[nodiscard]] Duration newline_wait_of(const FileTracker::Tracked& tracked, Instant now) const;
 
   Settings settings_;
   FileTracker tracker_;

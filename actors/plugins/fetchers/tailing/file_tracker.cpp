@@ -105,7 +105,7 @@ void FileTracker::forget_oldest_dormant() {
   for (size_t i = most_dormant_; i < dormant.size(); ++i) forget(*dormant[i - most_dormant_]);
 }
 
-void FileTracker::put_back(Tracked& tracked, bool changed) {
+void FileTracker::record_use(Tracked& tracked, bool changed) {
   if (changed) changed_.insert(tracked.number);
   TailedFile& file = tracked.file;
   // A compressed file would have to be inflated from its start again; few are read at once.

@@ -35,7 +35,8 @@ class FileTracker {
     Timestamp left_at;      ///< When it was last found to have left its place.
     uint32_t searches = 0;  ///< Since then, in vain.
     bool archived = false;  ///< It was deleted after a compressor had copied it.
-    bool waits = false;     ///< What is being added to it seems to be a copy of the live file.
+                            /// What is being added to it seems to be a copy of the live file.
+    bool awaits_truncation = false;
     /// Its time and offset at the last look.
     std::optional<std::pair<Timestamp, uint64_t>> looked_at;
 
@@ -48,8 +49,8 @@ class FileTracker {
     Timestamp horizon;
     /// Its folders are searched in each scan up to the first after this.
     std::optional<Timestamp> searched_until;
-    bool unsettled = false;  ///< The last scan saw a rotation half done.
-    bool troubled = false;   ///< It could not read a file that may be a member.
+    bool unsettled = false;   ///< The last scan saw a rotation half done.
+    bool unreadable = false;  ///< It could not read a file that may be a member.
   };
 
   explicit FileTracker(Settings settings) : settings_(std::move(settings)) {}
@@ -61,7 +62,7 @@ class FileTracker {
   [[nodiscard]] std::map<std::string, Family>& families() { return families_; }
 
   /// To be called after each use, so that its descriptor is counted and any change is stored.
-  void put_back(Tracked& tracked, bool changed);
+  void record_use(Tracked& tracked, bool changed);
 
  private:
   friend class FileScan;

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "messages/base/text.hpp"
+
 namespace weir {
 namespace {
 
 constexpr std::string_view decimal_digits = "0123456789";
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_separator(char c) { return c == '.' || c == '-' || c == '_' || c == '~'; }
 
 /// The number or date at the start of a text. One that no separator sets off must be long.

@@ -110,7 +110,7 @@ Result<std::optional<uint64_t>> TailedFile::base_in(FileContent& other) const {
 
 Result<bool> TailedFile::refresh(const FileFacts& facts, Timestamp now) {
   const bool same_time = facts.modified == facts_.modified;
-  const bool changed = suspect_ || !same_time || facts.size != facts_.size;
+  const bool changed = unverified_ || !same_time || facts.size != facts_.size;
   facts_.path = facts.path;
   // A write within the same tick of the clock leaves the time as it was.
   const bool doubtful = changed || (!settled_ && !compressed_ && facts.size <= hashed_bytes);
@@ -132,7 +132,7 @@ Result<bool> TailedFile::refresh(const FileFacts& facts, Timestamp now) {
   if (changed) changed_at_ = std::min(now, facts.modified);
   settled_ = now - changed_at_ > file_clock_tick;
   facts_ = facts;
-  suspect_ = false;
+  unverified_ = false;
   return true;
 }
 
@@ -149,7 +149,7 @@ Result<> TailedFile::move_into(FileContent other, bool shorter, uint64_t base, T
   end_ = end;
   searched_until_ = forced_until_ = 0;
   settled_ = false;
-  suspect_ = false;
+  unverified_ = false;
   if (!shorter && base == 0) return {};
   // From 0, so that the head is hashed anew.
   const uint64_t read = std::exchange(offset_, 0);
@@ -191,7 +191,7 @@ Result<> TailedFile::skip_hole(size_t unit) {
 }
 
 bool TailedFile::is_due(Timestamp now, Duration patience) const {
-  return !finished() && !suspect_ &&
+  return !finished() && !unverified_ &&
          (has_unsearched() ||
           (end_ != forced_until_ && (compressed_ || now - changed_at_ >= patience)));
 }
@@ -209,7 +209,7 @@ Result<TailedFile::Reading> TailedFile::read(const Format& format, Timestamp now
   // The same read proves that the file was not truncated and written again since the last look.
   if (block.size() < before || hash_of(std::string_view(block).substr(0, before)) != tail_hash_ ||
       (offset_ == 0 && hash_of(std::string_view(block).substr(0, unread_head_)) != head_hash_)) {
-    suspect_ = true;
+    unverified_ = true;
     return fail(Code::not_found, facts_.path + " has been overwritten");
   }
   const std::string_view input = std::string_view(block).substr(before);

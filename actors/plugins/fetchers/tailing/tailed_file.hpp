@@ -10,7 +10,7 @@
 
 namespace weir {
 
-/// One stretch of content that is being read, whatever file it is in at the moment.
+/// The content of one file that is being read, whatever file it is in at the moment.
 ///
 /// It knows its content by two hashes: of the first bytes, and of those just before its offset. A
 /// file that fails either is another file, even with the same inode. It opens its file when needed.
@@ -109,8 +109,8 @@ class TailedFile {
   uint64_t unread_head_ = 0;  ///< While the offset is 0, how many bytes the head hash covers.
   LineSplitter::State line_state_;
   TextEncoding after_hole_;
-  Timestamp changed_at_;  ///< Its time, unless that is ahead of the clock.
-  bool suspect_ = true;   ///< Its hashes must be checked before it is read.
+  Timestamp changed_at_;    ///< Its time, unless that is ahead of the clock.
+  bool unverified_ = true;  ///< Its hashes must be checked before it is read.
   /// It was looked at long enough after its time, that any further write must change that.
   bool settled_ = false;
 };

@@ -9,12 +9,12 @@ namespace weir {
 
 /// A parser whose records can span lines. It keeps them apart by file, connection and output
 /// stream.
-class Joiner : public Filter {
+class LineJoiner : public Filter {
  public:
-  explicit Joiner(const Setting& options)
-      : patience_(options["flush_after"].duration()), max_bytes_(options["max_size"].number) {}
+  explicit LineJoiner(const Setting& options)
+      : flush_after_(options["flush_after"].duration()), max_bytes_(options["max_size"].number) {}
 
-  static std::vector<Option> options_with(std::vector<Option> own, const char* patience);
+  static std::vector<Option> options_with(std::vector<Option> own, const char* flush_after);
 
   /// A protocol's record is whole as it is, and its ids and times belong to it alone.
   bool apply(EventDraft& draft) final { return draft.is_native() || take_line(draft); }
@@ -43,13 +43,13 @@ class Joiner : public Filter {
     return source.held->body.size() + more_bytes <= max_bytes_;
   }
   /// Releases what a source holds before its end is known.
-  virtual std::vector<OwnedEvent> give_up(Source& source) = 0;
+  virtual std::vector<OwnedEvent> flush(Source& source) = 0;
 
  private:
   /// Makes `key_` that of the file itself, whatever its path is by now.
   void key_by_file(std::string_view file_id, std::string_view stream, const Event& event);
 
-  Duration patience_;
+  Duration flush_after_;
   uint64_t max_bytes_;
   std::map<std::string, Source, std::less<>> sources_;
   std::set<std::string, std::less<>> changed_;

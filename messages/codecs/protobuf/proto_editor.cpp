@@ -1,4 +1,4 @@
-#include "messages/codecs/protobuf/lens.hpp"
+#include "messages/codecs/protobuf/proto_editor.hpp"
 
 #include <cmath>
 #include <map>
@@ -22,13 +22,6 @@ bool is_same(const Value& left, const Value& right) {
          (one != nullptr && other != nullptr && std::isnan(*one) && std::isnan(*other));
 }
 
-/// Protobuf's strings must be UTF-8.
-std::string as_utf8(std::string_view words) {
-  return is_utf8(words) ? std::string(words) : valid_utf8(words);
-}
-
-void put_any_as_json(std::string& out, std::string_view any, int depth);
-
 /// `storage` holds the text of a value that is not in the message as such.
 Value read_any(std::string_view any, std::string& storage, int depth = 0) {
   Field last;
@@ -44,21 +37,19 @@ Value read_any(std::string_view any, std::string& storage, int depth = 0) {
   storage = keyed ? "{" : "[";
   for_each(depth < deepest ? last.bytes : "", [&](const Field& item) {
     if (storage.size() > 1) storage += ',';
-    if (keyed) put_json_string(storage, find(item.bytes, 1).bytes);
-    put_any_as_json(keyed ? storage += ':' : storage,
-                    keyed ? find(item.bytes, 2).bytes : item.bytes, depth + 1);
+    if (keyed) {
+      put_json_string(storage, find(item.bytes, 1).bytes);
+      storage += ':';
+    }
+    std::string inner;
+    const Value value = read_any(keyed ? find(item.bytes, 2).bytes : item.bytes, inner, depth + 1);
+    if (inner.starts_with('[') || inner.starts_with('{')) {
+      storage += inner;
+    } else {
+      put_json_value(storage, value);
+    }
   });
   return std::string_view(storage += keyed ? '}' : ']');
-}
-
-void put_any_as_json(std::string& out, std::string_view any, int depth) {
-  std::string storage;
-  const Value value = read_any(any, storage, depth);
-  if (storage.starts_with('[') || storage.starts_with('{')) {
-    out += storage;
-  } else {
-    put_json_value(out, value);
-  }
 }
 
 std::string write_any(const Value& value) {
@@ -75,29 +66,27 @@ std::string write_any(const Value& value) {
   return any;
 }
 
-bool is_any(const Member& member) { return member.of != nullptr && member.of->name == "AnyValue"; }
-
 bool is_pair(const Member& member) {
   return member.repeated && member.of != nullptr && member.of->members.front().name == "key";
 }
 
 bool is_scalar(const Member& member) {
-  return !member.repeated && (member.type != Type::message || is_any(member));
+  return !member.repeated && (member.type != Type::message || is_any(member.of));
 }
 
 Value read_scalar(const Field& field, const Member& member, std::string& storage) {
   if (member.type == Type::text) return field.bytes;
-  if (is_any(member)) return read_any(field.bytes, storage);
+  if (is_any(member.of)) return read_any(field.bytes, storage);
   if (field.is_sized()) return std::string_view(storage = to_hex(field.bytes));
   if (member.type == Type::choice && field.bits < member.of->choices.size())
     return std::string_view(storage = to_lower(member.of->choices[field.bits]));
   return member.value_of(field.bits);
 }
 
-/// The whole field. Empty if the value does not fit.
+/// The whole field. Empty if the value does not fit. Protobuf's strings must be UTF-8.
 std::string write_scalar(const Value& value, const Member& member) {
-  if (member.type == Type::text) return wrap(member.number, as_utf8(to_text(value)));
-  if (is_any(member)) return wrap(member.number, write_any(value));
+  if (member.type == Type::text) return wrap(member.number, valid_utf8(to_text(value)));
+  if (is_any(member.of)) return wrap(member.number, write_any(value));
   if (member.wire() == Wire::length_delimited) {
     const std::string id = from_hex(to_text(value)).value_or("");
     return id.size() == (member.type == Type::id8 ? 8 : 16) ? wrap(member.number, id) : "";
@@ -108,10 +97,10 @@ std::string write_scalar(const Value& value, const Member& member) {
   return field;
 }
 
-/// The editing of one message.
-class Pass {
+/// Shows one message to the editor, and collects its changes.
+class MessageEdit {
  public:
-  Pass(std::string_view message, std::string prefix, Editor& editor)
+  MessageEdit(std::string_view message, std::string prefix, Editor& editor)
       : fields_(fields_of(message)), prefix_(std::move(prefix)), editor_(editor) {}
 
   std::optional<std::string> run(const Definition& definition,
@@ -145,12 +134,12 @@ class Pass {
     for (const Field& field : fields_) {
       if (!is_of(field, member)) continue;
       const std::string prefix = member.repeated ? name + std::to_string(count) + '.' : name;
-      if (const auto edited = Pass(field.bytes, prefix, editor_).run(*member.of, inner))
+      if (const auto edited = MessageEdit(field.bytes, prefix, editor_).run(*member.of, inner))
         replaced_[&field] = wrap(member.number, *edited);
       ++count;
     }
     if (count > 0 || member.repeated || editor_.additions.empty()) return;
-    if (const auto made = Pass("", name, editor_).run(*member.of, inner))
+    if (const auto made = MessageEdit("", name, editor_).run(*member.of, inner))
       put_bytes(appended_, member.number, *made);
   }
 
@@ -198,7 +187,7 @@ class Pass {
       if (!added.name.starts_with(prefix) || added.name == body_name) return false;
       put_bytes(
           appended_, member.number,
-          wrap(1, as_utf8(added.name.substr(prefix.size()))) + write_scalar(added.value, held));
+          wrap(1, valid_utf8(added.name.substr(prefix.size()))) + write_scalar(added.value, held));
       return true;
     });
   }
@@ -214,7 +203,7 @@ class Pass {
 
 std::optional<std::string> edit(std::string_view message, const Definition& definition,
                                 const std::vector<Binding>& bindings, Editor& editor) {
-  return Pass(message, "", editor).run(definition, bindings);
+  return MessageEdit(message, "", editor).run(definition, bindings);
 }
 
 }  // namespace weir::proto

@@ -1,4 +1,4 @@
-#include "actors/plugins/parsers/joiner.hpp"
+#include "actors/plugins/parsers/line_joiner.hpp"
 
 #include "actors/plugins/parsers/fields.hpp"
 #include "messages/protocols/packing.hpp"
@@ -14,11 +14,11 @@ using Stored = std::tuple<std::string, bool, Timestamp, std::string, std::string
 
 }  // namespace
 
-std::vector<Option> Joiner::options_with(std::vector<Option> own, const char* patience) {
+std::vector<Option> LineJoiner::options_with(std::vector<Option> own, const char* flush_after) {
   own.push_back({.name = "flush_after",
                  .type = Option::Type::duration,
                  .summary = "How long a record waits for its next line.",
-                 .fallback = patience,
+                 .fallback = flush_after,
                  .most = 3600 * one_second});
   own.push_back({.name = "max_size",
                  .type = Option::Type::size,
@@ -29,7 +29,7 @@ std::vector<Option> Joiner::options_with(std::vector<Option> own, const char* pa
   return own;
 }
 
-Joiner::Source& Joiner::source_of(const Event& event, std::string_view stream) {
+LineJoiner::Source& LineJoiner::source_of(const Event& event, std::string_view stream) {
   key_ = stream;
   std::string_view file_id;
   event.attributes.for_each([&](const Attribute& attribute) {
@@ -45,7 +45,8 @@ Joiner::Source& Joiner::source_of(const Event& event, std::string_view stream) {
   return source;
 }
 
-void Joiner::key_by_file(std::string_view file_id, std::string_view stream, const Event& event) {
+void LineJoiner::key_by_file(std::string_view file_id, std::string_view stream,
+                             const Event& event) {
   const auto by_path = sources_.find(key_);
   key_.assign(stream).append(" #").append(file_id);
   if (const auto output = event.attributes.find("stream")) key_ += ' ' + to_text(*output);
@@ -55,17 +56,17 @@ void Joiner::key_by_file(std::string_view file_id, std::string_view stream, cons
   sources_[key_] = std::exchange(by_path->second, {});
 }
 
-void Joiner::hold(Source& source, const Event& event) {
+void LineJoiner::hold(Source& source, const Event& event) {
   source.held.emplace(event);
   ++holding_;
 }
 
-OwnedEvent Joiner::release(Source& source) {
+OwnedEvent LineJoiner::release(Source& source) {
   --holding_;
   return std::exchange(source.held, std::nullopt).value();
 }
 
-std::vector<OwnedEvent> Joiner::age(Duration time) {
+std::vector<OwnedEvent> LineJoiner::age(Duration time) {
   std::vector<std::pair<const std::string, Source>*> waiting;
   uint64_t bytes = 0;
   for (auto& entry : sources_) {
@@ -78,15 +79,16 @@ std::vector<OwnedEvent> Joiner::age(Duration time) {
   for (auto* entry : waiting) {
     auto& [key, source] = *entry;
     source.idle += time;
-    if (source.idle <= patience_ && bytes <= most_held_bytes && holding_ <= most_sources) continue;
+    if (source.idle <= flush_after_ && bytes <= most_held_bytes && holding_ <= most_sources)
+      continue;
     bytes -= source.held->body.size() + source.memory.size();
-    std::ranges::move(give_up(source), std::back_inserter(records));
+    std::ranges::move(flush(source), std::back_inserter(records));
     changed_.insert(key);
   }
   return records;
 }
 
-std::vector<Checkpoint> Joiner::take_changes() {
+std::vector<Checkpoint> LineJoiner::take_changes() {
   if (sources_.size() > kept_sources_ + holding_ + most_sources) {
     std::vector<std::pair<uint64_t, std::string>> idle;
     for (const auto& [key, source] : sources_) {
@@ -120,7 +122,7 @@ std::vector<Checkpoint> Joiner::take_changes() {
   return changes;
 }
 
-void Joiner::restore(const Checkpoint& checkpoint) {
+void LineJoiner::restore(const Checkpoint& checkpoint) {
   const auto stored = unpack<Stored>(checkpoint.value.value_or(""));
   if (!stored) return;
   const auto& [memory, holds, time, attributes, body] = *stored;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,13 +22,10 @@ struct Binding {
 inline constexpr std::string_view body_name = "weir.body";
 
 /// Is shown the values of a message, and may change them.
-class Editor {
- public:
-  virtual ~Editor() = default;
-
+struct Editor {
   /// Returns what the value is to be; nothing removes it. A name that the sender chose, as a key,
   /// is not `bound`.
-  virtual std::optional<Value> visit(std::string name, const Value& value, bool bound) = 0;
+  std::function<std::optional<Value>(std::string name, const Value& value, bool bound)> visit;
 
   /// Attributes that the message lacks. Those that find a place in it are taken out.
   std::vector<Attribute> additions;
