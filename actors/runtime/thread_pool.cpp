@@ -31,6 +31,12 @@ void ThreadPool::submit(Task job, bool urgent) {
   wake_worker(lock);
 }
 
+void ThreadPool::post_next(Task job, bool urgent) {
+  if (!urgent) return submit(std::move(job), false);
+  const Lock lock(mutex_);
+  urgent_jobs_.push_back(std::move(job));
+}
+
 void ThreadPool::add_worker() {
   const auto worker = workers_.emplace(workers_.end());
   try {

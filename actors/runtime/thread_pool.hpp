@@ -25,6 +25,8 @@ class ThreadPool final : public BlockingPool {
   /// Finishes every job.
   ~ThreadPool() override;
 
+  void post_next(Task job, bool urgent) override;
+
  private:
   struct Worker {
     std::thread thread;

@@ -12,8 +12,8 @@ struct WorkQueue::State : std::enable_shared_from_this<State> {
   State(BlockingPool& given_pool, Settings given) : pool(given_pool), settings(given) {}
 
   /// Each job is a turn of its own in the pool, so that a long line keeps no other waiting.
-  void take_turn() {
-    pool.post([self = shared_from_this()] { self->run_next(); }, settings.urgent);
+  Task turn() {
+    return [self = shared_from_this()] { self->run_next(); };
   }
 
   void run_next() {
@@ -37,7 +37,7 @@ struct WorkQueue::State : std::enable_shared_from_this<State> {
       return;
     }
     lock.unlock();
-    take_turn();
+    pool.post_next(turn(), settings.urgent);
   }
 
   BlockingPool& pool;
@@ -63,7 +63,7 @@ void WorkQueue::submit(Job job) const {
   if (state_->turns == state_->settings.width) return;
   ++state_->turns;
   lock.unlock();
-  state_->take_turn();
+  state_->pool.post(state_->turn(), state_->settings.urgent);
 }
 
 void WorkQueue::close() const {

@@ -15,6 +15,9 @@ class BlockingPool {
   /// Jobs run in no fixed order. One that is `urgent` does not wait behind the others.
   void post(Task job, bool urgent = false) { submit(std::move(job), urgent); }
 
+  /// As the last act of a job. An urgent one then gets that job's thread, and wakes no other.
+  virtual void post_next(Task job, bool urgent) { submit(std::move(job), urgent); }
+
  private:
   virtual void submit(Task job, bool urgent) = 0;
 };
