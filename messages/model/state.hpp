@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <string>
+
+#include "messages/model/stream.hpp"
 
 namespace weir {
 
@@ -14,11 +14,7 @@ enum class StateTable : uint8_t {
   receipts,        ///< What senders have had. Losing it loses no event, so it needs no sync.
 };
 
-struct StateEntry {
-  std::string key;
-  std::optional<std::string> value;  ///< Absent to remove the key.
-
-  bool operator==(const StateEntry&) const = default;
-};
+/// A key, and its value or its removal.
+using StateEntry = Checkpoint;
 
 }  // namespace weir

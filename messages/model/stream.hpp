@@ -178,6 +178,8 @@ struct Stretch {
 struct Checkpoint {
   std::string key;
   std::optional<std::string> value;  ///< Absent to remove the key.
+
+  bool operator==(const Checkpoint&) const = default;
 };
 
 /// What became of the events that a cursor has passed.

@@ -28,7 +28,7 @@ void describe(const Config& config, Profile& profile) {
   }
 }
 
-StoreActor::Settings plan_store(const StoreBackend& backend, const Mesh& node) {
+StoreSetup plan_store(const StoreBackend& backend, const Mesh& node) {
   const auto inventory = backend.in_memory ? Watched<std::set<StreamName>>() : node.inventory;
   return {backend, node.stream_config, node.quotas, node.merged, node.sealed, inventory};
 }

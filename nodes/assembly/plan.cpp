@@ -293,11 +293,11 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
   root.children.push_back({.name = Stores::memory_name,
                            .kind = "store",
                            .plugin = "memory",
-                           .factory = factory_of<StoreActor>(stores.memory)});
+                           .factory = store_actor(stores.memory)});
   root.children.push_back({.name = Stores::disk_name,
                            .kind = "store",
                            .plugin = "disk",
-                           .factory = factory_of<StoreActor>(stores.disk)});
+                           .factory = store_actor(stores.disk)});
   return root;
 }
 

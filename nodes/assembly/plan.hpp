@@ -8,8 +8,8 @@
 namespace weir {
 
 struct NodeStores {
-  StoreActor::Settings disk;
-  StoreActor::Settings memory;
+  StoreSetup disk;
+  StoreSetup memory;
 };
 
 /// The "prepare" step: turns a config into the tree of actors that would run it, and binds the

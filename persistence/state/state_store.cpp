@@ -26,25 +26,18 @@ Result<std::optional<std::string>> StateStore::get(StateTable table, const std::
 }
 
 Result<std::vector<StateEntry>> StateStore::list(StateTable table, const std::string& prefix) {
-  std::vector<StateEntry> found;
+  WEIR_LET(found, journal_.records(state_key(table, prefix)));
   // Both places, since a migration that has failed may or may not be on the disk.
-  WEIR_LET(unmigrated, journal_.checkpoints(former_streams().at(table), prefix));
-  for (auto& [key, value] : unmigrated) found.push_back({std::move(key), std::move(value)});
-  const std::string from = state_key(table, prefix);
-  WEIR_TRY(journal_.checked(journal_.disk().scan(
-      records_space, from, from + '\xFF', [&](std::string_view key, std::string_view value) {
-        found.push_back({std::string(key.substr(keys::record_prefix_bytes)), std::string(value)});
-        return true;
-      })));
-  return found;
+  return found.empty() ? journal_.checkpoints(former_streams().at(table), prefix)
+                       : std::move(found);
 }
 
-Result<> StateStore::put(StateTable table, std::vector<StateEntry> entries) {
+Result<> StateStore::put(StateTable table, const std::vector<StateEntry>& entries) {
   WEIR_TRY(journal_.writable());
-  const auto& former = journal_.partitions(former_streams().at(table));
-  for (auto& [key, value] : entries) {
-    former.empty() ? journal_.staged().put(state_key(table, key), std::move(value))
-                   : journal_.put_checkpoints(*former.front(), {{key, std::move(value)}});
+  if (const auto& former = journal_.partitions(former_streams().at(table)); !former.empty()) {
+    journal_.put_checkpoints(*former.front(), entries);
+  } else {
+    for (const auto& [key, value] : entries) journal_.staged().put(state_key(table, key), value);
   }
   if (table != StateTable::receipts) journal_.require_sync();
   return {};

@@ -14,7 +14,7 @@ class StateStore {
 
   Result<std::optional<std::string>> get(StateTable table, const std::string& key);
   Result<std::vector<StateEntry>> list(StateTable table, const std::string& prefix);
-  Result<> put(StateTable table, std::vector<StateEntry> entries);
+  Result<> put(StateTable table, const std::vector<StateEntry>& entries);
 
   /// Data format 1 kept each table in the checkpoints of a stream without events. This moves them
   /// all, and removes those streams, in one write. Until that succeeds they are used where they

@@ -6,8 +6,6 @@
 namespace weir::streams {
 namespace {
 
-constexpr size_t most_recent = 4096;
-constexpr size_t counts_per_expiry_step = 5000;
 /// Makes minutes before 1970 sort first.
 constexpr int64_t minute_bias = int64_t{1} << 31U;
 
@@ -28,16 +26,16 @@ Duration age_of(const MinuteCount& minute, Timestamp now) {
 }  // namespace
 
 Result<AuditCount*> AuditCounts::load(const std::string& key) {
-  if (const auto found = recent_.find(key); found != recent_.end()) return &found->second;
+  if (AuditCount* found = counts_.find(key)) return found;
   WEIR_LET(stored, disk_.get(records_space, key));
   WEIR_LET(count, stored ? unpack<AuditCount>(*stored) : AuditCount());
-  return &(recent_[key] = std::move(count));
+  return &(counts_.recent()[key] = std::move(count));
 }
 
 Result<AuditCount*> AuditCounts::change(const std::string& key, Timestamp now) {
   WEIR_LET(count, load(key));
   count->counted_at = now;
-  changed_.insert(key);
+  counts_.note_change(key);
   return count;
 }
 
@@ -79,7 +77,7 @@ Result<> AuditCounts::merge_repeats(const Id& log, const std::vector<AuditPoint>
     WEIR_LET(own, load(key));
     if (own->events >= point.count.events) continue;
     *own = point.count;
-    changed_.insert(key);
+    counts_.note_change(key);
   }
   return {};
 }
@@ -103,45 +101,17 @@ Result<> AuditCounts::forget(const Id& log) {
   const std::string prefix = key_of(log, "", 0).substr(0, keys::record_prefix_bytes + sizeof(Id));
   return disk_.scan(records_space, prefix, prefix + '\xFF',
                     [&](std::string_view key, std::string_view /*value*/) {
-                      recent_.erase(std::string(key));
-                      staged_.put(std::string(key), std::nullopt);
+                      counts_.remove(key);
                       return true;
                     });
 }
 
-void AuditCounts::stage() {
-  for (const std::string& key : std::exchange(changed_, {}))
-    staged_.put(key, pack(recent_.at(key)));
+Result<bool> AuditCounts::expire_some(Timestamp horizon) {
+  return counts_.expire_some([&](std::string_view /*key*/, std::string_view value) {
+    return unpack<AuditCount>(value).value_or(AuditCount()).counted_at < horizon;
+  });
 }
 
-void AuditCounts::confirm() {
-  if (recent_.size() > most_recent)
-    std::erase_if(recent_, [&](const auto& known) { return !changed_.contains(known.first); });
-}
-
-Result<> AuditCounts::expire_some(Timestamp horizon) {
-  const std::string from =
-      std::max(std::exchange(expire_from_, {}), keys::first(keys::Record::audit));
-  size_t seen = 0;
-  return disk_.scan(records_space, from, keys::end(keys::Record::audit),
-                    [&](std::string_view key_view, std::string_view value) {
-                      std::string key(key_view);
-                      if (++seen > counts_per_expiry_step) {
-                        expire_from_ = std::move(key);
-                        return false;
-                      }
-                      if (changed_.contains(key) ||
-                          unpack<AuditCount>(value).value_or(AuditCount()).counted_at >= horizon)
-                        return true;
-                      recent_.erase(key);
-                      staged_.put(std::move(key), std::nullopt);
-                      return true;
-                    });
-}
-
-void AuditCounts::reset() {
-  recent_.clear();
-  changed_.clear();
-}
+std::string AuditCounts::Counts::stored_value(const AuditCount& value) { return pack(value); }
 
 }  // namespace weir::streams

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <set>
-
 #include "messages/model/audit.hpp"
-#include "persistence/streams/commit.hpp"
+#include "persistence/streams/record_cache.hpp"
 
 namespace weir::streams {
 
@@ -11,7 +9,7 @@ namespace weir::streams {
 /// with what they count. They live on disk; memory holds a bounded number of recent ones.
 class AuditCounts {
  public:
-  AuditCounts(KeyValueStore& disk, Staged& staged) : disk_(disk), staged_(staged) {}
+  AuditCounts(KeyValueStore& disk, Staged& staged) : disk_(disk), counts_(disk, staged) {}
 
   /// Counts a batch that is stored at `offset`.
   Result<> count_stored(const Id& log, const Batch& batch, uint64_t offset, bool entered,
@@ -29,14 +27,21 @@ class AuditCounts {
 
   /// Stages the removal of a log's counts.
   Result<> forget(const Id& log);
-  [[nodiscard]] bool has_staged() const { return !changed_.empty(); }
-  void stage();
-  /// Says that what was staged is on disk, so that memory need not keep it.
-  void confirm();
-  /// Looks at a bounded number of counts, and stages the removal of those last changed before
-  /// `horizon`.
-  Result<> expire_some(Timestamp horizon);
-  void reset();
+  /// Looks at a bounded number of counts, and removes those last changed before `horizon`.
+  Result<bool> expire_some(Timestamp horizon);
+
+  struct Counts {
+    using Key = std::string;
+    using Value = AuditCount;
+    static constexpr keys::Record record = keys::Record::audit;
+    static Key stored_key(const Key& key) { return key; }
+    static Key key_in(std::string_view key) { return Key(key); }
+    static std::string stored_value(const Value& value);
+  };
+
+  /// For the journal to commit.
+  [[nodiscard]] RecordCache<Counts>& counts() { return counts_; }
+  [[nodiscard]] bool has_staged() const { return counts_.has_changes(); }
 
  private:
   Result<AuditCount*> load(const std::string& key);
@@ -44,10 +49,7 @@ class AuditCounts {
   Result<AuditCount*> change(const std::string& key, Timestamp now);
 
   KeyValueStore& disk_;
-  Staged& staged_;
-  std::map<std::string, AuditCount> recent_;
-  std::set<std::string> changed_;
-  std::string expire_from_;
+  RecordCache<Counts> counts_;
 };
 
 }  // namespace weir::streams

@@ -6,12 +6,6 @@
 #include "persistence/streams/keys.hpp"
 
 namespace weir::streams {
-namespace {
-
-constexpr size_t max_recent_producers = 4096;
-constexpr size_t records_per_expiry_step = 5000;
-
-}  // namespace
 
 Result<std::set<uint32_t>*> Deduplicator::inheritance_of(uint32_t stream) {
   if (const auto found = inheritances_.find(stream); found != inheritances_.end())
@@ -31,8 +25,8 @@ Result<> Deduplicator::add_record(uint32_t log, const Id& producer, ProducerReco
     into.last_seen = std::max(into.last_seen, known.last_seen);
     for (const Range& range : known.sequences.ranges()) into.sequences.insert(range);
   };
-  if (const auto found = recent_.find({log, producer}); found != recent_.end()) {
-    add(found->second);
+  if (const ProducerRecord* found = records_.find({log, producer})) {
+    add(*found);
     return {};
   }
   WEIR_LET(stored, disk_.get(records_space, keys::producer(log, producer)));
@@ -40,20 +34,19 @@ Result<> Deduplicator::add_record(uint32_t log, const Id& producer, ProducerReco
 }
 
 Result<ProducerRecord*> Deduplicator::load(uint32_t stream, const Id& producer) {
-  if (const auto found = recent_.find({stream, producer}); found != recent_.end())
-    return &found->second;
+  if (ProducerRecord* found = records_.find({stream, producer})) return found;
   ProducerRecord record;
   WEIR_TRY(add_record(stream, producer, record));
   WEIR_LET(inherited, inheritance_of(stream));
   for (const uint32_t log : *inherited) WEIR_TRY(add_record(log, producer, record));
-  return &(recent_[{stream, producer}] = std::move(record));
+  return &(records_.recent()[{stream, producer}] = std::move(record));
 }
 
 Result<ProducerRecord*> Deduplicator::heard_from(uint32_t stream, const Id& producer,
                                                  Timestamp now) {
   WEIR_LET(record, load(stream, producer));
   record->last_seen = now;
-  changed_.emplace(stream, producer);
+  records_.note_change({stream, producer});
   return record;
 }
 
@@ -114,7 +107,7 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
   for (const uint32_t log : logs) {
     ours->insert(log);
     staged_.put(keys::inheritance(stream, log), "");
-    for (auto& [key, record] : recent_) {
+    for (auto& [key, record] : records_.recent()) {
       if (key.first == stream) WEIR_TRY(add_record(log, key.second, record));
     }
   }
@@ -122,7 +115,7 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
 }
 
 Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
-  if (!writing_ && changed_.empty() && recent_.size() > max_recent_producers) recent_.clear();
+  records_.trim();
   for (const Run& run : batch.header().runs) {
     WEIR_LET(record, load(stream, run.producer));
     if (!record->sequences.contains({run.first_sequence, run.first_sequence + run.span})) {
@@ -132,43 +125,15 @@ Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
   return true;
 }
 
-void Deduplicator::stage() {
-  writing_ = true;
-  for (const Key& key : std::exchange(changed_, {}))
-    staged_.put(keys::producer(key.first, key.second), encode(recent_.at(key)));
-}
-
-void Deduplicator::confirm() {
-  writing_ = false;
-  if (recent_.size() > max_recent_producers)
-    std::erase_if(recent_, [&](const auto& known) { return !changed_.contains(known.first); });
-}
-
 Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t stream)>& horizon) {
-  const std::string from =
-      std::max(std::exchange(expire_from_, {}), keys::first(keys::Record::producer));
-  size_t seen = 0;
-  WEIR_TRY(disk_.scan(records_space, from, keys::end(keys::Record::producer),
-                      [&](std::string_view key_view, std::string_view value) {
-                        std::string key(key_view);
-                        if (++seen > records_per_expiry_step) {
-                          expire_from_ = std::move(key);
-                          return false;
-                        }
-                        const auto record = decode_producer(value);
-                        if (record && record->last_seen >= horizon(keys::log_in(key))) return true;
-                        const Key known{keys::log_in(key), keys::producer_in(key)};
-                        if (changed_.contains(known)) return true;
-                        recent_.erase(known);
-                        staged_.put(std::move(key), std::nullopt);
-                        return true;
-                      }));
-  return expire_from_.empty();
+  return records_.expire_some([&](std::string_view key, std::string_view value) {
+    const auto record = decode_producer(value);
+    return !record || record->last_seen < horizon(keys::log_in(key));
+  });
 }
 
 void Deduplicator::reset() {
-  recent_.clear();
-  changed_.clear();
+  records_.reset();
   inheritances_.clear();
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "persistence/streams/commit.hpp"
+#include "persistence/streams/record_cache.hpp"
 #include "persistence/streams/records.hpp"
 
 namespace weir::streams {
@@ -39,10 +39,9 @@ class Deduplicator {
   /// Whether `admit` would leave nothing of the batch.
   Result<bool> has_all(uint32_t stream, const Batch& batch);
 
-  /// Stages the records that `admit` changed, for the write that holds the batches.
-  void stage();
-  /// Says that they are on disk, so that memory need not keep them.
-  void confirm();
+  /// The two ends of the write that holds the batches.
+  void stage() { records_.stage(); }
+  void confirm() { records_.confirm(); }
 
   /// Looks at a bounded number of records, and stages the removal of those last seen before their
   /// stream's `horizon`. Returns whether it has been through them all.
@@ -52,7 +51,14 @@ class Deduplicator {
   void reset();
 
  private:
-  using Key = std::pair<uint32_t, Id>;
+  struct Producers {
+    using Key = std::pair<uint32_t, Id>;
+    using Value = ProducerRecord;
+    static constexpr keys::Record record = keys::Record::producer;
+    static std::string stored_key(const Key& key) { return keys::producer(key.first, key.second); }
+    static Key key_in(std::string_view key) { return {keys::log_in(key), keys::producer_in(key)}; }
+    static std::string stored_value(const Value& value) { return encode(value); }
+  };
 
   /// The logs whose records the stream has inherited.
   Result<std::set<uint32_t>*> inheritance_of(uint32_t stream);
@@ -64,11 +70,8 @@ class Deduplicator {
 
   KeyValueStore& disk_;
   Staged& staged_;
-  std::map<Key, ProducerRecord> recent_;
-  std::set<Key> changed_;
-  bool writing_ = false;  ///< Whether the disk lacks records that are no longer in `changed_`.
+  RecordCache<Producers> records_{disk_, staged_};
   std::map<uint32_t, std::set<uint32_t>> inheritances_;
-  std::string expire_from_;
 };
 
 }  // namespace weir::streams

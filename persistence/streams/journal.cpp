@@ -43,7 +43,7 @@ Result<> Journal::load(std::optional<Timestamp> opened_at) {
   WEIR_LET(recovered, recover_logs(*disk_, staged_, opened_at));
   streams_.clear();
   producers_.reset();
-  audit_.reset();
+  audit_.counts().reset();
   recent_.forget_before(Timestamp::max());
   logs_ = std::move(recovered);
   for (auto& [number, log] : logs_) {
@@ -173,16 +173,18 @@ Result<std::vector<Checkpoint>> Journal::checkpoints(const StreamName& stream,
   // After a failed write, what the disk says now may not be what it says once reopened. For the
   // control plane either will do, and a node on a full disk must still know its mesh.
   if (!is_control(stream)) WEIR_TRY(writable());
-  std::vector<Checkpoint> found;
   const std::vector<Log*>& logs = partitions(stream);
-  if (logs.empty()) return found;
-  const std::string from =
-      keys::record(keys::Record::checkpoint, logs.front()->record().number, prefix);
-  WEIR_TRY(checked(disk_->scan(
-      records_space, from, from + '\xFF', [&](std::string_view key, std::string_view value) {
-        found.push_back({std::string(key.substr(keys::record_prefix_bytes)), std::string(value)});
-        return true;
-      })));
+  if (logs.empty()) return std::vector<Checkpoint>();
+  return records(keys::record(keys::Record::checkpoint, logs.front()->record().number, prefix));
+}
+
+Result<std::vector<Checkpoint>> Journal::records(const std::string& prefix) {
+  std::vector<Checkpoint> found;
+  const auto keep = [&](std::string_view key, std::string_view value) {
+    found.push_back({std::string(key.substr(keys::record_prefix_bytes)), std::string(value)});
+    return true;
+  };
+  WEIR_TRY(checked(disk_->scan(records_space, prefix, prefix + '\xFF', keep)));
   return found;
 }
 
@@ -197,7 +199,7 @@ std::shared_ptr<Commit> Journal::begin_commit() {
     if (log != logs_.end() && log->second.stage()) writing_.logs.push_back(&log->second);
   }
   producers_.stage();
-  audit_.stage();
+  audit_.counts().stage();
   unsynced_ = unsynced_ || !staged_.changes.empty();
   staged_.sync = staged_.sync && std::exchange(unsynced_, false);
   writing_.growth = std::exchange(growth_, {});
@@ -209,7 +211,7 @@ Result<std::set<StreamName>> Journal::end_commit() {
   Writing written = std::exchange(writing_, {});
   WEIR_TRY(checked(written.commit->write()));
   producers_.confirm();
-  audit_.confirm();
+  audit_.counts().confirm();
   for (Log* log : written.logs) {
     log->confirm();
     log->sweep(sweep_bytes);

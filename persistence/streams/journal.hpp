@@ -97,6 +97,8 @@ class Journal {
   /// A stream's checkpoints are stored under the number of its first log.
   void put_checkpoints(const Log& first, const std::vector<Checkpoint>& checkpoints);
   Result<std::vector<Checkpoint>> checkpoints(const StreamName& stream, std::string_view prefix);
+  /// The names and values of the records whose keys start with `prefix`.
+  Result<std::vector<Checkpoint>> records(const std::string& prefix);
 
   void require_sync() { staged_.sync = true; }
   [[nodiscard]] bool has_staged() const;

@@ -91,6 +91,24 @@ def test_stored_audit_counts_are_read_within_their_week(release, stored):
     assert hops and part_like(hops, new) == hops
 
 
+def test_a_node_knows_its_mesh_from_the_migrated_state_alone(stored, tmp_path):
+    west = stored.nodes[1]
+    (tmp_path / "token").write_text(TENANT_TOKEN)
+
+    def has_state_table():
+        return any(b"s\0\0\0\1mesh" in file.read_bytes() for file in west.data.glob("store/0*"))
+
+    assert not has_state_table()
+    # The broker is down, so only the node's own copy can know the token.
+    for _ in range(2):
+        west.start()
+        west.produce("clicks", [b"new"], "--token-file", tmp_path / "token")
+        west.kill()
+    assert (west.data / "FORMAT").read_text() == "weir data format 2\n"
+    assert has_state_table() and "rebuilt from its mark" not in west.log()
+    weir("store", "verify", west.data)
+
+
 def test_a_tailed_file_goes_on_from_its_offset(stored):
     east = stored.nodes[0]
     # Its inode is gone, so it is found by its content, as after a copy and a truncation.
