@@ -30,9 +30,10 @@ def cut_half(path):
 
 def flip_bit(file):
     content = bytearray(file.read_bytes())
-    # In a batch, if there is one: damage between them may cost nothing.
-    batch = content.find(b"\x28\xb5\x2f\xfd", len(content) // 2)
-    content[batch + 100 if batch > 0 else len(content) // 2] ^= 0x10
+    # In a long batch, if there is one: damage to a record or to a topic's batch costs no event.
+    long_batch = re.compile(rb"\x28\xb5\x2f\xfd(?!.{0,1000}\x89WR)", re.DOTALL)
+    found = long_batch.search(content, len(content) // 2)
+    content[found.start() + 100 if found else len(content) // 2] ^= 0x10
     file.write_bytes(content)
 
 
