@@ -1,6 +1,7 @@
 """Damaged files, full disks and quotas, and large backlogs."""
 
 import os
+import re
 import subprocess
 from random import Random
 
