@@ -30,8 +30,8 @@ LAYERS = """
     actors/replication
     actors/apm
     nodes/client
-    nodes/rpc
     nodes/query
+    nodes/rpc
     nodes/http
     nodes/admin
     nodes/assembly

@@ -150,7 +150,7 @@ void Membership::tick() {
   // Pings go by name, so this node's would keep its namesake listed for ever.
   const auto topology = settings_.replica.topology.get();
   const Member* listed = topology->find(settings_.self.name);
-  if (settings_.broker_client.is_live() && is_at_work(listed) && listed->id != settings_.self.id)
+  if (settings_.broker_client.is_live() && should_be_up(listed) && listed->id != settings_.self.id)
     lose_broker({Code::denied, "another member has its name"});
   list_streams();
   ping();

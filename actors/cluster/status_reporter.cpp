@@ -13,15 +13,17 @@ std::optional<EventType> due(const Profile& own, Phase phase, const Member* list
     return EventType::instance_started;
   }
   const bool described = static_cast<const Profile&>(*listed) == own;
-  const bool resting = listed->state == MemberState::maintenance && !listed->draining;
+  const bool in_maintenance = listed->state == MemberState::maintenance && !listed->draining;
   const auto unless = [&](bool shown, EventType type) {
     return shown && described ? std::nullopt : std::optional(type);
   };
   switch (phase) {
     case Phase::starting:
-      return unless(resting || listed->state == MemberState::starting, EventType::instance_started);
+      return unless(in_maintenance || listed->state == MemberState::starting,
+                    EventType::instance_started);
     case Phase::active:
-      return unless(resting || listed->state == MemberState::active, EventType::instance_activated);
+      return unless(in_maintenance || listed->state == MemberState::active,
+                    EventType::instance_activated);
     case Phase::draining: return unless(listed->draining, EventType::instance_maintenance_mode);
     case Phase::done: break;
   }
@@ -31,7 +33,7 @@ std::optional<EventType> due(const Profile& own, Phase phase, const Member* list
 
 }  // namespace
 
-bool is_at_work(const Member* member) {
+bool should_be_up(const Member* member) {
   return member != nullptr && member->is_up() &&
          (member->state != MemberState::maintenance || member->draining);
 }

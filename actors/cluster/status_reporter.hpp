@@ -7,7 +7,7 @@
 namespace weir {
 
 /// Whether its silence would be a fault. Only then does it keep its name from others.
-bool is_at_work(const Member* member);
+bool should_be_up(const Member* member);
 
 /// Decides what a node or an instance publishes on instance-status. It reports for as long as the
 /// topology disagrees with how things are, so a lost event or a new broker needs no special care.

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "actors/cluster/source_selector.hpp"
 #include "actors/runtime/credit.hpp"
 #include "actors/store/stream_access.hpp"
 
@@ -28,7 +29,7 @@ class StreamReader {
     Duration lease = 30s;
   };
 
-  struct Wish {
+  struct Demand {
     uint64_t max_bytes = 0;
     uint64_t max_events = UINT64_MAX;
     Timestamp now;
@@ -49,7 +50,7 @@ class StreamReader {
   /// Answers with the next entries, or with nothing at the end. While it follows, it must be called
   /// again a few times a second to retry nodes and notice new ones; that calls off the earlier
   /// reply.
-  void next(Wish wish, Reply<std::optional<Chunk>> done);
+  void next(Demand demand, Reply<std::optional<Chunk>> done);
   /// Whatever arrives from now on is kept for the next call.
   void stop_waiting() { waiting_ = {}; }
   [[nodiscard]] bool follows() const { return plan_.follow; }
@@ -57,28 +58,14 @@ class StreamReader {
   void commit(const std::vector<Position>& positions, std::vector<Stretch> stretches, Reply<> done);
 
  private:
-  /// How long a copy that has failed is passed over.
-  static constexpr Duration avoidance = 10s;
-
-  struct Holder {
-    StreamName stream;  ///< In the tier that it has there.
-    uint32_t number = 0;
-    bool known = false;  ///< It is known to hold the stream, so its silence matters.
+  struct Holder : SourceSelector::Source {
     bool located = false;
     bool busy = false;
     bool in_step = false;    ///< It has had every answer that was leased to this member.
     bool too_short = false;  ///< It does not reach the offset to start at.
     std::optional<Error> error;
     std::vector<Position> ends;  ///< Without `follow`: of the logs yet to be read.
-    Attempt stay;                ///< Ends when it is no longer read from.
-  };
-
-  /// What the holders were last chosen from. Without `homes`, they are due to be chosen again.
-  struct Basis {
-    std::shared_ptr<const Topology> topology;
-    std::shared_ptr<const Homes> homes;
-
-    bool operator==(const Basis&) const = default;
+    Attempt life;                ///< Ends when it is no longer read from.
   };
 
   struct Arrival {
@@ -91,8 +78,6 @@ class StreamReader {
     return sources_.contains(log) && sources_.at(log) == node;
   }
 
-  // In stream_holders.cpp.
-  [[nodiscard]] std::map<std::string, Holder> wanted_holders();
   void review_holders();
   void drop(const std::string& node, Holder& holder);
   void locate(const std::string& node, Reply<> done);
@@ -129,21 +114,16 @@ class StreamReader {
   Attempt life_;
 
   std::map<std::string, Holder> holders_;
-  Basis basis_;
-  std::optional<bool> merged_;  ///< Decided once, since the tiers' offsets are unrelated.
-  /// The copies of a merged stream that have failed, and until when they are avoided.
-  std::map<std::string, Timestamp> failed_;
-  std::string near_copy_;  ///< Where a member fetches what another site has leased to it.
-
+  SourceSelector selector_{plan_.stream, plan_.tier, !plan_.group.empty()};
   std::map<Id, Position> positions_;  ///< With the partition numbers of their holders.
   std::map<Id, std::string> sources_;
   std::map<Id, uint64_t> committed_;
-  std::vector<Id> turns_;  ///< The logs, the one that has waited longest first.
+  std::vector<Id> rotation_;  ///< The logs, the one that has waited longest first.
   std::deque<Arrival> arrived_;
   std::deque<Stretch> handed_;  ///< To a member, and not yet committed.
-  std::optional<Error> absence_;
+  std::optional<Error> not_found_;
 
-  Wish wish_;
+  Demand demand_;
   Reply<std::optional<Chunk>> waiting_;
 };
 

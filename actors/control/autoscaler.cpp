@@ -13,7 +13,7 @@ using Step = Scaler::Decision::Step;
 constexpr Duration starting_grace = 3s;
 constexpr Duration review_interval = 1s;
 constexpr Duration failure_pause = 10s;
-constexpr size_t most_remembered = 200;
+constexpr size_t longest_history = 200;
 
 }  // namespace
 
@@ -21,7 +21,7 @@ Autoscaler::Autoscaler(Context& context, Settings settings)
     : Actor(context), settings_(std::move(settings)) {
   for (const ScalingPolicy& policy : settings_.policies) {
     clusters_.emplace(policy.cluster, Cluster{.scaler{policy, settings_.window},
-                                              .resting_until = now() + starting_grace});
+                                              .paused_until = now() + starting_grace});
   }
 }
 
@@ -57,7 +57,7 @@ void Autoscaler::tick() {
   if (settings_.broker.get()->name != settings_.self.name || !settings_.progress.get()->informed)
     return;
   for (auto& [name, cluster] : clusters_) {
-    if (cluster.under_way == 0 && now() >= cluster.resting_until) review(cluster);
+    if (cluster.under_way == 0 && now() >= cluster.paused_until) review(cluster);
   }
 }
 
@@ -65,7 +65,7 @@ void Autoscaler::review(Cluster& cluster) {
   if (!cluster.drained.empty()) {
     const std::string name = *cluster.drained.begin();
     remove(cluster, name, "it has drained",
-           reply([&cluster, name, done = undertake(cluster, "remove " + name, "it has drained")](
+           reply([&cluster, name, done = begin_action(cluster, "remove " + name, "it has drained")](
                      const Result<>& removed) mutable {
              if (removed) cluster.drained.erase(name);
              done(removed);
@@ -80,11 +80,11 @@ void Autoscaler::review(Cluster& cluster) {
                            : decision.step == Step::drain ? "drain " + decision.member
                                                           : "remove " + decision.member;
   if (cluster.scaler.policy().dry_run) {
-    cluster.resting_until = now() + cluster.scaler.policy().cool_down;
+    cluster.paused_until = now() + cluster.scaler.policy().cool_down;
     return record(cluster, "would " + what, decision.reason);
   }
   if (decision.step == Step::start) return start(cluster, decision);
-  Reply<> done = undertake(cluster, what, decision.reason);
+  Reply<> done = begin_action(cluster, what, decision.reason);
   if (decision.step == Step::drain) {
     return settings_.manager.tell(
         &protocol::Manager::execute, {"drain", decision.member},
@@ -107,7 +107,7 @@ void Autoscaler::start(Cluster& cluster, const Scaler::Decision& decision) {
        .site = settings_.self.site}};
   member.replaces = decision.member;
   auto started = reply([this, name = member.name,
-                        done = undertake(cluster, "start " + member.name, decision.reason)](
+                        done = begin_action(cluster, "start " + member.name, decision.reason)](
                            const Result<>& outcome) mutable {
     done(outcome);
     if (outcome) return;
@@ -141,15 +141,15 @@ ScalingAction Autoscaler::action(const Cluster& cluster, std::string verb, std::
           policy.webhook};
 }
 
-Reply<> Autoscaler::undertake(Cluster& cluster, const std::string& what,
-                              const std::string& reason) {
+Reply<> Autoscaler::begin_action(Cluster& cluster, const std::string& what,
+                                 const std::string& reason) {
   record(cluster, what, reason);
   ++cluster.under_way;
   return reply([this, &cluster, what](const Result<>& outcome) {
     --cluster.under_way;
     cluster.scaler.acted(runtime().wall());
     // The topology needs a moment to show what was done.
-    cluster.resting_until = now() + (outcome ? review_interval : failure_pause);
+    cluster.paused_until = now() + (outcome ? review_interval : failure_pause);
     if (outcome) return probe().unstuck();
     probe().stuck(outcome.error().within("cannot " + what));
     record(cluster, "failed to " + what, outcome.error().message);
@@ -160,7 +160,7 @@ void Autoscaler::record(const Cluster& cluster, std::string what, std::string re
   log::info("autoscaler, {}: {}: {}", cluster.scaler.policy().cluster, what, reason);
   history_.push_back(
       {runtime().wall(), cluster.scaler.policy().cluster, std::move(what), std::move(reason)});
-  if (history_.size() > most_remembered) history_.pop_front();
+  if (history_.size() > longest_history) history_.pop_front();
 }
 
 }  // namespace weir

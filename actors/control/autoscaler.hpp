@@ -36,7 +36,7 @@ class Autoscaler final : public Actor, public protocol::Autoscaler {
     Scaler scaler;
     size_t under_way = 0;
     std::set<std::string> drained;  ///< Gone from the topology, and yet to be removed.
-    Instant resting_until;
+    Instant paused_until;
     std::string verdict = "the broker has just started";
   };
 
@@ -48,7 +48,7 @@ class Autoscaler final : public Actor, public protocol::Autoscaler {
   [[nodiscard]] ScalingAction action(const Cluster& cluster, std::string verb, std::string member,
                                      std::string reason) const;
   /// Records a decision, and makes the reply that ends it.
-  Reply<> undertake(Cluster& cluster, const std::string& what, const std::string& reason);
+  Reply<> begin_action(Cluster& cluster, const std::string& what, const std::string& reason);
   void record(const Cluster& cluster, std::string what, std::string reason);
 
   Settings settings_;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "actors/control/topic_rules.hpp"
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/codecs/batch.hpp"
 
 namespace weir {
@@ -11,6 +11,22 @@ namespace {
 
 constexpr Duration reload_pause = 200ms;
 constexpr size_t most_edits_waiting = 10'000;
+constexpr Duration longest_wait = 60s;
+constexpr uint64_t read_bytes = 1 * mib;
+
+Result<BusEvents> events_in(const Chunk& chunk) {
+  BusEvents events;
+  for (const Entry& entry : chunk.entries) {
+    if (!entry.batch) return fail(Code::not_found, "there is a gap");
+    WEIR_LET(payload, entry.inflate());
+    const auto first =
+        static_cast<uint32_t>(std::max(chunk.from.offset, entry.first) - entry.first);
+    payload->for_each(first, payload->count(), [&](uint32_t /*index*/, const Event& stored) {
+      if (auto event = decode_bus_event(stored.body)) events.push_back(std::move(*event));
+    });
+  }
+  return events;
+}
 
 }  // namespace
 
@@ -60,13 +76,19 @@ void BusActor::load(const std::string& name) {
   // Appending nothing creates the stream. This actor is its only writer, so the tail and the
   // checkpoints agree.
   append(name, {}, reply<Position>([this, name](const Result<Position>& tail) {
-           if (!tail) return give_up(name, tail.error());
+           if (!tail) return reload_later(name, tail.error());
            stores_->of(stream_of(name))
                .tell(&protocol::Store::checkpoints, stream_of(name), "",
                      reply<std::vector<Checkpoint>>([this, name, tail](const auto& kept) {
-                       kept ? on_loaded(name, *kept, *tail) : give_up(name, kept.error());
+                       kept ? on_loaded(name, *kept, *tail) : reload_later(name, kept.error());
                      }));
          }));
+}
+
+void BusActor::load_new_topics() {
+  for (const std::string& name : bus_state_.topics()) {
+    if (!topics_.contains(name)) load(name);
+  }
 }
 
 void BusActor::on_loaded(const std::string& name, const std::vector<Checkpoint>& kept,
@@ -75,21 +97,19 @@ void BusActor::on_loaded(const std::string& name, const std::vector<Checkpoint>&
   News all{.topic = name, .snapshot = true};
   for (const Checkpoint& checkpoint : kept) {
     auto event = decode_bus_event(checkpoint.value.value_or(""));
-    if (!event) return give_up(name, event.error());
+    if (!event) return reload_later(name, event.error());
     topic.latest = std::max(topic.latest, event->time);
     all.events.push_back(std::move(*event));
   }
   bus_state_.apply(all);
   topic.tail = tail;
   topic.busy = false;
-  for (const std::string& other : bus_state_.topics()) {
-    if (!topics_.contains(other)) load(other);
-    write(other);
-  }
+  load_new_topics();
+  for (const std::string& other : bus_state_.topics()) write(other);
   serve_all();
 }
 
-void BusActor::give_up(const std::string& name, const Error& cause) {
+void BusActor::reload_later(const std::string& name, const Error& cause) {
   Topic& topic = topics_.at(name);
   topic.tail.reset();
   topic.failure = cause.within("the broker cannot store topic " + name);
@@ -102,10 +122,8 @@ void BusActor::edit(std::string topic, Author author, Edit change, Reply<> done)
   if (!topics_.at(topics::catalog).tail && !topics_.contains(topic)) {
     return done(fail(topics_.at(topics::catalog).failure));
   }
-  if (const auto known = bus_state_.topics(); !contains(known, topic)) {
-    return done(fail(Code::not_found,
-                     fmt::format("there is no topic {}; {}", quote(topic), suggest(topic, known))));
-  }
+  if (const auto known = bus_state_.topics(); !contains(known, topic))
+    return done(fail(no_such("topic", topic, known)));
   auto& edits = topics_.at(topic).edits;
   if (edits.size() >= most_edits_waiting) return done(fail(Code::full, "the broker is busy"));
   edits.emplace_back(std::move(change), std::move(done));
@@ -119,9 +137,9 @@ void BusActor::publish(std::string node, std::string topic, BusEvents events, bo
   Credit::Grant grant = waiting_events_.take(from_client ? pack(events).size() : 0);
   edit(
       topic, Author::member,
-      [topic, grant = std::move(grant), speaker = from_client ? "" : std::move(node),
+      [topic, grant = std::move(grant), publisher = from_client ? "" : std::move(node),
        events = std::move(events)](const BusState& bus_state) mutable -> Result<BusEvents> {
-        WEIR_TRY(check_events(bus_state, topic, speaker, events));
+        WEIR_TRY(check_events(bus_state, topic, publisher, events));
         for (BusEvent& event : events) event.time = {};
         return std::move(events);
       },
@@ -159,21 +177,97 @@ void BusActor::write(const std::string& name) {
          reply<Position>([this, name, events,
                           answers = std::move(answers)](const Result<Position>& tail) mutable {
            if (!tail) {
-             give_up(name, tail.error());
+             reload_later(name, tail.error());
              for (Reply<>& done : answers) done(fail(topics_.at(name).failure));
              return;
            }
            for (const BusEvent& event : events) bus_state_.apply(name, event);
            topics_.at(name).tail = *tail;
            topics_.at(name).busy = false;
-           for (const std::string& other :
-                name == topics::catalog ? bus_state_.topics() : std::vector<std::string>()) {
-             if (!topics_.contains(other)) load(other);
-           }
+           if (name == topics::catalog) load_new_topics();
            serve_all();
            for (Reply<>& done : answers) done({});
            write(name);
          }));
+}
+
+void BusActor::poll(Poll request, Attempt attempt, Reply<std::vector<News>> done) {
+  if (!request.broker.empty() && request.broker != incarnation_) {
+    return done(fail(Code::interrupted, "the broker has been restarted"));
+  }
+  for (const auto& [name, topic] : topics_) {
+    if (!topic.tail && wants_topic(request.patterns, name) && find_builtin_topic(name) != nullptr) {
+      return done(fail(topic.failure));
+    }
+  }
+  const Instant deadline = now() + std::min(request.wait, longest_wait);
+  Waiting waiting{std::move(request), deadline, std::move(attempt), std::move(done)};
+  serve(waiting);
+  if (waiting.done) waiting_.push_back(std::move(waiting));
+}
+
+void BusActor::serve_all() {
+  for (Waiting& waiting : waiting_) serve(waiting);
+  waiting_.remove_if(
+      [](const Waiting& waiting) { return !waiting.done || waiting.attempt.abandoned(); });
+}
+
+void BusActor::serve(Waiting& waiting) {
+  std::vector<std::string> behind;
+  for (const auto& [name, topic] : topics_) {
+    if (!topic.tail || !wants_topic(waiting.request.patterns, name)) continue;
+    const auto known = waiting.request.known.find(name);
+    if (known != waiting.request.known.end() && known->second == *topic.tail) continue;
+    if (bus_state_.has_topic(name)) behind.push_back(name);
+  }
+  if (behind.empty() && now() < waiting.deadline) return alarm_.ring_by(waiting.deadline);
+  const Gather<News> all(converting<Gather<News>::Outcomes>(
+      std::move(waiting.done),
+      [patterns =
+           waiting.request.patterns](Gather<News>::Outcomes each) -> Result<std::vector<News>> {
+        std::vector<News> news;
+        for (Result<News>& one : each) {
+          if (!one) return fail(one.error());
+          keep_wanted(patterns, *one);
+          news.push_back(std::move(*one));
+        }
+        return news;
+      }));
+  for (const std::string& name : behind) {
+    const auto known = waiting.request.known.find(name);
+    if (known == waiting.request.known.end() || known->second.log != topics_.at(name).tail->log) {
+      all.reply()(snapshot(name, 0));
+    } else {
+      catch_up(name, known->second, all.reply());
+    }
+  }
+}
+
+News BusActor::snapshot(const std::string& name, uint64_t missed) const {
+  return {name, topics_.at(name).tail.value(), true, missed, bus_state_.snapshot(name)};
+}
+
+void BusActor::catch_up(const std::string& name, const Position& from, Reply<News> done) {
+  const Position tail = topics_.at(name).tail.value();
+  auto on_read = [this, name, from, tail,
+                  done = std::move(done)](const Result<Chunk>& chunk) mutable {
+    if (!chunk) return done(fail(chunk.error()));
+    const Topic& topic = topics_.at(name);
+    if (!topic.tail) return done(fail(topic.failure));
+    // After a restart the tail is the same, but for its epoch.
+    if (chunk->entries.empty() && from.offset == tail.offset) return done(News{name, tail});
+    auto events = events_in(*chunk);
+    if (!events || chunk->entries.empty() || chunk->from.offset != from.offset) {
+      return done(snapshot(name, topic.tail->offset - std::min(from.offset, topic.tail->offset)));
+    }
+    Position next = tail;
+    next.offset = chunk->entries.back().end;
+    probe().passed({events->size(), 0});
+    done(News{.topic = name, .next = next, .events = std::move(*events)});
+  };
+  stores_->of(stream_of(name))
+      .tell(&protocol::Store::read, {stream_of(name), {from}, read_bytes, tail.offset}, 0s,
+            Attempt(), reply<Chunk>(std::move(on_read)));
 }
 
 }  // namespace weir

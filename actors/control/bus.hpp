@@ -45,9 +45,10 @@ class BusActor final : public Actor, public protocol::Bus {
   };
 
   void load(const std::string& name);
+  void load_new_topics();
   void on_loaded(const std::string& name, const std::vector<Checkpoint>& kept,
                  const Position& tail);
-  void give_up(const std::string& name, const Error& cause);
+  void reload_later(const std::string& name, const Error& cause);
   void write(const std::string& name);
   /// Stores events, and learns where the topic then ends.
   void append(const std::string& name, const BusEvents& events, Reply<Position> done);

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 
 namespace weir {
 namespace {
@@ -38,8 +38,7 @@ Result<BusEvents> decide_topics(const BusState& bus_state, const BrokerCommand& 
   const std::vector<std::string> known = bus_state.topics();
   if (command.verb == "topics remove") {
     if (bus_state.has_topic(name)) return BusEvents{{EventType::topic_removed, Named{name}}};
-    return fail(Code::not_found,
-                fmt::format("there is no topic {}; {}", quote(name), suggest(name, known)));
+    return fail(no_such("topic", name, known));
   }
   if (bus_state.has_topic(name))
     return fail(Code::invalid, fmt::format("there already is a topic {}", quote(name)));
@@ -67,9 +66,7 @@ Result<BusEvents> decide_drain(const BusState& bus_state, const BrokerCommand& c
     events.insert(events.end(), own.begin(), own.end());
   }
   if (clusters.contains(cluster->second)) return events;
-  return fail(Code::not_found,
-              fmt::format("there is no cluster {}; {}", quote(cluster->second),
-                          suggest(cluster->second, {clusters.begin(), clusters.end()})));
+  return fail(no_such("cluster", cluster->second, {clusters.begin(), clusters.end()}));
 }
 
 BusEvents end_stale_cleanups(const BusState& bus_state) {

@@ -72,19 +72,20 @@ uint32_t Lifecycle::free_number() const {
 void Lifecycle::on_status(EventType type, const Profile& profile) {
   if (topology_.forgotten.contains(profile.id)) return;
   const Member* listed = topology_.find(profile.name);
-  // Of two that claim one name, the one that has it keeps it for as long as it is at work.
-  if (is_at_work(listed) && listed->id != profile.id) return;
+  // Of two that claim one name, the one that has it keeps it for as long as it should be up.
+  if (should_be_up(listed) && listed->id != profile.id) return;
   if (listed == nullptr && !profile.is_node() && topology_.members.size() >= Topology::most_members)
     return;
   Member member = listed != nullptr ? *listed : Member{.number = free_number()};
-  const bool same_life =
+  const bool same_incarnation =
       listed != nullptr && listed->incarnation == profile.incarnation && listed->is_up();
-  const bool resting = same_life && member.state == MemberState::maintenance && !member.draining;
+  const bool in_maintenance =
+      same_incarnation && member.state == MemberState::maintenance && !member.draining;
   static_cast<Profile&>(member) = profile;
-  if (type != EventType::instance_started && !same_life) return;
+  if (type != EventType::instance_started && !same_incarnation) return;
   member.draining =
       type == EventType::instance_maintenance_mode || type == EventType::instance_ready_to_shutdown;
-  if (member.draining || resting) {
+  if (member.draining || in_maintenance) {
     move(member, MemberState::maintenance);
   } else {
     move(member, type == EventType::instance_started ? MemberState::starting : MemberState::active);
@@ -96,7 +97,7 @@ void Lifecycle::on_status(EventType type, const Profile& profile) {
 
 void Lifecycle::on_fault(const Member& silent) {
   const Member* listed = topology_.find(silent.name);
-  if (is_at_work(listed) && listed->incarnation == silent.incarnation)
+  if (should_be_up(listed) && listed->incarnation == silent.incarnation)
     move(*listed, MemberState::suspended);
 }
 
@@ -160,7 +161,7 @@ Result<> Lifecycle::set_maintenance(const std::string& name, bool on) {
 Result<> Lifecycle::forget(const std::string& name) {
   const Member* listed = topology_.find(name);
   if (listed == nullptr) return fail(topology_.no_such_member(name));
-  if (is_at_work(listed)) {
+  if (should_be_up(listed)) {
     return fail(Code::invalid, fmt::format("{0} is {1}; 'drain {0}' removes it and keeps its data. "
                                            "If it has stopped, it is suspended in a few seconds",
                                            name, name_of(listed->state)));
@@ -179,7 +180,7 @@ Result<> Lifecycle::check_admission(const std::string& name, const std::string& 
         "it was removed with 'nodes forget'; it can join again only with a new data directory");
   }
   const Member* listed = topology_.find(name);
-  if (!is_at_work(listed) || listed->id == id) return {};
+  if (!should_be_up(listed) || listed->id == id) return {};
   return fail(Code::denied,
               fmt::format("another member at {} is named {}; give each its own --name",
                           listed->address("rpc").text(), quote(name)));

@@ -20,7 +20,7 @@ size_t count(const Members& members, const std::function<bool(const Member&)>& t
                        [&](const Member* member) { return test(*member); });
 }
 
-bool is_coming(const Member& member) {
+bool is_starting(const Member& member) {
   return member.state == MemberState::created || member.state == MemberState::starting;
 }
 
@@ -75,8 +75,8 @@ Scaler::Demand Scaler::demand(size_t active) const {
   return most;
 }
 
-std::optional<Scaler::Decision> Scaler::mend(const Members& members, size_t size,
-                                             Timestamp now) const {
+std::optional<Scaler::Decision> Scaler::repair(const Members& members, size_t size,
+                                               Timestamp now) const {
   for (const Member* member : members) {
     if (member->state == MemberState::created && now - member->since > policy_.start_timeout) {
       return Decision{Step::discard,
@@ -140,13 +140,13 @@ Scaler::Decision Scaler::decide(const Topology& topology, Timestamp now) const {
     changed_at = std::max(changed_at, member.since);
   }
   const auto is_overdue = [&](const Member& member) {
-    return is_coming(member) && now - member.since > policy_.start_timeout;
+    return is_starting(member) && now - member.since > policy_.start_timeout;
   };
   const size_t size = count(members, [&](const Member& member) {
     return member.state != MemberState::suspended && !member.draining && !is_overdue(member);
   });
-  if (auto repair = mend(members, size, now)) return *repair;
-  if (count(members, is_coming) > count(members, is_overdue))
+  if (auto step = repair(members, size, now)) return *step;
+  if (count(members, is_starting) > count(members, is_overdue))
     return {Step::keep, "a member is starting"};
   if (size > policy_.max)
     return shrink(members, fmt::format("it has {} members, and max is {}", size, policy_.max));

@@ -41,8 +41,8 @@ class Scaler {
   };
 
   [[nodiscard]] Demand demand(size_t active) const;
-  [[nodiscard]] std::optional<Decision> mend(const std::vector<const Member*>& members, size_t size,
-                                             Timestamp now) const;
+  [[nodiscard]] std::optional<Decision> repair(const std::vector<const Member*>& members,
+                                               size_t size, Timestamp now) const;
   [[nodiscard]] Decision shrink(const std::vector<const Member*>& members,
                                 const std::string& reason) const;
 

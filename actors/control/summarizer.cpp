@@ -1,5 +1,7 @@
 #include "actors/control/summarizer.hpp"
 
+#include "actors/cluster/status_reporter.hpp"
+
 namespace weir {
 namespace {
 
@@ -36,7 +38,7 @@ void Summarizer::beat() {
   for (const auto& [name, member] : topology->members) {
     Watch& watch = members_.try_emplace(name, Watch{.heard_at = std::max(beats_, starting_rounds)})
                        .first->second;
-    if (!member.is_up() || (member.state == MemberState::maintenance && !member.draining)) {
+    if (!should_be_up(&member)) {
       watch = {.heard_at = beats_};
     } else if (beats_ >= watch.heard_at + static_cast<uint64_t>(settings_.fault_timeout / 1s)) {
       events.push_back({EventType::member_fault, member});

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "actors/control/commands.hpp"
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 
 namespace weir {
 namespace {
@@ -178,12 +178,8 @@ Result<BusEvents> decide_tenants(const BusState& bus_state, const BrokerCommand&
   const bool adds = command.verb == "tenants add";
   if (adds && found != tenants.end())
     return fail(Code::invalid, fmt::format("there already is a tenant {}", quote(name)));
-  if (!adds && found == tenants.end() && name != default_tenant) {
-    std::vector<std::string> known;
-    for (const auto& [other, tenant] : tenants) known.push_back(other);
-    return fail(Code::not_found,
-                fmt::format("there is no tenant {}; {}", quote(name), suggest(name, known)));
-  }
+  if (!adds && found == tenants.end() && name != default_tenant)
+    return fail(no_such("tenant", name, keys_of(tenants)));
   const auto kept = bus_state.page(topics::tenant).find(name);
   Tenant tenant =
       kept == bus_state.page(topics::tenant).end() ? Tenant{name} : kept->second.as<Tenant>();

@@ -49,12 +49,12 @@ const Member* find_member(const BusState& bus_state, const std::string& name) {
   return found == bus_state.page(topics::topology).end() ? nullptr : &found->second.as<Member>();
 }
 
-Result<> check_subject(const BusState& bus_state, const std::string& speaker,
+Result<> check_subject(const BusState& bus_state, const std::string& publisher,
                        const std::string& name) {
   const Member* listed = find_member(bus_state, name);
   const bool is_node =
       listed != nullptr && listed->is_node() && listed->state != MemberState::created;
-  if (speaker.empty() ? !is_node : name == speaker) return {};
+  if (publisher.empty() ? !is_node : name == publisher) return {};
   return fail(Code::denied, fmt::format("only node {} itself may speak for it", quote(name)));
 }
 
@@ -102,7 +102,7 @@ Result<> check_author(const std::string& topic, Author author) {
 }
 
 Result<> check_events(const BusState& bus_state, const std::string& topic,
-                      const std::string& speaker, const BusEvents& events) {
+                      const std::string& publisher, const BusEvents& events) {
   const bool builtin = find_builtin_topic(topic) != nullptr;
   for (const BusEvent& event : events) {
     if (event.topic() != (builtin ? topic : "")) {
@@ -111,10 +111,10 @@ Result<> check_events(const BusState& bus_state, const std::string& topic,
     }
     if (const auto* ping = std::get_if<Ping>(&event.body)) {
       if (!ping->member.empty()) WEIR_TRY(check_name("member", ping->member));
-      WEIR_TRY(check_subject(bus_state, speaker, ping->member));
+      WEIR_TRY(check_subject(bus_state, publisher, ping->member));
     } else if (const auto* member = std::get_if<Member>(&event.body)) {
-      WEIR_TRY(check_subject(bus_state, speaker, member->name));
-      if (speaker.empty()) WEIR_TRY(check_instance(bus_state, *member));
+      WEIR_TRY(check_subject(bus_state, publisher, member->name));
+      if (publisher.empty()) WEIR_TRY(check_instance(bus_state, *member));
     }
   }
   return builtin ? Result<>() : check_customs(bus_state.page(topic), events);

@@ -7,9 +7,10 @@ namespace weir {
 
 Result<> check_author(const std::string& topic, Author author);
 
-/// Checks what a node or a client publishes. `speaker` is the node's name, and empty for a client.
+/// Checks what a node or a client publishes. `publisher` is the node's name, and empty for a
+/// client.
 Result<> check_events(const BusState& bus_state, const std::string& topic,
-                      const std::string& speaker, const BusEvents& events);
+                      const std::string& publisher, const BusEvents& events);
 
 /// A pattern is TOPIC or TOPIC/TYPE, with `*` for any characters.
 bool wants_topic(const std::vector<std::string>& patterns, std::string_view topic);

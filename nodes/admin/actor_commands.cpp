@@ -1,19 +1,19 @@
 #include <fmt/core.h>
 
 #include "actors/runtime/actor.hpp"
-#include "nodes/admin/command.hpp"
+#include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
 namespace {
 
 constexpr Duration actor_timeout = 2s;
 
-Row row_of(const NodeAccess& node, const ActorStatus& actor) {
+Row row_of(const ActorDeps& node, const ActorStatus& actor) {
   Row row;
   row.show("PATH", "path", Fact::of(actor.path))
       .show("KIND", "kind", Fact::of(actor.kind))
       .add("plugin", Fact::optional(actor.plugin))
-      .show("NODE", "node", Fact::of(node.identity.name))
+      .show("NODE", "node", Fact::of(node.name))
       .show("STATE", "state",
             Fact::of(actor.problem.empty() || actor.state != ActorState::running
                          ? name_of(actor.state)
@@ -34,8 +34,8 @@ Row row_of(const NodeAccess& node, const ActorStatus& actor) {
   return row;
 }
 
-Result<Answer> list_actors(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_LET(root, node.actor(arguments.word(0)));
+Result<Answer> list_actors(const ActorDeps& node, const Arguments& arguments) {
+  WEIR_LET(root, find_actor(node.runtime.directory(), arguments.word(0)));
   std::vector<Row> rows;
   for (const ActorStatus& actor : node.runtime.directory().statuses()) {
     if (is_within(actor.path, root->path())) rows.push_back(row_of(node, actor));
@@ -43,9 +43,9 @@ Result<Answer> list_actors(const NodeAccess& node, const Arguments& arguments) {
   return table(rows, "");
 }
 
-Result<Answer> inspect(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_LET(cell, node.actor(arguments.word(0)));
-  const auto details = await<Details>("the actor", 2s, [&](Reply<Details> done) {
+Result<Answer> inspect(const ActorDeps& node, const Arguments& arguments) {
+  WEIR_LET(cell, find_actor(node.runtime.directory(), arguments.word(0)));
+  const auto details = await<Details>("the actor", actor_timeout, [&](Reply<Details> done) {
     cell->post_control([done = std::move(done)](Recipient& actor) mutable {
       dynamic_cast<const Actor&>(actor).describe(std::move(done));
     });
@@ -61,8 +61,8 @@ Result<Answer> inspect(const NodeAccess& node, const Arguments& arguments) {
   return Answer{row.add("details", own.fact()).fact().json, text};
 }
 
-Result<Answer> make_crash(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_LET(cell, node.actor(arguments.word(0)));
+Result<Answer> make_crash(const ActorDeps& node, const Arguments& arguments) {
+  WEIR_LET(cell, find_actor(node.runtime.directory(), arguments.word(0)));
   if (cell->path() == "/") {
     return fail(Code::invalid,
                 "the root has no supervisor to bring it back; crash one of its children");
@@ -93,8 +93,8 @@ Result<Answer> make_crash(const NodeAccess& node, const Arguments& arguments) {
                           after.restarts));
 }
 
-Result<Answer> set_paused(const NodeAccess& node, const Arguments& arguments, bool paused) {
-  WEIR_LET(root, node.actor(arguments.word(0)));
+Result<Answer> set_paused(const ActorDeps& node, bool paused, const Arguments& arguments) {
+  WEIR_LET(root, find_actor(node.runtime.directory(), arguments.word(0)));
   if (root->status().kind == "store") {
     return fail(Code::invalid,
                 "a store cannot be paused, since commands need it; pause a pipe instead");
@@ -120,43 +120,21 @@ Result<Answer> set_paused(const NodeAccess& node, const Arguments& arguments, bo
 
 }  // namespace
 
-std::vector<Command> actor_commands() {
+std::vector<Command> actor_commands(const ActorDeps& node) {
   return {
-      {"actors",
-       {"[PATH]"},
-       {},
-       "The supervision tree, or the part below PATH",
-       list_actors,
-       Reach::everywhere,
-       merge_rows},
-      {"inspect", {"PATH"}, {}, "One actor's counters and inner state", inspect, Reach::actor},
-      {"crash",
-       {"PATH"},
-       {},
-       "Make an actor fail, and watch it come back",
-       make_crash,
-       Reach::actor},
-      {"pause",
-       {"PATH"},
-       {},
-       "Stop an actor, or all below a supervisor, from taking messages",
-       [](const NodeAccess& node, const Arguments& arguments) {
-         return set_paused(node, arguments, true);
-       },
-       Reach::actor},
-      {"resume",
-       {"PATH"},
-       {},
-       "Let paused actors go on",
-       [](const NodeAccess& node, const Arguments& arguments) {
-         return set_paused(node, arguments, false);
-       },
-       Reach::actor},
-      {"tap",
-       {"PATH"},
-       {"--limit N", "--seconds N"},
+      {"actors [PATH]", "The supervision tree, or the part below PATH",
+       std::bind_front(list_actors, node), Scope::every_node},
+      {"inspect PATH", "One actor's counters and inner state", std::bind_front(inspect, node),
+       Scope::actor},
+      {"crash PATH", "Make an actor fail, and watch it come back",
+       std::bind_front(make_crash, node), Scope::actor},
+      {"pause PATH", "Stop an actor, or all below a supervisor, from taking messages",
+       std::bind_front(set_paused, node, true), Scope::actor},
+      {"resume PATH", "Let paused actors go on", std::bind_front(set_paused, node, false),
+       Scope::actor},
+      {"tap PATH [--limit N] [--seconds N]",
        "Show events as they pass an actor, without slowing it",
-       [](const NodeAccess&, const Arguments&) {
+       [](const Arguments&) {
          return fail(Code::invalid, "a tap is a stream of answers: use Admin.tap");
        }},
   };

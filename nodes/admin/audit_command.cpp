@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "messages/base/text.hpp"
-#include "nodes/admin/command.hpp"
+#include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
 namespace {
@@ -11,25 +11,25 @@ constexpr uint64_t default_minutes = 60;
 constexpr int64_t no_minute = INT64_MIN;
 
 /// Events of one minute that a hop is rightly without.
-struct Allowance {
+struct Exemption {
   std::string hop;
   int64_t minute = 0;
   uint64_t events = 0;
 
-  friend auto fields(Allowance& it) { return std::tie(it.hop, it.minute, it.events); }
+  friend auto fields(Exemption& it) { return std::tie(it.hop, it.minute, it.events); }
 };
 
 /// What one node knows of a stream.
-struct Testimony {
+struct NodeAudit {
   std::vector<AuditPoint> points;
   std::vector<std::string> awaited;  ///< The hops that it still has events for.
   bool merged = false;               ///< Whether its site's events are merged.
-  std::vector<Allowance> earlier;    ///< From before the place where a hop began to read.
-  std::vector<Allowance> repeats;   ///< Sent to a hop that had them, as after a client failed over.
-  std::vector<Allowance> deprived;  ///< Where it may have lost or dropped events for a hop.
+  std::vector<Exemption> earlier;    ///< From before the place where a hop began to read.
+  std::vector<Exemption> repeats;  ///< Sent to a hop that had them, as after a client failed over.
+  std::vector<Exemption> maybe_lost;  ///< Where it may have lost or dropped events for a hop.
 
-  friend auto fields(Testimony& it) {
-    return std::tie(it.points, it.awaited, it.merged, it.earlier, it.repeats, it.deprived);
+  friend auto fields(NodeAudit& it) {
+    return std::tie(it.points, it.awaited, it.merged, it.earlier, it.repeats, it.maybe_lost);
   }
 };
 
@@ -57,77 +57,77 @@ std::string hop_after(const StreamView& stream, const std::string& cursor) {
 }
 
 void add_cursors(const StreamView& stream, const LogView& log,
-                 const std::vector<AuditPoint>& points, Testimony& testimony) {
+                 const std::vector<AuditPoint>& points, NodeAudit& audit) {
   const auto is_mergers = [](const CursorView& cursor) { return cursor.name == merge_cursor; };
   if (stream.name.tier == Tier::local && std::ranges::none_of(log.cursors, is_mergers))
-    testimony.awaited.emplace_back("merger");
+    audit.awaited.emplace_back("merger");
   for (const CursorView& view : log.cursors) {
     const Cursor& cursor = view.cursor;
     const std::string hop = hop_after(stream, view.name);
-    if (view.held > 0) testimony.awaited.push_back(hop);
-    if (is_group(view.name)) testimony.points.push_back({stream.name.tier, view.name, no_minute});
+    if (view.held > 0) audit.awaited.push_back(hop);
+    if (is_group(view.name)) audit.points.push_back({stream.name.tier, view.name, no_minute});
     if (hop.empty() || stream.name.tier == Tier::mirror) continue;
     for (const AuditPoint& point : points) {
       if (point.log != log.id || !point.group.empty()) continue;
       const std::optional<uint64_t> first = point.count.first_offset;
       if (first && *first < cursor.start)
-        testimony.earlier.push_back(
+        audit.earlier.push_back(
             {hop, point.minute, std::min(point.count.events, cursor.start - *first)});
       const auto may_be_its = [&](const Loss& loss) { return loss.end > first.value_or(0); };
       if (cursor.tally.dropped > 0 || std::ranges::any_of(log.losses, may_be_its))
-        testimony.deprived.push_back({hop, point.minute});
+        audit.maybe_lost.push_back({hop, point.minute});
     }
   }
 }
 
-/// Its answer is a `Testimony`, for `merge_testimonies` alone.
-Result<Answer> testify(const NodeAccess& node, const Arguments& arguments) {
+/// Its answer is a `NodeAudit`, for `merge_audits` alone.
+Result<Answer> audit_node(const StreamDeps& node, const Arguments& arguments) {
   WEIR_LET(stream, StreamName::parse(arguments.word(0)));
-  const int64_t first = minute_of(node.runtime.wall()) -
+  const int64_t first = minute_of(node.clock.wall()) -
                         static_cast<int64_t>(std::min<uint64_t>(
                             arguments.number("minutes").value_or(default_minutes), 1U << 26U));
   // Before the counts, so that what arrives in between is not taken for lost.
-  WEIR_LET(view, node.streams());
+  WEIR_LET(view, view_streams(node.stores));
   WEIR_LET(points, ask_store<std::vector<AuditPoint>>([&](auto done) {
              node.stores.of(stream).tell(&protocol::StoreAdmin::audit, stream, first,
                                          std::move(done));
            }));
-  const auto homes = node.mesh.homes.get();
+  const auto homes = node.cluster.homes.get();
   const Home* home = find_home(*homes, stream.name);
-  Testimony testimony{.merged = home != nullptr && home->merges(node.identity.site)};
+  NodeAudit audit{.merged = home != nullptr && home->merges(node.cluster.self.site)};
   for (const AuditPoint& point : points) {
     if (point.group != audited_repeats) {
-      testimony.points.push_back(point);
+      audit.points.push_back(point);
     } else if (point.tier == Tier::local || point.tier == Tier::merged) {
-      testimony.repeats.push_back({tier_hop(point.tier, ""), point.minute, point.count.events});
+      audit.repeats.push_back({tier_hop(point.tier, ""), point.minute, point.count.events});
     }
   }
   bool has_it = false;
   for (const StreamView& held : view.streams) {
     if (held.name.text() != stream.text()) continue;
     has_it = true;
-    for (const LogView& log : held.logs) add_cursors(held, log, points, testimony);
+    for (const LogView& log : held.logs) add_cursors(held, log, points, audit);
   }
   if (!has_it) return fail(Code::not_found, "there is no stream " + quote(stream.text()));
-  return Answer{.json = pack(testimony), .text = stream.name};
+  return Answer{.json = pack(audit), .text = stream.name};
 }
 
 /// Each hop's counts by minute.
-struct Tallies {
+struct HopCounts {
   std::map<std::string, AuditMinutes> hops;
   std::set<std::string> awaited;
   std::set<int64_t> minutes;
   std::map<int64_t, uint64_t> unmerged;  ///< From sites that are not among the merge's sources.
   std::map<std::string, std::map<int64_t, uint64_t>> earlier;
   std::map<std::string, std::map<int64_t, uint64_t>> repeats;
-  std::set<std::pair<std::string, int64_t>> deprived;
+  std::set<std::pair<std::string, int64_t>> maybe_lost;
 
   /// How many events of a minute the hop should have.
   uint64_t expected(const std::string& hop, int64_t minute) {
     const auto less = [](uint64_t count, uint64_t part) { return count - std::min(count, part); };
     // A mere resend is a repeat too, and must not make up for a loss.
     const auto repeated = [&](const char* at) {
-      return deprived.contains({at, minute}) ? 0 : repeats[at][minute];
+      return maybe_lost.contains({at, minute}) ? 0 : repeats[at][minute];
     };
     uint64_t count = hops["producer"][minute].events;
     if (hop == "producer") return count;
@@ -141,12 +141,12 @@ struct Tallies {
     return hop == "merger" ? count : less(count, earlier[hop][minute]);
   }
 
-  void add(const std::string& node, const Testimony& testimony) {
-    awaited.insert(testimony.awaited.begin(), testimony.awaited.end());
-    for (const Allowance& one : testimony.deprived) deprived.emplace(one.hop, one.minute);
-    for (const Allowance& one : testimony.earlier) earlier[one.hop][one.minute] += one.events;
-    for (const Allowance& one : testimony.repeats) repeats[one.hop][one.minute] += one.events;
-    for (const AuditPoint& point : testimony.points) {
+  void add(const std::string& node, const NodeAudit& audit) {
+    awaited.insert(audit.awaited.begin(), audit.awaited.end());
+    for (const Exemption& one : audit.maybe_lost) maybe_lost.emplace(one.hop, one.minute);
+    for (const Exemption& one : audit.earlier) earlier[one.hop][one.minute] += one.events;
+    for (const Exemption& one : audit.repeats) repeats[one.hop][one.minute] += one.events;
+    for (const AuditPoint& point : audit.points) {
       const bool copy = point.tier == Tier::merged || point.tier == Tier::mirror;
       AuditMinutes& own =
           hops[point.group.empty() ? tier_hop(point.tier, node) : group_hop(point.group, !copy)];
@@ -160,17 +160,17 @@ struct Tallies {
       }
       if (point.tier == Tier::local && point.count.entered > 0)
         hops["producer"][point.minute].events += point.count.entered;
-      if (!copy && !testimony.merged) unmerged[point.minute] += point.count.entered;
+      if (!copy && !audit.merged) unmerged[point.minute] += point.count.entered;
     }
   }
 };
 
-std::vector<std::string> hops_in_order(const Tallies& tallies, const Home* home) {
+std::vector<std::string> hops_in_order(const HopCounts& totals, const Home* home) {
   std::vector<std::string> hops{"producer", "collector"};
   if (home != nullptr) hops.emplace_back("merger");
   for (const std::string& mirror : home == nullptr ? std::vector<std::string>() : home->mirrors)
     hops.push_back("mirror " + mirror);
-  for (const auto& [hop, minutes] : tallies.hops) {
+  for (const auto& [hop, minutes] : totals.hops) {
     if (hop.starts_with("group ")) hops.push_back(hop);
   }
   return hops;
@@ -204,16 +204,16 @@ struct MinuteVerdict {
   std::string hop;  ///< The one that lacks events.
 };
 
-MinuteVerdict judge(Tallies& tallies, const std::vector<std::string>& hops, int64_t minute,
+MinuteVerdict judge(HopCounts& totals, const std::vector<std::string>& hops, int64_t minute,
                     bool open, bool doubtful) {
   MinuteVerdict verdict;
   for (const std::string& hop : hops) {
-    const uint64_t expected = tallies.expected(hop, minute);
-    const bool awaited = doubtful || tallies.awaited.contains(hop);
+    const uint64_t expected = totals.expected(hop, minute);
+    const bool awaited = doubtful || totals.awaited.contains(hop);
     // Mirrors and groups stand side by side, so one that lags excuses no other.
-    const bool unexcused =
+    const bool is_at_fault =
         !awaited && verdict.state != "short" && verdict.hop.find(' ') != std::string::npos;
-    if (tallies.hops[hop][minute].events < expected && (verdict.hop.empty() || unexcused))
+    if (totals.hops[hop][minute].events < expected && (verdict.hop.empty() || is_at_fault))
       verdict = {awaited ? "in_flight" : "short", hop};
   }
   if (open && verdict.hop.empty()) verdict.state = "in_flight";
@@ -221,18 +221,18 @@ MinuteVerdict judge(Tallies& tallies, const std::vector<std::string>& hops, int6
 }
 
 /// The table has a column for each hop, where JSON has a list.
-Answer answer_of(Tallies& tallies, const std::vector<std::string>& hops, int64_t open_minute,
+Answer answer_of(HopCounts& totals, const std::vector<std::string>& hops, int64_t open_minute,
                  bool doubtful) {
   std::vector<Row> rows;
   std::vector<Fact> objects;
-  for (const int64_t minute : tallies.minutes) {
-    const MinuteVerdict verdict = judge(tallies, hops, minute, minute == open_minute, doubtful);
+  for (const int64_t minute : totals.minutes) {
+    const MinuteVerdict verdict = judge(totals, hops, minute, minute == open_minute, doubtful);
     const Fact time = Fact::of(format_timestamp(Timestamp(minute * 1min)));
     Row& row = rows.emplace_back().show("MINUTE", "minute", time);
     std::vector<Fact> counts;
     for (const std::string& hop : hops) {
-      show_hop(row, hop, tallies.hops[hop][minute]);
-      counts.push_back(hop_in_json(hop, tallies.hops[hop][minute]));
+      show_hop(row, hop, totals.hops[hop][minute]);
+      counts.push_back(hop_in_json(hop, totals.hops[hop][minute]));
     }
     row.show("STATE", "state", Fact::of(verdict.state))
         .show("HOP", "hop", Fact::optional(verdict.hop));
@@ -251,33 +251,33 @@ Answer answer_of(Tallies& tallies, const std::vector<std::string>& hops, int64_t
   return answer;
 }
 
-Result<Answer> merge_testimonies(const NodeAccess& node, std::vector<Part> parts) {
-  Tallies tallies;
+Result<Answer> merge_audits(const StreamDeps& node, std::vector<NodeAnswer> parts) {
+  HopCounts totals;
   std::vector<std::string> silent;
   std::optional<std::string> stream;
-  for (const Part& part : parts) {
+  for (const NodeAnswer& part : parts) {
     if (!part.answer && part.answer.error().code != Code::not_found)
       silent.push_back(fmt::format("without {}: {}", part.node, part.answer.error().message));
     if (!part.answer) continue;
-    WEIR_LET(testimony, unpack<Testimony>(part.answer->json));
-    tallies.add(part.node, testimony);
+    WEIR_LET(audit, unpack<NodeAudit>(part.answer->json));
+    totals.add(part.node, audit);
     stream = part.answer->text;
   }
   if (!stream) return parts.front().answer;
-  const auto homes = node.mesh.homes.get();
-  const std::vector<std::string> hops = hops_in_order(tallies, find_home(*homes, *stream));
-  Answer answer = answer_of(tallies, hops, minute_of(node.runtime.wall()), !silent.empty());
+  const auto homes = node.cluster.homes.get();
+  const std::vector<std::string> hops = hops_in_order(totals, find_home(*homes, *stream));
+  Answer answer = answer_of(totals, hops, minute_of(node.clock.wall()), !silent.empty());
   answer.warning = join(silent, "\n");
   return answer;
 }
 
 }  // namespace
 
-Command audit_command() {
-  return {"audit",          {"STREAM"},
-          {"--minutes N"},  "Events by creation minute at each hop, and where any are missing",
-          testify,          Reach::everywhere,
-          merge_testimonies};
+Command audit_command(const StreamDeps& node) {
+  return {"audit STREAM [--minutes N]",
+          "Events by creation minute at each hop, and where any are missing",
+          std::bind_front(audit_node, node), Scope::every_node,
+          std::bind_front(merge_audits, node)};
 }
 
 }  // namespace weir::admin

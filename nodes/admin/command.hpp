@@ -3,8 +3,9 @@
 #include <functional>
 #include <map>
 
-#include "nodes/admin/document.hpp"
-#include "nodes/admin/node_access.hpp"
+#include "messages/base/result.hpp"
+#include "messages/base/units.hpp"
+#include "messages/codecs/document.hpp"
 
 namespace weir::admin {
 
@@ -30,63 +31,44 @@ struct Arguments {
 };
 
 /// What one node said.
-struct Part {
+struct NodeAnswer {
   std::string node;
   Result<Answer> answer;
 };
 
-/// Makes one answer of all nodes' answers. This node's is the first.
-using Merger = Result<Answer> (*)(const NodeAccess& node, std::vector<Part> parts);
+/// For tables: all nodes' rows, each with its node.
+Result<Answer> merge_rows(std::vector<NodeAnswer> parts);
+/// For changes that answer with one count: the sum.
+Result<Answer> merge_counts(std::vector<NodeAnswer> parts);
 
 /// Where a command runs, unless `--node` says.
-enum class Reach : uint8_t {
+enum class Scope : uint8_t {
   mesh,  ///< It is about the whole mesh, and takes no `--node`.
-  here,
+  this_node,
   actor,  ///< On the node that has the actor at its PATH.
-  everywhere,
+  every_node,
 };
 
 struct Command {
-  std::string name;  ///< One word, or two as in "cursors seek".
+  /// One word, or two as in "cursors seek".
+  [[nodiscard]] std::vector<std::string> name() const;
   /// Such as "STREAM", "[PATH]" or "STREAM...". Completion goes by these names.
-  std::vector<std::string> parameters;
-  std::vector<std::string> options;  ///< Such as "--limit N", "--site SITE" or "--dry-run".
+  [[nodiscard]] std::vector<std::string> parameters() const;
+  /// What each option takes: "N" for "--limit", and "" for "--dry-run".
+  [[nodiscard]] std::map<std::string, std::string> options() const;
+  /// `words` start with the command's name.
+  [[nodiscard]] Result<Arguments> parse(const std::vector<std::string>& words) const;
+
+  /// The name, the parameters and the options, as in "drain [MEMBER] [--cluster CLUSTER]".
+  std::string usage;
   std::string summary;
-  std::function<Result<Answer>(const NodeAccess&, const Arguments&)> run;
-  Reach reach = Reach::mesh;
-  Merger merge = nullptr;
+  std::function<Result<Answer>(const Arguments&)> run;
+  Scope scope = Scope::mesh;
+  /// Makes one answer of every node's. This node's is the first.
+  std::function<Result<Answer>(std::vector<NodeAnswer>)> merge = merge_rows;
   /// Whether these arguments have an offset in a log that each node has one of.
-  bool (*has_local_offset)(const NodeAccess&, const Arguments&) = nullptr;
+  std::function<bool(const Arguments&)> has_local_offset;
   Duration timeout = 40s;  ///< For another node's answer. A reload takes less.
 };
-
-std::string usage_of(const Command& command);
-/// `words` start with the command's name.
-Result<Arguments> parse_arguments(const Command& command, const std::vector<std::string>& words);
-
-std::vector<Command> actor_commands();
-std::vector<Command> stream_commands();
-std::vector<Command> dead_letter_commands();
-std::vector<Command> node_commands();
-std::vector<Command> mesh_commands();
-std::vector<Command> topic_commands();
-std::vector<Command> tenant_commands();
-std::vector<Command> transport_commands();
-std::vector<Command> flow_commands();
-Command audit_command();
-Command backup_command();
-
-/// For tables: all nodes' rows, each with its node.
-Result<Answer> merge_rows(const NodeAccess& node, std::vector<Part> parts);
-/// For changes that answer with one count: the sum.
-Result<Answer> merge_counts(const NodeAccess& node, std::vector<Part> parts);
-
-/// How long ago that was; null for no time.
-inline Fact age_of(const NodeAccess& node, std::optional<Timestamp> time) {
-  return Fact::seconds(time ? std::optional(node.runtime.wall() - *time) : std::nullopt);
-}
-
-/// A tenant's settings, without its tokens' digests.
-Row describe_tenant(const Tenants& tenants, const std::string& name);
 
 }  // namespace weir::admin

@@ -5,7 +5,7 @@
 #include "actors/runtime/cell.hpp"
 #include "config/pipe_streams.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/admin/node_access.hpp"
+#include "nodes/admin/names.hpp"
 
 namespace weir::admin {
 namespace {
@@ -59,25 +59,25 @@ void assess_merge(const Topology& topology, const std::string& subject, const Me
          fmt::format("site {} has no node with the role mirror to copy it to", quote(site))});
 }
 
-void assess_transport(const NodeAccess& node, Health& health) {
-  if (const uint64_t commits = node.mesh.unmirrored_commits->load(); commits > 0) {
+void assess_transport(const HealthDeps& node, Health& health) {
+  if (const uint64_t commits = node.unmirrored_commits.load(); commits > 0) {
     health.notes.push_back(
         {"groups",
          fmt::format("{} commits were answered without a copy that was down or behind", commits)});
   }
-  const auto plan = node.mesh.transport.get();
-  const auto homes = node.mesh.homes.get();
+  const auto plan = node.cluster.transport.get();
+  const auto homes = node.cluster.homes.get();
   for (const auto& [stream, merge] :
-       node.mesh.broker_client.is_self() ? plan->merges : decltype(plan->merges)()) {
-    assess_merge(*node.mesh.topology.get(), "stream " + stream, merge, find_home(*homes, stream),
+       node.broker.is_self() ? plan->merges : decltype(plan->merges)()) {
+    assess_merge(*node.cluster.topology.get(), "stream " + stream, merge, find_home(*homes, stream),
                  health);
   }
 }
 
 /// Of the nodes that run one config, the first speaks for all.
-void assess_placement(const NodeAccess& node, Health& health) {
-  const auto own = node.mesh.profile.get();
-  const auto topology = node.mesh.topology.get();
+void assess_placement(const HealthDeps& node, Health& health) {
+  const auto own = node.profile.get();
+  const auto topology = node.cluster.topology.get();
   std::set<std::string> running(own->pipes.begin(), own->pipes.end());
   for (const Member* other : topology->nodes()) {
     if (!other->is_up() || other->name == own->name) continue;
@@ -92,10 +92,10 @@ void assess_placement(const NodeAccess& node, Health& health) {
   }
 }
 
-void assess_settings(const NodeAccess& node, Health& health) {
+void assess_settings(const HealthDeps& node, Health& health) {
   constexpr Duration notice = 14 * 24h;
   for (const std::string& note : node.config.notes()) health.notes.push_back({"config", note});
-  for (const auto& [listener, expiry] : node.certificate_expiries()) {
+  for (const auto& [listener, expiry] : node.config.certificate_expiries()) {
     if (expiry <= node.runtime.wall()) {
       health.problems.push_back(
           {listener, "its certificate expired at " + format_timestamp(expiry)});
@@ -189,7 +189,7 @@ void assess_streams(const StoreView& view, const Homes& homes, const Config& con
 
 }  // namespace
 
-Health assess(const NodeAccess& node, const std::vector<ActorStatus>& actors,
+Health assess(const HealthDeps& node, const std::vector<ActorStatus>& actors,
               const Result<StoreView>& streams) {
   Health health;
   assess_settings(node, health);
@@ -197,7 +197,7 @@ Health assess(const NodeAccess& node, const std::vector<ActorStatus>& actors,
   assess_transport(node, health);
   assess_actors(actors, health);
   if (streams) {
-    assess_streams(*streams, *node.mesh.homes.get(), *node.config.current(), health);
+    assess_streams(*streams, *node.cluster.homes.get(), *node.config.current(), health);
   } else {
     health.problems.push_back({"/store", streams.error().message});
   }

@@ -3,11 +3,21 @@
 #include <string>
 #include <vector>
 
-#include "actors/runtime/probe.hpp"
-#include "messages/model/store_view.hpp"
-#include "nodes/admin/node_access.hpp"
+#include "actors/store/stream_access.hpp"
+#include "nodes/admin/node_config.hpp"
 
 namespace weir::admin {
+
+/// What a node's health is judged by.
+struct HealthDeps {
+  Runtime& runtime;
+  const Stores& stores;
+  ClusterView cluster;
+  BrokerClient broker;
+  Watched<const Profile> profile;
+  const NodeConfig& config;
+  const std::atomic<uint64_t>& unmirrored_commits;
+};
 
 struct Finding {
   std::string subject;  ///< An actor's path, or a stream.
@@ -19,7 +29,7 @@ struct Health {
   std::vector<Finding> notes;     ///< Worth knowing, though data flows.
 };
 
-Health assess(const NodeAccess& node, const std::vector<ActorStatus>& actors,
+Health assess(const HealthDeps& node, const std::vector<ActorStatus>& actors,
               const Result<StoreView>& streams);
 
 }  // namespace weir::admin

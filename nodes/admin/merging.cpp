@@ -8,10 +8,10 @@ namespace {
 
 /// Takes out the parts that failed, and returns a warning that names them, except those that merely
 /// lack what was named. If all failed, it returns the most helpful of their errors.
-Result<std::string> keep_answers(std::vector<Part>& parts) {
+Result<std::string> keep_answers(std::vector<NodeAnswer>& parts) {
   std::vector<std::string> missing;
   std::optional<Error> best;
-  for (const Part& part : parts) {
+  for (const NodeAnswer& part : parts) {
     if (part.answer) continue;
     const Error& error = part.answer.error();
     if (error.code != Code::not_found)
@@ -21,7 +21,7 @@ Result<std::string> keep_answers(std::vector<Part>& parts) {
       best = error;
   }
   const size_t asked = parts.size();
-  std::erase_if(parts, [](const Part& part) { return !part.answer; });
+  std::erase_if(parts, [](const NodeAnswer& part) { return !part.answer; });
   if (!parts.empty()) return join(missing, "\n");
   // The choices after the quoted name are cut off: they are one node's, and not the mesh's.
   if (asked > 1 && best->code == Code::not_found && !has_suggestion(best->message))
@@ -33,12 +33,12 @@ Result<std::string> keep_answers(std::vector<Part>& parts) {
 
 }  // namespace
 
-Result<Answer> merge_rows(const NodeAccess& /*node*/, std::vector<Part> parts) {
+Result<Answer> merge_rows(std::vector<NodeAnswer> parts) {
   const bool several = parts.size() > 1;
   WEIR_LET(warning, keep_answers(parts));
   std::vector<Row> rows;
   bool healthy = true;
-  for (const Part& part : parts) {
+  for (const NodeAnswer& part : parts) {
     healthy = healthy && part.answer->healthy;
     for (Row row : part.answer->rows)
       rows.push_back(std::move(row.lead(several ? "NODE" : "", "node", Fact::of(part.node))));
@@ -50,7 +50,7 @@ Result<Answer> merge_rows(const NodeAccess& /*node*/, std::vector<Part> parts) {
   return merged;
 }
 
-Result<Answer> merge_counts(const NodeAccess& /*node*/, std::vector<Part> parts) {
+Result<Answer> merge_counts(std::vector<NodeAnswer> parts) {
   const bool several = parts.size() > 1;
   WEIR_LET(warning, keep_answers(parts));
   if (!several) return parts.front().answer;
@@ -58,7 +58,7 @@ Result<Answer> merge_counts(const NodeAccess& /*node*/, std::vector<Part> parts)
   const std::string key = split(parts.front().answer->json, '"').at(1);
   uint64_t total = 0;
   std::string text;
-  for (const Part& part : parts) {
+  for (const NodeAnswer& part : parts) {
     const uint64_t count = parse_count(part.answer->rows.at(0)[key].json).value_or(0);
     total += count;
     if (count > 0) text += part.node + ": " + part.answer->text;

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "actors/runtime/vitals.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/admin/health.hpp"
-#include "nodes/assembly/vitals.hpp"
+#include "nodes/admin/blocking_calls.hpp"
+#include "nodes/admin/names.hpp"
 #include "nodes/client/version.hpp"
 
 namespace weir::admin {
@@ -34,7 +35,7 @@ class Families {
     out_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
                         name.ends_with("_total") ? "counter" : "gauge");
     for (const auto& [item, labels] : items_) {
-      out_ += fmt::format("{}{} {}\n", name, labels, +value_of(*item));
+      out_ += fmt::format("{}{} {}\n", name, labels, +std::invoke(value_of, *item));
     }
   }
 
@@ -43,13 +44,14 @@ class Families {
   std::vector<std::pair<const Item*, std::string>> items_;
 };
 
-void write_node(std::string& out, const NodeAccess& node, const Health& health) {
-  Families<NodeAccess> info(out);
-  info.include(node, join({label("node", node.identity.name), label("site", node.identity.site),
-                           label("version", version)},
+void write_node(std::string& out, const HealthDeps& node, const ActorStatus& rpc,
+                const Health& health) {
+  Families<HealthDeps> info(out);
+  info.include(node, join({label("node", node.cluster.name()),
+                           label("site", node.cluster.self.site), label("version", version)},
                           ","));
   info.write("weir_node_info", "Always 1.", [](const auto&) { return 1; });
-  Families<NodeAccess> all(out);
+  Families<HealthDeps> all(out);
   all.include(node, "");
   all.write("weir_node_problems", "Things that are stuck, as weir status lists them.",
             [&](const auto&) { return health.problems.size(); });
@@ -57,7 +59,7 @@ void write_node(std::string& out, const NodeAccess& node, const Health& health) 
             [](const auto& n) { return n.runtime.memory().used(); });
   all.write("weir_memory_in_flight_limit_bytes", "The share of node.memory for them.",
             [](const auto& n) { return n.runtime.memory().limit(); });
-  const ActorStatus rpc = node.rpc.status();
+
   all.write("weir_rpc_published_events_total", "Events acknowledged over RPC.",
             [&](const auto&) { return rpc.out.events; });
   all.write("weir_rpc_errors_total", "RPC input that was malformed, oversized or denied.",
@@ -69,9 +71,9 @@ void write_node(std::string& out, const NodeAccess& node, const Health& health) 
             [&](const auto&) { return usage.resident_bytes; });
   all.write("weir_group_unmirrored_commits_total",
             "Commits answered without a copy that was down or behind.",
-            [](const auto& n) { return n.mesh.unmirrored_commits->load(); });
+            [](const auto& n) { return n.unmirrored_commits.load(); });
   all.write("weir_broker_up", "1 while this node hears from the broker.",
-            [](const auto& n) { return n.mesh.broker_client.is_live(); });
+            [](const auto& n) { return n.broker.is_live(); });
 }
 
 void write_members(std::string& out, const Topology& topology) {
@@ -84,8 +86,8 @@ void write_members(std::string& out, const Topology& topology) {
             [](uint64_t count) { return count; });
 }
 
-void write_certificates(std::string& out, const NodeAccess& node) {
-  const auto expiries = node.certificate_expiries();
+void write_certificates(std::string& out, const HealthDeps& node) {
+  const auto expiries = node.config.certificate_expiries();
   Families<Timestamp> all(out);
   for (const auto& [listener, expiry] : expiries) all.include(expiry, label("listener", listener));
   all.write("weir_certificate_expiry_timestamp_seconds",
@@ -100,15 +102,14 @@ void write_actors(std::string& out, const std::vector<ActorStatus>& actors) {
   }
   all.write("weir_actor_up", "1 if it is running and not stuck.",
             [](const auto& a) { return a.state == ActorState::running && a.problem.empty(); });
-  all.write("weir_actor_restarts_total", "Crashes.", [](const auto& a) { return a.restarts; });
-  all.write("weir_actor_errors_total", "Errors, retried ones included.",
-            [](const auto& a) { return a.errors; });
+  all.write("weir_actor_restarts_total", "Crashes.", &ActorStatus::restarts);
+  all.write("weir_actor_errors_total", "Errors, retried ones included.", &ActorStatus::errors);
   all.write("weir_actor_in_events_total", "Events taken in.",
             [](const auto& a) { return a.in.events; });
   all.write("weir_actor_out_events_total", "Events passed on.",
             [](const auto& a) { return a.out.events; });
   all.write("weir_actor_discarded_events_total", "Events filtered, refused or given up on.",
-            [](const auto& a) { return a.discarded; });
+            &ActorStatus::discarded);
   all.write("weir_actor_out_bytes_total", "Bytes passed on.",
             [](const auto& a) { return a.out.bytes; });
   all.write("weir_actor_backlog_bytes", "Bytes taken in and not yet passed on.",
@@ -131,18 +132,14 @@ void write_streams(std::string& out, const StoreView& view) {
                 [](const auto& s) { return s.policy.max_bytes; });
   streams.write("weir_stream_full", "1 while it refuses input.",
                 [](const auto& s) { return !s.refusal.empty(); });
-  logs.write("weir_stream_bytes", "Compressed bytes stored.",
-             [](const auto& l) { return l.bytes; });
-  logs.write("weir_stream_events_total", "Events ever stored.",
-             [](const auto& l) { return l.tail; });
-  logs.write("weir_stream_purged_events_total", "Events purged by retention.",
-             [](const auto& l) { return l.head; });
+  logs.write("weir_stream_bytes", "Compressed bytes stored.", &LogView::bytes);
+  logs.write("weir_stream_events_total", "Events ever stored.", &LogView::tail);
+  logs.write("weir_stream_purged_events_total", "Events purged by retention.", &LogView::head);
   logs.write("weir_stream_filtered_events_total", "Events that a gatherer's filters removed.",
-             [](const auto& l) { return l.filtered; });
+             &LogView::filtered);
   logs.write("weir_stream_duplicate_events_total", "Resent events that were not stored again.",
-             [](const auto& l) { return l.duplicates; });
-  logs.write("weir_stream_lost_events_total", "Events lost to damage.",
-             [](const auto& l) { return l.lost; });
+             &LogView::duplicates);
+  logs.write("weir_stream_lost_events_total", "Events lost to damage.", &LogView::lost);
 }
 
 void write_ledgers(std::string& out, const StoreView& view, Timestamp now) {
@@ -160,7 +157,7 @@ void write_ledgers(std::string& out, const StoreView& view, Timestamp now) {
     if (seen.insert(labels).second) (group ? groups : senders).include(ledger, labels);
   }
   senders.write("weir_sender_received_events_total", "Events that entered its queue.",
-                [](const auto& l) { return l.received; });
+                &Ledger::received);
   senders.write("weir_sender_derived_events_total", "Events that its filters made.",
                 [](const auto& l) { return l.tally.derived; });
   senders.write("weir_sender_replayed_events_total", "Events taken again by a seek or a replay.",
@@ -177,26 +174,24 @@ void write_ledgers(std::string& out, const StoreView& view, Timestamp now) {
                 [](const auto& l) { return l.tally.expired; });
   senders.write("weir_sender_damaged_events_total", "Events lost before it got to them.",
                 [](const auto& l) { return l.tally.damaged; });
-  senders.write("weir_sender_held_events", "Events yet to be delivered.",
-                [](const auto& l) { return l.held; });
+  senders.write("weir_sender_held_events", "Events yet to be delivered.", &Ledger::held);
   senders.write("weir_sender_dead_letters", "Dead letters waiting for a replay or purge.",
-                [](const auto& l) { return l.dead_letters; });
+                &Ledger::dead_letters);
   senders.write(
       "weir_sender_oldest_held_seconds", "How long its oldest undelivered event has been stored.",
       [&](const auto& l) { return std::max(0.0, to_seconds(now - l.oldest_held.value_or(now))); });
-  groups.write("weir_group_lag_events", "Events after a consumer group's position.",
-               [](const auto& l) { return l.held; });
+  groups.write("weir_group_lag_events", "Events after a consumer group's position.", &Ledger::held);
 }
 
 }  // namespace
 
-std::string render_metrics(const NodeAccess& node) {
-  const auto streams = node.streams();
+std::string render_metrics(const HealthDeps& node, Probe& rpc) {
+  const auto streams = view_streams(node.stores);
   const std::vector<ActorStatus> actors = node.runtime.directory().statuses();
   std::string out;
-  write_node(out, node, assess(node, actors, streams));
+  write_node(out, node, rpc.status(), assess(node, actors, streams));
   write_certificates(out, node);
-  write_members(out, *node.mesh.topology.get());
+  write_members(out, *node.cluster.topology.get());
   write_actors(out, actors);
   if (!streams) return out;
   write_streams(out, *streams);

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "nodes/admin/node_access.hpp"
+#include "nodes/admin/health.hpp"
 
 namespace weir::admin {
 
 /// The node's metrics in Prometheus's text format.
-std::string render_metrics(const NodeAccess& node);
+std::string render_metrics(const HealthDeps& node, Probe& rpc);
 
 }  // namespace weir::admin

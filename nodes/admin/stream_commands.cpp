@@ -2,22 +2,20 @@
 
 #include <algorithm>
 
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/admin/command.hpp"
+#include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
 namespace {
 
-Result<std::vector<StreamView>> streams_named(const NodeAccess& node, const std::string& name) {
-  WEIR_LET(view, node.streams());
+Result<std::vector<StreamView>> streams_named(const StreamDeps& node, const std::string& name) {
+  WEIR_LET(view, view_streams(node.stores));
   if (name.empty()) return std::move(view.streams);
   std::vector<std::string> known;
   for (const StreamView& stream : view.streams) known.push_back(stream.name.text());
   std::erase_if(view.streams, [&](const StreamView& stream) { return stream.name.text() != name; });
-  if (view.streams.empty()) {
-    return fail(Code::not_found,
-                fmt::format("there is no stream {}; {}", quote(name), suggest(name, known)));
-  }
+  if (view.streams.empty()) return fail(no_such("stream", name, known));
   return std::move(view.streams);
 }
 
@@ -49,7 +47,7 @@ Row row_of(const StreamView& stream, const LogView& log) {
   return row;
 }
 
-Result<Answer> list_streams(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> list_streams(const StreamDeps& node, const Arguments& arguments) {
   WEIR_LET(streams, streams_named(node, arguments.word(0)));
   std::vector<Row> rows;
   for (const StreamView& stream : streams) {
@@ -58,7 +56,7 @@ Result<Answer> list_streams(const NodeAccess& node, const Arguments& arguments) 
   return table(rows, "no streams yet; the first event creates one");
 }
 
-Result<Answer> list_cursors(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> list_cursors(const StreamDeps& node, const Arguments& arguments) {
   constexpr auto modes = std::to_array<std::string_view>({"hold", "follow", "replay"});
   WEIR_LET(streams, streams_named(node, arguments.word(0)));
   std::vector<Row> rows;
@@ -73,7 +71,7 @@ Result<Answer> list_cursors(const NodeAccess& node, const Arguments& arguments) 
             .show("OFFSET", "offset", Fact::count(cursor.cursor.offset))
             .show("LAG", "lag", Fact::count(cursor.held))
             .show("SIZE", "lag_bytes", Fact::size(cursor.held_bytes))
-            .show("OLDEST", "lag_seconds", age_of(node, cursor.oldest_held))
+            .show("OLDEST", "lag_seconds", age_of(node.clock, cursor.oldest_held))
             .show("IN_USE", "in_use", Fact::flag(cursor.in_use));
       }
     }
@@ -82,7 +80,7 @@ Result<Answer> list_cursors(const NodeAccess& node, const Arguments& arguments) 
 }
 
 /// The stream is looked for in the view, since an old one may be in the other store than its name.
-Result<uint64_t> edit(const NodeAccess& node, const Arguments& arguments,
+Result<uint64_t> edit(const StreamDeps& node, const Arguments& arguments,
                       const CursorEdit& change) {
   WEIR_LET(streams, streams_named(node, arguments.word(0)));
   // A removal is meant for the cursor that is not in use, and a seek for the one that is.
@@ -98,9 +96,7 @@ Result<uint64_t> edit(const NodeAccess& node, const Arguments& arguments,
       [&](const auto& left, const auto& right) { return rank(left) < rank(right); });
   const CursorName name{chosen.name, arguments.word(1)};
   const auto& store = chosen.in_memory ? node.stores.memory() : node.stores.disk();
-  return ask_store<uint64_t>([&](Reply<uint64_t> done) {
-    store.tell(&protocol::Store::edit_cursor, name, change, std::move(done));
-  });
+  return ask_store<uint64_t>(store, &protocol::Store::edit_cursor, name, change);
 }
 
 Answer answer_moved(const std::string& cursor, uint64_t distance) {
@@ -109,8 +105,8 @@ Answer answer_moved(const std::string& cursor, uint64_t distance) {
       .answer(fmt::format("moved {} by {} events", cursor, distance));
 }
 
-Result<Answer> seek(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_LET(target, Start::parse(arguments.word(2), node.runtime.wall()));
+Result<Answer> seek(const StreamDeps& node, const Arguments& arguments) {
+  WEIR_LET(target, Start::parse(arguments.word(2), node.clock.wall()));
   CursorEdit change{CursorEdit::Action::seek, target};
   if (const auto partition = arguments.number("partition")) {
     change.partition = std::min<uint64_t>(*partition, UINT32_MAX);
@@ -119,7 +115,7 @@ Result<Answer> seek(const NodeAccess& node, const Arguments& arguments) {
   return answer_moved(arguments.word(1), distance);
 }
 
-Result<Answer> list_groups(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> list_groups(const StreamDeps& node, const Arguments& arguments) {
   WEIR_LET(streams, streams_named(node, arguments.word(0)));
   std::vector<Row> rows;
   for (const StreamView& stream : streams) {
@@ -138,7 +134,8 @@ Result<Answer> list_groups(const NodeAccess& node, const Arguments& arguments) {
           .show("GROUP", "name", Fact::of(ledger.cursor))
           .show("LAG", "lag", Fact::count(lag))
           .show("OLDEST", "lag_seconds",
-                ledger.oldest_held ? age_of(node, ledger.oldest_held) : Fact::seconds(Duration()))
+                ledger.oldest_held ? age_of(node.clock, ledger.oldest_held)
+                                   : Fact::seconds(Duration()))
           .show("MISSED", "missed", Fact::count(ledger.tally.expired));
     }
   }
@@ -146,11 +143,11 @@ Result<Answer> list_groups(const NodeAccess& node, const Arguments& arguments) {
 }
 
 /// Only where the group's leases are given out: a mirror takes the reset from its primary.
-Result<Answer> reset_group(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_LET(target, Start::parse(arguments.word(2), node.runtime.wall()));
+Result<Answer> reset_group(const StreamDeps& node, const Arguments& arguments) {
+  WEIR_LET(target, Start::parse(arguments.word(2), node.clock.wall()));
   WEIR_TRY(check_name("group", arguments.word(1)));
   WEIR_LET(stream, StreamName::parse(arguments.word(0)));
-  const bool merged = find_home(*node.mesh.homes.get(), stream.name) != nullptr;
+  const bool merged = find_home(*node.cluster.homes.get(), stream.name) != nullptr;
   if (arguments.options.contains("tier") && !tier_named(arguments.text("tier")))
     return fail(Code::invalid, "a tier is local, merged or mirror");
   stream.tier = tier_named(arguments.text("tier")).value_or(merged ? Tier::merged : Tier::local);
@@ -170,15 +167,15 @@ Result<Answer> reset_group(const NodeAccess& node, const Arguments& arguments) {
   return answer_moved(name.name, distance);
 }
 
-Result<Answer> remove(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> remove_cursor(const StreamDeps& node, const Arguments& arguments) {
   WEIR_LET(released, edit(node, arguments, {CursorEdit::Action::remove}));
   return Row()
       .add("released", Fact::count(released))
       .answer(fmt::format("deleted {}, which released {} events", arguments.word(1), released));
 }
 
-Result<Answer> ledger(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_LET(view, node.streams());
+Result<Answer> ledger(const StreamDeps& node, const Arguments& arguments) {
+  WEIR_LET(view, view_streams(node.stores));
   std::vector<Row> rows;
   bool balanced = true;
   for (const Ledger& one : sender_ledgers(view)) {
@@ -199,7 +196,7 @@ Result<Answer> ledger(const NodeAccess& node, const Arguments& arguments) {
         .show("EXPIRED", "expired", Fact::count(one.tally.expired))
         .show("DAMAGED", "damaged", Fact::count(one.tally.damaged))
         .show("HELD", "held", Fact::count(one.held))
-        .add("oldest_held_seconds", age_of(node, one.oldest_held))
+        .add("oldest_held_seconds", age_of(node.clock, one.oldest_held))
         .show("BALANCED", "balanced", Fact::flag(one.balanced()));
   }
   if (rows.empty() && !arguments.words.empty()) {
@@ -211,72 +208,39 @@ Result<Answer> ledger(const NodeAccess& node, const Arguments& arguments) {
   return answer;
 }
 
-bool targets_offset(const NodeAccess& /*node*/, const Arguments& arguments) {
+bool targets_offset(const Arguments& arguments) {
   return parse_count(arguments.word(2)).has_value();
 }
 
-bool targets_unmerged_offset(const NodeAccess& node, const Arguments& arguments) {
+bool targets_unmerged_offset(const StreamDeps& node, const Arguments& arguments) {
   const auto stream = StreamName::parse(arguments.word(0));
-  return targets_offset(node, arguments) &&
+  return targets_offset(arguments) &&
          (arguments.text("tier") == "local" ||
-          (stream && find_home(*node.mesh.homes.get(), stream->name) == nullptr));
+          (stream && find_home(*node.cluster.homes.get(), stream->name) == nullptr));
 }
 
 }  // namespace
 
-std::vector<Command> stream_commands() {
+std::vector<Command> stream_commands(const StreamDeps& node) {
   return {
-      {"streams",
-       {"[STREAM]"},
-       {},
-       "Each partition's offsets, size and losses",
-       list_streams,
-       Reach::everywhere,
-       merge_rows},
-      {"cursors list",
-       {"[STREAM]"},
-       {},
-       "The positions of senders and consumer groups",
-       list_cursors,
-       Reach::everywhere,
-       merge_rows},
-      {"cursors seek",
-       {"STREAM", "CURSOR", "TARGET"},
-       {"--partition N"},
-       "Move a cursor to earliest, latest, an offset, a time or -10m",
-       seek,
-       Reach::everywhere,
-       merge_counts,
-       targets_offset},
-      {"cursors delete",
-       {"STREAM", "CURSOR"},
-       {},
+      {"streams [STREAM]", "Each partition's offsets, size and losses",
+       std::bind_front(list_streams, node), Scope::every_node},
+      {"cursors list [STREAM]", "The positions of senders and consumer groups",
+       std::bind_front(list_cursors, node), Scope::every_node},
+      {"cursors seek STREAM CURSOR TARGET [--partition N]",
+       "Move a cursor to earliest, latest, an offset, a time or -10m", std::bind_front(seek, node),
+       Scope::every_node, merge_counts, targets_offset},
+      {"cursors delete STREAM CURSOR",
        "Remove a cursor that is not in use, and release what it holds",
-       remove,
-       Reach::everywhere,
-       merge_counts},
-      {"groups list",
-       {"[STREAM]"},
-       {},
-       "Each consumer group's lag, in events and in time",
-       list_groups,
-       Reach::everywhere,
-       merge_rows},
-      {"groups reset",
-       {"STREAM", "GROUP", "TARGET"},
-       {"--tier TIER"},
+       std::bind_front(remove_cursor, node), Scope::every_node, merge_counts},
+      {"groups list [STREAM]", "Each consumer group's lag, in events and in time",
+       std::bind_front(list_groups, node), Scope::every_node},
+      {"groups reset STREAM GROUP TARGET [--tier TIER]",
        "Start a group at earliest, latest, an offset, a time or -10m; its members follow",
-       reset_group,
-       Reach::everywhere,
-       merge_counts,
-       targets_unmerged_offset},
-      {"ledger",
-       {"[SENDER]"},
-       {},
-       "What became of every event, per pipe and sender",
-       ledger,
-       Reach::everywhere,
-       merge_rows},
+       std::bind_front(reset_group, node), Scope::every_node, merge_counts,
+       std::bind_front(targets_unmerged_offset, node)},
+      {"ledger [SENDER]", "What became of every event, per pipe and sender",
+       std::bind_front(ledger, node), Scope::every_node},
   };
 }
 

@@ -13,7 +13,6 @@
 namespace weir::admin {
 namespace {
 
-constexpr uint64_t most_tailed = 1000;
 constexpr uint64_t largest_tail_bytes = 4 * mib;
 constexpr size_t longest_tailed_body = 64 * kib;
 constexpr Duration tail_timeout = 10s;
@@ -21,13 +20,12 @@ constexpr Duration tail_timeout = 10s;
 /// A stream's reader that runs on the calling thread, while that waits for its answers.
 class BlockingReader {
  public:
-  BlockingReader(const NodeAccess& node, StreamReader::Plan plan)
-      : reader_(node.mesh.stream_access(), std::move(plan), node.runtime.memory().delivery,
-                [inbox = inbox_](Task task) {
-                  const std::lock_guard lock(inbox->mutex);
-                  if (inbox->open) inbox->tasks.push_back(std::move(task));
-                  inbox->changed.notify_one();
-                }) {}
+  BlockingReader(const Runtime& runtime, const StreamAccess& streams, StreamReader::Plan plan)
+      : reader_(streams, std::move(plan), runtime.memory().delivery, [inbox = inbox_](Task task) {
+          const std::lock_guard lock(inbox->mutex);
+          if (inbox->open) inbox->tasks.push_back(std::move(task));
+          inbox->changed.notify_one();
+        }) {}
   BlockingReader(const BlockingReader&) = delete;
   BlockingReader& operator=(const BlockingReader&) = delete;
 
@@ -42,8 +40,8 @@ class BlockingReader {
     return wait<std::vector<Position>>([&](auto done) { reader_.open(std::move(done)); });
   }
 
-  Result<std::optional<Chunk>> next(StreamReader::Wish wish) {
-    return wait<std::optional<Chunk>>([&](auto done) { reader_.next(wish, std::move(done)); });
+  Result<std::optional<Chunk>> next(StreamReader::Demand demand) {
+    return wait<std::optional<Chunk>>([&](auto done) { reader_.next(demand, std::move(done)); });
   }
 
  private:
@@ -74,7 +72,7 @@ class BlockingReader {
   StreamReader reader_;
 };
 
-struct Sighting {
+struct TailPage {
   std::map<Id, Position> next;
   std::vector<std::pair<Timestamp, std::string>> events;
   uint64_t bytes = 0;
@@ -127,60 +125,38 @@ std::vector<Position> positions_in(const std::map<Id, Position>& by_log) {
 
 }  // namespace
 
-Result<TailOrder> TailOrder::parse(
-    StreamName stream, const std::vector<std::pair<std::string, std::string>>& parameters) {
-  TailOrder order{std::move(stream)};
-  for (const auto& [name, value] : parameters) {
-    if (name == "after") {
-      const auto positions = unpack<std::vector<Position>>(from_hex(value).value_or(""));
-      if (!positions) return fail(Code::invalid, "'after' is not the 'next' of an earlier answer");
-      order.after = *positions;
-    } else if (name == "limit") {
-      order.limit = parse_count(value).value_or(0);
-      if (order.limit == 0 || order.limit > most_tailed)
-        return fail(Code::invalid, fmt::format("'limit' is a number from 1 to {}", most_tailed));
-    } else if (name == "tier") {
-      order.tier = tier_named(value);
-      if (!order.tier) return fail(Code::invalid, "a tier is local, merged or mirror");
-    } else {
-      return fail(Code::invalid, fmt::format("unknown parameter {}; {}", quote(name),
-                                             suggest(name, {"after", "limit", "tier"})));
-    }
-  }
-  return order;
-}
-
-Result<Answer> read_tail(const NodeAccess& node, const TailOrder& order) {
-  StreamReader::Plan plan{.stream = order.stream,
+Result<Answer> read_tail(const Runtime& runtime, const StreamAccess& streams,
+                         const TailRequest& request) {
+  StreamReader::Plan plan{.stream = request.stream,
                           .start = Start{.at = Start::At::latest},
                           .follow = false,
-                          .now = node.runtime.wall(),
-                          .tier = order.tier};
-  WEIR_LET(tails, BlockingReader(node, plan).open());
-  Sighting seen{.resumed = order.after.has_value()};
-  for (const Position& known : order.after.value_or(std::vector<Position>()))
-    seen.next[known.log] = known;
+                          .now = runtime.wall(),
+                          .tier = request.tier};
+  WEIR_LET(tails, BlockingReader(runtime, streams, plan).open());
+  TailPage page{.resumed = request.after.has_value()};
+  for (const Position& known : request.after.value_or(std::vector<Position>()))
+    page.next[known.log] = known;
   for (const Position& tail : tails) {
-    Position& from = seen.next.try_emplace(tail.log, Position{.log = tail.log}).first->second;
-    const uint64_t first = tail.offset - std::min(tail.offset, order.limit);
+    Position& from = page.next.try_emplace(tail.log, Position{.log = tail.log}).first->second;
+    const uint64_t first = tail.offset - std::min(tail.offset, request.limit);
     if (from.offset > first) continue;
-    if (order.after) seen.skipped += first - from.offset;
+    if (request.after) page.skipped += first - from.offset;
     from = {tail.partition, tail.log, tail.epoch, first};
   }
-  plan.known = positions_in(seen.next);
-  BlockingReader reader(node, plan);
+  plan.known = positions_in(page.next);
+  BlockingReader reader(runtime, streams, plan);
   WEIR_TRY(reader.open());
-  const StreamReader::Wish wish{1 * mib, order.limit, plan.now};
-  auto chunk = reader.next(wish);
-  for (; chunk && *chunk; chunk = reader.next(wish)) seen.add(chunk->value());
+  const StreamReader::Demand demand{1 * mib, request.limit, plan.now};
+  auto chunk = reader.next(demand);
+  for (; chunk && *chunk; chunk = reader.next(demand)) page.add(chunk->value());
 
-  std::ranges::stable_sort(seen.events, {}, [](const auto& event) { return event.first; });
+  std::ranges::stable_sort(page.events, {}, [](const auto& event) { return event.first; });
   std::vector<Fact> events;
-  for (auto& [time, json] : seen.events) events.push_back({std::move(json)});
+  for (auto& [time, json] : page.events) events.push_back({std::move(json)});
   const Row all = Row()
                       .add("events", Fact::list(events))
-                      .add("skipped", Fact::count(seen.skipped))
-                      .add("next", Fact::of(to_hex(pack(positions_in(seen.next)))));
+                      .add("skipped", Fact::count(page.skipped))
+                      .add("next", Fact::of(to_hex(pack(positions_in(page.next)))));
   return Answer{.json = all.fact().json, .warning = chunk ? "" : chunk.error().message};
 }
 

@@ -1,14 +1,12 @@
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
-#include "nodes/admin/command.hpp"
+#include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
 namespace {
 
-Result<Answer> list_topics(const NodeAccess& node, const Arguments& /*arguments*/) {
+Result<Answer> list_topics(const BlockingBroker& broker, const Arguments& /*arguments*/) {
   std::vector<Row> rows;
-  for (const std::string& name : node.mesh.bus_state.get()->topics()) {
+  for (const std::string& name : broker.bus_state.get()->topics()) {
     const BuiltinTopic* builtin = find_builtin_topic(name);
     rows.emplace_back()
         .show("TOPIC", "name", Fact::of(name))
@@ -19,20 +17,13 @@ Result<Answer> list_topics(const NodeAccess& node, const Arguments& /*arguments*
   return table(rows, "");
 }
 
-Command ordering(const std::string& verb, const std::string& done, std::string summary) {
-  return {verb,
-          {"TOPIC"},
-          {},
-          std::move(summary),
-          [verb, done](const NodeAccess& node, const Arguments& arguments) -> Result<Answer> {
-            WEIR_TRY(give_order(node, {verb, arguments.word(0)}));
-            return Row()
-                .add(done, Fact::of(arguments.word(0)))
-                .answer(fmt::format("{} topic {}", done, arguments.word(0)));
-          }};
+Result<Answer> change_topics(const BlockingBroker& broker, const std::string& verb,
+                             const std::string& done, const Arguments& arguments) {
+  WEIR_TRY(broker.execute({verb, arguments.word(0)}));
+  return Row().add(done, Fact::of(arguments.word(0))).answer(done + " topic " + arguments.word(0));
 }
 
-Result<Answer> publish(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> publish(const BlockingBroker& broker, const Arguments& arguments) {
   const std::string topic = arguments.word(0);
   const BuiltinTopic* builtin = find_builtin_topic(topic);
   const std::string type = arguments.options.contains("type") ? arguments.text("type") : "message";
@@ -40,29 +31,27 @@ Result<Answer> publish(const NodeAccess& node, const Arguments& arguments) {
   WEIR_LET(event, builtin != nullptr && builtin->author == Author::member
                       ? bus_event_from_json(arguments.word(1))
                       : custom);
-  WEIR_TRY(ask_broker(node.mesh, 10s, calls::publish, topic, BusEvents{event}, true));
+  WEIR_TRY(broker.ask(10s, calls::publish, topic, BusEvents{event}, true));
   return Row().add("published", Fact::of(topic)).answer("published on " + topic);
 }
 
 }  // namespace
 
-std::vector<Command> topic_commands() {
+std::vector<Command> topic_commands(const BlockingBroker& broker) {
   return {
-      {"topics list", {}, {}, "The topics of the control bus", list_topics},
-      ordering("topics add", "added", "Add a topic of your own"),
-      ordering("topics remove", "removed", "Remove one of those"),
-      {"subscribe",
-       {"PATTERN..."},
-       {"--limit N", "--seconds N"},
+      {"topics list", "The topics of the control bus", std::bind_front(list_topics, broker)},
+      {"topics add TOPIC", "Add a topic of your own",
+       std::bind_front(change_topics, broker, "topics add", "added")},
+      {"topics remove TOPIC", "Remove one of those",
+       std::bind_front(change_topics, broker, "topics remove", "removed")},
+      {"subscribe PATTERN... [--limit N] [--seconds N]",
        "Show a snapshot, then changes, for TOPIC or TOPIC/TYPE; * stands for anything",
-       [](const NodeAccess&, const Arguments&) {
+       [](const Arguments&) {
          return fail(Code::invalid, "a subscription is a stream of answers: use Node.bus");
        }},
-      {"publish",
-       {"TOPIC", "DATA"},
-       {"--type TYPE", "--key KEY"},
+      {"publish TOPIC DATA [--type TYPE] [--key KEY]",
        "Publish an event; the latest of each key stays in the snapshot",
-       publish},
+       std::bind_front(publish, broker)},
   };
 }
 

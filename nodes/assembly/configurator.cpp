@@ -258,6 +258,15 @@ std::shared_ptr<const Config> Configurator::current() const {
   return config_;
 }
 
+std::map<std::string, Timestamp> Configurator::certificate_expiries() const {
+  std::map<std::string, Timestamp> expiries;
+  for (const auto& [listener, authorizer] :
+       {std::pair{"cluster", &cluster_auth}, {"http", &http_auth}, {"rpc", &rpc_auth}}) {
+    if (const auto tls = authorizer->tls()) expiries[listener] = tls->expires_at();
+  }
+  return expiries;
+}
+
 std::vector<std::string> Configurator::notes() const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> notes;

@@ -2,6 +2,7 @@
 
 #include "actors/ingest/access.hpp"
 #include "actors/ingest/authorizer.hpp"
+#include "nodes/admin/node_config.hpp"
 #include "nodes/assembly/engine.hpp"
 #include "nodes/assembly/node_options.hpp"
 
@@ -9,7 +10,7 @@ namespace weir {
 
 /// Keeps a node's actors and authorizers on its config: that of `--config`, or else the last that
 /// the broker gave it. Thread-safe; changes block.
-class Configurator {
+class Configurator final : public admin::NodeConfig {
  public:
   explicit Configurator(const NodeOptions& options);
 
@@ -20,17 +21,15 @@ class Configurator {
   /// Waits for a change that is under way, and refuses later ones.
   void stop();
 
-  /// Reads the file and the certificates again. Says what changed.
-  Result<std::string> reload();
-  /// Says what a config from the broker would change.
-  Result<std::string> check(const std::string& text) const;
-  /// Runs it, and keeps it for the next start.
+  Result<std::string> reload() override;
+  [[nodiscard]] Result<std::string> check(const std::string& text) const override;
+  /// Runs a config from the broker, and keeps it for the next start.
   Result<> adopt(const std::string& text);
   Result<> set_gathering(bool gathering);
 
-  [[nodiscard]] std::shared_ptr<const Config> current() const;
-  /// What `status` should note.
-  [[nodiscard]] std::vector<std::string> notes() const;
+  [[nodiscard]] std::shared_ptr<const Config> current() const override;
+  [[nodiscard]] std::vector<std::string> notes() const override;
+  [[nodiscard]] std::map<std::string, Timestamp> certificate_expiries() const override;
   [[nodiscard]] const Address& cluster_address() const { return cluster_address_; }
 
   [[nodiscard]] const std::string& data_directory() const { return options_.data_directory; }

@@ -17,16 +17,14 @@
 #include "actors/io/network.hpp"
 #include "actors/io/reactor.hpp"
 #include "actors/io/socket.hpp"
+#include "actors/runtime/vitals.hpp"
 #include "config/schema.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/assembly/configurator.hpp"
-#include "nodes/assembly/engine.hpp"
-#include "nodes/assembly/vitals.hpp"
+#include "nodes/admin/blocking_calls.hpp"
+#include "nodes/assembly/frontend.hpp"
 #include "nodes/client/bus_client.hpp"
 #include "nodes/client/version.hpp"
-#include "nodes/http/routes.hpp"
-#include "nodes/rpc/server.hpp"
 #include "persistence/kv/data_directory.hpp"
 #include "persistence/kv/rocks/rocks_store.hpp"
 
@@ -106,7 +104,7 @@ Profile profile_of(const NodeOptions& options, const Address& cluster) {
 }
 
 /// Every role is the default, so a forgotten --join would have a member take over its mesh.
-Result<> check_not_astray(const Mesh& mesh) {
+Result<> check_joins_its_mesh(const Mesh& mesh) {
   const BrokerContact broker = mesh.mesh_identity.get()->broker;
   if (!mesh.setup().seeds.empty() || broker.mesh.empty() || broker.id == mesh.setup().self.id)
     return {};
@@ -127,9 +125,9 @@ class Node final : public NodeHost {
     http_.reset();
     rpc_.reset();
     if (network_) network_->close();
-    if (command_runner_) command_runner_->close();
-    chores_.close();
-    actions_.close();
+    frontend_.reset();
+    if (config_changes_) config_changes_->close();
+    if (actions_) actions_->close();
   }
 
   Result<> start() {
@@ -152,9 +150,7 @@ class Node final : public NodeHost {
     std::ignore = await("the pipes", timeout + stop_timeout / 4, [&](Reply<> done) {
       engine_->drain(runtime_->now() + timeout, std::move(done));
     });
-    WEIR_TRY(admin::ask_store<void>([&](Reply<> done) {
-      engine_->stores().disk().tell(&protocol::Store::close, std::move(done));
-    }));
+    WEIR_TRY(admin::ask_store<void>(engine_->stores().disk(), &protocol::Store::close));
     const std::lock_guard lock(exit_mutex_);
     return exit_.value_or(Result<>());
   }
@@ -164,16 +160,18 @@ class Node final : public NodeHost {
   }
 
   void run_config(std::string text, Reply<> done) override {
-    chores_.run(std::move(done), [this, text = std::move(text)] { return config_.adopt(text); });
+    config_changes_->run(std::move(done),
+                         [this, text = std::move(text)] { return config_.adopt(text); });
   }
 
   void set_gathering(bool gathering, Reply<> done) override {
-    chores_.run(std::move(done), [this, gathering] { return config_.set_gathering(gathering); });
+    config_changes_->run(std::move(done),
+                         [this, gathering] { return config_.set_gathering(gathering); });
   }
 
   void act(ScalingAction action, Reply<> done) override {
-    actions_.run(std::move(done),
-                 [this, action = std::move(action)] { return perform(action, reactor_); });
+    actions_->run(std::move(done),
+                  [this, action = std::move(action)] { return perform(action, reactor_); });
   }
 
   void exit(Result<> outcome) override {
@@ -209,23 +207,17 @@ class Node final : public NodeHost {
                      make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
                      directory_->path(), std::clamp(std::thread::hardware_concurrency(), 2U, 16U)));
     engine_ = std::move(engine);
-    WEIR_TRY(check_not_astray(*engine_->mesh()));
-    command_runner_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
-                                              *engine_->mesh(), engine_->publishers().probe(),
-                                              runtime_->now(), config_, engine_->apm()});
+    WEIR_TRY(check_joins_its_mesh(*engine_->mesh()));
+    frontend_.emplace(*runtime_, *engine_, config_);
+    config_changes_.emplace(runtime_->pool());
+    actions_.emplace(runtime_->pool(), WorkQueue::Settings{.width = 4, .most_waiting = 256});
     WEIR_TRY(config_.start(*engine_));
 
-    const Mesh& state = *engine_->mesh();
-    rpc_.emplace(std::move(rpc_listener),
-                 rpc::Server::Settings{config->limits.max_event_bytes, *runtime_, config_.rpc_auth,
-                                       engine_->publishers(), *command_runner_,
-                                       state.stream_access(), state.broker_client, state.bus_state,
-                                       state.progress, state.mesh_identity});
+    rpc_.emplace(std::move(rpc_listener), frontend_->rpc_settings(config->limits.max_event_bytes));
     http_.emplace(
         reactor_, std::move(http_listener),
         [this] { return PortSettings{.tls = config_.http_auth.tls()}; },
-        http::sessions_of(http::Routes{*command_runner_, config_.http_auth, stopping_}),
-        runtime_->memory());
+        http::sessions_of(frontend_->http_routes(stopping_)), runtime_->memory());
     log::info(
         "weir {} is ready as {}: RPC on {}, cluster on {}, HTTP and the console on {}, data in {}",
         version, options_.identity.name, options_.rpc_address.text(),
@@ -239,10 +231,9 @@ class Node final : public NodeHost {
   std::mutex exit_mutex_;
   std::optional<Result<>> exit_;
   VitalsMeter meter_;
-  Workers chores_{"config", 1};
-  Workers actions_{"autoscaler", 4};
+  std::optional<WorkQueue> config_changes_;
+  std::optional<WorkQueue> actions_;  ///< The autoscaler's.
   std::unique_ptr<Network> network_;
-  std::optional<admin::CommandRunner> command_runner_;
 
   // Each depends on those before it.
   SystemRandom random_;
@@ -250,6 +241,7 @@ class Node final : public NodeHost {
   Reactor reactor_{socket_threads()};
   std::unique_ptr<Runtime> runtime_;
   std::unique_ptr<Engine> engine_;
+  std::optional<Frontend> frontend_;
   std::optional<rpc::Server> rpc_;
   std::optional<ListeningPort> http_;
 };

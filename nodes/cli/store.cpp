@@ -4,7 +4,7 @@
 
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/admin/document.hpp"
+#include "messages/codecs/document.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
 #include "nodes/cli/interrupts.hpp"

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/binary_text.hpp"
 #include "nodes/client/version.hpp"
 #include "nodes/http/json_response.hpp"
 
@@ -37,17 +39,34 @@ std::pair<std::string, std::string> head_and_rest(const std::string& path) {
   return {path.substr(0, slash), slash < path.size() ? unescaped(path.substr(slash + 1)) : ""};
 }
 
-Response response_of(const admin::Answer& answer) {
-  return json_response(answer.json + '\n', answer.warning);
+Result<admin::TailRequest> tail_request(StreamName stream, const Parameters& parameters) {
+  constexpr uint64_t most_tailed = 1000;
+  admin::TailRequest request{std::move(stream)};
+  for (const auto& [name, value] : parameters) {
+    if (name == "after") {
+      const auto positions = unpack<std::vector<Position>>(from_hex(value).value_or(""));
+      if (!positions) return fail(Code::invalid, "'after' is not the 'next' of an earlier answer");
+      request.after = *positions;
+    } else if (name == "limit") {
+      request.limit = parse_count(value).value_or(0);
+      if (request.limit == 0 || request.limit > most_tailed)
+        return fail(Code::invalid, fmt::format("'limit' is a number from 1 to {}", most_tailed));
+    } else if (name == "tier") {
+      request.tier = tier_named(value);
+      if (!request.tier) return fail(Code::invalid, "a tier is local, merged or mirror");
+    } else {
+      return fail(Code::invalid, fmt::format("unknown parameter {}; {}", quote(name),
+                                             suggest(name, {"after", "limit", "tier"})));
+    }
+  }
+  return request;
 }
 
 Result<std::vector<std::string>> command_for(const ApiCall& call) {
   const auto [view, subject] = head_and_rest(call.path);
   if (!mesh_views.contains(view)) {
-    std::vector<std::string> known;
-    for (const auto& [name, command] : mesh_views) known.push_back(name);
-    return fail(Code::not_found,
-                fmt::format("unknown view {}; {}", quote(view), suggest(view, known)));
+    return fail(Code::not_found, fmt::format("unknown view {}; {}", quote(view),
+                                             suggest(view, keys_of(mesh_views))));
   }
   std::vector<std::string> words = split(mesh_views.at(view), ' ');
   if (!subject.empty()) words.push_back(subject);
@@ -66,33 +85,31 @@ void serve_report(const ApiCall& call, Reply<Response> done) {
   if (!id.empty()) request.parameters.emplace_back("id", id);
   if (const auto chosen = request.choose_tenant(call.is_admin); !chosen)
     return done(json_refusal(chosen.error()));
-  call.command_runner.apm().ask(std::move(request),
-                                responding<apm::Answer>(std::move(done), [](apm::Answer answer) {
-                                  return json_response(std::move(answer.text), answer.warning);
-                                }));
+  call.routes.queries.ask(std::move(request),
+                          responding<apm::Answer>(std::move(done), [](apm::Answer answer) {
+                            return json_response(std::move(answer.text), answer.warning);
+                          }));
 }
 
 void serve_mesh(const ApiCall& call, Reply<Response> done) {
   auto words = command_for(call);
   if (!words) return done(json_refusal(words.error()));
-  call.command_runner.run(std::move(*words), "",
-                          responding<admin::Answer>(std::move(done), response_of));
+  call.routes.admin.run(std::move(*words), "", answering(std::move(done)));
 }
 
 void serve_tail(const ApiCall& call, Reply<Response> done) {
   const auto stream =
-      call.authorizer.resolve(call.credential, Right::consume, unescaped(call.path));
-  auto order = stream.and_then(
-      [&](const StreamName& name) { return admin::TailOrder::parse(name, call.parameters); });
-  if (!order) return done(json_refusal(order.error()));
-  call.command_runner.tail(std::move(*order),
-                           responding<admin::Answer>(std::move(done), response_of));
+      call.routes.authorizer.resolve(call.credential, Right::consume, unescaped(call.path));
+  auto request =
+      stream.and_then([&](const StreamName& name) { return tail_request(name, call.parameters); });
+  if (!request) return done(json_refusal(request.error()));
+  call.routes.admin.tail(std::move(*request), answering(std::move(done)));
 }
 
 void serve_session(const ApiCall& call, Reply<Response> done) {
   using admin::Fact;
-  const bool consumes = call.authorizer.check(call.credential, Right::consume).has_value();
-  const NodeIdentity& node = call.command_runner.node().identity;
+  const bool consumes = call.routes.authorizer.check(call.credential, Right::consume).has_value();
+  const Profile& node = call.routes.cluster.self;
   done(json_response(admin::Row()
                          .add("node", Fact::of(node.name))
                          .add("site", Fact::of(node.site))

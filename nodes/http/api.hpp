@@ -1,17 +1,14 @@
 #pragma once
 
-#include "actors/ingest/authorizer.hpp"
-#include "actors/io/http/http_server.hpp"
-#include "nodes/admin/command_runner.hpp"
-#include "nodes/http/query.hpp"
+#include "nodes/http/routes.hpp"
+#include "nodes/http/url.hpp"
 
 /// The routes below /api/. They answer in JSON, and change nothing.
 namespace weir::http {
 
 /// A request of a known caller's, with its path after the route's prefix.
 struct ApiCall {
-  admin::CommandRunner& command_runner;
-  const Authorizer& authorizer;
+  const Routes& routes;
   Credential credential;
   std::string tenant;
   bool is_admin = false;

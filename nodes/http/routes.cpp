@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/store/stores.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/http/api.hpp"
 #include "nodes/http/assets.hpp"
@@ -12,17 +13,6 @@ namespace {
 
 using admin::Fact;
 using admin::Row;
-
-Response readiness(const admin::NodeAccess& node, bool stopping) {
-  if (stopping) return {503, "stopping\n"};
-  if (node.mesh.progress.get()->leaving) return {503, "draining\n"};
-  const ActorStatus store =
-      node.runtime.directory().at(std::string("/") + Stores::disk_name)->status();
-  if (store.state != ActorState::running)
-    return {503, fmt::format("the store is {}\n", name_of(store.state))};
-  if (!store.problem.empty()) return {503, store.problem + '\n'};
-  return {200, "ready\n"};
-}
 
 /// Prometheus's HTTP service discovery: each member's port of that name, by default "http".
 std::string discovery(const Topology& topology, const std::string& port) {
@@ -47,10 +37,10 @@ std::string discovery(const Topology& topology, const std::string& port) {
   return Fact::list(groups).json;
 }
 
-Response topology_of(const Mesh& mesh, const std::string& query) {
+Response topology_of(Topology topology, const std::string& query) {
   const Parameters given = parameters_of(query);
   std::map<std::string, std::string> parameters(given.begin(), given.end());
-  Topology topology = *mesh.topology.get();
+
   const std::vector<std::string> known{"format", "port", "service", "cluster", "site", "state"};
   for (const auto& [name, value] : parameters) {
     if (!contains(known, name))
@@ -106,6 +96,16 @@ Reply<Response> kept_private(Reply<Response> done) {
 
 }  // namespace
 
+Response Routes::readiness() const {
+  if (stopping) return {503, "stopping\n"};
+  if (progress.get()->leaving) return {503, "draining\n"};
+  const ActorStatus store = directory.at(std::string("/") + Stores::disk_name)->status();
+  if (store.state != ActorState::running)
+    return {503, fmt::format("the store is {}\n", name_of(store.state))};
+  if (!store.problem.empty()) return {503, store.problem + '\n'};
+  return {200, "ready\n"};
+}
+
 void Routes::operator()(const Request& request, Reply<Response> done) const {
   const std::vector<std::string> paths{"/", "/live", "/ready", "/metrics", "/topology", "/tenant"};
   auto asset = asset_at(request.path);
@@ -114,7 +114,7 @@ void Routes::operator()(const Request& request, Reply<Response> done) const {
   if (request.method != "GET") return done(refusal_of(request, 405, "only GET is allowed"));
   if (asset) return done(std::move(*asset));
   if (request.path == "/live") return done(Response{200, "live\n"});
-  if (request.path == "/ready") return done(readiness(command_runner.node(), stopping));
+  if (request.path == "/ready") return done(readiness());
   if (is_from_other_origin(request))
     return done(refusal_of(request, 403, "requests from other sites' pages are not taken"));
   serve_known_caller(request, kept_private(std::move(done)));
@@ -132,16 +132,12 @@ void Routes::serve_known_caller(const Request& request, Reply<Response> done) co
   if (!tenant) return refuse(tenant.error());
   if (const auto known = authorizer.check_host(credential, request.host); !known)
     return refuse(known.error());
-  if (request.path == "/tenant") {
-    return done(json_response(
-        admin::describe_tenant(*command_runner.node().mesh.tenants.get(), *tenant).fact().json +
-        '\n'));
-  }
+  if (request.path == "/tenant") return admin.tenant(*tenant, answering(std::move(done)));
   for (const ApiRoute& route : api_routes) {
     if (!request.path.starts_with(route.prefix)) continue;
     const auto principal = authorizer.check(credential, route.right);
     if (!principal) return refuse(principal.error());
-    return route.serve({command_runner, authorizer, credential, *tenant, principal->admin,
+    return route.serve({*this, credential, *tenant, principal->admin,
                         request.path.substr(route.prefix.size()), parameters_of(request.query)},
                        std::move(done));
   }
@@ -152,9 +148,8 @@ void Routes::serve_known_caller(const Request& request, Reply<Response> done) co
   if (!principal) return refuse(principal.error());
   if (principal->tenant != default_tenant)
     return refuse({Code::denied, request.path + " is not open to a tenant's token"});
-  if (request.path == "/topology")
-    return done(topology_of(command_runner.node().mesh, request.query));
-  command_runner.metrics(converting<std::string>(std::move(done), [](const std::string& body) {
+  if (request.path == "/topology") return done(topology_of(*cluster.topology.get(), request.query));
+  admin.metrics(converting<std::string>(std::move(done), [](const std::string& body) {
     return Response{200, body, "text/plain; version=0.0.4; charset=utf-8"};
   }));
 }

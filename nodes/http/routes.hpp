@@ -4,16 +4,23 @@
 
 #include "actors/ingest/authorizer.hpp"
 #include "actors/io/http/http_server.hpp"
-#include "nodes/admin/command_runner.hpp"
+#include "actors/runtime/cluster_view.hpp"
+#include "messages/protocols/admin.hpp"
+#include "nodes/query/apm/query_runner.hpp"
 
 namespace weir::http {
 
 /// What a node's HTTP port serves.
 struct Routes {
   void operator()(const Request& request, Reply<Response> done) const;
+  [[nodiscard]] Response readiness() const;
   void serve_known_caller(const Request& request, Reply<Response> done) const;
 
-  admin::CommandRunner& command_runner;
+  protocol::Admin& admin;
+  apm::QueryRunner& queries;
+  Directory& directory;
+  ClusterView cluster;
+  Watched<const NodeProgress> progress;
   const Authorizer& authorizer;
   const std::atomic<bool>& stopping;
 };

@@ -23,37 +23,20 @@ class TapService final : public schema::Tap::Server {
     if (const auto allowed = session_->may(Right::admin); !allowed) {
       return refuse(context, allowed.error());
     }
-    const uint32_t wait_ms =
-        std::min(context.getParams().getWaitMs(), tap_.own ? 60'000U : remote_tap_interval_ms);
+    const uint32_t wait_ms = std::min(context.getParams().getWaitMs(),
+                                      tap_.when_ready ? 60'000U : remote_tap_interval_ms);
     auto timeout = session_->timer.afterDelay(wait_ms * kj::MILLISECONDS);
-    if (!tap_.own) return timeout.then([this, context] { return fetch(context); });
-    auto ready = session_->ask([&](Reply<> done) {
-      tap_.own->when_ready([done = std::move(done)]() mutable { done({}); });
-    });
-    return ready.ignoreResult().exclusiveJoin(std::move(timeout)).then([this, context] {
-      Tap::Catch caught = tap_.own->take();
-      const PayloadPtr events = caught.shown();
-      answer(context, *events, caught.missed);
-    });
-  }
-
-  kj::Promise<void> fetch(NextContext context) {
-    auto fetched = session_->ask<TapCatch>([&](Reply<TapCatch> done) {
-      session_->node.streams.calls.call(tap_.node, calls::tap, {}, std::move(done), tap_.path,
-                                        tap_.id);
-    });
-    return fetched.then([context](const Result<TapCatch>& caught) mutable -> kj::Promise<void> {
-      const auto events =
-          caught.and_then([](const TapCatch& got) { return Payload::parse(got.events); });
-      if (!events) return refuse(context, events.error());
-      answer(context, **events, caught->missed);
+    if (tap_.when_ready)
+      timeout = session_->ask(tap_.when_ready).ignoreResult().exclusiveJoin(std::move(timeout));
+    auto events = timeout.then([this] { return session_->ask<TapCatch>(tap_.take); });
+    return events.then([context](const Result<TapCatch>& taken) mutable -> kj::Promise<void> {
+      const auto payload =
+          taken.and_then([](const TapCatch& got) { return Payload::parse(got.events); });
+      if (!payload) return refuse(context, payload.error());
+      wire::write(context.getResults().initEvents((*payload)->count()), **payload);
+      context.getResults().setMissed(taken->missed);
       return kj::READY_NOW;
     });
-  }
-
-  static void answer(NextContext context, const Payload& events, uint64_t missed) {
-    wire::write(context.getResults().initEvents(events.count()), events);
-    context.getResults().setMissed(missed);
   }
 
   SessionPtr session_;
@@ -72,9 +55,9 @@ class AdminService final : public schema::Admin::Server {
     auto words = words_of(context.getParams().getWords());
     if (!words) return refuse(context, words.error());
     auto answered = session_->ask<admin::Answer>([&](Reply<admin::Answer> done) {
-      session_->node.command_runner.run(std::move(*words),
-                                        std::string(wire::view(context.getParams().getInput())),
-                                        std::move(done));
+      session_->node.admin.run(std::move(*words),
+                               std::string(wire::view(context.getParams().getInput())),
+                               std::move(done));
     });
     return conclude(context, std::move(answered), [](auto results, const admin::Answer& answer) {
       results.setJson(answer.json);
@@ -88,8 +71,8 @@ class AdminService final : public schema::Admin::Server {
     using Words = std::vector<std::string>;
     if (!session_->may(Right::admin)) return kj::READY_NOW;
     auto found = session_->ask<Words>([&](Reply<Words> done) {
-      session_->node.command_runner.complete(
-          words_of(context.getParams().getWords()).value_or(Words()), std::move(done));
+      session_->node.admin.complete(words_of(context.getParams().getWords()).value_or(Words()),
+                                    std::move(done));
     });
     return found.then([context](const Result<Words>& candidates) mutable {
       if (!candidates) return;
@@ -103,7 +86,7 @@ class AdminService final : public schema::Admin::Server {
       return refuse(context, allowed.error());
     }
     auto found = session_->ask<admin::Tapping>([&](auto done) {
-      session_->node.command_runner.tap(context.getParams().getPath(), std::move(done));
+      session_->node.admin.tap(context.getParams().getPath(), std::move(done));
     });
     return conclude(context, std::move(found), [this](auto results, const admin::Tapping& tapping) {
       results.setTap(kj::heap<TapService>(session_, tapping));

@@ -93,7 +93,7 @@ class NodeService final : public schema::Node::Server {
     auto request = request_of(context.getParams());
     if (!request) return refuse(context, request.error());
     auto answered = session_->ask<apm::Answer>([&](Reply<apm::Answer> done) {
-      session_->node.command_runner.apm().ask(std::move(*request), std::move(done));
+      session_->node.queries.ask(std::move(*request), std::move(done));
     });
     return conclude(context, std::move(answered), [](auto results, const apm::Answer& answer) {
       results.setAnswer(wire::data(answer.text));

@@ -6,7 +6,8 @@
 #include "actors/store/stream_access.hpp"
 #include "messages/base/file.hpp"
 #include "messages/model/control/bus_state.hpp"
-#include "nodes/admin/command_runner.hpp"
+#include "messages/protocols/admin.hpp"
+#include "nodes/query/apm/query_runner.hpp"
 
 namespace weir::rpc {
 
@@ -19,7 +20,8 @@ class Server {
     Runtime& runtime;
     const Authorizer& authorizer;
     Publishers& publishers;
-    admin::CommandRunner& command_runner;
+    protocol::Admin& admin;
+    apm::QueryRunner& queries;
     StreamAccess streams;
     BrokerClient broker;
     Watched<const BusState> bus_state;

@@ -51,15 +51,15 @@ class SubscriptionService final : public schema::Subscription::Server {
     take_chunk();
     if (!unsent_.entries.empty()) return send_unsent(context);
     const auto asked = context.getParams();
-    const StreamReader::Wish wish{std::min(asked.getMaxBytes(), largest_read_bytes),
-                                  asked.getMaxEvents() == 0 ? UINT64_MAX : asked.getMaxEvents(),
-                                  session_->node.runtime.wall()};
+    const StreamReader::Demand demand{std::min(asked.getMaxBytes(), largest_read_bytes),
+                                      asked.getMaxEvents() == 0 ? UINT64_MAX : asked.getMaxEvents(),
+                                      session_->node.runtime.wall()};
     next_.reset();
     auto ready =
         session_
             ->ask([&](Reply<> done) {
               plan_.reader->next(
-                  wish,
+                  demand,
                   Reply<std::optional<Chunk>>([this, done = std::move(done)](Next next) mutable {
                     if (next || next.error().code != Code::interrupted || !plan_.reader->follows())
                       next_ = std::move(next);

@@ -8,9 +8,8 @@
 #include "actors/io/socket.hpp"
 #include "messages/base/log.hpp"
 #include "messages/codecs/capnp/rpc.hpp"
-#include "nodes/admin/command_runner.hpp"
 #include "nodes/assembly/engine.hpp"
-#include "nodes/rpc/server.hpp"
+#include "nodes/assembly/frontend.hpp"
 #include "persistence/kv/memory_store.hpp"
 
 namespace weir::fuzz {
@@ -71,26 +70,11 @@ class Edge {
         Engine::open(*runtime_, std::make_shared<MemoryStore>(), std::make_shared<MemoryStore>(),
                      *config_.current(), {{.name = "trial"}}, nullptr, "")
             .value();
-    command_runner_.emplace(admin::NodeAccess{options_.identity, *runtime_, engine_->stores(),
-                                              *engine_->mesh(), engine_->publishers().probe(),
-                                              runtime_->now(), config_, engine_->apm()});
+    frontend_.emplace(*runtime_, *engine_, config_);
     insist(config_.start(*engine_));
     Descriptor listener = listen_on({"127.0.0.1", 0}).value();
     ::getsockname(listener.get(), address_.get(), &address_.size);
-    const Mesh& state = *engine_->mesh();
-    server_.emplace(
-        std::move(listener),
-        rpc::Server::Settings{64 * kib, *runtime_, config_.rpc_auth, engine_->publishers(),
-                              *command_runner_, state.stream_access(), state.broker_client,
-                              state.bus_state, state.progress, state.mesh_identity});
-  }
-
-  Edge(const Edge&) = delete;
-  Edge& operator=(const Edge&) = delete;
-
-  ~Edge() {
-    server_.reset();
-    command_runner_->close();
+    server_.emplace(std::move(listener), frontend_->rpc_settings(64 * kib));
   }
 
   /// What the server answers until `is_enough` or it falls silent. Nothing if it does not hang up.
@@ -133,11 +117,12 @@ class Edge {
                              .http_address = {"127.0.0.1", 2},
                              .cluster_address = {"127.0.0.1", 3}};
   Configurator config_{options_};
-  std::optional<admin::CommandRunner> command_runner_;
+
   SystemRandom random_;
   std::unique_ptr<Runtime> runtime_ = make_runtime(1, MemoryBudget(16 * mib), random_);
   std::unique_ptr<Engine> engine_;
   SocketAddress address_;
+  std::optional<Frontend> frontend_;
   std::optional<rpc::Server> server_;
 };
 

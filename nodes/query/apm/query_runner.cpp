@@ -51,14 +51,18 @@ std::vector<std::string> omissions_of(const Query& query, const Findings& findin
 }  // namespace
 
 QueryRunner::QueryRunner(Service& service, const CallServer& server, CallClient calls,
-                         Watched<const Topology> topology, const Clock& clock)
-    : service_(service), calls_(std::move(calls)), topology_(std::move(topology)), clock_(clock) {
-  server.serve(query_call, [this](const Caller&, Reply<Findings> done, Query query) {
-    for_peers_.run(std::move(done), [this, query = std::move(query)] { return find_here(query); });
-  });
+                         Watched<const Topology> topology, Runtime& runtime)
+    : service_(service),
+      calls_(std::move(calls)),
+      topology_(std::move(topology)),
+      runtime_(runtime) {
+  server.serve(
+      query_call, [this, queue = for_peers_](const Caller&, Reply<Findings> done, Query query) {
+        queue.run(std::move(done), [this, query = std::move(query)] { return find_here(query); });
+      });
 }
 
-void QueryRunner::close() {
+QueryRunner::~QueryRunner() {
   for_users_.close();
   for_peers_.close();
 }
@@ -193,7 +197,7 @@ Result<Findings> QueryRunner::find_trace(Query query) const {
 }
 
 Result<Answer> QueryRunner::answer(const Request& request) const {
-  WEIR_LET(query, query_of(request, clock_.wall()));
+  WEIR_LET(query, query_of(request, runtime_.wall()));
   // One more shows whether the list is cut.
   Query wider = query;
   if (query.dataset && query.dataset != Dataset::trees) ++wider.limit;

@@ -2,7 +2,7 @@
 
 #include "actors/plugins/common/wiring.hpp"
 #include "actors/runtime/call_client.hpp"
-#include "nodes/admin/workers.hpp"
+#include "actors/runtime/work_queue.hpp"
 #include "nodes/query/apm/request.hpp"
 
 namespace weir::apm {
@@ -16,11 +16,13 @@ struct Answer {
 class QueryRunner {
  public:
   QueryRunner(Service& service, const CallServer& server, CallClient calls,
-              Watched<const Topology> topology, const Clock& clock);
+              Watched<const Topology> topology, Runtime& runtime);
+  QueryRunner(const QueryRunner&) = delete;
+  QueryRunner& operator=(const QueryRunner&) = delete;
+  /// Waits for the queries that are running.
+  ~QueryRunner();
 
   void ask(Request request, Reply<Answer> done);
-  /// After this it refuses everything, and no longer touches the node.
-  void close();
 
  private:
   [[nodiscard]] Result<Answer> answer(const Request& request) const;
@@ -35,10 +37,10 @@ class QueryRunner {
   Service& service_;
   CallClient calls_;
   Watched<const Topology> topology_;
-  const Clock& clock_;
+  Runtime& runtime_;
   /// Apart, since a user's question may wait for another node that is waiting for this one.
-  Workers for_users_{"apm", 4};
-  Workers for_peers_{"apm-peers", 4};
+  WorkQueue for_users_{runtime_.pool(), {.width = 4, .most_waiting = 256}};
+  WorkQueue for_peers_{runtime_.pool(), {.width = 4, .most_waiting = 256}};
 };
 
 }  // namespace weir::apm

@@ -1,26 +1,26 @@
 #include <fmt/core.h>
 
 #include "messages/base/text.hpp"
-#include "nodes/admin/command.hpp"
+#include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
 namespace {
 
 /// Empty while the broker is away.
-std::map<std::string, HealthStats> health_by_member(const Mesh& mesh) {
+std::map<std::string, HealthStats> health_by_member(const BlockingBroker& broker) {
   std::map<std::string, HealthStats> all;
-  if (!mesh.broker_client.is_live()) return all;
-  for (const BusEvent& event : ask_broker(mesh, 3s, calls::health).value_or(BusEvents())) {
+  if (!broker.client.is_live()) return all;
+  for (const BusEvent& event : broker.ask(3s, calls::health).value_or(BusEvents())) {
     all[event.as<HealthStats>().member] = event.as<HealthStats>();
   }
   return all;
 }
 
-Result<Answer> list_nodes(const NodeAccess& node, const Arguments& /*arguments*/) {
-  const auto health = health_by_member(node.mesh);
-  const auto topology = node.mesh.topology.get();
+Result<Answer> list_nodes(const BlockingBroker& broker, const Arguments& /*arguments*/) {
+  const auto health = health_by_member(broker);
+  const Topology topology = broker.bus_state.get()->topology();
   std::vector<Row> rows;
-  for (const auto& [name, member] : topology->members) {
+  for (const auto& [name, member] : topology.members) {
     const auto stats = health.find(name);
     const auto average = [&](Trend HealthStats::*measure) {
       return Fact::percent(stats == health.end() ? std::nullopt
@@ -54,20 +54,20 @@ Result<Answer> list_nodes(const NodeAccess& node, const Arguments& /*arguments*/
                                  : member.address(member.ports.front().name).text()));
   }
   Answer answer = table(rows, "no members: this node has not joined a broker");
-  if (!rows.empty() && !node.mesh.broker_client.is_live())
+  if (!rows.empty() && !broker.client.is_live())
     answer.warning = "the broker is out of reach; this is the last known topology";
   return answer;
 }
 
-Result<Answer> forget(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_TRY(give_order(node, {"nodes forget", arguments.word(0)}));
+Result<Answer> forget(const BlockingBroker& broker, const Arguments& arguments) {
+  WEIR_TRY(broker.execute({"nodes forget", arguments.word(0)}));
   return Row()
       .add("forgotten", Fact::of(arguments.word(0)))
       .answer(fmt::format("forgot {}, and whatever only it held", arguments.word(0)));
 }
 
-Result<Answer> maintenance(const NodeAccess& node, const Arguments& arguments) {
-  WEIR_TRY(give_order(node, {"maintenance", arguments.word(0), {}, arguments.options}));
+Result<Answer> maintenance(const BlockingBroker& broker, const Arguments& arguments) {
+  WEIR_TRY(broker.execute({"maintenance", arguments.word(0), {}, arguments.options}));
   const bool on = !arguments.options.contains("off");
   return Row()
       .add("member", Fact::of(arguments.word(0)))
@@ -76,10 +76,10 @@ Result<Answer> maintenance(const NodeAccess& node, const Arguments& arguments) {
               (on ? " is in maintenance until it has restarted" : " is out of maintenance"));
 }
 
-Result<Answer> drain(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> drain(const BlockingBroker& broker, const Arguments& arguments) {
   if (arguments.words.empty() != arguments.options.contains("cluster"))
     return fail(Code::invalid, "name either a member or a --cluster");
-  WEIR_TRY(give_order(node, {"drain", arguments.word(0), {}, arguments.options}));
+  WEIR_TRY(broker.execute({"drain", arguments.word(0), {}, arguments.options}));
   const std::string whom = arguments.word(0) + arguments.text("cluster");
   const bool on = !arguments.options.contains("cancel");
   return Row()
@@ -90,9 +90,9 @@ Result<Answer> drain(const NodeAccess& node, const Arguments& arguments) {
                   : " is not draining"));
 }
 
-Result<Answer> rollout(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> rollout(const BlockingBroker& broker, const Arguments& arguments) {
   if (arguments.input.empty()) return fail(Code::invalid, quote(arguments.word(0)) + " is empty");
-  WEIR_LET(reports, give_order(node, {"rollout", arguments.input, {}, arguments.options}, 24h));
+  WEIR_LET(reports, broker.execute({"rollout", arguments.input, {}, arguments.options}, 24h));
   std::vector<Row> rows;
   for (const Report& report : reports) {
     rows.emplace_back()
@@ -103,8 +103,8 @@ Result<Answer> rollout(const NodeAccess& node, const Arguments& arguments) {
   return table(rows, "no members");
 }
 
-Result<Answer> autoscaler(const NodeAccess& node, const Arguments& /*arguments*/) {
-  WEIR_LET(reports, ask_broker(node.mesh, 10s, calls::scaling));
+Result<Answer> autoscaler(const BlockingBroker& broker, const Arguments& /*arguments*/) {
+  WEIR_LET(reports, broker.ask(10s, calls::scaling));
   std::vector<Row> rows;
   for (const Report& report : reports) {
     rows.emplace_back()
@@ -119,34 +119,21 @@ Result<Answer> autoscaler(const NodeAccess& node, const Arguments& /*arguments*/
 
 }  // namespace
 
-std::vector<Command> mesh_commands() {
+std::vector<Command> member_commands(const BlockingBroker& broker) {
   return {
-      {"nodes list",
-       {},
-       {},
-       "Each member's roles, site, state, load, version and config",
-       list_nodes},
-      {"nodes forget",
-       {"MEMBER"},
-       {},
-       "Remove a member that is down for good, with whatever only it holds",
-       forget},
-      {"maintenance",
-       {"MEMBER"},
-       {"--off"},
-       "Allow a restart without moving its backlog or replacing it",
-       maintenance},
-      {"drain",
-       {"[MEMBER]"},
-       {"--cluster CLUSTER", "--cancel"},
-       "Have a member or a cluster hand over its data and exit",
-       drain},
-      {"rollout",
-       {"FILE"},
-       {"--site SITE", "--cluster CLUSTER", "--dry-run"},
+      {"nodes list", "Each member's roles, site, state, load, version and config",
+       std::bind_front(list_nodes, broker)},
+      {"nodes forget MEMBER", "Remove a member that is down for good, with whatever only it holds",
+       std::bind_front(forget, broker)},
+      {"maintenance MEMBER [--off]", "Allow a restart without moving its backlog or replacing it",
+       std::bind_front(maintenance, broker)},
+      {"drain [MEMBER] [--cluster CLUSTER] [--cancel]",
+       "Have a member or a cluster hand over its data and exit", std::bind_front(drain, broker)},
+      {"rollout FILE [--site SITE] [--cluster CLUSTER] [--dry-run]",
        "Check a config, apply it node by node, and roll it back if one fails",
-       rollout},
-      {"autoscaler", {}, {}, "What the autoscaler has decided, and why", autoscaler},
+       std::bind_front(rollout, broker)},
+      {"autoscaler", "What the autoscaler has decided, and why",
+       std::bind_front(autoscaler, broker)},
   };
 }
 

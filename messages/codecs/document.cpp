@@ -1,4 +1,4 @@
-#include "nodes/admin/document.hpp"
+#include "messages/codecs/document.hpp"
 
 #include <fmt/core.h>
 

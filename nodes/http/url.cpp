@@ -1,4 +1,4 @@
-#include "nodes/http/query.hpp"
+#include "nodes/http/url.hpp"
 
 #include "messages/base/text.hpp"
 #include "messages/codecs/text/binary_text.hpp"

@@ -1,17 +1,18 @@
 #include <fmt/core.h>
 
+#include "actors/cluster/bus_replica.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/control/placement.hpp"
-#include "nodes/admin/command.hpp"
+#include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
 namespace {
 
 constexpr Duration node_timeout = 10s;
 
-Result<Answer> list_homes(const NodeAccess& node, const Arguments& /*arguments*/) {
+Result<Answer> list_homes(const PromotionDeps& own, const Arguments& /*arguments*/) {
   std::vector<Row> rows;
-  const auto homes = node.mesh.homes.get();
+  const auto homes = own.homes.get();
   for (const auto& [name, home] : *homes) {
     if (home.retired) continue;
     rows.emplace_back()
@@ -26,24 +27,24 @@ Result<Answer> list_homes(const NodeAccess& node, const Arguments& /*arguments*/
 }
 
 /// Tells a node the homes, and learns any later ones that it knows.
-Result<> share(Mesh& mesh, const std::string& node, const BusEvents& homes) {
+Result<> share(const PromotionDeps& own, const std::string& node, const BusEvents& homes) {
   WEIR_LET(theirs, await<BusEvents>(node, node_timeout, [&](Reply<BusEvents> done) {
-             mesh.calls.call(node, calls::share_homes, {}, std::move(done),
-                             mesh.mesh_identity.get()->broker.mesh, homes);
+             own.streams.calls.call(node, calls::share_homes, {}, std::move(done),
+                                    own.mesh_identity.get()->broker.mesh, homes);
            }));
-  learn_homes(mesh.homes, theirs);
+  learn_homes(own.homes, theirs);
   return {};
 }
 
 /// How many events the node has had of all tenants' streams of a home; nothing if it does not
 /// answer.
-std::optional<uint64_t> tail_at(const Mesh& mesh, const std::string& node, const Home& home,
+std::optional<uint64_t> tail_at(const PromotionDeps& own, const std::string& node, const Home& home,
                                 Tier tier) {
   uint64_t total = 0;
-  for (const StreamName& stream :
-       placement::streams_of(*mesh.topology.get(), *mesh.stores().inventory.get(), home, tier)) {
+  for (const StreamName& stream : placement::streams_of(
+           *own.streams.cluster.topology.get(), *own.streams.stores->inventory.get(), home, tier)) {
     const auto found = await<Located>(node, node_timeout, [&](Reply<Located> done) {
-      mesh.streams_at(node, stream)
+      own.streams.streams_at(node, stream)
           .tell(&protocol::Streams::locate, stream, Start(), "", std::move(done));
     });
     if (!found && found.error().code != Code::not_found) return std::nullopt;
@@ -69,13 +70,13 @@ Row report(const std::string& stream, const std::string& from, const std::string
   return row;
 }
 
-Result<Row> promote_stream(Mesh& mesh, const std::string& stream, const std::string& site,
-                           bool dry_run) {
-  const auto topology = mesh.topology.get();
+Result<Row> promote_stream(const PromotionDeps& own, const std::string& stream,
+                           const std::string& site, bool dry_run) {
+  const auto topology = own.streams.cluster.topology.get();
   const auto is_there = [&](const std::string& name) {
     return topology->find(name) != nullptr && topology->find(name)->site == site;
   };
-  Home home = mesh.homes.get()->at(stream);
+  Home home = own.homes.get()->at(stream);
   const auto chosen = std::find_if(home.mirrors.begin(), home.mirrors.end(), is_there);
   if (chosen == home.mirrors.end()) {
     if (is_there(home.primary))
@@ -84,37 +85,36 @@ Result<Row> promote_stream(Mesh& mesh, const std::string& stream, const std::str
                                            quote(stream), quote(site)));
   }
   const Member& successor = *topology->find(*chosen);
-  if (const auto reached = share(mesh, successor.name, {}); !reached)
+  if (const auto reached = share(own, successor.name, {}); !reached)
     return fail(reached.error().within("the mirror " + successor.name + " does not answer"));
-  home = mesh.homes.get()->at(stream);
+  home = own.homes.get()->at(stream);
   if (home.primary == successor.name)
     return report(stream, successor.name, successor.name, {}, {}, "already_there");
   const Member* old = topology->find(home.primary);
   const auto before = old != nullptr && old->is_up()
-                          ? tail_at(mesh, home.primary, home, Tier::merged)
+                          ? tail_at(own, home.primary, home, Tier::merged)
                           : std::nullopt;
-  const auto events = tail_at(mesh, successor.name, home, Tier::mirror);
+  const auto events = tail_at(own, successor.name, home, Tier::mirror);
   if (!dry_run)
-    WEIR_TRY(share(mesh, successor.name,
+    WEIR_TRY(share(own, successor.name,
                    {{EventType::stream_assigned,
                      home.moved_to(successor, std::chrono::system_clock::now())}}));
   return report(stream, home.primary, successor.name, events, before,
                 dry_run ? "would_promote" : "promoted");
 }
 
-Result<Row> promote_broker(Mesh& mesh, const std::string& site, bool dry_run) {
-  const std::string broker = mesh.broker.get()->name;
-  const auto topology = mesh.topology.get();
-  const Error alive{Code::invalid,
-                    fmt::format("the broker {} still answers; stop it first", broker)};
-  if (mesh.broker_client.is_live()) return fail(alive);
+Result<Row> promote_broker(const PromotionDeps& own, const std::string& site, bool dry_run) {
+  const std::string broker = own.broker.contact.get()->name;
+  const auto topology = own.streams.cluster.topology.get();
+  if (own.broker.is_live())
+    return fail(Code::invalid, fmt::format("the broker {} still answers; stop it first", broker));
   for (const Member* node : topology->nodes()) {
     if (node->site != site || !node->has_role("mirror") || node->name == broker ||
-        !share(mesh, node->name, {}))
+        !share(own, node->name, {}))
       continue;
     if (!dry_run)
       WEIR_TRY(await(node->name, node_timeout, [&](Reply<> done) {
-        mesh.calls.call(node->name, calls::become_broker, {}, std::move(done));
+        own.streams.calls.call(node->name, calls::become_broker, {}, std::move(done));
       }));
     return report("", broker, node->name, {}, {}, dry_run ? "would_promote" : "promoted");
   }
@@ -122,14 +122,14 @@ Result<Row> promote_broker(Mesh& mesh, const std::string& site, bool dry_run) {
               fmt::format("no node with the role mirror answers at site {}", quote(site)));
 }
 
-Result<Answer> promote(const NodeAccess& node, const Arguments& arguments) {
+Result<Answer> promote(const PromotionDeps& own, const Arguments& arguments) {
   const bool all = arguments.options.contains("all");
   const bool broker = arguments.options.contains("broker");
   const bool dry_run = arguments.options.contains("dry-run");
   const std::string site = arguments.text("to");
   if (site.empty() || (arguments.words.empty() ? !all && !broker : all))
     return fail(Code::invalid, "name a stream, --all or --broker, and --to SITE");
-  const auto homes = node.mesh.homes.get();
+  const auto homes = own.homes.get();
   std::vector<std::string> streams;
   for (const auto& [name, home] : *homes) {
     if (!home.retired) streams.push_back(name);
@@ -141,8 +141,8 @@ Result<Answer> promote(const NodeAccess& node, const Arguments& arguments) {
   }
   std::vector<Result<Row>> outcomes;
   for (const std::string& stream : all ? streams : arguments.words)
-    outcomes.push_back(promote_stream(node.mesh, stream, site, dry_run));
-  if (broker) outcomes.push_back(promote_broker(node.mesh, site, dry_run));
+    outcomes.push_back(promote_stream(own, stream, site, dry_run));
+  if (broker) outcomes.push_back(promote_broker(own, site, dry_run));
   std::vector<Row> rows;
   std::vector<std::string> failures;
   for (const Result<Row>& outcome : outcomes) {
@@ -157,14 +157,12 @@ Result<Answer> promote(const NodeAccess& node, const Arguments& arguments) {
 
 }  // namespace
 
-std::vector<Command> transport_commands() {
+std::vector<Command> promotion_commands(const PromotionDeps& node) {
   return {
-      {"homes", {}, {}, "Where each stream is merged and mirrored", list_homes},
-      {"promote",
-       {"[STREAM]"},
-       {"--to SITE", "--all", "--broker", "--dry-run"},
+      {"homes", "Where each stream is merged and mirrored", std::bind_front(list_homes, node)},
+      {"promote [STREAM] [--to SITE] [--all] [--broker] [--dry-run]",
        "Make a site's mirror the primary of a stream, of all, or of the broker's topics",
-       promote},
+       std::bind_front(promote, node)},
   };
 }
 

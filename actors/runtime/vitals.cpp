@@ -1,4 +1,4 @@
-#include "nodes/assembly/vitals.hpp"
+#include "actors/runtime/vitals.hpp"
 
 #include <fmt/core.h>
 #include <sched.h>

@@ -1,0 +1,40 @@
+#include "nodes/admin/names.hpp"
+
+#include <fmt/core.h>
+
+#include "messages/base/text.hpp"
+
+namespace weir::admin {
+
+Result<std::shared_ptr<Cell>> find_actor(Directory& directory, std::string path) {
+  if (!path.starts_with('/')) path.insert(0, 1, '/');
+  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  if (auto cell = directory.find(path)) return cell;
+  std::string full = "/pipes" + path;
+  if (auto cell = directory.find(full)) return cell;
+  const size_t pipe_end = std::min(full.find('/', std::string_view("/pipes/").size()), full.size());
+  if (auto cell = directory.find(full.insert(pipe_end, "/senders"))) return cell;
+  std::vector<std::string> known;
+  for (const auto& cell : directory.below("/")) known.push_back(cell->path());
+  const std::string hint = suggest(path, known);
+  return fail(Code::not_found, fmt::format("there is no actor {}; {}", quote(path),
+                                           has_suggestion(hint) ? hint : "'actors' lists them"));
+}
+
+std::pair<std::string, std::string> split_cursor(const std::string& cursor) {
+  const size_t slash = cursor.find('/');
+  return {cursor.substr(0, slash), cursor.substr(slash + 1)};
+}
+
+bool names_sender(const std::string& wanted, const std::string& cursor) {
+  return wanted == cursor || wanted == split_cursor(cursor).first ||
+         cursor.starts_with(wanted + '@');
+}
+
+std::vector<Ledger> sender_ledgers(const StoreView& streams) {
+  std::vector<Ledger> ledgers = ledgers_of(streams);
+  std::erase_if(ledgers, [](const Ledger& ledger) { return is_group(ledger.cursor); });
+  return ledgers;
+}
+
+}  // namespace weir::admin
