@@ -115,7 +115,7 @@ Result<> StreamReader::check_start() const {
   // Everything in a stream that is yet to be created comes after any start but a later offset.
   const auto inventory = access_.stores->inventory.get();
   const bool expected = plan_.follow || selector_.is_merged() ||
-                        access_.stores->policies().contains(plan_.stream.text()) ||
+                        access_.stores->is_configured(plan_.stream) ||
                         inventory->contains({plan_.stream.name, plan_.stream.tenant, Tier::spool});
   if (!sources_.empty() || doubtful || (expected && plan_.start.value_or(Start()).offset == 0))
     return {};

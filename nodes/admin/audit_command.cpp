@@ -88,10 +88,8 @@ Result<Answer> audit_node(const StreamDeps& node, const Arguments& arguments) {
                             arguments.number("minutes").value_or(default_minutes), 1U << 26U));
   // Before the counts, so that what arrives in between is not taken for lost.
   WEIR_LET(view, view_streams(node.stores));
-  WEIR_LET(points, ask_store<std::vector<AuditPoint>>([&](auto done) {
-             node.stores.of(stream).tell(&protocol::StoreAdmin::audit, stream, first,
-                                         std::move(done));
-           }));
+  WEIR_LET(points, ask_store<std::vector<AuditPoint>>(node.stores.of(stream),
+                                                      &protocol::StoreAdmin::audit, stream, first));
   const auto homes = node.cluster.homes.get();
   const Home* home = find_home(*homes, stream.name);
   NodeAudit audit{.merged = home != nullptr && home->merges(node.cluster.self.site)};

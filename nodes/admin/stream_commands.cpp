@@ -160,10 +160,8 @@ Result<Answer> reset_group(const StreamDeps& node, const Arguments& arguments) {
                 fmt::format("no node that answers has the {} tier of {}; --tier names another",
                             name_of(stream.tier), quote(arguments.word(0))));
   }
-  WEIR_LET(distance, ask_store<uint64_t>([&](Reply<uint64_t> done) {
-             node.stores.of(name.stream)
-                 .tell(&protocol::StoreAdmin::reset_group, name, target, std::move(done));
-           }));
+  WEIR_LET(distance, ask_store<uint64_t>(node.stores.of(name.stream),
+                                         &protocol::StoreAdmin::reset_group, name, target));
   return answer_moved(name.name, distance);
 }
 

@@ -123,11 +123,11 @@ void Configurator::fall_back(const Error& cause) {
 Result<> Configurator::start(Engine& engine) {
   const std::lock_guard lock(changing_);
   engine_ = &engine;
-  engine.mesh()->access->own_digest = Credential::of(options_.token).digest;
-  engine.mesh()->access->peers.set(peers_);
+  engine.state().access->own_digest = Credential::of(options_.token).digest;
+  engine.state().access->peers.set(peers_);
   for (Authorizer* authorizer : {&rpc_auth, &http_auth})
     authorizer->attach(engine.ingest().identity);
-  if (!managed()) engine.mesh()->own_config.set(current()->text);
+  if (!managed()) engine.state().own_config.set(current()->text);
   Result<> started = apply(*current());
   if (!started && !standalone_text_.empty()) {
     // Another program has taken a port since it was found free.
@@ -181,11 +181,11 @@ Result<std::string> Configurator::try_reload() {
   }
   WEIR_LET(next, prepare(std::move(config)));
   WEIR_TRY(change_to(std::move(next)));
-  if (!managed()) engine_->mesh()->own_config.set(current()->text);
-  const auto bus_state = engine_->mesh()->bus_state.get();
+  if (!managed()) engine_->state().own_config.set(current()->text);
+  const auto bus_state = engine_->state().bus_state.get();
   const Artifact* theirs = bus_state->artifact_for(
       {.service = std::string(node_service), .site = options_.identity.site});
-  if (!managed() && engine_->mesh()->broker_client.is_self() && theirs != nullptr &&
+  if (!managed() && engine_->state().broker_client.is_self() && theirs != nullptr &&
       !theirs->brokers_own) {
     changes += "; on this node only, since the others run a rollout";
   }
@@ -245,7 +245,7 @@ void Configurator::publish(Prepared next) {
   for (const auto& [digest, token] : next.rpc.tokens) {
     if (contains(token.rights, "admin")) peers_.admin_digests.push_back(digest);
   }
-  if (engine_ != nullptr) engine_->mesh()->access->peers.set(peers_);
+  if (engine_ != nullptr) engine_->state().access->peers.set(peers_);
   rpc_auth.set(std::move(next.rpc));
   http_auth.set(std::move(next.http));
   cluster_auth.set(std::move(next.cluster));

@@ -5,7 +5,6 @@
 #include "actors/apm/service.hpp"
 #include "actors/cluster/mesh_record.hpp"
 #include "actors/control/bus.hpp"
-#include "actors/ingest/access.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/assembly/mesh_plan.hpp"
@@ -28,12 +27,12 @@ void describe(const Config& config, Profile& profile) {
   }
 }
 
-StoreSetup plan_store(const StoreBackend& backend, const Mesh& node) {
+StoreSetup plan_store(const StoreBackend& backend, const NodeState& node) {
   const auto inventory = backend.in_memory ? Watched<std::set<StreamName>>() : node.inventory;
   return {backend, node.stream_config, node.quotas, node.merged, node.sealed, inventory};
 }
 
-void restore(const MeshRecord& kept, const Mesh& node) {
+void restore(const MeshRecord& kept, const NodeState& node) {
   node.mesh_identity.set(kept.mesh_identity);
   node.bus_replica().replace(kept.bus_state());
   learn_homes(node.homes, kept.homes);
@@ -77,45 +76,43 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
   if (!kept) return fail(kept.error().within("cannot read this node's identity"));
   mesh.self.id = kept->id;
   mesh.self.incarnation = runtime.random().id().hex().substr(0, 16);
-  const auto state = std::make_shared<Mesh>(runtime.directory(), mesh);
-  if (state->cluster.clustered) restore(*kept, *state);
-  route_calls(*state, runtime);
-  NodeServices services{
-      runtime,
-      state->stores_,
-      state,
-      state->cluster,
-      state->calls,
-      state->streams_at,
-      state->progress,
-      reactor,
-      std::move(data_directory),
-      std::make_shared<apm::Service>(runtime, state->server, std::move(apm_disk))};
+  const NodeState state(runtime.directory(), mesh);
+  if (state.cluster.clustered) restore(*kept, state);
+  route_calls(state, runtime);
+  NodeServices services{runtime,
+                        state.stores,
+                        state.cluster,
+                        state.calls,
+                        state.streams_at,
+                        state.progress,
+                        reactor,
+                        std::move(data_directory),
+                        std::make_shared<apm::Service>(runtime, state.server, std::move(apm_disk))};
   services.ingest = std::make_shared<Ingest>(
-      Ingest{{state->access, state->tenants, state->profile, state->progress, state->topology,
+      Ingest{{state.access, state.tenants, state.profile, state.progress, state.topology,
               !mesh.seeds.empty()},
-             state->cluster,
+             state.cluster,
              services.stores,
              runtime.directory().ref<protocol::Shipper>("/cluster/shipper"),
-             state->requests_in_flight,
+             state.requests_in_flight,
              std::make_shared<WorkerPool>(runtime.directory(), ingest_workers)});
-  NodeStores stores{plan_store({runtime.pool(), on_disk, false}, *state),
-                    plan_store({runtime.pool(), in_memory, true}, *state)};
-  return std::make_unique<Engine>(std::move(stores), std::move(services));
+  NodeStores stores{plan_store({runtime.pool(), on_disk, false}, state),
+                    plan_store({runtime.pool(), in_memory, true}, state)};
+  return std::make_unique<Engine>(state, std::move(stores), std::move(services));
 }
 
 Result<> Engine::apply(const Config& config, const PluginTable& plugins, Reply<> done,
                        bool gathering) {
-  WEIR_LET(root, plan_node(config, plugins, stores_, services_, gathering));
+  WEIR_LET(root, plan_node(config, plugins, stores_, state_, services_, gathering));
   StreamConfig streams{config.streams, config.memory_streams};
   // What is said every second is not worth an fsync, nor missed after a restart.
   for (const char* topic : {topics::ping, topics::health}) {
     streams.in_memory.insert(BusActor::stream_of(topic).name);
     streams.policies[BusActor::stream_of(topic).name] = {.retention = 1min, .max_bytes = 1 * mib};
   }
-  mesh()->stream_config.set(std::move(streams));
-  mesh()->transport.set(config.transport);
-  mesh()->profile.update([&](Profile& profile) { describe(config, profile); });
+  state_.stream_config.set(std::move(streams));
+  state_.transport.set(config.transport);
+  state_.profile.update([&](Profile& profile) { describe(config, profile); });
   if (tree_) {
     tree_->reconcile(std::move(root), std::move(done));
   } else {

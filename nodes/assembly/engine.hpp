@@ -3,7 +3,6 @@
 #include <memory>
 #include <optional>
 
-#include "actors/cluster/mesh.hpp"
 #include "actors/ingest/publisher.hpp"
 #include "nodes/assembly/plan.hpp"
 
@@ -29,8 +28,8 @@ class Engine {
                                               Reactor* reactor, std::string data_directory,
                                               size_t ingest_workers = 2);
 
-  Engine(NodeStores stores, NodeServices services)
-      : stores_(std::move(stores)), services_(std::move(services)) {}
+  Engine(const NodeState& state, NodeStores stores, NodeServices services)
+      : state_(state), stores_(std::move(stores)), services_(std::move(services)) {}
 
   /// Prepares `config`, and only if that succeeds starts to make the actors match it. `done` is
   /// answered once they do. Without `gathering`, the pipes take no more input.
@@ -46,12 +45,13 @@ class Engine {
   [[nodiscard]] streams::Storage& storage() const { return *stores_.disk.backend.storage; }
   [[nodiscard]] Stores& stores() { return *services_.stores; }
 
-  [[nodiscard]] const MeshPtr& mesh() const { return services_.mesh; }
+  [[nodiscard]] const NodeState& state() const { return state_; }
   [[nodiscard]] apm::Service& apm() const { return *services_.apm; }
   [[nodiscard]] const Ingest& ingest() const { return *services_.ingest; }
   [[nodiscard]] Publishers& publishers() { return publishers_; }
 
  private:
+  NodeState state_;
   NodeStores stores_;
   NodeServices services_;
   Publishers publishers_{*services_.ingest, services_.runtime};

@@ -9,8 +9,8 @@ namespace {
 
 admin::CommandRunner make_command_runner(Runtime& runtime, Engine& engine, Configurator& config) {
   using namespace admin;
-  const Mesh& node = *engine.mesh();
-  const Stores& stores = *node.stores_;
+  const NodeState& node = engine.state();
+  const Stores& stores = *node.stores;
   const HealthDeps health{runtime,
                           stores,
                           node.cluster,

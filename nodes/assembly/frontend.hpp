@@ -19,7 +19,7 @@ class Frontend {
   Runtime& runtime_;
   Engine& engine_;
   Configurator& config_;
-  const Mesh& node_ = *engine_.mesh();
+  const NodeState& node_ = engine_.state();
   admin::CommandRunner commands_;
   apm::QueryRunner queries_{engine_.apm(), node_.server, node_.calls, node_.topology, runtime_};
 };

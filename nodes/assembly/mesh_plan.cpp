@@ -29,20 +29,20 @@ ActorSpec part(const std::string& name, ActorFactory factory, std::string finger
           .factory = std::move(factory)};
 }
 
-ActorSpec plan_cluster(const Mesh& node, Directory& directory) {
-  const MeshSetup& setup = node.setup_;
+ActorSpec plan_cluster(const NodeState& node, Directory& directory) {
+  const MeshSetup& setup = node.setup;
   const auto throttle = std::make_shared<SiteThrottle>(node.cluster);
-  const DrainCoordinator::Settings drain{node.cluster,   node.stores_,  node.calls, setup.host,
+  const DrainCoordinator::Settings drain{node.cluster,   node.stores,   node.calls, setup.host,
                                          node.bus_state, node.progress, node.sealed};
-  const MirrorSettings mirror{node.cluster, node.stores_, node.calls, throttle, node.homes};
-  const Groups::Settings groups{node.cluster, node.stores_, node.calls, node.unmirrored_commits};
+  const MirrorSettings mirror{node.cluster, node.stores, node.calls, throttle, node.homes};
+  const Groups::Settings groups{node.cluster, node.stores, node.calls, node.unmirrored_commits};
   const PromotionGossip::Settings gossip{node.calls, node.topology, node.mesh_identity, node.homes};
   const ConfigFollower::Settings follower{setup.host, node.bus_state, node.mesh_identity,
                                           node.profile, node.progress};
   const Membership::Settings membership{setup.self,
                                         node.broker_client,
                                         setup.host,
-                                        node.stores_->disk(),
+                                        node.stores->disk(),
                                         node.inventory,
                                         node.requests_in_flight,
                                         node.access->peers_with_tokens,
@@ -76,12 +76,12 @@ ActorSpec plan_cluster(const Mesh& node, Directory& directory) {
           part("links", factory_of<LinksActor>(links))}};
 }
 
-ActorSpec plan_broker(const Config& config, const Mesh& node, Directory& directory) {
+ActorSpec plan_broker(const Config& config, const NodeState& node, Directory& directory) {
   const Profile& self = node.cluster.self;
   const auto bus = directory.ref<protocol::Bus>("/broker/bus");
   const auto controller = directory.ref<protocol::Controller>("/broker/controller");
   const Autoscaler::Settings scaling{
-      self,           node.setup_.host,
+      self,           node.setup.host,
       node.broker,    node.progress,
       node.topology,  bus,
       controller,     directory.ref<protocol::Manager>("/broker/manager"),
@@ -101,7 +101,7 @@ ActorSpec plan_broker(const Config& config, const Mesh& node, Directory& directo
               part("summarizer",
                    factory_of<Summarizer>(self.name, node.topology, bus, config.health), health),
               part("controller", factory_of<Controller>(control)),
-              part("bus", factory_of<BusActor>(node.stores_, self.incarnation))}};
+              part("bus", factory_of<BusActor>(node.stores, self.incarnation))}};
 }
 
 void route_broker_calls(const CallServer& server, Directory& directory) {
@@ -124,20 +124,21 @@ void route_broker_calls(const CallServer& server, Directory& directory) {
 
 }  // namespace
 
-std::vector<ActorSpec> plan_mesh(const Config& config, const Mesh& node, Directory& directory) {
-  if (node.setup_.network == nullptr) return {};
+std::vector<ActorSpec> plan_mesh(const Config& config, const NodeState& node,
+                                 Directory& directory) {
+  if (node.setup.network == nullptr) return {};
   std::vector<ActorSpec> specs{plan_cluster(node, directory)};
   if (may_be_broker(node.cluster.self)) specs.push_back(plan_broker(config, node, directory));
   return specs;
 }
 
-void route_calls(const Mesh& node, Runtime& runtime) {
+void route_calls(const NodeState& node, Runtime& runtime) {
   Directory& directory = runtime.directory();
   const CallServer& server = node.server;
-  serve_streams(server, {node.cluster, node.stores_, runtime.memory().intake,
+  serve_streams(server, {node.cluster, node.stores, runtime.memory().intake,
                          node.requests_in_flight, node.readers});
-  SenderReceipts::serve(server, node.stores_->disk());
-  Shipper::serve(server, node.stores_, node.cluster.self.id);
+  SenderReceipts::serve(server, node.stores->disk());
+  Shipper::serve(server, node.stores, node.cluster.self.id);
   PromotionGossip::serve(server, {node.calls, node.topology, node.mesh_identity, node.homes});
   const auto locator = directory.ref<protocol::BrokerLocator>("/cluster/broker_locator");
   server.route(calls::gossip, locator, &protocol::BrokerLocator::gossip);

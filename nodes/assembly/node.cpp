@@ -104,9 +104,9 @@ Profile profile_of(const NodeOptions& options, const Address& cluster) {
 }
 
 /// Every role is the default, so a forgotten --join would have a member take over its mesh.
-Result<> check_joins_its_mesh(const Mesh& mesh) {
-  const BrokerContact broker = mesh.mesh_identity.get()->broker;
-  if (!mesh.setup().seeds.empty() || broker.mesh.empty() || broker.id == mesh.setup().self.id)
+Result<> check_joins_its_mesh(const NodeState& node) {
+  const BrokerContact broker = node.mesh_identity.get()->broker;
+  if (!node.setup.seeds.empty() || broker.mesh.empty() || broker.id == node.setup.self.id)
     return {};
   return fail(
       Code::invalid,
@@ -207,7 +207,7 @@ class Node final : public NodeHost {
                      make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
                      directory_->path(), std::clamp(std::thread::hardware_concurrency(), 2U, 16U)));
     engine_ = std::move(engine);
-    WEIR_TRY(check_joins_its_mesh(*engine_->mesh()));
+    WEIR_TRY(check_joins_its_mesh(engine_->state()));
     frontend_.emplace(*runtime_, *engine_, config_);
     config_changes_.emplace(runtime_->pool());
     actions_.emplace(runtime_->pool(), WorkQueue::Settings{.width = 4, .most_waiting = 256});

@@ -274,7 +274,8 @@ class Planner {
 }  // namespace
 
 Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
-                            const NodeStores& stores, NodeServices& services, bool gathering) {
+                            const NodeStores& stores, const NodeState& node, NodeServices& services,
+                            bool gathering) {
   Planner planner(config, plugins, services);
   std::vector<ActorSpec> pipes;
   for (const PipeConfig& pipe : config.pipes) {
@@ -288,7 +289,7 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
                  .children = {std::move(servers), ingest_spec(*services.ingest),
                               group("pipes", std::move(pipes)), planner.clients()}};
   if (auto analyzer = apm::plan(config, services)) root.children.push_back(std::move(*analyzer));
-  for (ActorSpec& spec : plan_mesh(config, *services.mesh, services.runtime.directory()))
+  for (ActorSpec& spec : plan_mesh(config, node, services.runtime.directory()))
     root.children.push_back(std::move(spec));
   root.children.push_back({.name = Stores::memory_name,
                            .kind = "store",

@@ -71,7 +71,7 @@ class BusSimulation {
     MeshMachine* node = fleet_.any_running();
     if (node == nullptr) return;
     const uint64_t number = next_number_++;
-    node->mesh().broker_client.call(
+    node->state().broker_client.call(
         calls::publish,
         Reply<>([this, number, time = world_.runtime().wall()](const Result<>& stored) {
           if (stored) numbers_[number] = time;
@@ -88,8 +88,8 @@ class BusSimulation {
       return fleet_.order({"rollout", config});
     // Only a node that is up is asked, so only then is a bad config sure to be caught.
     const auto outcome = broker().machine().ask<std::vector<Report>>([&](auto done) {
-      broker().mesh().broker_client.call(calls::execute, std::move(done),
-                                         BrokerCommand{"rollout", config + victim.poison()});
+      broker().state().broker_client.call(calls::execute, std::move(done),
+                                          BrokerCommand{"rollout", config + victim.poison()});
     });
     world_.expect(!outcome, "a config that a node cannot run is not rolled out");
   }
@@ -117,13 +117,13 @@ class BusSimulation {
   }
 
   void check_bus() {
-    world_.expect(observer_.topology() == *broker().mesh().topology.get(),
+    world_.expect(observer_.topology() == *broker().state().topology.get(),
                   "a snapshot and its changes add up to the topology");
     for (const auto& [number, time] : numbers_) {
       world_.expect(observer_.has_number(number, time),
                     fmt::format("a subscriber gets {}, which was published", number));
     }
-    const auto tenants = broker().mesh().tenants.get();
+    const auto tenants = broker().state().tenants.get();
     for (const std::string& name : tenants_)
       world_.expect(tenants->contains(name), name + " is kept");
     for (const std::string& name : removed_tenants_)
@@ -135,10 +135,10 @@ class BusSimulation {
     world_.run_for(random().up_to(1s));
     fleet_.fabric().isolate(member.name());
     const Instant cut_at = world_.now();
-    world_.expect(world_.run_until([&] { return !member.mesh().broker_client.is_live(); }, 3s),
+    world_.expect(world_.run_until([&] { return !member.state().broker_client.is_live(); }, 3s),
                   "a silent broker is noticed within 3 s");
     const auto is_faulty = [&] {
-      return broker().mesh().topology.get()->find(member.name())->state == MemberState::suspended;
+      return broker().state().topology.get()->find(member.name())->state == MemberState::suspended;
     };
     world_.expect(world_.run_until(is_faulty, cut_at + 5s - world_.now()),
                   "a silent member is found faulty within 5 s");

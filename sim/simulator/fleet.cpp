@@ -65,11 +65,11 @@ void Fleet::wipe(MeshMachine& node) {
 
 void Fleet::order(const BrokerCommand& wanted, const std::function<void()>& on_success) {
   if (MeshMachine* node = any_running()) {
-    node->mesh().broker_client.call(calls::execute,
-                                    Reply<std::vector<Report>>([on_success](const auto& outcome) {
-                                      if (outcome) on_success();
-                                    }),
-                                    wanted);
+    node->state().broker_client.call(calls::execute,
+                                     Reply<std::vector<Report>>([on_success](const auto& outcome) {
+                                       if (outcome) on_success();
+                                     }),
+                                     wanted);
   }
 }
 
@@ -88,7 +88,7 @@ void Fleet::converge(const std::function<std::string()>& missing) {
       node.machine().disk().clear_pending_faults();
       node.machine().apm_disk().clear_pending_faults();
       node.start();
-      const auto topology = broker().mesh().topology.get();
+      const auto topology = broker().state().topology.get();
       const Member* listed = topology->find(node.name());
       if (listed == nullptr || listed->state != MemberState::maintenance) continue;
       order(listed->draining ? BrokerCommand{"drain", node.name(), {}, {{"cancel", ""}}}
@@ -124,12 +124,12 @@ void Fleet::describe() {
 
 std::string Fleet::unrest() {
   for (MeshMachine& node : nodes_) {
-    if (!node.running() || !node.mesh().broker_client.is_live())
+    if (!node.running() || !node.state().broker_client.is_live())
       return node.name() + " is not joined";
-    const auto topology = node.mesh().topology.get();
-    if (*topology != *broker().mesh().topology.get() ||
-        *node.mesh().tenants.get() != *broker().mesh().tenants.get() ||
-        *node.mesh().homes.get() != topology->homes) {
+    const auto topology = node.state().topology.get();
+    if (*topology != *broker().state().topology.get() ||
+        *node.state().tenants.get() != *broker().state().tenants.get() ||
+        *node.state().homes.get() != topology->homes) {
       return node.name() + " knows another state than the broker";
     }
     for (const ActorStatus& actor : node.runtime().directory().statuses()) {
@@ -139,9 +139,9 @@ std::string Fleet::unrest() {
     }
     const Member* own = topology->find(node.name());
     if (own == nullptr || own->state != MemberState::active ||
-        node.mesh().bus_state.get()->orders_cleanup(*own)) {
+        node.state().bus_state.get()->orders_cleanup(*own)) {
       return fmt::format("{} is {}{}", node.name(), own == nullptr ? "absent" : name_of(own->state),
-                         own != nullptr && node.mesh().bus_state.get()->orders_cleanup(*own)
+                         own != nullptr && node.state().bus_state.get()->orders_cleanup(*own)
                              ? ", and told to leave"
                              : "");
     }

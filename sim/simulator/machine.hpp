@@ -58,7 +58,7 @@ class Machine {
   [[nodiscard]] streams::Storage& storage() const { return engine_->storage(); }
   [[nodiscard]] const Ref<protocol::Store>& store() const { return engine_->stores().disk(); }
   Result<StoreView> view();
-  [[nodiscard]] const MeshPtr& mesh() const { return engine_->mesh(); }
+  [[nodiscard]] const NodeState& state() const { return engine_->state(); }
 
  private:
   using Publish = std::function<void(uint64_t first_sequence, PayloadPtr events, Reply<> done)>;

@@ -30,7 +30,7 @@ void MergedConsumer::connect() {
   uncommitted_.clear();
   connected_at_ = world_.now();
   reader_ = std::make_unique<StreamReader>(
-      node_->mesh().stream_access(), std::move(plan), node_->runtime().memory().delivery,
+      node_->state().stream_access(), std::move(plan), node_->runtime().memory().delivery,
       [&world = world_](Task task) { world.after(0s, std::move(task)); });
   reader_->open(
       Reply<std::vector<Position>>([opened = opened_ = std::make_shared<bool>()](
@@ -95,7 +95,7 @@ void MergedConsumer::commit() {
     if (!stored) return;
     for (MeshMachine& node : fleet_.nodes()) {
       const bool has_copy = node.has_role("merger") || node.has_role("mirror");
-      if (has_copy && (!node.running() || node.mesh().unmirrored_commits->load() > 0)) return;
+      if (has_copy && (!node.running() || node.state().unmirrored_commits->load() > 0)) return;
     }
     for (const Sightings::Place& place : places) sightings_.committed.emplace(place, world_.now());
   };

@@ -30,11 +30,11 @@ void MeshMachine::start() {
   life_ = Attempt();
   gathering_ = true;
   machine_.begin_applying(config_, true, {});
-  if (!managed_) mesh().own_config.set(config_);
-  mesh().server.serve(calls::check_config,
-                      [this](const Caller&, Reply<std::string> done, const std::string& text) {
-                        done(machine_.parse(text).map([](const Config&) { return std::string(); }));
-                      });
+  if (!managed_) state().own_config.set(config_);
+  state().server.serve(
+      calls::check_config, [this](const Caller&, Reply<std::string> done, const std::string& text) {
+        done(machine_.parse(text).map([](const Config&) { return std::string(); }));
+      });
   world_.settle();
 }
 

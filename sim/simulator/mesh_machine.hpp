@@ -34,7 +34,7 @@ class MeshMachine final : public NodeHost {
   [[nodiscard]] NodeRuntime& runtime() const { return *runtime_; }
   [[nodiscard]] bool running() const { return machine_.running(); }
   [[nodiscard]] bool awake() const { return running() && !frozen_; }
-  [[nodiscard]] Mesh& mesh() const { return *machine_.mesh(); }
+  [[nodiscard]] const NodeState& state() const { return machine_.state(); }
 
   /// Called just before it stops by itself.
   void on_drained(std::function<void()> task) { on_drained_ = std::move(task); }

@@ -20,7 +20,7 @@ void Observer::poll() {
   MeshMachine* node = pick_();
   if (node == nullptr) return later(100ms, [this] { poll(); });
   using All = Result<std::vector<News>>;
-  node->mesh().broker_client.call(
+  node->state().broker_client.call(
       calls::poll, Reply<std::vector<News>>([this, life = life_](All all) {
         if (life.abandoned()) return;
         later(world_.random().up_to(300ms), [this, all = std::move(all)] {
@@ -77,7 +77,7 @@ void Observer::consume() {
     for (const auto& [log, position] : positions_) plan.known.push_back(position);
     opened_ = false;
     reader_ = std::make_unique<StreamReader>(
-        node->mesh().stream_access(), std::move(plan), node->runtime().memory().delivery,
+        node->state().stream_access(), std::move(plan), node->runtime().memory().delivery,
         [&world = world_](Task task) { world.after(0s, std::move(task)); });
     reader_->open(Reply<std::vector<Position>>([this, life = life_](const auto& starts) {
       if (!life.abandoned() && starts) opened_ = true;

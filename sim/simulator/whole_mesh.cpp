@@ -58,7 +58,7 @@ std::vector<MeshMachine*> WholeMesh::with_role(std::string_view role) {
 }
 
 Home WholeMesh::home_at(const MeshMachine& node, const std::string& stream) {
-  const auto homes = node.mesh().homes.get();
+  const auto homes = node.state().homes.get();
   return homes->contains(stream) ? homes->at(stream) : Home();
 }
 
@@ -128,13 +128,13 @@ Fleet::Faults WholeMesh::faults() {
 /// As the shell does it, with what that mirror knows.
 void WholeMesh::promote(MeshMachine& heir) {
   if (!heir.awake()) return;
-  const auto topology = heir.mesh().topology.get();
+  const auto topology = heir.state().topology.get();
   const Member* self = topology->find(heir.name());
   for (const char* stream : {events, trees}) {
     const Home known = home_at(heir, stream);
     if (!contains(known.mirrors, heir.name()) || self == nullptr) continue;
     world_.note(fmt::format("{} is promoted for {}", heir.name(), stream));
-    learn_homes(heir.mesh().homes,
+    learn_homes(heir.state().homes,
                 {{EventType::stream_assigned, known.moved_to(*self, heir.runtime().wall())}});
     // What the old primary alone had is given back later, and gets other offsets.
     may_reorder_ = sightings_.excused = true;

@@ -94,7 +94,7 @@ uint64_t WholeMesh::trees_counted(bool settled) {
 }
 
 void WholeMesh::check_departure(MeshMachine& node) {
-  if (!node.running() || !node.mesh().progress.get()->handed_over) return;
+  if (!node.running() || !node.state().progress.get()->handed_over) return;
   world_.expect(trees_counted_by(node, false) == 0, node.name() + " takes no reports with it");
 }
 

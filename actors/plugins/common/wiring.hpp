@@ -18,7 +18,6 @@ namespace apm {
 class Service;
 }
 
-class Mesh;
 class Reactor;
 class Wiring;
 struct Ingest;
@@ -33,7 +32,7 @@ struct NodeServices {
 
   Runtime& runtime;
   std::shared_ptr<Stores> stores;
-  std::shared_ptr<Mesh> mesh;
+
   ClusterView cluster;
   CallClient calls;
   StreamsAt streams_at;

@@ -3,14 +3,12 @@
 #include <atomic>
 
 #include "actors/cluster/bus_replica.hpp"
+#include "actors/ingest/access.hpp"
 #include "actors/store/stream_access.hpp"
 #include "messages/protocols/link.hpp"
 #include "messages/protocols/node_host.hpp"
-#include "messages/protocols/replication.hpp"
 
 namespace weir {
-
-struct Access;
 
 struct MeshSetup {
   Profile self;  ///< The id and the incarnation are filled in.
@@ -20,21 +18,17 @@ struct MeshSetup {
   NodeHost* host = nullptr;
 };
 
-/// The values that a node's actors share. Each actor is given only those that it uses.
-class Mesh {
- public:
-  Mesh(Directory& directory, const MeshSetup& setup);
+/// All that a node's actors share. Only the assembly sees it whole: each actor is given the few
+/// members that it uses. Those are handles, so they may outlive this.
+struct NodeState {
+  NodeState(Directory& directory, const MeshSetup& given);
 
-  [[nodiscard]] StreamAccess stream_access() const { return {cluster, stores_, calls, streams_at}; }
+  [[nodiscard]] StreamAccess stream_access() const { return {cluster, stores, calls, streams_at}; }
   [[nodiscard]] BusReplica bus_replica() const {
     return {bus_state, topology, tenants, homes, quotas};
   }
 
-  [[nodiscard]] const MeshSetup& setup() const { return setup_; }
-  [[nodiscard]] const std::string& name() const { return setup_.self.name; }
-  [[nodiscard]] Stores& stores() const { return *stores_; }
-
-  const MeshSetup setup_;
+  const MeshSetup setup;
   Watched<StreamConfig> stream_config;
   Watched<TenantQuotas> quotas;
   /// The streams that hold their events for the merger, once that is known.
@@ -42,8 +36,8 @@ class Mesh {
   /// Set while the node hands over its data. No user's event is stored then.
   Watched<bool> sealed;
   Watched<std::set<StreamName>> inventory;
-  const std::shared_ptr<Stores> stores_;
-  const std::shared_ptr<Access> access;
+  const std::shared_ptr<Stores> stores;
+  const std::shared_ptr<Access> access = std::make_shared<Access>();
   Watched<Profile> profile;
   Watched<NodeProgress> progress;
   Watched<BusState> bus_state;
@@ -73,7 +67,5 @@ class Mesh {
   const BrokerClient broker_client{calls, broker, broker_live};
   const StreamsAt streams_at;
 };
-
-using MeshPtr = std::shared_ptr<Mesh>;
 
 }  // namespace weir
