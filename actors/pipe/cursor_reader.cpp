@@ -76,17 +76,17 @@ void CursorReader::on_cursors(const CursorSet& set) {
 }
 
 void CursorReader::keep_receipts(std::shared_ptr<SenderReceipts> receipts,
-                                 SenderReceipts::Recall recall) {
+                                 SenderReceipts::Recovery recovery) {
   settings_.receipts = std::move(receipts);
   recalling_ = true;
-  recall.then = [this, life = life_, then = std::move(recall.then)](bool whole) {
+  recovery.then = [this, life = life_, then = std::move(recovery.then)](bool whole) {
     if (life.abandoned()) return;
     recalling_ = false;
     then(whole);
     if (stops_) return read_up_to_stops();
     if (!feeds_.empty()) follow();
   };
-  settings_.receipts->recall(std::move(recall));
+  settings_.receipts->recover(std::move(recovery));
 }
 
 void CursorReader::stop_at(const std::vector<Position>& tails) {

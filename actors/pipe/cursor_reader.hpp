@@ -23,9 +23,9 @@ class CursorReader : Part {
   /// Follows the cursor, from whenever it exists.
   void follow() { watch(0); }
 
-  /// Has it keep receipts, and read nothing until `recall` is done. To be called before any feed
+  /// Has it keep receipts, and read nothing until `recovery` is done. To be called before any feed
   /// runs.
-  void keep_receipts(std::shared_ptr<SenderReceipts> receipts, SenderReceipts::Recall recall);
+  void keep_receipts(std::shared_ptr<SenderReceipts> receipts, SenderReceipts::Recovery recovery);
 
   /// Reads no further than `tails`; with none, no further than it has.
   void stop_at(const std::vector<Position>& tails);

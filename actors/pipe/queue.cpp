@@ -119,15 +119,15 @@ void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::
                                            ? settings_.store
                                            : settings_.access.streams_at(node, stream);
   // A merged log has copies elsewhere, and others may have read those.
-  const bool afar = node != settings_.access.cluster.name() || stream.tier == Tier::merged ||
-                    stream.tier == Tier::mirror;
+  const bool shared = node != settings_.access.cluster.name() || stream.tier == Tier::merged ||
+                      stream.tier == Tier::mirror;
   for (const Sender& sender : senders) {
     Feed::Settings feed{
         store,
         {stream, sender.cursor},
         sender.window_bytes,
-        [this, &sender, afar](Parcel parcel) {
-          parcel.origin.afar = afar;
+        [this, &sender, shared](Parcel parcel) {
+          parcel.origin.afar = shared;
           parcel.origin.tenant = sender.tenant;
           parcel.marks_tenant = sender.marks_tenant;
           push(sender, std::move(parcel));

@@ -5,10 +5,10 @@ namespace {
 
 constexpr Call<std::vector<Receipt>(std::string)> receipts_call{"sender.receipts"};
 constexpr Duration receipts_interval = 50ms;
-constexpr uint64_t recall_bytes = 2 * mib;
+constexpr uint64_t recovery_bytes = 2 * mib;
 /// A node that has not answered by then is left out, or it would hold up the sender.
-constexpr Duration recall_patience = 5s;
-constexpr Duration recall_pause = 200ms;
+constexpr Duration recovery_timeout = 5s;
+constexpr Duration recovery_pause = 200ms;
 /// Sets apart the receipts of events that a sender is through with, and has not delivered.
 constexpr Id undelivered{0x756E64656C697672, 0};
 
@@ -60,7 +60,7 @@ void SenderReceipts::load() {
                     if (std::exchange(failing_, false)) actor_.probe().unstuck();
                     for (const Receipt& receipt : *loaded) receipts_.restore(receipt);
                     horizon_ = *horizon;
-                    if (!recalls_.empty()) ask_peers();
+                    if (!recoveries_.empty()) ask_peers();
                   }));
   };
   access_.stores->disk().tell(&protocol::LocalStreams::dedup_horizon, cursor_.stream,
@@ -73,23 +73,23 @@ void SenderReceipts::load_again(const Error& cause) {
   after(receipts_interval, [this] { load(); });
 }
 
-void SenderReceipts::recall(Recall what) {
-  what.deadline = actor_.now() + recall_patience;
-  recalls_.push_back(std::move(what));
-  if (horizon_ && recalls_.size() == 1) ask_peers();
+void SenderReceipts::recover(Recovery what) {
+  what.deadline = actor_.now() + recovery_timeout;
+  recoveries_.push_back(std::move(what));
+  if (horizon_ && recoveries_.size() == 1) ask_peers();
 }
 
 bool SenderReceipts::tries_again(const std::string& node, const Error& error,
                                  void (SenderReceipts::*step)()) {
   if (error.code == Code::not_found) return false;
-  Recall& recall = recalls_.front();
-  if (actor_.now() < recall.deadline &&
+  Recovery& recovery = recoveries_.front();
+  if (actor_.now() < recovery.deadline &&
       (node == access_.cluster.name() || access_.cluster.topology.get()->is_up(node))) {
-    after(recall_pause, [this, step] { (this->*step)(); });
+    after(recovery_pause, [this, step] { (this->*step)(); });
     return true;
   }
   actor_.probe().error(error.within(cursor_.name + " may repeat what it has sent from " + node));
-  recall.whole = false;
+  recovery.whole = false;
   return false;
 }
 
@@ -99,31 +99,31 @@ void SenderReceipts::ask_peers() {
     for (size_t i = 0; i < each.value().size(); ++i) {
       if (const auto& theirs = (*each)[i]) {
         for (const Receipt& receipt : *theirs) receipts_.add(receipt);
-      } else if (tries_again(recalls_.front().peers[i], theirs.error(),
+      } else if (tries_again(recoveries_.front().peers[i], theirs.error(),
                              &SenderReceipts::ask_peers)) {
         return;
       }
     }
     visit_next_place();
   }));
-  for (const std::string& peer : recalls_.front().peers)
+  for (const std::string& peer : recoveries_.front().peers)
     access_.calls.call(peer, receipts_call, {}, answers.reply(), prefix_);
 }
 
 bool SenderReceipts::tries_place_again(const Error& error) {
-  return tries_again(recalls_.front().former.back().first, error,
+  return tries_again(recoveries_.front().former.back().first, error,
                      &SenderReceipts::visit_next_place);
 }
 
 void SenderReceipts::visit_next_place() {
-  if (recalls_.front().former.empty()) {
+  if (recoveries_.front().former.empty()) {
     store();
-    const Recall done = std::move(recalls_.front());
-    recalls_.pop_front();
-    if (!recalls_.empty()) ask_peers();
+    const Recovery done = std::move(recoveries_.front());
+    recoveries_.pop_front();
+    if (!recoveries_.empty()) ask_peers();
     return done.then(done.whole);
   }
-  const auto& [node, stream] = recalls_.front().former.back();
+  const auto& [node, stream] = recoveries_.front().former.back();
   access_.streams_at(node, stream)
       .tell(&protocol::Streams::locate, stream, std::nullopt, cursor_.name,
             reply<Located>([this](const Result<Located>& located) {
@@ -146,8 +146,8 @@ void SenderReceipts::read_passed(std::vector<Passed> ends) {
     const Range gap = first_gap(receipts_.numbers_of(from.log), 0);
     const uint64_t until = std::min(gap.end, std::exchange(from.offset, gap.first));
     if (from.offset >= until) continue;
-    const auto& [node, stream] = recalls_.front().former.back();
-    const Read request{stream, {from}, recall_bytes, until, false, true};
+    const auto& [node, stream] = recoveries_.front().former.back();
+    const Read request{stream, {from}, recovery_bytes, until, false, true};
     return access_.streams_at(node, stream)
         .tell(&protocol::Streams::read, request, 0s, life_,
               reply<Chunk>([this, ends, from, until](const Result<Chunk>& chunk) mutable {
@@ -166,7 +166,7 @@ void SenderReceipts::read_passed(std::vector<Passed> ends) {
                 read_passed(std::move(ends));
               }));
   }
-  recalls_.front().former.pop_back();
+  recoveries_.front().former.pop_back();
   visit_next_place();
 }
 

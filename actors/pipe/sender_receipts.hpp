@@ -17,7 +17,7 @@ class SenderReceipts : Part {
   using Place = std::pair<std::string, StreamName>;
 
   /// What is to be added.
-  struct Recall {
+  struct Recovery {
     std::vector<std::string> peers;  ///< The receipts of the pipe's copies on these nodes.
     std::vector<Place> former;       ///< Whatever else the cursor has passed there.
     std::function<void(bool whole)> then;
@@ -31,8 +31,8 @@ class SenderReceipts : Part {
   static void serve(const CallServer& server, Ref<protocol::State> state);
 
   /// Nodes that do not answer within some seconds are left out.
-  void recall(Recall what);
-  [[nodiscard]] bool is_recalling() const { return !recalls_.empty(); }
+  void recover(Recovery what);
+  [[nodiscard]] bool is_recovering() const { return !recoveries_.empty(); }
 
   /// Says which of a parcel's events are repeats, and how others can know them.
   void mark(Parcel& parcel, const CursorSet::Member& cursor, Tier tier) const;
@@ -68,7 +68,7 @@ class SenderReceipts : Part {
   Id sender_;
   Receipts receipts_;
   std::optional<Duration> horizon_;  ///< Known once it has loaded.
-  std::deque<Recall> recalls_;
+  std::deque<Recovery> recoveries_;
   bool writing_ = false;
   bool resting_ = false;
   bool failing_ = false;

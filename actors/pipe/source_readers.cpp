@@ -116,7 +116,7 @@ std::vector<SourceReaders::Place> SourceReaders::former_places(Tier tier) const 
   return former;
 }
 
-SenderReceipts::Recall SourceReaders::leaving_former_places(const CursorName& cursor) const {
+SenderReceipts::Recovery SourceReaders::leaving_former_places(const CursorName& cursor) const {
   const std::vector<Place> former = former_places(cursor.stream.tier);
   // With the tier `mirror`, a cursor there may have been moved by another site's copy of the pipe.
   return {.former = source_.tier == Tier::mirror ? std::vector<Place>() : former,
@@ -135,10 +135,10 @@ void SourceReaders::keep_receipts(CursorReader& reader, const Place& place) {
   const CursorName& cursor = reader.cursor();
   std::shared_ptr<SenderReceipts>& receipts = receipts_[cursor.name];
   if (!receipts) receipts = std::make_shared<SenderReceipts>(actor_, source_.access, cursor);
-  SenderReceipts::Recall recall = leaving_former_places(cursor);
+  SenderReceipts::Recovery recovery = leaving_former_places(cursor);
   // It may have come this far without receipts, and after a promotion nothing would tell.
   if (place.second.tier == Tier::merged && source_.tier != Tier::mirror)
-    recall.former.push_back(place);
+    recovery.former.push_back(place);
   if (cluster.homes.get()->contains(source_.stream.name)) {
     const auto topology = cluster.topology.get();
     for (const Member* node : topology->nodes()) {
@@ -146,10 +146,10 @@ void SourceReaders::keep_receipts(CursorReader& reader, const Place& place) {
       const bool is_apart = source_.tier == Tier::mirror && node->site != cluster.self.site;
       if (node->name != cluster.name() && node->is_up() && !is_apart &&
           contains(node->pipes, source_.pipe))
-        recall.peers.push_back(node->name);
+        recovery.peers.push_back(node->name);
     }
   }
-  reader.keep_receipts(receipts, std::move(recall));
+  reader.keep_receipts(receipts, std::move(recovery));
   if (cursor.stream.tier != Tier::local) sweeping_.ring_by(actor_.now() + sweep_interval);
 }
 
@@ -161,8 +161,8 @@ void SourceReaders::sweep() {
     for (const CursorReader& reader : readers) {
       const auto receipts = receipts_.find(reader.cursor().name);
       if (reader.cursor().stream.tier == Tier::local || receipts == receipts_.end()) continue;
-      if (!receipts->second->is_recalling())
-        receipts->second->recall(leaving_former_places(reader.cursor()));
+      if (!receipts->second->is_recovering())
+        receipts->second->recover(leaving_former_places(reader.cursor()));
       sweeping_.ring_by(actor_.now() + sweep_interval);
     }
   }

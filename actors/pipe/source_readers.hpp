@@ -44,7 +44,7 @@ class SourceReaders {
   /// Where the pipe would have read before `merge` was added or taken away, given its tier now.
   /// Nodes that are down are left out.
   [[nodiscard]] std::vector<Place> former_places(Tier tier) const;
-  [[nodiscard]] SenderReceipts::Recall leaving_former_places(const CursorName& cursor) const;
+  [[nodiscard]] SenderReceipts::Recovery leaving_former_places(const CursorName& cursor) const;
   void sweep();
   void review(const Gather<>& opened);
   [[nodiscard]] std::set<Place> places() const;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr Duration survey_interval = 100ms;
 /// Senders that are getting on may finish, since what they have in flight would be sent twice.
-constexpr Duration sender_patience = 3s;
+constexpr Duration sender_stall_timeout = 3s;
 constexpr uint64_t piece_bytes = 8 * mib;
 
 uint64_t owed_by(const LogView& log) {
@@ -96,12 +96,12 @@ void DrainCoordinator::on_survey(const StoreView& disk, const StoreView& memory)
     for (StreamView stream : store->streams) {
       stream.in_memory = store == &memory;
       for (const LogView& log : stream.logs) {
-        const auto successor = judge(stream, log);
+        const auto successor = successor_for(stream, log);
         if (!successor && (!obstacle || obstacle->code == Code::interrupted))
           obstacle = successor.error();
         if (!successor || !*successor) continue;
-        return offer({stream.name, log, **successor},
-                     {stream.name, {log.partition, log.id, log.epoch}});
+        return send_piece({stream.name, log, **successor},
+                          {stream.name, {log.partition, log.id, log.epoch}});
       }
     }
   }
@@ -116,8 +116,8 @@ void DrainCoordinator::on_survey(const StoreView& disk, const StoreView& memory)
       }));
 }
 
-Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& stream,
-                                                           const LogView& log) {
+Result<std::optional<std::string>> DrainCoordinator::successor_for(const StreamView& stream,
+                                                                   const LogView& log) {
   const std::string name = quote(stream.name.text());
   const uint64_t owed = owed_by(log);
   if (stream.name.tier == Tier::arriving) return std::nullopt;
@@ -142,7 +142,7 @@ Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& str
   }
   auto& [last_owed, since] = progress_.try_emplace(log.id, owed, now()).first->second;
   if (std::exchange(last_owed, owed) != owed) since = now();
-  if (owed > 0 && now() - since < sender_patience) return fail(Code::interrupted, "");
+  if (owed > 0 && now() - since < sender_stall_timeout) return fail(Code::interrupted, "");
   // Producers know who they have sent to, and not its successor, so only merged events may move.
   for (const CursorView& view : log.cursors) {
     if (view.held == 0 || (view.name != merge_cursor && view.name != second_copy_cursor)) continue;
@@ -164,7 +164,7 @@ Result<std::optional<std::string>> DrainCoordinator::judge(const StreamView& str
           : fmt::format("no active node can take stream {}", name));
 }
 
-void DrainCoordinator::offer(const Move& move, Handover piece) {
+void DrainCoordinator::send_piece(const Move& move, Handover piece) {
   const bool last = piece.cursors.has_value();
   settings_.calls.call(
       move.successor, calls::take_over, {},
@@ -174,7 +174,7 @@ void DrainCoordinator::offer(const Move& move, Handover piece) {
           refusing_.insert(move.successor);
         if (!next) return pause(next.error().within(move.successor));
         probe().unstuck();
-        if (!last || *next < move.log.tail) return carry_on(move, *next);
+        if (!last || *next < move.log.tail) return send_from(move, *next);
         log::info("handed {} events of stream {} to {}", move.log.tail - move.log.head,
                   move.stream.text(), move.successor);
         settings_.stores->disk().tell(&protocol::Handovers::give_up, move.stream, move.log.id,
@@ -185,7 +185,7 @@ void DrainCoordinator::offer(const Move& move, Handover piece) {
       piece);
 }
 
-void DrainCoordinator::carry_on(const Move& move, uint64_t offset) {
+void DrainCoordinator::send_from(const Move& move, uint64_t offset) {
   const Position from{move.log.partition, move.log.id, move.log.epoch, offset};
   const Ref<protocol::Store>& store = settings_.stores->disk();
   if (offset < move.log.tail) {
@@ -194,7 +194,7 @@ void DrainCoordinator::carry_on(const Move& move, uint64_t offset) {
                         if (!chunk) return pause(chunk.error());
                         if (chunk->entries.empty()) return pause({Code::interrupted, ""});
                         probe().passed({chunk->entries.back().end - chunk->from.offset, 0});
-                        offer(move, {move.stream, chunk->from, chunk->entries});
+                        send_piece(move, {move.stream, chunk->from, chunk->entries});
                       }));
   }
   // The cursors as they are now: readers have gone on meanwhile.
@@ -203,7 +203,7 @@ void DrainCoordinator::carry_on(const Move& move, uint64_t offset) {
                if (!state) return pause(state.error());
                for (const StreamState::LogState& log : state->logs) {
                  if (log.id == move.log.id)
-                   return offer(move, {move.stream, from, {}, log.cursors});
+                   return send_piece(move, {move.stream, from, {}, log.cursors});
                }
                pause({Code::interrupted, ""});
              }));

@@ -39,9 +39,9 @@ class DrainCoordinator final : public Actor {
   void survey();
   void on_survey(const StoreView& disk, const StoreView& memory);
   /// The successor if the log can move now, nothing if it need not, and an error if it must wait.
-  Result<std::optional<std::string>> judge(const StreamView& stream, const LogView& log);
-  void offer(const Move& move, Handover piece);
-  void carry_on(const Move& move, uint64_t offset);
+  Result<std::optional<std::string>> successor_for(const StreamView& stream, const LogView& log);
+  void send_piece(const Move& move, Handover piece);
+  void send_from(const Move& move, uint64_t offset);
   void pause(const Error& cause);
 
   Settings settings_;

@@ -7,8 +7,8 @@ namespace {
 
 /// Leases that end and resets are noticed within this.
 constexpr Duration look_interval = 250ms;
-constexpr Duration mirror_patience = 2s;
-constexpr Duration memory_of_idle_groups = 10min;
+constexpr Duration mirror_timeout = 2s;
+constexpr Duration idle_group_expiry = 10min;
 constexpr size_t most_fragments = 4096;
 /// A backlog is not cut finer than this for the sake of even shares.
 constexpr uint64_t least_share = 100;
@@ -41,11 +41,11 @@ void Groups::lease(LeaseRequest request, Attempt attempt, Reply<Chunk> done) {
   group.members[request.member] = now() + request.wait + request.lease;
   if (request.anew) release(group, request.member);
   const Instant deadline = now() + request.wait;
-  const bool impatient = request.wait == Duration();
-  group.waiting.insert(impatient && group.idling ? group.waiting.begin() : group.waiting.end(),
+  const bool immediate = request.wait == Duration();
+  group.waiting.insert(immediate && group.idling ? group.waiting.begin() : group.waiting.end(),
                        {std::move(request), deadline, std::move(attempt), std::move(done)});
-  alarm_.ring_by(now() + memory_of_idle_groups);
-  impatient ? wake(name) : serve(name);
+  alarm_.ring_by(now() + idle_group_expiry);
+  immediate ? wake(name) : serve(name);
 }
 
 void Groups::wake(const CursorName& name) {
@@ -171,7 +171,7 @@ void Groups::release(Group& group, const Id& member) {
 void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, Reply<> done) {
   Group& group = groups_[name];
   group.used_at = now();
-  alarm_.ring_by(now() + memory_of_idle_groups);
+  alarm_.ring_by(now() + idle_group_expiry);
   const size_t lost = std::erase_if(stretches, [&](const Stretch& stretch) {
     const auto leases = group.logs.find(stretch.end.log);
     return leases != group.logs.end() &&
@@ -192,15 +192,15 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
       if (leases != groups_[name].logs.end())
         leases->second.settle(member, {stretch.first, stretch.end.offset});
     }
-    spread_commit(name, stretches, *stored, std::move(done));
+    replicate_commit(name, stretches, *stored, std::move(done));
   };
   settings_.stores->of(name.stream)
       .tell(&protocol::GroupCursors::settle, name, stretches, std::nullopt,
             reply<Cursor>(std::move(on_stored)));
 }
 
-void Groups::spread_commit(const CursorName& name, const std::vector<Stretch>& stretches,
-                           const Cursor& cursor, Reply<> done) {
+void Groups::replicate_commit(const CursorName& name, const std::vector<Stretch>& stretches,
+                              const Cursor& cursor, Reply<> done) {
   const auto homes = settings_.cluster.homes.get();
   const Home* home =
       name.stream.tier == Tier::local ? nullptr : find_home(*homes, name.stream.name);
@@ -224,11 +224,11 @@ void Groups::spread_commit(const CursorName& name, const std::vector<Stretch>& s
     if (node == settings_.cluster.name()) continue;
     const StreamName theirs{name.stream.name, name.stream.tenant,
                             node == home->primary ? Tier::merged : Tier::mirror};
-    const bool awaited = topology->is_up(node) && !excused_.contains({theirs, node});
+    const bool awaited = topology->is_up(node) && !lagging_.contains({theirs, node});
     if (!awaited) leave_one_out();
     if (topology->is_up(node))
       copy_commit({theirs, name.name}, node, stretches, cursor,
-                  now() + (awaited ? mirror_patience : look_interval),
+                  now() + (awaited ? mirror_timeout : look_interval),
                   awaited ? all.reply() : Reply<>());
   }
 }
@@ -246,9 +246,9 @@ void Groups::copy_commit(const CursorName& name, const std::string& node,
                              copy_commit(name, node, stretches, cursor, deadline, std::move(done));
                            });
                          }
-                         if (stored) excused_.erase(copy);
+                         if (stored) lagging_.erase(copy);
                          if (!stored && done) {
-                           excused_.insert(copy);
+                           lagging_.insert(copy);
                            probe().error(stored.error().within(
                                fmt::format("group {}'s commits on stream {} go on without {}",
                                            name.name, name.stream.text(), node)));
@@ -258,13 +258,13 @@ void Groups::copy_commit(const CursorName& name, const std::string& node,
                        name, stretches, cursor);
 }
 
-void Groups::tidy() {
+void Groups::expire_idle() {
   std::erase_if(groups_, [&](const auto& entry) {
     const auto is_live = [&](const auto& member) { return member.second > now(); };
     return !entry.second.busy && std::ranges::none_of(entry.second.members, is_live) &&
-           now() - entry.second.used_at >= memory_of_idle_groups;
+           now() - entry.second.used_at >= idle_group_expiry;
   });
-  if (!groups_.empty()) alarm_.ring_by(now() + memory_of_idle_groups);
+  if (!groups_.empty()) alarm_.ring_by(now() + idle_group_expiry);
 }
 
 }  // namespace weir

@@ -53,10 +53,10 @@ class Groups final : public Actor, public protocol::Groups {
   void wake(const CursorName& name);
   void expire(Group& group);
   static void release(Group& group, const Id& member);
-  void tidy();
+  void expire_idle();
   /// Answers once the other copies of the stream have it, or have been left out.
-  void spread_commit(const CursorName& name, const std::vector<Stretch>& stretches,
-                     const Cursor& cursor, Reply<> done);
+  void replicate_commit(const CursorName& name, const std::vector<Stretch>& stretches,
+                        const Cursor& cursor, Reply<> done);
   void copy_commit(const CursorName& name, const std::string& node,
                    const std::vector<Stretch>& stretches, const Cursor& cursor, Instant deadline,
                    Reply<> done);
@@ -67,8 +67,8 @@ class Groups final : public Actor, public protocol::Groups {
   Settings settings_;
   std::map<CursorName, Group> groups_;
   /// Copies that have failed a commit. They are not waited for until they have taken one again.
-  std::set<std::pair<StreamName, std::string>> excused_;
-  Alarm alarm_{*this, [this] { tidy(); }};
+  std::set<std::pair<StreamName, std::string>> lagging_;
+  Alarm alarm_{*this, [this] { expire_idle(); }};
 };
 
 }  // namespace weir

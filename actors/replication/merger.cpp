@@ -135,10 +135,10 @@ void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& aske
                    .relayed = true};
     outbox_.push({std::move(request), end, credit_.take(flow.bytes + 1 * kib)}, flow.bytes);
   }
-  rest(node, throttle_->took(node, chunk, actor_.now()));
+  resume_after(node, throttle_->took(node, chunk, actor_.now()));
 }
 
-void Merge::rest(const std::string& node, Duration pause) {
+void Merge::resume_after(const std::string& node, Duration pause) {
   const auto go_on = [this, node] {
     sources_.at(node).busy = false;
     const auto topology = access_.cluster.topology.get();

@@ -12,39 +12,43 @@ constexpr uint64_t window_bytes = 16 * mib;
 /// The topology usually tells of a failed node sooner. This is for when the broker is down too, or
 /// when the fault is only on the way there.
 constexpr Duration failover_time = 5s;
-constexpr Duration forgiving_time = 30s;
+constexpr Duration outage_memory = 30s;
 constexpr Duration confirmation_timeout = 2s;
 
 }  // namespace
 
 void Shipper::boot(Reply<> done) {
   access_.stores->inventory.follow(*this, [this] { review(); });
-  access_.cluster.topology.follow(*this, [this] { review_consignments(); });
   merged_.follow(*this, [this] {
-    for (const auto& [spool, route] : routes_) release_second_copy(spool);
+    for (auto& [spool, route] : routes_) {
+      if (route.second_copy) route.second_copy->release();
+    }
   });
-
-  load_consignments(std::move(done));
+  shipments_.load(std::move(done));
 }
 
 void Shipper::review() {
-  if (!loaded_) return;
+  if (!shipments_.is_loaded()) return;
   const auto inventory = access_.stores->inventory.get();
   std::erase_if(routes_, [&](const auto& entry) { return !inventory->contains(entry.first); });
   for (const StreamName& spool : *inventory) {
     if (spool.tier != Tier::spool || routes_[spool].reader) continue;
-    auto& reader = routes_[spool].reader = std::make_unique<CursorReader>(
+    Route& route = routes_[spool];
+    route.reader = std::make_unique<CursorReader>(
         *this, Feed::Settings{access_.stores->disk(),
                               {spool, spool_cursor},
                               window_bytes,
                               [this, spool](Parcel parcel) { ship(spool, std::move(parcel)); },
                               [](uint32_t /*partition*/) {},
                               [this] { probe().set_backlog(in_flight()); }});
-    reader->follow();
-    for (const auto& [key, sent] : consignments_) {
-      if (sent.spool == spool) routes_[spool].custodians.emplace(sent.node, sent.id);
-    }
-    release_second_copy(spool);
+    route.reader->follow();
+    route.second_copy
+        .emplace(*this,
+                 SecondCopy::Settings{
+                     spool, access_.stores->disk(), access_.calls, merged_, route.destination,
+                     [this, spool, &route] { return destination(spool, route.destination); }},
+                 shipments_.holders_of(spool))
+        .release();
   }
 }
 
@@ -65,10 +69,12 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
   }
   route.destination = wanted;
   ++route.unanswered;
-  note_consignment(spool, wanted, parcel);
   const auto topology = access_.cluster.topology.get();
-  if (const Member* holder = topology->find(wanted)) route.custodians.emplace(wanted, holder->id);
-  release_second_copy(spool);
+  if (const Member* holder = topology->find(wanted)) {
+    shipments_.note(spool, *holder, {.partition = parcel.partition, .offset = parcel.entry.first});
+    route.second_copy.value().add_holder(*holder);
+  }
+  route.second_copy.value().release();
   const Flow flow{parcel.end - parcel.begin, parcel.entry.batch->bytes().size()};
   probe().took(flow);
   const Attempt attempt = parcel.attempt;
@@ -148,21 +154,21 @@ void Shipper::settle_confirmations() {
 
 void Shipper::note_outcome(const std::string& node, const Result<>& outcome) {
   const auto topology = access_.cluster.topology.get();
-  const bool resting =
+  const bool in_maintenance =
       topology->find(node) != nullptr && topology->find(node)->state == MemberState::maintenance;
-  if (outcome || resting || outcome.error().code == Code::full ||
+  if (outcome || in_maintenance || outcome.error().code == Code::full ||
       outcome.error().code == Code::invalid) {
     failing_.erase(node);
   } else if (outcome.error().code == Code::unavailable) {
     auto& [since, last] = failing_.try_emplace(node, Outage{now(), now()}).first->second;
-    if (now() - std::exchange(last, now()) > forgiving_time) since = now();
+    if (now() - std::exchange(last, now()) > outage_memory) since = now();
   }
 }
 
 std::set<std::string> Shipper::unreachable() const {
   std::set<std::string> nodes;
   for (const auto& [node, outage] : failing_) {
-    if (outage.last - outage.since >= failover_time && now() - outage.last < forgiving_time)
+    if (outage.last - outage.since >= failover_time && now() - outage.last < outage_memory)
       nodes.insert(node);
   }
   return nodes;

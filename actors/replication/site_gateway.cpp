@@ -9,7 +9,7 @@ constexpr Duration longest_fetch = 10s;
 /// A read that would not wait for events still waits this long for another's fetch.
 constexpr Duration joining_time = 1s;
 constexpr Duration avoidance = 10s;
-constexpr Duration memory_of_batches = 10min;
+constexpr Duration cache_expiry = 10min;
 constexpr uint64_t read_ahead_bytes = 1 * mib;
 
 /// Whether what `ahead` wants next comes with or after what `behind` does.
@@ -48,42 +48,43 @@ void SiteGateway::read(std::string node, Read request, Duration wait, Attempt at
 void SiteGateway::read_for_site(std::string node, Read request, Duration wait, Attempt attempt,
                                 Reply<Chunk> done) {
   used_at_ = now();
-  alarm_.ring_by(used_at_ + memory_of_batches);
+  alarm_.ring_by(used_at_ + cache_expiry);
   serve({std::move(node), std::move(request), now() + wait, std::move(attempt), std::move(done)});
 }
 
-void SiteGateway::serve(Wanted wanted) {
-  if (wanted.attempt.abandoned()) return;
-  if (auto kept = cache_.find(wanted.node, wanted.request)) {
+void SiteGateway::serve(PendingRead pending) {
+  if (pending.attempt.abandoned()) return;
+  if (auto kept = cache_.find(pending.node, pending.request)) {
     probe().passed(stored_flow(*kept));
-    return wanted.done(std::move(*kept));
+    return pending.done(std::move(*kept));
   }
   for (auto& [number, other] : fetches_) {
-    if (other.first.node != wanted.node || !may_join(wanted.request, other.first.request)) continue;
-    const Instant until = std::max(wanted.deadline, now() + joining_time);
+    if (other.first.node != pending.node || !may_join(pending.request, other.first.request))
+      continue;
+    const Instant until = std::max(pending.deadline, now() + joining_time);
     alarm_.ring_by(until);
-    other.joined.emplace_back(until, std::move(wanted));
+    other.joined.emplace_back(until, std::move(pending));
     return;
   }
-  fetch(std::move(wanted));
+  fetch(std::move(pending));
 }
 
-void SiteGateway::fetch(Wanted wanted) {
-  Read request = wanted.request;
+void SiteGateway::fetch(PendingRead pending) {
+  Read request = pending.request;
   request.by_stored_size = true;
-  request.max_bytes = std::min(read_ahead_bytes, throttle_->read_bytes(wanted.node));
+  request.max_bytes = std::min(read_ahead_bytes, throttle_->read_bytes(pending.node));
   // With one log, what lies past the end that was asked for will be wanted next.
   if (request.from.size() == 1 && request.from.front().offset < request.until)
     request.until = UINT64_MAX;
   calls_.call_while(
-      wanted.node, calls::read, life_,
-      reply<Chunk>([this, number = next_number_, node = wanted.node](Result<Chunk> chunk) {
+      pending.node, calls::read, life_,
+      reply<Chunk>([this, number = next_number_, node = pending.node](Result<Chunk> chunk) {
         const Duration pause = chunk ? throttle_->took(node, *chunk, now()) : Duration();
         if (pause == Duration()) return on_fetched(number, std::move(chunk));
         after(pause, [this, number, chunk] { on_fetched(number, chunk); });
       }),
-      request, std::clamp<Duration>(wanted.deadline - now(), 0s, longest_fetch));
-  fetches_[next_number_++].first = std::move(wanted);
+      request, std::clamp<Duration>(pending.deadline - now(), 0s, longest_fetch));
+  fetches_[next_number_++].first = std::move(pending);
 }
 
 void SiteGateway::on_fetched(uint64_t number, Result<Chunk> chunk) {
@@ -104,20 +105,19 @@ void SiteGateway::on_fetched(uint64_t number, Result<Chunk> chunk) {
   for (auto& [until, other] : joined) serve(std::move(other));
 }
 
-void SiteGateway::tidy() {
-  std::vector<Wanted> overdue;
+void SiteGateway::expire() {
+  std::vector<PendingRead> overdue;
   for (auto& [number, each] : fetches_) {
-    each.joined.remove_if([&](std::pair<Instant, Wanted>& other) {
+    each.joined.remove_if([&](std::pair<Instant, PendingRead>& other) {
       const bool due = other.first <= now();
       due ? overdue.push_back(std::move(other.second)) : alarm_.ring_by(other.first);
       return due;
     });
   }
-  for (Wanted& wanted : overdue) {
-    if (!wanted.attempt.abandoned()) fetch(std::move(wanted));
+  for (PendingRead& pending : overdue) {
+    if (!pending.attempt.abandoned()) fetch(std::move(pending));
   }
-  now() < used_at_ + memory_of_batches ? alarm_.ring_by(used_at_ + memory_of_batches)
-                                       : cache_.clear();
+  now() < used_at_ + cache_expiry ? alarm_.ring_by(used_at_ + cache_expiry) : cache_.clear();
 }
 
 }  // namespace weir

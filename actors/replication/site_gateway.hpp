@@ -29,7 +29,7 @@ class SiteGateway final : public Actor, public protocol::SiteGateway {
                      Reply<Chunk> done) override;
 
  private:
-  struct Wanted {
+  struct PendingRead {
     std::string node;
     Read request;
     Instant deadline;
@@ -39,14 +39,14 @@ class SiteGateway final : public Actor, public protocol::SiteGateway {
 
   /// A read that is under way, and those that it may answer too.
   struct Fetch {
-    Wanted first;
-    std::list<std::pair<Instant, Wanted>> joined;  ///< With when they stop waiting for it.
+    PendingRead first;
+    std::list<std::pair<Instant, PendingRead>> joined;  ///< With when they stop waiting for it.
   };
 
-  void serve(Wanted wanted);
-  void fetch(Wanted wanted);
+  void serve(PendingRead pending);
+  void fetch(PendingRead pending);
   void on_fetched(uint64_t number, Result<Chunk> chunk);
-  void tidy();
+  void expire();
 
   ClusterView cluster_;
   CallClient calls_;
@@ -58,7 +58,7 @@ class SiteGateway final : public Actor, public protocol::SiteGateway {
   /// Nodes of this site that have failed a read, and until when they are passed over.
   std::map<std::string, Instant> avoided_;
   Attempt life_;
-  Alarm alarm_{*this, [this] { tidy(); }};
+  Alarm alarm_{*this, [this] { expire(); }};
 };
 
 }  // namespace weir

@@ -12,7 +12,7 @@ namespace weir::admin {
 struct Tapping {
   /// Answers once there is something to take. Null for another node's, which must be polled.
   std::function<void(Reply<>)> when_ready;
-  std::function<void(Reply<TapCatch>)> take;
+  std::function<void(Reply<TappedEvents>)> take;
 };
 
 /// A look at the newest events of a stream. The node keeps nothing between two looks.

@@ -80,7 +80,7 @@ struct Report {
   std::string detail;
 };
 
-struct TapCatch {
+struct TappedEvents {
   std::string events;  ///< A payload.
   uint64_t missed = 0;
 };
@@ -120,7 +120,7 @@ inline constexpr Call<BrokerGossip(BrokerGossip)> gossip{"node.greet"};
 /// Says what a config would change, or what is wrong with it.
 inline constexpr Call<std::string(std::string)> check_config{"node.check_config"};
 /// What has passed the actor at a path since the last call with this id.
-inline constexpr Call<TapCatch(std::string, Id)> tap{"node.tap"};
+inline constexpr Call<TappedEvents(std::string, Id)> tap{"node.tap"};
 
 inline constexpr Call<MeshIdentity(JoinRequest)> join{"broker.join"};
 inline constexpr Call<std::vector<News>(Poll)> poll{"broker.poll"};
@@ -166,7 +166,7 @@ inline auto fields(JoinRequest& it) { return std::tie(it.name, it.id, it.mesh_id
 inline auto fields(Poll& it) { return std::tie(it.patterns, it.known, it.wait, it.broker); }
 inline auto fields(BrokerCommand& it) { return std::tie(it.verb, it.subject, it.values, it.options); }
 inline auto fields(Report& it) { return std::tie(it.time, it.subject, it.outcome, it.detail); }
-inline auto fields(TapCatch& it) { return std::tie(it.events, it.missed); }
+inline auto fields(TappedEvents& it) { return std::tie(it.events, it.missed); }
 // clang-format on
 
 /// As stored, so that it is compressed once. A null one is empty.

@@ -9,7 +9,7 @@
 namespace weir::admin {
 namespace {
 
-TapCatch take_from(Tap& tap) {
+TappedEvents take_from(Tap& tap) {
   Tap::Catch caught = tap.take();
   const PayloadPtr events = caught.shown();
   return {std::string(events->bytes()), caught.missed};
@@ -22,17 +22,17 @@ Result<Tapping> Taps::open(const std::string& node, const std::string& path) con
     WEIR_LET(tap, attach(path));
     return Tapping{
         [tap](Reply<> done) { tap->when_ready([done = std::move(done)]() mutable { done({}); }); },
-        [tap](Reply<TapCatch> done) { done(take_from(*tap)); }};
+        [tap](Reply<TappedEvents> done) { done(take_from(*tap)); }};
   }
   const auto take = [client = calls_, node, path,
-                     id = runtime_.random().id()](Reply<TapCatch> done) {
+                     id = runtime_.random().id()](Reply<TappedEvents> done) {
     client.call(node, calls::tap, {}, std::move(done), path, id);
   };
-  WEIR_TRY(await<TapCatch>(node, 10s, take));
+  WEIR_TRY(await<TappedEvents>(node, 10s, take));
   return Tapping{nullptr, take};
 }
 
-Result<TapCatch> Taps::take_for_peer(const std::string& path, const Id& id) {
+Result<TappedEvents> Taps::take_for_peer(const std::string& path, const Id& id) {
   constexpr Duration abandoned_after = 10s;
   const Instant now = runtime_.now();
   const std::lock_guard lock(mutex_);

@@ -19,7 +19,7 @@ class Taps {
   /// It blocks until another node has attached it.
   [[nodiscard]] Result<Tapping> open(const std::string& node, const std::string& path) const;
   /// Empties the tap that another node knows by `id`. The first call attaches it.
-  Result<TapCatch> take_for_peer(const std::string& path, const Id& id);
+  Result<TappedEvents> take_for_peer(const std::string& path, const Id& id);
 
  private:
   struct PeerTap {

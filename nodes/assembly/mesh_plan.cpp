@@ -138,7 +138,7 @@ void route_calls(const NodeState& node, Runtime& runtime) {
   serve_streams(server, {node.cluster, node.stores, runtime.memory().intake,
                          node.requests_in_flight, node.readers});
   SenderReceipts::serve(server, node.stores->disk());
-  Shipper::serve(server, node.stores, node.cluster.self.id);
+  SecondCopy::serve(server, node.stores, node.cluster.self.id);
   PromotionGossip::serve(server, {node.calls, node.topology, node.mesh_identity, node.homes});
   const auto locator = directory.ref<protocol::BrokerLocator>("/cluster/broker_locator");
   server.route(calls::gossip, locator, &protocol::BrokerLocator::gossip);

@@ -28,10 +28,10 @@ class TapService final : public schema::Tap::Server {
     auto timeout = session_->timer.afterDelay(wait_ms * kj::MILLISECONDS);
     if (tap_.when_ready)
       timeout = session_->ask(tap_.when_ready).ignoreResult().exclusiveJoin(std::move(timeout));
-    auto events = timeout.then([this] { return session_->ask<TapCatch>(tap_.take); });
-    return events.then([context](const Result<TapCatch>& taken) mutable -> kj::Promise<void> {
+    auto events = timeout.then([this] { return session_->ask<TappedEvents>(tap_.take); });
+    return events.then([context](const Result<TappedEvents>& taken) mutable -> kj::Promise<void> {
       const auto payload =
-          taken.and_then([](const TapCatch& got) { return Payload::parse(got.events); });
+          taken.and_then([](const TappedEvents& got) { return Payload::parse(got.events); });
       if (!payload) return refuse(context, payload.error());
       wire::write(context.getResults().initEvents((*payload)->count()), **payload);
       context.getResults().setMissed(taken->missed);
