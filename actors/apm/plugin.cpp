@@ -120,12 +120,8 @@ std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
     kept.trees_go_to = options["keyspace"].text;
   }
   // It starts first, and tells the store the settings.
-  children.push_back({"store",
-                      "writer",
-                      "",
-                      {},
-                      factory_of<ReportWriter>(service.store(), kept, of_reports),
-                      true});
+  children.push_back(
+      {"store", "writer", "", {}, factory_of<ReportWriter>(service.store(), kept, of_reports)});
   return ActorSpec{.name = "apm",
                    .kind = "supervisor",
                    .fingerprint = config.effective["apm"].fingerprint() +

@@ -108,11 +108,10 @@ LinksActor::Connection& LinksActor::add(std::shared_ptr<Link> link, Connection c
       status ? on_status(number, std::move(*status)) : drop(number, status.error());
     });
   };
-  connection.process = runtime().spawn(
-      context().cell().shared_from_this(),
-      factory_of<PeerActor>(PeerActor::Settings{std::move(link), own, connection.dialled,
-                                                connection.node, terms_, settings_.server, report}),
-      false);
+  connection.process = runtime().spawn(context().cell().shared_from_this(),
+                                       factory_of<PeerActor>(PeerActor::Settings{
+                                           std::move(link), own, connection.dialled,
+                                           connection.node, terms_, settings_.server, report}));
   connection.peer().tell(&PeerActor::boot, {});
   context().watch(connection.process, [this, number](const Error& crash) {
     if (connections_.contains(number)) probe().error(crash.within("a link failed"));

@@ -18,9 +18,10 @@ using Details = std::vector<std::pair<std::string, std::string>>;
 
 /// The base of every actor. It also inherits the protocols that it speaks.
 ///
-/// Its methods and the tasks that it schedules run one at a time. An exception ends it, along with
-/// its timers and the replies that it holds, and its supervisor starts a new one. Whatever must
-/// outlive that, such as a socket or the store, is given to it by shared pointer.
+/// Its methods and the tasks that it schedules run one at a time, and must not block. An exception
+/// ends it, along with its timers and the replies that it holds, and its supervisor starts a new
+/// one. Whatever must outlive that, such as a socket or the store, is given to it by shared
+/// pointer.
 class Actor : public Recipient {
  public:
   explicit Actor(Context& context) : context_(context) {}

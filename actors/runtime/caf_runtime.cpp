@@ -50,7 +50,7 @@ class CafProcess final : public Process {
   std::shared_ptr<Error> reason = std::make_shared<Error>(Error{Code::interrupted, "stopped"});
 };
 
-/// Does not keep the actor alive, and with it a blocking actor's thread.
+/// Does not keep the actor alive.
 class WeakMailbox final : public Mailbox {
  public:
   explicit WeakMailbox(caf::actor_addr address) : address_(std::move(address)) {}
@@ -71,7 +71,6 @@ struct HostSetup {
   ActorFactory factory;
   std::weak_ptr<Process> process;
   std::shared_ptr<Error> reason;
-  bool own_thread = false;
 };
 
 /// The CAF actor that one of ours runs in.
@@ -117,10 +116,6 @@ class Host final : public caf::event_based_actor, public Context {
   caf::behavior make_behavior() override {
     const ordering::Turn turn(this);
     own_mailbox_ = std::make_shared<WeakMailbox>(address());
-    if (setup_.own_thread) {
-      const std::string& path = cell().path();
-      pthread_setname_np(pthread_self(), path.substr(path.rfind('/') + 1, 15).c_str());
-    }
     set_default_handler(caf::drop);
     set_error_handler([](caf::error& /*stray*/) {});
     set_down_handler([this](caf::down_msg& down) {
@@ -208,8 +203,7 @@ std::shared_ptr<Process> start_process(caf::actor_system& system, HostSetup setu
   auto process = std::make_shared<CafProcess>();
   setup.process = process;
   setup.reason = process->reason;
-  process->handle = setup.own_thread ? system.spawn<Host, caf::detached>(std::move(setup))
-                                     : system.spawn<Host>(std::move(setup));
+  process->handle = system.spawn<Host>(std::move(setup));
   return process;
 }
 
@@ -266,8 +260,7 @@ class SimulatedNode final : public NodeRuntime {
 
   void set_clock_error(Duration error) override { clock_error_ = error; }
 
-  std::shared_ptr<Process> spawn(std::shared_ptr<Cell> cell, ActorFactory factory,
-                                 bool /*blocking*/) override {
+  std::shared_ptr<Process> spawn(std::shared_ptr<Cell> cell, ActorFactory factory) override {
     return start_process(system_, {this, std::move(cell), std::move(factory)});
   }
 
@@ -295,14 +288,10 @@ template <class Interface>
 class CafRuntime : public Interface {
  public:
   CafRuntime(size_t threads, MemoryBudget memory, Random& random)
-      : threaded_(threads > 0), memory_(std::move(memory)), random_(random), config_(threads) {}
+      : memory_(std::move(memory)), random_(random), config_(threads) {}
 
-  std::shared_ptr<Process> spawn(std::shared_ptr<Cell> cell, ActorFactory factory,
-                                 bool blocking) override {
-    return start_process(system_, {.runtime = this,
-                                   .cell = std::move(cell),
-                                   .factory = std::move(factory),
-                                   .own_thread = blocking && threaded_});
+  std::shared_ptr<Process> spawn(std::shared_ptr<Cell> cell, ActorFactory factory) override {
+    return start_process(system_, {this, std::move(cell), std::move(factory)});
   }
 
   [[nodiscard]] Directory& directory() override { return directory_; }
@@ -312,7 +301,6 @@ class CafRuntime : public Interface {
   [[nodiscard]] caf::actor_system& system() const { return system_; }
 
  private:
-  bool threaded_;
   MemoryBudget memory_;
   Random& random_;
   Directory directory_{*this};

@@ -37,9 +37,8 @@ using ActorFactory = std::function<std::unique_ptr<Actor>(Context&)>;
 /// A node's actor system. Its implementation is the one place that calls CAF.
 class Runtime : public Clock {
  public:
-  /// Starts an actor in `cell`. A `blocking` one gets a thread of its own.
-  virtual std::shared_ptr<Process> spawn(std::shared_ptr<Cell> cell, ActorFactory factory,
-                                         bool blocking) = 0;
+  /// Starts an actor in `cell`.
+  virtual std::shared_ptr<Process> spawn(std::shared_ptr<Cell> cell, ActorFactory factory) = 0;
 
   [[nodiscard]] virtual Directory& directory() = 0;
   [[nodiscard]] virtual BlockingPool& pool() = 0;

@@ -24,8 +24,7 @@ void post_reconcile(Process& process, ActorSpec spec, Reply<> done) {
 
 std::shared_ptr<Process> launch(Runtime& runtime, const std::shared_ptr<Cell>& cell,
                                 const ActorSpec& spec, Reply<> booted) {
-  auto process = runtime.spawn(cell, spec.factory ? spec.factory : factory_of<Supervisor>(spec),
-                               spec.blocking);
+  auto process = runtime.spawn(cell, spec.factory ? spec.factory : factory_of<Supervisor>(spec));
   // The cell must be occupied after `boot` is posted, so that it comes first, and before `boot` is
   // answered or we return. Either thread may get there first.
   auto gate = std::make_shared<std::once_flag>();
@@ -100,7 +99,7 @@ Supervisor::Step Supervisor::halt(const std::string& name, bool drain_first) {
       process->stop();
       context().watch(process, [answer](const Error&) { (*answer)({}); });
     };
-    // It may be stuck in a system call.
+    // It may not end its drain, or be far behind with its letters.
     after(2 * reload_grace, [process = std::weak_ptr(process), answer] {
       if (const auto stuck = *answer ? process.lock() : nullptr) stuck->stop();
       (*answer)({});

@@ -20,7 +20,6 @@ struct ActorSpec {
   /// A reload restarts the actor if this differs.
   std::string fingerprint;
   ActorFactory factory;
-  bool blocking = false;
 
   /// In the order of the data. They start last to first, and drain first to last.
   std::vector<ActorSpec> children;

@@ -7,23 +7,23 @@ namespace weir::test {
 namespace {
 
 /// Notes its life in a list that the test reads.
-class Diarist final : public Actor {
+class Recorder final : public Actor {
  public:
-  Diarist(Context& context, Strings* diary, std::string name)
-      : Actor(context), diary_(*diary), name_(std::move(name)) {}
-  ~Diarist() override { diary_.push_back("end " + name_); }
+  Recorder(Context& context, Strings* notes, std::string name)
+      : Actor(context), notes_(*notes), name_(std::move(name)) {}
+  ~Recorder() override { notes_.push_back("end " + name_); }
 
   void boot(Reply<> done) override { note("boot", std::move(done)); }
   void drain(Instant /*deadline*/, Reply<> done) override { note("drain", std::move(done)); }
   void keep(Reply<> done) { kept_ = std::move(done); }
 
   void note(const std::string& what, Reply<> done) {
-    diary_.push_back(what + " " + name_);
+    notes_.push_back(what + " " + name_);
     after(1ms, [done = std::move(done)]() mutable { done({}); });
   }
 
  private:
-  Strings& diary_;
+  Strings& notes_;
   std::string name_;
   Reply<> kept_;
 };
@@ -40,7 +40,7 @@ class Supervision : public testing::Test {
   }
 
   ActorSpec leaf(const std::string& name, std::string fingerprint = "") {
-    return {name, "leaf", "", std::move(fingerprint), factory_of<Diarist>(&diary_, name)};
+    return {name, "leaf", "", std::move(fingerprint), factory_of<Recorder>(&notes_, name)};
   }
 
   static ActorSpec root(std::vector<ActorSpec> leaves) {
@@ -52,24 +52,24 @@ class Supervision : public testing::Test {
   }
 
   Cell& cell(const std::string& path) { return *world_.runtime().directory().at(path); }
-  Ref<Diarist> ref(const std::string& path) {
-    return world_.runtime().directory().ref<Diarist>(path);
+  Ref<Recorder> ref(const std::string& path) {
+    return world_.runtime().directory().ref<Recorder>(path);
   }
 
   Strings after(const std::function<void()>& action, Duration span = 1s) {
-    diary_.clear();
+    notes_.clear();
     action();
     world_.run_for(span);
-    return diary_;
+    return notes_;
   }
 
-  Strings diary_;
+  Strings notes_;
   sim::World world_{1, 1 * mib};
   std::optional<SupervisionTree> tree_;
 };
 
 TEST_F(Supervision, BootsAgainstTheFlowAndDrainsWithIt) {
-  EXPECT_THAT(diary_, ElementsAre("boot b", "boot a"));
+  EXPECT_THAT(notes_, ElementsAre("boot b", "boot a"));
   EXPECT_THAT(after([&] { tree_->drain(world_.now() + 1s, {}); }),
               ElementsAre("drain a", "drain b"));
 }
@@ -80,9 +80,9 @@ TEST_F(Supervision, RestartsOnlyTheActorThatCrashedAndAnswersWhatItHeld) {
     return Reply<>([&](const Result<>& outcome) { answers.push_back(outcome.error().code); });
   };
   EXPECT_THAT(after([&] {
-                ref("/pipe/a").tell(&Diarist::keep, recorded());
+                ref("/pipe/a").tell(&Recorder::keep, recorded());
                 crash(cell("/pipe/a"), {});
-                ref("/pipe/a").tell(&Diarist::keep, recorded());
+                ref("/pipe/a").tell(&Recorder::keep, recorded());
               }),
               ElementsAre("end a", "boot a"));
   EXPECT_THAT(answers, ElementsAre(Code::interrupted, Code::interrupted));
@@ -127,7 +127,7 @@ TEST_F(Supervision, APausedActorKeepsItsLettersInOrder) {
   EXPECT_THAT(after([&] {
                 cell("/pipe/a").set_paused(true);
                 for (const char* word : {"first", "second"}) {
-                  ref("/pipe/a").tell(&Diarist::note, word, {});
+                  ref("/pipe/a").tell(&Recorder::note, word, {});
                 }
               }),
               ElementsAre());
@@ -145,7 +145,7 @@ TEST_F(Supervision, OffloadedWorkRunsInOrderAndWhatItThrowsCrashesTheActor) {
             require(name != "bad", "the work succeeds");
             return name;
           },
-          [&](const std::string& outcome) { diary_.push_back("got " + outcome); });
+          [&](const std::string& outcome) { notes_.push_back("got " + outcome); });
     });
   };
   EXPECT_THAT(after([&] { offload("first"); }), ElementsAre("got first"));
