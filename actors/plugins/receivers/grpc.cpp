@@ -197,11 +197,15 @@ Result<ActorSpec> make_grpc_server(const ServerPlan& plan, Wiring& wiring) {
   const std::string key = fmt::format("grpc:{} {} {} {}", address.text(), own.max_message_bytes,
                                       own.idle_timeout.count(), fingerprint_of(tls));
   WEIR_LET(server, wiring.retain<GrpcServer>(key, [&] {
-    return std::shared_ptr(GrpcServer::start(
-        own,
-        [actor = server_of<GrpcServerActor>(plan, wiring)](std::shared_ptr<GrpcServerCall> call) {
-          actor.tell(&GrpcServerActor::handle, std::move(call));
-        }));
+    const auto actor = server_of<GrpcServerActor>(plan, wiring);
+    auto started = GrpcServer::start(own, [actor](std::shared_ptr<GrpcServerCall> call) {
+      actor.tell(&GrpcServerActor::handle, std::move(call));
+    });
+    // Stopping it blocks, and an actor may be the last to let go.
+    return std::shared_ptr<GrpcServer>(
+        started.release(), [&pool = wiring.services().runtime.pool()](GrpcServer* unused) {
+          pool.post([owned = std::unique_ptr<GrpcServer>(unused)] {});
+        });
   }));
   return ActorSpec{.fingerprint = settings.fingerprint,
                    .factory = factory_of<GrpcServerActor>(settings, listener, server,
