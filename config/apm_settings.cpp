@@ -8,25 +8,6 @@
 namespace weir {
 namespace {
 
-using Type = Option::Type;
-
-Option span(std::string name, std::string summary, std::string fallback, Duration least) {
-  return {.name = std::move(name),
-          .type = Type::duration,
-          .summary = std::move(summary),
-          .fallback = std::move(fallback),
-          .least = static_cast<uint64_t>(least.count())};
-}
-
-Option cap(std::string name, std::string summary) {
-  return {.name = std::move(name),
-          .type = Type::count,
-          .summary = std::move(summary),
-          .fallback = "1000",
-          .least = 1,
-          .most = 1'000'000};
-}
-
 Result<> check_identifier(std::string_view name) {
   const auto is_plain = [](char c) {
     return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
@@ -42,15 +23,6 @@ Result<> check_credential(std::string_view text) {
   return fail(Code::invalid, "it must be ASCII, on one line");
 }
 
-Option store_tls_option() {
-  return {
-      .name = "tls",
-      .type = Type::section,
-      .fields = {{.name = "ca", .summary = "Authorities to trust; `tls: {}` trusts the system's."},
-                 {.name = "cert", .summary = "A certificate to show, for mutual TLS."},
-                 {.name = "key", .summary = "Its key."}}};
-}
-
 Result<> check_store_url(std::string_view url) {
   if ((url.starts_with("http://") || url.starts_with("https://")) &&
       url.find_first_of("?@") == std::string_view::npos)
@@ -59,24 +31,26 @@ Result<> check_store_url(std::string_view url) {
               "expected a URL that starts with http:// or https://, without a login or a query");
 }
 
-std::vector<Option> outside_options(std::vector<Option> own) {
-  own.insert(own.end(),
-             {{.name = "user", .check = check_credential},
-              {.name = "password", .check = check_credential, .secret = true},
-              span("flush_after", "The longest that rows wait for others.", "5s", 100ms)});
+std::vector<Option> database_options(std::vector<Option> own) {
+  own.insert(own.end(), {text_option("user", "", {}, check_credential),
+                         text_option("password", "", {}, check_credential).as_secret(),
+                         duration_option("flush_after", "The longest that rows wait for others.",
+                                         "5s", {100ms})});
   return own;
 }
 
 std::vector<Option> retention_options() {
   return {
-      span("minutes", "Of reports by the minute. Older messages are set aside.", "7d", 10min),
-      span("ten_minutes", "Of the first roll-up. Each is kept as long as the one before, too.",
-           "30d", 10min),
-      span("hours", "Of the second.", "90d", 10min),
-      span("days", "Of the third.", "400d", 10min),
-      span("trees", "Of trees, from their arrival.", "7d", 1s),
-      span("logs", "Of logs.", "7d", 1s),
-      span("business", "Of business data.", "7d", 1s),
+      duration_option("minutes", "Of reports by the minute. Older messages are set aside.", "7d",
+                      {10min}),
+      duration_option("ten_minutes",
+                      "Of the first roll-up. Each is kept as long as the one before, too.", "30d",
+                      {10min}),
+      duration_option("hours", "Of the second.", "90d", {10min}),
+      duration_option("days", "Of the third.", "400d", {10min}),
+      duration_option("trees", "Of trees, from their arrival.", "7d", {1s}),
+      duration_option("logs", "Of logs.", "7d", {1s}),
+      duration_option("business", "Of business data.", "7d", {1s}),
   };
 }
 
@@ -84,50 +58,38 @@ std::vector<Option> retention_options() {
 
 std::vector<Option> apm_options() {
   return {
-      {.name = "trees",
-       .type = Type::choice,
-       .summary = "`sampled` keeps only trees with a sample, a failure or a slow call.",
-       .fallback = "all",
-       .choices = {"all", "sampled"}},
-      {.name = "slow",
-       .summary = "By type, in its exact spelling, the duration from which a transaction is a "
+      choice_option("trees", "`sampled` keeps only trees with a sample, a failure or a slow call.",
+                    "all", {"all", "sampled"}),
+      text_option("slow",
+                  "By type, in its exact spelling, the duration from which a transaction is a "
                   "problem. They add to URL 1s, SQL "
                   "100ms, Call 100ms, Service 50ms and Cache 10ms; `never` turns one off.",
-       .arity = Option::Arity::map,
-       .check = [](std::string_view text) { return parse_duration(text).map([](Duration) {}); }},
-      cap("max_names", "In one report of one service. Further ones count as `OTHERS`."),
-      cap("max_hosts", "Of one service."),
-      cap("max_services", "Of one tenant."),
-      {.name = "max_size",
-       .type = Type::size,
-       .summary = "For trees, logs and business data together. The oldest make room.",
-       .fallback = "10GiB",
-       .least = 1 * mib},
-      {.name = "retention", .type = Type::section, .fallback = "{}", .fields = retention_options()},
-      {.name = "clickhouse",
-       .type = Type::section,
-       .fields = outside_options(
-           {{.name = "url",
-             .summary = "Of its HTTP interface. Reports and business data are kept there.",
-             .required = true,
-             .check = check_store_url},
-            {.name = "database",
-             .summary = "It is created if it is missing.",
-             .fallback = "weir",
-             .check = check_identifier},
-            store_tls_option()})},
-      {.name = "cassandra",
-       .type = Type::section,
-       .fields = outside_options({{.name = "addresses",
-                                   .type = Type::address,
-                                   .summary = "Tried in turn. Trees are kept there.",
-                                   .arity = Option::Arity::list,
-                                   .required = true},
-                                  {.name = "keyspace",
-                                   .summary = "If it is missing, it is created with one replica.",
-                                   .fallback = "weir",
-                                   .check = check_identifier},
-                                  store_tls_option()})},
+                  {},
+                  [](std::string_view text) { return parse_duration(text).map([](Duration) {}); })
+          .map(),
+      count_option("max_names", "In one report of one service. Further ones count as `OTHERS`.",
+                   "1000", {1, 1'000'000}),
+      count_option("max_hosts", "Of one service.", "1000", {1, 1'000'000}),
+      count_option("max_services", "Of one tenant.", "1000", {1, 1'000'000}),
+      size_option("max_size", "For trees, logs and business data together. The oldest make room.",
+                  "10GiB", {1 * mib}),
+      section_option("retention", "{}", retention_options()),
+      section_option(
+          "clickhouse", {},
+          database_options(
+              {text_option("url",
+                           "Of its HTTP interface. Reports and business data are kept there.",
+                           mandatory, check_store_url),
+               text_option("database", "It is created if it is missing.", "weir", check_identifier),
+               client_tls_option()})),
+      section_option(
+          "cassandra", {},
+          database_options(
+              {address_option("addresses", "Tried in turn. Trees are kept there.", mandatory)
+                   .list(),
+               text_option("keyspace", "If it is missing, it is created with one replica.", "weir",
+                           check_identifier),
+               client_tls_option()})),
   };
 }
 

@@ -3,14 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
-#include "config/filter_checks.hpp"
-#include "config/mesh_settings.hpp"
+#include "config/checks.hpp"
 #include "config/pipe_streams.hpp"
 #include "config/reader.hpp"
 #include "config/schema.hpp"
-#include "config/shared_ports.hpp"
 #include "messages/base/file.hpp"
 #include "messages/base/text.hpp"
 
@@ -43,8 +40,7 @@ void apply(const Setting& options, StreamPolicy& policy) {
 bool is_placed(const Setting& place, const NodeIdentity& node) {
   const auto allows = [&](std::string_view key, const std::vector<std::string>& own) {
     const std::vector<std::string> wanted = place[key].texts();
-    return wanted.empty() ||
-           std::find_first_of(wanted.begin(), wanted.end(), own.begin(), own.end()) != wanted.end();
+    return wanted.empty() || std::ranges::find_first_of(wanted, own) != wanted.end();
   };
   return allows("role", node.roles) && allows("site", {node.site}) && allows("name", {node.name});
 }
@@ -63,91 +59,6 @@ SenderConfig sender_of(const Setting& sender) {
       .all_tenants = sender["tenants"].text == "all"};
 }
 
-/// A pipe that copies a stream back into itself, by any route, would fill the disk.
-void check_cycles(const Setting& pipes, Problems& problems) {
-  for (const Setting& pipe : pipes.items) {
-    if (source_of(pipe).empty() || reads_in_place(pipe)) continue;
-    std::set<std::string> reached = routes_of(pipe);
-    reached.insert(queue_of(pipe));
-    for (size_t before = 0; before != reached.size();) {
-      before = reached.size();
-      for (const Setting& other : pipes.items) {
-        if (!reached.contains(source_of(other))) continue;
-        reached.insert(queue_of(other));
-        reached.merge(routes_of(other));
-      }
-    }
-    if (!reached.contains(source_of(pipe))) continue;
-    problems.add(pipe["gatherer"].line,
-                 fmt::format("pipes.{}: its events would return to the stream {} that it reads; "
-                             "give its queue another stream",
-                             pipe.key, quote(source_of(pipe))));
-  }
-}
-
-void check_servers(const Setting& pipe, const Setting& servers, const PluginCatalog& plugins,
-                   Problems& problems) {
-  const Setting& gatherer = pipe["gatherer"];
-  const PluginInfo& plugin = info_of(plugins, PluginRole::gatherer, gatherer.type());
-  std::vector<std::string> known;
-  for (const Setting& other : servers.items) known.push_back(other.key);
-  for (const std::string& name : servers_of(gatherer)) {
-    if (contains(plugin.servers, servers[name].type())) continue;
-    const std::string objection =
-        servers[name] ? fmt::format("{} is of the type {}, and this gatherer needs {}", quote(name),
-                                    servers[name].type(), join(plugin.servers, " or "))
-                      : fmt::format("there is no server {}; {}", quote(name), suggest(name, known));
-    problems.add(gatherer["server"].line,
-                 fmt::format("pipes.{}.gatherer.server: {}", pipe.key, objection));
-  }
-}
-
-bool sends_to(const Setting& forwarder, const Address& address) {
-  const auto is_it = [&](const Setting& target) { return target && target.address() == address; };
-  return is_it(forwarder["address"]) || std::ranges::any_of(forwarder["addresses"].items, is_it) ||
-         (forwarder["url"].text + '/').find("//" + address.text() + '/') != std::string::npos;
-}
-
-void check_own_port(const Setting& pipe, const Setting& servers, Problems& problems) {
-  std::vector<const Setting*> ports{&pipe["gatherer"]["listen"]};
-  for (const std::string& name : servers_of(pipe["gatherer"]))
-    ports.push_back(&servers[name]["listen"]);
-  for (const Setting& sender : pipe["senders"].items) {
-    for (const Setting& forwarder : sender["forwarders"].items) {
-      for (const Setting* listen : ports) {
-        // Another path of the same port can be another pipe's.
-        if (!*listen || pipe["gatherer"]["path"].given || !sends_to(forwarder, listen->address()))
-          continue;
-        problems.add(
-            forwarder.line,
-            fmt::format("pipes.{}.senders.{}: it forwards to {}, where the pipe itself listens",
-                        pipe.key, sender.key, listen->shown));
-      }
-    }
-  }
-}
-
-/// A stream can be described under `streams` and by each pipe whose queue it is. They must agree.
-void check_queues_agree(const Setting& root, Problems& problems) {
-  std::map<std::string, std::vector<const Setting*>> descriptions;
-  for (const Setting& stream : root["streams"].items) descriptions[stream.key].push_back(&stream);
-  for (const Setting& pipe : root["pipes"].items) {
-    if (reads_in_place(pipe)) continue;
-    auto& earlier = descriptions[queue_of(pipe)];
-    for (const Setting& own : pipe["queue"].items) {
-      for (const Setting* description : earlier) {
-        const Setting& other = (*description)[own.key];
-        const bool counts = other.given || (other && own.key == "type");
-        if (!counts || other.fingerprint() == own.fingerprint()) continue;
-        problems.add(own.line,
-                     fmt::format("pipes.{}.queue.{}: line {} gives the stream {} another value",
-                                 pipe.key, own.key, other.line, quote(queue_of(pipe))));
-      }
-    }
-    earlier.push_back(&pipe["queue"]);
-  }
-}
-
 void gather_policies(const Setting& root, Config& config) {
   for (const Setting& pipe : root["pipes"].items) {
     if (pipe["queue"].type() != "memory") continue;
@@ -164,6 +75,37 @@ void gather_policies(const Setting& root, Config& config) {
   }
 }
 
+void read_tiers(const Setting& stream, Config& config) {
+  for (const auto& [key, tier] :
+       {std::pair{"spool", Tier::spool}, {"merge", Tier::merged}, {"mirror", Tier::mirror}}) {
+    const Setting& own = stream[key];
+    if (!own["retention"] && !own["max_size"]) continue;
+    apply(own, config.streams[policy_key(stream.key, tier)] = config.streams.at(stream.key));
+  }
+  if (const Setting& merge = stream["merge"]) {
+    config.transport.merges[stream.key] = {merge["at"].text, merge["from"].texts(),
+                                           stream["mirror"]["at"].texts()};
+  }
+}
+
+/// Fills in what the mesh's actors take from the config, once the streams' own policies are known.
+void read_mesh_settings(const Setting& root, Config& config) {
+  config.transport.given = !config.text.empty();
+  for (const Setting& stream : root["streams"].items) read_tiers(stream, config);
+  for (const Setting& link : root["links"].items)
+    config.transport.limits.push_back(
+        {link["from"].text, link["to"].text, link["bandwidth"].number});
+  config.health = {root["health"]["window"].duration(), root["health"]["fault_timeout"].duration()};
+  for (const Setting& cluster : root["autoscaler"]["clusters"].items) {
+    config.scaling.push_back({cluster.key, cluster["service"].text, cluster["min"].number,
+                              cluster["max"].number, cluster["load_percent"].number,
+                              cluster["memory_percent"].number, cluster["in_flight"].number,
+                              cluster["cool_down"].duration(), cluster["start_timeout"].duration(),
+                              cluster["dry_run"].flag(), cluster["command"].texts(),
+                              cluster["webhook"].text});
+  }
+}
+
 /// Dead letters are committed with their cursor, so they live in the same store as their queue.
 void keep_dead_letters_in_memory(const PipeConfig& pipe, Config& config) {
   for (const SenderConfig& sender : pipe.senders) {
@@ -175,44 +117,16 @@ void keep_dead_letters_in_memory(const PipeConfig& pipe, Config& config) {
   }
 }
 
-void check_memory(const Setting& root, const Config& config, Problems& problems) {
-  const Setting& memory = root["node"]["memory"];
-  uint64_t queued_bytes = 0;
-  for (const std::string& stream : config.memory_streams) {
-    queued_bytes += config.streams.at(stream).max_bytes;
-  }
-  if (queued_bytes > memory.number / 2) {
-    problems.add(
-        memory.line,
-        fmt::format(
-            "node.memory: memory queues may take half of it, {}, and their max_size adds up to {}",
-            format_size(memory.number / 2), format_size(queued_bytes)));
-  }
-  if (config.limits.max_event_bytes > memory.number / 8) {
-    problems.add(root["node"].line,
-                 fmt::format("node.memory: it must be at least 8 times max_event_size, so {}",
-                             format_size(8 * config.limits.max_event_bytes)));
-  }
-}
-
 /// For changing a part of a map that the schema always fills in.
 Setting& item_named(Setting& map, std::string_view key) {
-  return *std::find_if(map.items.begin(), map.items.end(),
-                       [&](const Setting& item) { return item.key == key; });
+  return *std::ranges::find(map.items, key, &Setting::key);
 }
 
-/// Checks that each secret names one token, and hides it behind a variable that is not set, so
-/// that a printed config cannot be run with a token that everyone knows.
-void guard_tokens(Setting& root, Problems& problems) {
-  std::map<std::string, std::string> names;
-  for (Setting& token : item_named(root, "tokens").items) {
-    Setting& secret = item_named(token, "token");
-    secret.shown = fmt::format("${{SECRET_{}}}", token.key);
-    if (const auto [other, fresh] = names.emplace(secret.text, token.key); !fresh) {
-      problems.add(secret.line, fmt::format("tokens.{}: its secret is also that of {}", token.key,
-                                            other->second));
-    }
-  }
+/// Hides each secret behind a variable that is not set, so that a printed config cannot be run
+/// with a token that everyone knows.
+void hide_tokens(Setting& root) {
+  for (Setting& token : item_named(root, "tokens").items)
+    item_named(token, "token").shown = fmt::format("${{SECRET_{}}}", token.key);
 }
 
 Setting scalar(std::string key, const std::string& text) {
@@ -240,8 +154,7 @@ Setting with_batch_defaults(Setting pipe, const PluginCatalog& plugins) {
 
 /// Shows what a queue takes from its stream. One that is read in place has no settings of its own.
 Setting effective_pipe(Setting pipe, const StreamPolicy& policy) {
-  const auto queue = std::find_if(pipe.items.begin(), pipe.items.end(),
-                                  [](const Setting& item) { return item.key == "queue"; });
+  const auto queue = std::ranges::find(pipe.items, "queue", &Setting::key);
   if (reads_in_place(pipe)) {
     pipe.items.erase(queue);
     return pipe;
@@ -265,6 +178,21 @@ Setting effective_pipe(Setting pipe, const StreamPolicy& policy) {
   return pipe;
 }
 
+void add_pipe(const Setting& pipe, const NodeIdentity& node, Config& config) {
+  StreamPolicy& policy = config.streams.at(queue_of(pipe));
+  PipeConfig& placed = config.pipes.emplace_back(
+      PipeConfig{pipe.key, pipe["gatherer"], StreamName::parse(queue_of(pipe)).value(),
+                 reads_in_place(pipe), policy.partitions});
+  const bool in_memory = config.memory_streams.contains(placed.queue.name);
+  if (!placed.in_place) {
+    const bool leaves = policy.listed && (node.spools || policy.replicated) && !in_memory;
+    policy.queue = placed.queue.tier = leaves ? Tier::spool : Tier::local;
+  }
+  for (const Setting& sender : pipe["senders"].items) placed.senders.push_back(sender_of(sender));
+  item_named(config.effective, "pipes").items.push_back(effective_pipe(pipe, policy));
+  if (in_memory) keep_dead_letters_in_memory(placed, config);
+}
+
 }  // namespace
 
 Result<Config> parse_config(std::string_view yaml, const std::string& file,
@@ -284,42 +212,15 @@ Result<Config> parse_config(std::string_view yaml, const std::string& file,
                 .effective = root,
                 .text = std::string(yaml)};
 
-  guard_tokens(config.effective, problems);
+  hide_tokens(config.effective);
   gather_policies(root, config);
-  read_mesh_settings(root, config, problems);
-  check_memory(root, config, problems);
-  check_cycles(root["pipes"], problems);
-  check_queues_agree(root, problems);
-  std::vector<Setting>& effective_pipes = item_named(config.effective, "pipes").items;
-  effective_pipes.clear();
-  for (const Setting& written : root["pipes"].items) {
-    const Setting pipe = with_batch_defaults(written, context.plugins);
-    check_servers(pipe, root["servers"], context.plugins, problems);
-    check_own_port(pipe, root["servers"], problems);
-    check_filters(pipe, config, context.plugins, problems);
-    if (!is_placed(pipe["place"], context.node)) continue;
-    StreamPolicy& policy = config.streams.at(queue_of(pipe));
-    PipeConfig& placed = config.pipes.emplace_back(
-        PipeConfig{pipe.key, pipe["gatherer"], StreamName::parse(queue_of(pipe)).value(),
-                   reads_in_place(pipe), policy.partitions});
-    if (!placed.in_place) {
-      if (policy.replicated && !policy.listed) {
-        problems.add(pipe["queue"].line,
-                     fmt::format("pipes.{}.queue.acks: a queue that is replicated leaves its node; "
-                                 "list it under 'streams'",
-                                 pipe.key));
-      }
-      const bool leaves = policy.listed && (context.node.spools || policy.replicated) &&
-                          !config.memory_streams.contains(placed.queue.name);
-      policy.queue = placed.queue.tier = leaves ? Tier::spool : Tier::local;
-    }
-    for (const Setting& sender : pipe["senders"].items) placed.senders.push_back(sender_of(sender));
-    effective_pipes.push_back(effective_pipe(pipe, policy));
-    if (config.memory_streams.contains(placed.queue.name)) {
-      keep_dead_letters_in_memory(placed, config);
-    }
+  read_mesh_settings(root, config);
+  item_named(config.effective, "pipes").items.clear();
+  for (const Setting& pipe : root["pipes"].items) {
+    if (is_placed(pipe["place"], context.node))
+      add_pipe(with_batch_defaults(pipe, context.plugins), context.node, config);
   }
-  check_ports_agree(config, problems);
+  check_config(root, config, context.plugins, problems);
   WEIR_TRY(problems.result());
   return config;
 }

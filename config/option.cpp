@@ -4,6 +4,25 @@
 #include <array>
 
 namespace weir {
+namespace {
+
+Option make_option(Option::Type type, std::string name, std::string summary, IfAbsent absent,
+                   Bounds<uint64_t> bounds = {}) {
+  Option option{std::move(name), type, std::move(summary)};
+  option.required = std::holds_alternative<Mandatory>(absent);
+  if (auto* fallback = std::get_if<std::string>(&absent)) option.fallback = std::move(*fallback);
+  option.least = bounds.least;
+  option.most = bounds.most.value_or(UINT64_MAX);
+  return option;
+}
+
+template <class T>
+Option with(Option option, T Option::*member, T value) {
+  option.*member = std::move(value);
+  return option;
+}
+
+}  // namespace
 
 std::string_view name_of(PluginRole role) {
   constexpr auto names = std::to_array<std::string_view>(
@@ -11,16 +30,83 @@ std::string_view name_of(PluginRole role) {
   return names.at(static_cast<size_t>(role));
 }
 
+Option Option::list() && { return with(std::move(*this), &Option::arity, Arity::list); }
+Option Option::map() && { return with(std::move(*this), &Option::arity, Arity::map); }
+Option Option::as_secret() && { return with(std::move(*this), &Option::secret, true); }
+
+Option text_option(std::string name, std::string summary, IfAbsent absent, Option::Check check) {
+  return with(
+      make_option(Option::Type::text, std::move(name), std::move(summary), std::move(absent)),
+      &Option::check, std::move(check));
+}
+
+Option name_option(std::string name, std::string summary, IfAbsent absent) {
+  return make_option(Option::Type::name, std::move(name), std::move(summary), std::move(absent));
+}
+
+Option address_option(std::string name, std::string summary, IfAbsent absent) {
+  return make_option(Option::Type::address, std::move(name), std::move(summary), std::move(absent));
+}
+
+Option choice_option(std::string name, std::string summary, IfAbsent absent,
+                     std::vector<std::string> choices) {
+  return with(
+      make_option(Option::Type::choice, std::move(name), std::move(summary), std::move(absent)),
+      &Option::choices, std::move(choices));
+}
+
 Option flag_option(std::string name, std::string summary) {
-  return {.name = std::move(name),
-          .type = Option::Type::choice,
-          .summary = std::move(summary),
-          .fallback = "false",
-          .choices = {"true", "false"}};
+  return choice_option(std::move(name), std::move(summary), "false", {"true", "false"});
+}
+
+Option count_option(std::string name, std::string summary, IfAbsent absent,
+                    Bounds<uint64_t> bounds) {
+  return make_option(Option::Type::count, std::move(name), std::move(summary), std::move(absent),
+                     bounds);
+}
+
+Option size_option(std::string name, std::string summary, IfAbsent absent,
+                   Bounds<uint64_t> bounds) {
+  return make_option(Option::Type::size, std::move(name), std::move(summary), std::move(absent),
+                     bounds);
+}
+
+Option duration_option(std::string name, std::string summary, IfAbsent absent,
+                       Bounds<Duration> bounds) {
+  return make_option(Option::Type::duration, std::move(name), std::move(summary), std::move(absent),
+                     {static_cast<uint64_t>(bounds.least.count()),
+                      static_cast<uint64_t>(bounds.most.value_or(Duration::max()).count())});
+}
+
+Option section_option(std::string name, IfAbsent absent, std::vector<Option> fields) {
+  return with(make_option(Option::Type::section, std::move(name), "", std::move(absent)),
+              &Option::fields, std::move(fields));
+}
+
+Option plugin_option(std::string name, std::string summary, IfAbsent absent, PluginRole role,
+                     std::vector<Option> shared) {
+  Option option =
+      make_option(Option::Type::plugin, std::move(name), std::move(summary), std::move(absent));
+  option.role = role;
+  return with(std::move(option), &Option::fields, std::move(shared));
+}
+
+Option client_tls_option() {
+  return section_option("tls", {},
+                        {text_option("ca", "Authorities to trust; `tls: {}` trusts the system's."),
+                         text_option("cert", "A certificate to show, for mutual TLS."),
+                         text_option("key", "Its key.")});
+}
+
+Option server_tls_option(Option ca) {
+  return section_option(
+      "tls", {},
+      {text_option("cert", "The certificate's PEM file, with any intermediates.", mandatory),
+       text_option("key", "Its key's PEM file.", mandatory), std::move(ca)});
 }
 
 const PluginInfo& info_of(const PluginCatalog& plugins, PluginRole role, std::string_view name) {
-  return *std::find_if(plugins.begin(), plugins.end(), [&](const PluginInfo& plugin) {
+  return *std::ranges::find_if(plugins, [&](const PluginInfo& plugin) {
     return plugin.role == role && plugin.name == name;
   });
 }

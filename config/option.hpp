@@ -5,14 +5,12 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "config/setting.hpp"
 
 namespace weir {
-
-/// For the bounds of a duration.
-inline constexpr auto one_second = static_cast<uint64_t>(Duration(1s).count());
 
 enum class PluginRole : uint8_t { server, gatherer, parser, filter, forwarder, fallbacker };
 
@@ -24,6 +22,9 @@ struct Option {
 
   /// One value, a list of them, or a map from names that the user chooses.
   enum class Arity : uint8_t { one, list, map };
+
+  /// A further check of a scalar's text.
+  using Check = std::function<Result<>(std::string_view)>;
 
   std::string name;
   Type type = Type::text;
@@ -37,11 +38,50 @@ struct Option {
   std::vector<Option> fields;  ///< Of a section; or those that all plugins of the role share.
   PluginRole role = PluginRole::filter;
 
-  /// A further check of a scalar's text.
-  std::function<Result<>(std::string_view)> check;
+  Check check;
   /// Printed as a variable that is not set, so that neither it nor a stand-in can be used.
   bool secret = false;
+
+  [[nodiscard]] Option list() &&;
+  [[nodiscard]] Option map() &&;
+  [[nodiscard]] Option as_secret() &&;
 };
+
+inline constexpr struct Mandatory {
+} mandatory;
+
+/// What holds for a key that is left out: nothing (`{}`), `mandatory`, or a default.
+using IfAbsent = std::variant<std::monostate, Mandatory, std::string>;
+
+template <class T>
+struct Bounds {
+  T least{};
+  std::optional<T> most;
+};
+
+Option text_option(std::string name, std::string summary, IfAbsent absent = {},
+                   Option::Check check = {});
+Option name_option(std::string name, std::string summary, IfAbsent absent = {});
+Option address_option(std::string name, std::string summary, IfAbsent absent = {});
+Option choice_option(std::string name, std::string summary, IfAbsent absent,
+                     std::vector<std::string> choices);
+/// `true` or `false`, and false unless given.
+Option flag_option(std::string name, std::string summary);
+Option count_option(std::string name, std::string summary, IfAbsent absent = {},
+                    Bounds<uint64_t> bounds = {});
+Option size_option(std::string name, std::string summary, IfAbsent absent = {},
+                   Bounds<uint64_t> bounds = {});
+Option duration_option(std::string name, std::string summary, IfAbsent absent = {},
+                       Bounds<Duration> bounds = {});
+Option section_option(std::string name, IfAbsent absent, std::vector<Option> fields);
+Option plugin_option(std::string name, std::string summary, IfAbsent absent, PluginRole role,
+                     std::vector<Option> shared = {});
+
+/// The section `tls` of what connects, and of what listens. Ports differ in what `ca` means.
+Option client_tls_option();
+Option server_tls_option(
+    Option ca = text_option(
+        "ca", "Turns mutual TLS on: clients need a certificate from these authorities."));
 
 /// What the config needs to know of a plugin.
 struct PluginInfo {
@@ -69,9 +109,6 @@ struct PluginInfo {
   std::vector<std::string> servers;  ///< The types that a gatherer's `server` can have.
   std::string parser;                ///< One that a gatherer runs first, with its own options.
 };
-
-/// `true` or `false`, and false unless given.
-Option flag_option(std::string name, std::string summary);
 
 using PluginCatalog = std::vector<PluginInfo>;
 

@@ -4,9 +4,9 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <array>
+#include <set>
 
-#include "config/scalar.hpp"
-#include "config/yaml_text.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/stream.hpp"
 
@@ -25,13 +25,54 @@ struct Member {
 };
 
 const Member* find(const std::vector<Member>& members, std::string_view key) {
-  const auto found = std::find_if(members.begin(), members.end(),
-                                  [&](const Member& member) { return member.key == key; });
+  const auto found = std::ranges::find(members, key, &Member::key);
   return found == members.end() ? nullptr : &*found;
 }
 
 int line_of(const YAML::Node& node, int otherwise) {
   return node.IsNull() || node.Mark().is_null() ? otherwise : node.Mark().line + 1;
+}
+
+Result<uint64_t> within_bounds(const Option& option, std::string_view text, uint64_t value) {
+  if (value >= option.least && value <= option.most) return value;
+  const uint64_t bound = value < option.least ? option.least : option.most;
+  const std::string shown = option.type == Option::Type::size ? format_size(bound)
+                            : option.type == Option::Type::duration
+                                ? format_duration(Duration(bound))
+                                : std::to_string(bound);
+  return fail(Code::invalid, fmt::format("{} is out of range: the {} is {}", quote(text),
+                                         value < option.least ? "least" : "most", shown));
+}
+
+/// Returns its number, or 0 for types that have none.
+Result<uint64_t> check_scalar(const Option& option, std::string_view text) {
+  if (option.check) WEIR_TRY(option.check(text));
+  switch (option.type) {
+    case Option::Type::name:
+      WEIR_TRY(check_name(option.name == "name"                                   ? "stream"
+                          : contains(std::array{"at", "from", "to"}, option.name) ? "site"
+                                                                                  : option.name,
+                          text));
+      break;
+    case Option::Type::address: WEIR_TRY(Address::parse(text)); break;
+    case Option::Type::choice:
+      if (contains(option.choices, text)) break;
+      return fail(Code::invalid,
+                  fmt::format("unknown value {}; {}", quote(text), suggest(text, option.choices)));
+    case Option::Type::count:
+      if (const auto count = parse_count(trim(text))) return within_bounds(option, text, *count);
+      return fail(Code::invalid, fmt::format("{} is not a whole number", quote(text)));
+    case Option::Type::size: {
+      WEIR_LET(size, parse_size(text));
+      return within_bounds(option, text, size);
+    }
+    case Option::Type::duration: {
+      WEIR_LET(duration, parse_duration(text));
+      return within_bounds(option, text, static_cast<uint64_t>(duration.count()));
+    }
+    default: break;
+  }
+  return 0;
 }
 
 class Reader {
@@ -69,7 +110,7 @@ class Reader {
 
  private:
   void complain(int line, const std::string& path, const std::string& message) {
-    problems_.add(line, path.empty() ? message : path + ": " + message);
+    problems_.add(line, "{}{}{}", path, path.empty() ? "" : ": ", message);
   }
 
   void count_value(const Member& at) {
@@ -131,7 +172,7 @@ class Reader {
     for (const Option& field : fields) names.push_back(field.name);
     std::string hints;
     for (const Member& member : members) {
-      if (std::find(names.begin(), names.end(), member.key) != names.end()) continue;
+      if (contains(names, member.key)) continue;
       const std::string hint = suggest(member.key, names);
       complain(member.line, path, fmt::format("unknown key {}; {}", quote(member.key), hint));
       hints += hint;
@@ -154,7 +195,7 @@ class Reader {
 
   Setting read_plugin(const Option& option, const std::vector<Member>& members, const Member& at,
                       const std::string& path) {
-    Option type{.name = "type", .type = Option::Type::choice};
+    Option type = choice_option("type", "", {}, {});
     for (const PluginInfo& plugin : plugins_) {
       if (plugin.role == option.role) type.choices.push_back(plugin.name);
     }
@@ -221,6 +262,21 @@ class Reader {
 
 }  // namespace
 
+Result<> Problems::result() const {
+  constexpr size_t most_shown = 20;
+  if (found_.empty()) return {};
+  const std::set<std::pair<int, std::string>> distinct(found_.begin(), found_.end());
+  std::vector<std::string> lines;
+  for (const auto& [line, message] : distinct) {
+    if (lines.size() == most_shown) {
+      lines.push_back(fmt::format("and {} more", distinct.size() - most_shown));
+      break;
+    }
+    lines.push_back(printable(fmt::format("{}:{}: {}", file_, line, message)));
+  }
+  return fail(Code::invalid, join(lines, "\n"));
+}
+
 Setting read_settings(std::string_view yaml, const Option& root, const PluginCatalog& plugins,
                       const Variables& variables, Problems& problems) {
   const auto document = load_yaml(yaml, problems);
@@ -228,7 +284,7 @@ Setting read_settings(std::string_view yaml, const Option& root, const PluginCat
   try {
     return Reader(plugins, variables, problems).read(root, {"", 1, *document}, "");
   } catch (const YAML::Exception& error) {
-    problems.add(std::max(error.mark.line, 0) + 1, "invalid YAML: " + error.msg);
+    problems.add(std::max(error.mark.line, 0) + 1, "invalid YAML: {}", error.msg);
     return {};
   }
 }

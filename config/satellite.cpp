@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "config/reader.hpp"
 #include "config/satellite_block.hpp"
-#include "config/yaml_text.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/stream.hpp"
 
@@ -14,34 +14,22 @@ using satellite::Block;
 
 /// By Satellite's names without their hyphens, which it has moved about between releases.
 std::string signal_of(std::string receiver) {
-  static const std::map<std::string, std::string> signals{{"nativetracing", "tracing"},
-                                                          {"nativelog", "log"},
-                                                          {"nativemeter", "meter"},
-                                                          {"nativejvm", "jvm"},
-                                                          {"nativeclr", "clr"},
-                                                          {"nativemanagement", "management"},
-                                                          {"nativeevent", "event"},
-                                                          {"nativecds", "cds"},
-                                                          {"nativeprofile", "profile"},
-                                                          {"nativeprocess", "process"},
-                                                          {"nativeebpfprofiling", "ebpf_profiling"},
-                                                          {"nativeebpfaccesslog", "ebpf_accesslog"},
-                                                          {"nativeasyncprofiler", "async_profiler"},
-                                                          {"envoyalsv2", "envoy_als_v2"},
-                                                          {"envoyalsv3", "envoy_als_v3"},
-                                                          {"envoymetricsv2", "envoy_metrics_v2"},
-                                                          {"envoymetricsv3", "envoy_metrics_v3"},
-                                                          {"otlpmetricsv1", "otlp_metrics"}};
   std::erase(receiver, '-');
-  for (const auto& [name, signal] : signals) {
+  for (const std::string_view signal :
+       {"tracing", "log", "meter", "jvm", "clr", "management", "event", "cds", "profile", "process",
+        "ebpf_profiling", "ebpf_accesslog", "async_profiler", "envoy_als_v2", "envoy_als_v3",
+        "envoy_metrics_v2", "envoy_metrics_v3", "otlp_metrics"}) {
+    std::string name = signal == "otlp_metrics" ? "otlpmetricsv1" : std::string(signal);
+    if (!name.starts_with("envoy") && !name.starts_with("otlp")) name.insert(0, "native");
+    std::erase(name, '_');
     if (receiver == "grpc" + name + "receiver" || receiver == "http" + name + "receiver")
-      return signal;
+      return std::string(signal);
   }
   return "";
 }
 
 /// What Weir does in place of the settings whose paths fit each pattern.
-constexpr auto remedies = std::to_array<std::pair<std::string_view, std::string_view>>({
+constexpr auto alternatives = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"logger.*", "Weir logs to standard error, in one format"},
     {"telemetry.*", "Weir's metrics are at /metrics on its HTTP port"},
     {"*.insecure_skip_verify", "Weir always checks certificates"},
@@ -77,15 +65,18 @@ class Importer {
   std::vector<std::string> notes;
 
  private:
+  void note_once(const std::string& note) {
+    if (!contains(notes, note)) notes.push_back(note);
+  }
+
   Block shared(const char* list, const std::string& name) {
     for (const Block& plugin : root_["sharing"][list].items()) {
       if (plugin["plugin_name"].peek() != name) continue;
       plugin["plugin_name"].take();
       return plugin;
     }
-    const std::string note =
-        fmt::format("sharing.{} has no {}, so its defaults are used", list, quote(name));
-    if (!name.empty() && !contains(notes, note)) notes.push_back(note);
+    if (!name.empty())
+      note_once(fmt::format("sharing.{} has no {}, so its defaults are used", list, quote(name)));
     return root_["sharing"][name];
   }
 
@@ -133,11 +124,10 @@ class Importer {
     forwarder["addresses"] = list_of(client["server_addr"].text("localhost:11800"));
     if (client["finder_type"].text("static") == "static") {
       client["kubernetes_config"].take();
-    } else if (const std::string note = client.path() +
-                                        ".finder_type is not carried over: put a headless "
-                                        "service's name under 'addresses'";
-               !contains(notes, note)) {
-      notes.push_back(note);
+    } else {
+      note_once(
+          client.path() +
+          ".finder_type is not carried over: put a headless service's name under 'addresses'");
     }
     if (client["authentication"]) forwarder["token"] = client["authentication"].live_text();
     if (client["timeout"]["stream"]) forwarder["timeout"] = client["timeout"]["stream"].text();
@@ -220,21 +210,21 @@ class Importer {
   YAML::Node pipes_{YAML::NodeType::Map};
 };
 
-/// A note for each remedy. What several pipes have is named once.
-void note_leftovers(const Block& root, std::vector<std::string>& notes) {
+/// A note for each alternative. What several pipes have is named once.
+void note_unread(const Block& root, std::vector<std::string>& notes) {
   std::vector<std::string> paths;
-  root.list_leftovers(paths);
-  std::map<size_t, std::vector<std::string>> by_remedy;
+  root.list_unread(paths);
+  std::map<size_t, std::vector<std::string>> by_alternative;
   for (std::string& path : paths) {
     if (path.starts_with("pipes[")) path.erase(6, path.find(']') - 6);
-    const auto* remedy =
-        std::ranges::find_if(remedies, [&](const auto& one) { return fits(one.first, path); });
-    auto& named = by_remedy[remedy - remedies.begin()];
+    const auto* alternative =
+        std::ranges::find_if(alternatives, [&](const auto& one) { return fits(one.first, path); });
+    auto& named = by_alternative[alternative - alternatives.begin()];
     if (!contains(named, path)) named.push_back(path);
   }
-  for (const auto& [index, named] : by_remedy)
+  for (const auto& [index, named] : by_alternative)
     notes.push_back(
-        fmt::format("not carried over: {} ({})", join(named, ", "), remedies.at(index).second));
+        fmt::format("not carried over: {} ({})", join(named, ", "), alternatives.at(index).second));
 }
 
 }  // namespace
@@ -245,16 +235,16 @@ Result<ImportedConfig> import_satellite(std::string_view yaml, const std::string
   const auto document = load_yaml(yaml, problems);
   WEIR_TRY(problems.result());
   try {
-    satellite::Findings findings{variables};
-    const Block root(*document, "", findings);
+    satellite::ReadState state{variables};
+    const Block root(*document, "", state);
     if (root["pipes"].items().empty())
       return fail(Code::invalid,
                   file + ": it has no list of 'pipes', so it is not a config of Satellite's");
     root["sharing"]["common_config"].take();
     Importer importer(root);
     ImportedConfig imported{YAML::Dump(importer.run()) + '\n', std::move(importer.notes)};
-    note_leftovers(root, imported.notes);
-    if (const auto& fixed = findings.fixed_variables; !fixed.empty())
+    note_unread(root, imported.notes);
+    if (const auto& fixed = state.fixed_variables; !fixed.empty())
       imported.notes.push_back("filled in with their present values: " +
                                join({fixed.begin(), fixed.end()}, ", "));
     return imported;

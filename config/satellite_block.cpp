@@ -10,20 +10,20 @@ Block Block::operator[](const std::string& key) const {
   const auto path_to = [&](const std::string& name) {
     return path_.empty() ? name : path_ + '.' + name;
   };
-  if (!*this || !node_.IsMap()) return {YAML::Node(), path_to(key), findings_};
-  if (node_[key].IsDefined()) return {node_[key], path_to(key), findings_};
+  if (!*this || !node_.IsMap()) return {YAML::Node(), path_to(key), state_};
+  if (node_[key].IsDefined()) return {node_[key], path_to(key), state_};
   // Satellite ignores case, and its own examples spell some keys in two ways.
   for (const auto& member : node_) {
     if (to_lower(member.first.Scalar()) == to_lower(key))
-      return {member.second, path_to(member.first.Scalar()), findings_};
+      return {member.second, path_to(member.first.Scalar()), state_};
   }
-  return {YAML::Node(), path_to(key), findings_};
+  return {YAML::Node(), path_to(key), state_};
 }
 
 std::vector<Block> Block::items() const {
   std::vector<Block> all;
   for (size_t i = 0; *this && node_.IsSequence() && i < node_.size(); ++i)
-    all.emplace_back(node_[i], fmt::format("{}[{}]", path_, i), findings_);
+    all.emplace_back(node_[i], fmt::format("{}[{}]", path_, i), state_);
   return all;
 }
 
@@ -40,14 +40,14 @@ Block::Placeholder Block::placeholder() const {
 
 std::string Block::peek() const {
   const auto [name, fallback] = placeholder();
-  const std::string set = name.empty() ? "" : findings_.variables(name).value_or("");
+  const std::string set = name.empty() ? "" : state_.variables(name).value_or("");
   return set.empty() ? fallback : set;
 }
 
 std::string Block::text(const std::string& fallback) const {
   take();
   if (const std::string name = placeholder().name; !name.empty())
-    findings_.fixed_variables.insert(name);
+    state_.fixed_variables.insert(name);
   return peek().empty() ? fallback : peek();
 }
 
@@ -58,17 +58,17 @@ std::string Block::live_text() const {
   return fmt::format("${{{}:-{}}}", name, fallback);
 }
 
-void Block::list_leftovers(std::vector<std::string>& paths) const {
+void Block::list_unread(std::vector<std::string>& paths) const {
   // An alias can make a part contain itself.
   constexpr size_t longest_path = 200;
   constexpr size_t most_paths = 10'000;
-  if (!*this || findings_.taken.contains(path_) || path_.size() > longest_path ||
+  if (!*this || state_.taken.contains(path_) || path_.size() > longest_path ||
       paths.size() > most_paths)
     return;
   if (node_.IsScalar() && !peek().empty()) paths.push_back(path_);
-  for (const Block& item : items()) item.list_leftovers(paths);
+  for (const Block& item : items()) item.list_unread(paths);
   if (!node_.IsMap()) return;
-  for (const auto& member : node_) (*this)[member.first.Scalar()].list_leftovers(paths);
+  for (const auto& member : node_) (*this)[member.first.Scalar()].list_unread(paths);
 }
 
 }  // namespace weir::satellite

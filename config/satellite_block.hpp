@@ -9,8 +9,8 @@
 
 namespace weir::satellite {
 
-/// What reading a config has found out.
-struct Findings {
+/// What has been read of a config so far.
+struct ReadState {
   const Variables& variables;
   std::set<std::string> taken;  ///< Paths.
   std::set<std::string> fixed_variables;
@@ -19,8 +19,8 @@ struct Findings {
 /// A part of Satellite's config. What is read from it counts as carried over.
 class Block {
  public:
-  Block(const YAML::Node& node, std::string path, Findings& findings)
-      : node_(node), path_(std::move(path)), findings_(findings) {}
+  Block(const YAML::Node& node, std::string path, ReadState& state)
+      : node_(node), path_(std::move(path)), state_(state) {}
 
   explicit operator bool() const { return node_.IsDefined() && !node_.IsNull(); }
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -34,10 +34,10 @@ class Block {
   [[nodiscard]] std::string live_text() const;
   /// Without counting it as carried over.
   [[nodiscard]] std::string peek() const;
-  void take() const { findings_.taken.insert(path_); }
+  void take() const { state_.taken.insert(path_); }
 
   /// The paths of the values in it that have not been read, and are not empty.
-  void list_leftovers(std::vector<std::string>& paths) const;
+  void list_unread(std::vector<std::string>& paths) const;
 
  private:
   struct Placeholder {
@@ -49,7 +49,7 @@ class Block {
 
   YAML::Node node_;
   std::string path_;
-  Findings& findings_;
+  ReadState& state_;
 };
 
 }  // namespace weir::satellite

@@ -3,95 +3,77 @@
 #include <algorithm>
 
 #include "config/apm_settings.hpp"
-#include "config/mesh_settings.hpp"
 #include "messages/model/batch.hpp"
 
 namespace weir {
 namespace {
 
-using Arity = Option::Arity;
-using Type = Option::Type;
-
 std::vector<Option> node_options() {
   return {
-      {.name = "memory",
-       .type = Type::size,
-       .summary = "The budget for all buffers and caches together.",
-       .fallback = "256MiB",
-       .least = 64 * mib},
-      {.name = "max_event_size",
-       .type = Type::size,
-       .summary = "A larger event is refused.",
-       .fallback = "8MiB",
-       .least = 1 * kib,
-       .most = largest_event_bytes},
-      {.name = "disk_reserve",
-       .type = Type::size,
-       .summary = "Input is refused while less than this is free.",
-       .fallback = "64MiB",
-       .least = 8 * mib},
-      {.name = "max_streams",
-       .type = Type::count,
-       .summary = "No stream is created beyond this many.",
-       .fallback = "10000",
-       .least = 1,
-       .most = 1'000'000},
-      {.name = "dedup_horizon",
-       .type = Type::duration,
-       .summary = "How long a silent producer is remembered; at least its stream's retention.",
-       .fallback = "7d",
-       .least = one_second},
-      {.name = "drain_timeout",
-       .type = Type::duration,
-       .summary = "How long a stopping node goes on delivering.",
-       .fallback = "3s",
-       .most = 3600 * one_second},
+      size_option("memory", "The budget for all buffers and caches together.", "256MiB",
+                  {64 * mib}),
+      size_option("max_event_size", "A larger event is refused.", "8MiB",
+                  {1 * kib, largest_event_bytes}),
+      size_option("disk_reserve", "Input is refused while less than this is free.", "64MiB",
+                  {8 * mib}),
+      count_option("max_streams", "No stream is created beyond this many.", "10000",
+                   {1, 1'000'000}),
+      duration_option("dedup_horizon",
+                      "How long a silent producer is remembered; at least its stream's retention.",
+                      "7d", {1s}),
+      duration_option("drain_timeout", "How long a stopping node goes on delivering.", "3s",
+                      {0s, 1h}),
   };
 }
 
 /// The keys that both a stream and a pipe's queue have.
 std::vector<Option> storage_options() {
   return {
-      {.name = "retention",
-       .type = Type::duration,
-       .summary = "Older events are purged, unless a cursor holds them.",
-       .fallback = "48h",
-       .least = one_second},
-      {.name = "max_size",
-       .type = Type::size,
-       .summary = "The quota on this node, in compressed bytes.",
-       .fallback = "10GiB",
-       .least = 1 * kib},
-      {.name = "partitions",
-       .type = Type::count,
-       .summary = "Logs that are read side by side. A producer, connection or file stays on one.",
-       .fallback = "1",
-       .least = 1,
-       .most = 64},
-      {.name = "acks",
-       .type = Type::choice,
-       .summary = "What an acknowledgement waits for. `written` skips the fsync, and a power cut "
-                  "can then lose it. `replicated` also waits for a second machine's.",
-       .fallback = "synced",
-       .choices = {"synced", "written", "replicated"}},
+      duration_option("retention", "Older events are purged, unless a cursor holds them.", "48h",
+                      {1s}),
+      size_option("max_size", "The quota on this node, in compressed bytes.", "10GiB", {1 * kib}),
+      count_option("partitions",
+                   "Logs that are read side by side. A producer, connection or file stays on one.",
+                   "1", {1, 64}),
+      choice_option("acks",
+                    "What an acknowledgement waits for. `written` skips the fsync, and a power cut "
+                    "can then lose it. `replicated` also waits for a second machine's.",
+                    "synced", {"synced", "written", "replicated"}),
   };
+}
+
+std::vector<Option> with_retention(std::vector<Option> options) {
+  options.push_back(duration_option("retention", "In this tier, if not the stream's.", {}, {1s}));
+  options.push_back(size_option("max_size", "In this tier, if not the stream's.", {}, {1 * kib}));
+  return options;
 }
 
 std::vector<Option> stream_options() {
   std::vector<Option> options = storage_options();
-  for (Option& option : tier_options()) options.push_back(std::move(option));
+  options.insert(
+      options.end(),
+      {section_option("spool", {}, with_retention({})),
+       section_option(
+           "merge", {},
+           with_retention(
+               {name_option("at", "The site whose merger makes one stream of all partitions.",
+                            mandatory),
+                name_option("from", "The sites that it takes; all if not given.").list()})),
+       section_option(
+           "mirror", {},
+           with_retention(
+               {name_option("at", "The sites that keep a copy of the merged stream.", mandatory)
+                    .list()}))});
   return options;
 }
 
 std::vector<Option> queue_options() {
   std::vector<Option> options{
-      {.name = "type",
-       .type = Type::choice,
-       .summary =
-           "A `memory` queue is lost when the node stops; its `max_size` is 16MiB unless given.",
-       .fallback = "disk",
-       .choices = {"disk", "memory"}},
-      {.name = "stream", .type = Type::name, .summary = "The stream's name, if not the pipe's."},
+      choice_option(
+          "type",
+          "A `memory` queue is lost when the node stops; its `max_size` is 16MiB unless given.",
+          "disk", {"disk", "memory"}),
+      name_option("stream", "The stream's name, if not the pipe's."),
   };
   for (Option& option : storage_options()) {
     // What a queue leaves out comes from its stream.
@@ -101,185 +83,151 @@ std::vector<Option> queue_options() {
   return options;
 }
 
+std::vector<Option> link_options() {
+  return {
+      name_option("from", "The site that the data comes from; any if not given."),
+      name_option("to", "The site that it goes to; any if not given."),
+      size_option("bandwidth",
+                  "Compressed bytes a second that a node there may pull, over all streams.",
+                  mandatory, {1 * kib}),
+  };
+}
+
+std::vector<Option> health_options() {
+  return {
+      duration_option("window", "What the broker's averages and slopes cover.", "1m", {2s, 1h}),
+      duration_option("fault_timeout", "A member that has not pinged for this long is faulty.",
+                      "4s", {3s, 1h}),
+  };
+}
+
+Result<> check_webhook(std::string_view url) {
+  if (url.starts_with("http://") || url.starts_with("https://")) return {};
+  return fail(Code::invalid, "a webhook starts with http:// or https://");
+}
+
+std::vector<Option> autoscaler_options() {
+  const std::vector<Option> cluster{
+      name_option("service", "That of its members.", "weir"),
+      count_option("min", "The fewest members.", "1", {1}),
+      count_option("max", "The most members.", mandatory, {1, 10'000}),
+      count_option("load_percent",
+                   "The target for a member, in percent of its processors; 0 for none.", "70"),
+      count_option("memory_percent", "The target for a member, in percent of its memory."),
+      count_option("in_flight", "The target for a member, in requests that await their answer."),
+      duration_option("cool_down",
+                      "The least time between a change of members and a change of size.", "5m",
+                      {1s}),
+      duration_option("start_timeout", "A member that has not joined by then is removed.", "5m",
+                      {1s, 30min}),
+      text_option("command", "A program and its arguments, run for each start and removal.").list(),
+      text_option("webhook", "Or a URL that each is posted to.", {}, check_webhook).as_secret(),
+      flag_option("dry_run", "Decides and explains, and does nothing."),
+  };
+  return {section_option("clusters", "{}", cluster).map()};
+}
+
 Result<> refuse_authority(std::string_view /*path*/) {
   return fail(Code::invalid,
               "this port knows its callers by their tokens and asks for no client certificate; "
               "remove 'ca'");
 }
 
-Option tls_option(bool mutual) {
-  return {.name = "tls",
-          .type = Type::section,
-          .fields = {
-              {.name = "cert",
-               .summary = "The certificate's PEM file, with any intermediates.",
-               .required = true},
-              {.name = "key", .summary = "Its key's PEM file.", .required = true},
-              {.name = "ca",
-               .summary = mutual ? "Authorities whose certificates make a node a peer."
-                                 : "Refused: this port asks for no client certificate.",
-               .required = mutual,
-               .check = mutual ? nullptr : refuse_authority},
-          }};
-}
-
 std::vector<Option> listener_options() {
   return {
       flag_option("open", "Lets anyone in, without a token."),
-      tls_option(false),
+      server_tls_option(text_option("ca", "Refused: this port asks for no client certificate.", {},
+                                    refuse_authority)),
   };
 }
 
 std::vector<Option> http_options() {
   std::vector<Option> options = listener_options();
-  options.push_back({.name = "hosts",
-                     .summary = "Domain names under which callers without a token may reach it.",
-                     .arity = Arity::list});
+  options.push_back(
+      text_option("hosts", "Domain names under which callers without a token may reach it.")
+          .list());
   return options;
 }
 
 std::vector<Option> token_options() {
   return {
-      {.name = "token",
-       .summary = "The secret. Give it as `${file:PATH}` or `${VAR}`.",
-       .required = true,
-       .check = check_token,
-       .secret = true},
-      {.name = "rights",
-       .type = Type::choice,
-       .summary = "What it allows; `admin` includes the others.",
-       .arity = Arity::list,
-       .required = true,
-       .choices = {"publish", "consume", "metrics", "admin"}},
+      text_option("token", "The secret. Give it as `${file:PATH}` or `${VAR}`.", mandatory,
+                  check_token)
+          .as_secret(),
+      choice_option("rights", "What it allows; `admin` includes the others.", mandatory,
+                    {"publish", "consume", "metrics", "admin"})
+          .list(),
   };
 }
 
 Option filters_option(std::string summary) {
-  return {.name = "filters",
-          .type = Type::plugin,
-          .summary = std::move(summary),
-          .arity = Arity::list,
-          .fallback = "[]",
-          .role = PluginRole::filter};
+  return plugin_option("filters", std::move(summary), "[]", PluginRole::filter).list();
 }
 
 std::vector<Option> sender_options() {
-  const Option kinds{.name = "kinds",
-                     .type = Type::choice,
-                     .summary = "The kinds of event that it gets.",
-                     .arity = Arity::list,
-                     .fallback = "[log, metric, span, tree, record]",
-                     .choices = {"log", "metric", "span", "tree", "record"}};
+  const Option kinds = choice_option("kinds", "The kinds of event that it gets.",
+                                     "[log, metric, span, tree, record]",
+                                     {"log", "metric", "span", "tree", "record"})
+                           .list();
   const std::vector<Option> batch{
-      {.name = "max_size",
-       .type = Type::size,
-       .summary = "The most that a forwarder gets at once, uncompressed.",
-       .fallback = "1MiB",
-       .least = 1,
-       .most = 64 * mib},
-      {.name = "max_wait",
-       .type = Type::duration,
-       .summary = "How long the first event waits for others.",
-       .fallback = "10ms",
-       .most = 3600 * one_second},
+      size_option("max_size", "The most that a forwarder gets at once, uncompressed.", "1MiB",
+                  {1, 64 * mib}),
+      duration_option("max_wait", "How long the first event waits for others.", "10ms", {0s, 1h}),
   };
   return {
       filters_option("Run after the queue, for this sender alone."),
-      {.name = "batch", .type = Type::section, .fallback = "{}", .fields = batch},
-      {.name = "forwarders",
-       .type = Type::plugin,
-       .summary = "Where the events go.",
-       .arity = Arity::list,
-       .required = true,
-       .fields = {kinds},
-       .role = PluginRole::forwarder},
-      {.name = "fallbacker",
-       .type = Type::plugin,
-       .summary = "What happens when a forwarder fails.",
-       .fallback = "retry",
-       .role = PluginRole::fallbacker},
-      {.name = "when_behind",
-       .type = Type::choice,
-       .summary = "`hold` makes a full stream refuse input; `skip` lets it purge what this sender "
-                  "has not had.",
-       .fallback = "hold",
-       .choices = {"hold", "skip"}},
-      {.name = "from",
-       .type = Type::choice,
-       .summary = "Where a new sender starts in the queue.",
-       .fallback = "earliest",
-       .choices = {"earliest", "latest"}},
-      {.name = "tenants",
-       .type = Type::choice,
-       .summary = "`all` adds each tenant's stream of the queue's name, with the attribute "
-                  "`weir.tenant`. The `apm` forwarder gets those in any case.",
-       .fallback = "default",
-       .choices = {"default", "all"}},
+      section_option("batch", "{}", batch),
+      plugin_option("forwarders", "Where the events go.", mandatory, PluginRole::forwarder, {kinds})
+          .list(),
+      plugin_option("fallbacker", "What happens when a forwarder fails.", "retry",
+                    PluginRole::fallbacker),
+      choice_option(
+          "when_behind",
+          "`hold` makes a full stream refuse input; `skip` lets it purge what this sender "
+          "has not had.",
+          "hold", {"hold", "skip"}),
+      choice_option("from", "Where a new sender starts in the queue.", "earliest",
+                    {"earliest", "latest"}),
+      choice_option("tenants",
+                    "`all` adds each tenant's stream of the queue's name, with the attribute "
+                    "`weir.tenant`. The `apm` forwarder gets those in any case.",
+                    "default", {"default", "all"}),
   };
 }
 
 std::vector<Option> pipe_options() {
   const std::vector<Option> place{
-      {.name = "role",
-       .type = Type::choice,
-       .summary = "Only on nodes with one of these roles.",
-       .arity = Arity::list,
-       .choices = role_names()},
-      {.name = "site", .type = Type::name, .summary = "Only at these sites.", .arity = Arity::list},
-      {.name = "name",
-       .type = Type::text,
-       .summary = "Only on the nodes with these names.",
-       .arity = Arity::list},
+      choice_option("role", "Only on nodes with one of these roles.", {}, role_names()).list(),
+      name_option("site", "Only at these sites.").list(),
+      text_option("name", "Only on the nodes with these names.").list(),
   };
   return {
-      {.name = "place", .type = Type::section, .fields = place},
-      {.name = "gatherer",
-       .type = Type::plugin,
-       .summary = "Where the events come from.",
-       .required = true,
-       .fields = {{.name = "parser",
-                   .type = Type::plugin,
-                   .summary = "Run in order, before the filters.",
-                   .arity = Arity::list,
-                   .fallback = "[]",
-                   .role = PluginRole::parser},
-                  filters_option("Run once, before the queue: what they remove is never stored.")},
-       .role = PluginRole::gatherer},
-      {.name = "queue", .type = Type::section, .fallback = "{}", .fields = queue_options()},
-      {.name = "senders",
-       .type = Type::section,
-       .arity = Arity::map,
-       .fallback = "{}",
-       .fields = sender_options()},
+      section_option("place", {}, place),
+      plugin_option(
+          "gatherer", "Where the events come from.", mandatory, PluginRole::gatherer,
+          {plugin_option("parser", "Run in order, before the filters.", "[]", PluginRole::parser)
+               .list(),
+           filters_option("Run once, before the queue: what they remove is never stored.")}),
+      section_option("queue", "{}", queue_options()),
+      section_option("senders", "{}", sender_options()).map(),
   };
 }
 
 std::vector<Option> test_options() {
   const std::vector<Option> expected{
-      {.name = "body", .summary = "The event's body. What is not given is not compared."},
-      {.name = "kind",
-       .type = Type::choice,
-       .choices = {"log", "metric", "span", "tree", "record"}},
-      {.name = "time",
-       .summary = "In RFC 3339.",
-       .check = [](std::string_view text) { return parse_timestamp(text).map([](Timestamp) {}); }},
-      {.name = "attributes", .summary = "Some of its attributes.", .arity = Arity::map},
-      {.name = "without", .summary = "Attributes that it must lack.", .arity = Arity::list},
-      {.name = "stream",
-       .type = Type::name,
-       .summary = "Where it is routed to; such events come last."}};
+      text_option("body", "The event's body. What is not given is not compared."),
+      choice_option("kind", "", {}, {"log", "metric", "span", "tree", "record"}),
+      text_option(
+          "time", "In RFC 3339.", {},
+          [](std::string_view text) { return parse_timestamp(text).map([](Timestamp) {}); }),
+      text_option("attributes", "Some of its attributes.").map(),
+      text_option("without", "Attributes that it must lack.").list(),
+      name_option("stream", "Where it is routed to; such events come last.")};
   return {
-      {.name = "pipe",
-       .type = Type::name,
-       .summary = "Whose parsers and filters `weir test` runs.",
-       .required = true},
-      {.name = "sender", .type = Type::name, .summary = "Whose filters then run too."},
-      {.name = "input", .summary = "Lines.", .arity = Arity::list, .required = true},
-      {.name = "expect",
-       .type = Type::section,
-       .arity = Arity::list,
-       .fallback = "[]",
-       .fields = expected},
+      name_option("pipe", "Whose parsers and filters `weir test` runs.", mandatory),
+      name_option("sender", "Whose filters then run too."),
+      text_option("input", "Lines.", mandatory).list(),
+      section_option("expect", "[]", expected).list(),
   };
 }
 
@@ -287,7 +235,7 @@ std::vector<Option> test_options() {
 
 Result<> check_token(std::string_view token) {
   const auto is_visible = [](char c) { return c > ' ' && c <= '~'; };
-  if (token.size() >= 16 && std::all_of(token.begin(), token.end(), is_visible)) return {};
+  if (token.size() >= 16 && std::ranges::all_of(token, is_visible)) return {};
   return fail(Code::invalid, "a token needs at least 16 characters, all visible ASCII");
 }
 
@@ -298,50 +246,25 @@ const std::vector<std::string>& role_names() {
 }
 
 const Option& config_schema() {
-  static const Option root{
-      .type = Type::section,
-      .fields = {
-          {.name = "node", .type = Type::section, .fallback = "{}", .fields = node_options()},
-          {.name = "rpc", .type = Type::section, .fallback = "{}", .fields = listener_options()},
-          {.name = "http", .type = Type::section, .fallback = "{}", .fields = http_options()},
-          {.name = "cluster",
-           .type = Type::section,
-           .fallback = "{}",
-           .fields = {tls_option(true)}},
-          {.name = "health", .type = Type::section, .fallback = "{}", .fields = health_options()},
-          {.name = "autoscaler",
-           .type = Type::section,
-           .fallback = "{}",
-           .fields = autoscaler_options()},
-          {.name = "tokens",
-           .type = Type::section,
-           .arity = Arity::map,
-           .fallback = "{}",
-           .fields = token_options()},
-          {.name = "streams",
-           .type = Type::section,
-           .arity = Arity::map,
-           .fallback = "{}",
-           .fields = stream_options()},
-          {.name = "links",
-           .type = Type::section,
-           .arity = Arity::list,
-           .fallback = "[]",
-           .fields = link_options()},
-          {.name = "servers",
-           .type = Type::plugin,
-           .summary = "Listeners that pipes share.",
-           .arity = Arity::map,
-           .fallback = "{}",
-           .role = PluginRole::server},
-          {.name = "apm", .type = Type::section, .fallback = "{}", .fields = apm_options()},
-          {.name = "tests", .type = Type::section, .arity = Arity::map, .fields = test_options()},
-          {.name = "pipes",
-           .type = Type::section,
-           .arity = Arity::map,
-           .fallback = "{}",
-           .fields = pipe_options()},
-      }};
+  static const Option peers =
+      text_option("ca", "Authorities whose certificates make a node a peer.", mandatory);
+  static const Option root = section_option(
+      "", {},
+      {
+          section_option("node", "{}", node_options()),
+          section_option("rpc", "{}", listener_options()),
+          section_option("http", "{}", http_options()),
+          section_option("cluster", "{}", {server_tls_option(peers)}),
+          section_option("health", "{}", health_options()),
+          section_option("autoscaler", "{}", autoscaler_options()),
+          section_option("tokens", "{}", token_options()).map(),
+          section_option("streams", "{}", stream_options()).map(),
+          section_option("links", "[]", link_options()).list(),
+          plugin_option("servers", "Listeners that pipes share.", "{}", PluginRole::server).map(),
+          section_option("apm", "{}", apm_options()),
+          section_option("tests", {}, test_options()).map(),
+          section_option("pipes", "{}", pipe_options()).map(),
+      });
   return root;
 }
 

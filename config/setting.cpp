@@ -35,13 +35,6 @@ const Setting& Setting::operator[](std::string_view name) const {
   return absent;
 }
 
-std::vector<std::string> Setting::texts() const {
-  std::vector<std::string> all;
-  all.reserve(items.size());
-  for (const Setting& item : items) all.push_back(item.text);
-  return all;
-}
-
 std::string Setting::fingerprint() const {
   std::string print;
   put_sized(print, key);

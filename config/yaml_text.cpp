@@ -1,10 +1,9 @@
-#include "config/yaml_text.hpp"
-
-#include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/yaml.h>
 
 #include <sstream>
 
+#include "config/reader.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/text/lines.hpp"
 
@@ -28,7 +27,9 @@ void check_characters(const std::vector<std::string>& lines, Problems& problems)
     const std::string_view line = lines[i];
     const size_t start = line.find_first_not_of(" \t");
     if (start == std::string_view::npos || line[start] == '#') continue;
-    const auto complain = [&](const char* what) { problems.add(static_cast<int>(i + 1), what); };
+    const auto complain = [&](const char* what) {
+      problems.add(static_cast<int>(i + 1), "{}", what);
+    };
     if (line.starts_with("```")) complain("this is a Markdown fence, not YAML; remove the line");
     if (line.find('\t') < start) complain("the line is indented with a tab; YAML needs spaces");
     if (line.substr(start).starts_with("\u00A0")) {
@@ -112,8 +113,8 @@ std::optional<YAML::Node> load_yaml(std::string_view bytes, Problems& problems) 
     return documents.empty() ? YAML::Node() : documents[0];
   } catch (const YAML::Exception& error) {
     const auto line = std::min(static_cast<size_t>(std::max(error.mark.line, 0)), lines.size() - 1);
-    problems.add(static_cast<int>(line + 1),
-                 fmt::format("invalid YAML: {}{}", error.msg, hint_for(lines[line])));
+    problems.add(static_cast<int>(line + 1), "invalid YAML: {}{}", error.msg,
+                 hint_for(lines[line]));
     return std::nullopt;
   }
 }

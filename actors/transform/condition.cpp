@@ -266,12 +266,10 @@ Result<Condition> parse_condition(std::string_view text) {
   return Parser(std::move(tokens)).whole();
 }
 
-Option condition_option(std::string summary, bool required) {
-  return {
-      .name = "when",
-      .summary = std::move(summary),
-      .required = required,
-      .check = [](std::string_view text) { return parse_condition(text).map([](const auto&) {}); }};
+Option condition_option(std::string summary, IfAbsent absent) {
+  return text_option("when", std::move(summary), std::move(absent), [](std::string_view text) {
+    return parse_condition(text).map([](const auto&) {});
+  });
 }
 
 }  // namespace weir

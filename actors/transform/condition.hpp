@@ -15,7 +15,7 @@ using Condition = std::function<bool(const Event&)>;
 Result<Condition> parse_condition(std::string_view text);
 
 /// The `when` option that filters share.
-Option condition_option(std::string summary, bool required);
+Option condition_option(std::string summary, IfAbsent absent = {});
 /// Applies a filter only to the events that meet its `when`, if it has one. The others go on.
 template <class Inner>
 class Conditional final : public Inner {

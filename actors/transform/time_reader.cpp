@@ -188,15 +188,13 @@ Result<Timestamp> TimeReader::read(std::string_view text, Timestamp now) {
 }
 
 Option TimeReader::zone_option() {
-  return {.name = "zone",
-          .summary = "Of times that name none: `Europe/Berlin`, `+05:30` or `localtime`.",
-          .fallback = "UTC",
-          .check = [](std::string_view name) -> Result<> {
-            if (zone_named(std::string(name))) return {};
-            return fail(Code::invalid,
-                        "there is no time zone {}; write it like Europe/Berlin or +05:30",
-                        quote(name));
-          }};
+  return text_option(
+      "zone", "Of times that name none: `Europe/Berlin`, `+05:30` or `localtime`.", "UTC",
+      [](std::string_view name) -> Result<> {
+        if (zone_named(std::string(name))) return {};
+        return fail(Code::invalid,
+                    "there is no time zone {}; write it like Europe/Berlin or +05:30", quote(name));
+      });
 }
 
 }  // namespace weir

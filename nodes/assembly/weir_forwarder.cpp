@@ -88,24 +88,14 @@ Plugin weir_forwarder() {
            .name = "weir",
            .summary = "Publishes to a stream of another Weir over RPC, as a producer would. It "
                       "needs no cluster certificate, and what it sends again is stored once.",
-           .options = {{.name = "nodes",
-                        .type = Option::Type::address,
-                        .summary = "Their `--listen` addresses, tried in turn.",
-                        .arity = Option::Arity::list,
-                        .required = true},
-                       {.name = "stream",
-                        .summary = "The stream there.",
-                        .required = true,
-                        .check = check_stream_name},
-                       {.name = "token",
-                        .summary = "One with the right to publish.",
-                        .check = check_token,
-                        .secret = true},
-                       {.name = "tls",
-                        .type = Option::Type::section,
-                        .fields = {{.name = "ca",
-                                    .summary =
-                                        "Authorities to trust; `tls: {}` trusts the system's."}}}}},
+           .options =
+               {address_option("nodes", "Their `--listen` addresses, tried in turn.", mandatory)
+                    .list(),
+                text_option("stream", "The stream there.", mandatory, check_stream_name),
+                text_option("token", "One with the right to publish.", {}, check_token).as_secret(),
+                section_option(
+                    "tls", {},
+                    {text_option("ca", "Authorities to trust; `tls: {}` trusts the system's.")})}},
       .make = ForwarderMaker(make),
       .concurrency = Concurrency::adaptive()};
 }

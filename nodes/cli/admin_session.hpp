@@ -1,51 +1,51 @@
 #pragma once
 
-#include <weir/client.hpp>
-
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "messages/base/result.hpp"
+#include "nodes/client/connection.hpp"
 
 namespace weir::cli {
-
-/// Splits a line into words at blanks. Quotes and backslashes keep blanks in a word.
-Result<std::vector<std::string>> split_words(std::string_view line);
 
 /// An operator's connection to a node. It connects when needed, and again if the node has gone.
 class AdminSession {
  public:
-  explicit AdminSession(const client::ConnectionOptions& options);
-  AdminSession(const AdminSession&) = delete;
-  AdminSession& operator=(const AdminSession&) = delete;
-  ~AdminSession();
+  /// Longer than any command waits on the node.
+  static constexpr Duration command_timeout = 45s;
 
-  Result<> connect();
-
-  /// Runs a command and prints its answer. Returns whether the answer is healthy.
-  Result<bool> run(std::vector<std::string> words, bool json);
-
-  struct Said {
+  struct Answer {
     std::string json;
     std::string text;
     std::string warning;
     bool healthy = true;
   };
 
-  /// Runs a command that answers once, and prints nothing.
-  Result<Said> ask(const std::vector<std::string>& words);
+  explicit AdminSession(client::ConnectionOptions options) : options_(std::move(options)) {}
 
-  /// Prints the answer to a query of APM, which needs no admin's right.
-  Result<> ask_apm(const std::string& report,
-                   const std::vector<std::pair<std::string, std::string>>& parameters, bool json);
+  /// Connects anew, without the admin's right.
+  Result<> dial();
+  Result<> connect();
 
+  /// Runs a command that answers once. To be called after `connect`.
+  Result<Answer> ask(const std::vector<std::string>& words, const std::string& input = "",
+                     Duration timeout = command_timeout);
   std::vector<std::string> complete(const std::vector<std::string>& words);
 
+  [[nodiscard]] client::Connection& connection() { return *connection_; }
+  [[nodiscard]] schema::Admin::Client& admin() { return admin_.value(); }
+  [[nodiscard]] const client::ConnectionOptions& options() const { return options_; }
+  void set_token(const std::string& token) { options_.token = credentials_.token = token; }
+
  private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  client::ConnectionOptions options_;
+  client::Credentials credentials_{options_};
+  kj::AsyncIoContext io_ = kj::setupAsyncIo();
+  std::unique_ptr<client::Connection> connection_;
+  std::optional<schema::Admin::Client> admin_;
 };
+
+/// Runs a shell command that goes on printing: `tap` or `subscribe`.
+Result<> run_streaming(AdminSession& session, const std::vector<std::string>& words, bool json);
 
 }  // namespace weir::cli

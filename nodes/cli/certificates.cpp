@@ -1,5 +1,3 @@
-#include "nodes/cli/certificates.hpp"
-
 #include <fmt/core.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
@@ -12,6 +10,8 @@
 #include "messages/base/text.hpp"
 #include "messages/base/tls.hpp"
 #include "messages/base/units.hpp"
+#include "nodes/cli/commands.hpp"
+#include "nodes/cli/console.hpp"
 
 namespace weir::cli {
 namespace {
@@ -25,7 +25,7 @@ constexpr uint32_t authority_days = 3650;
 /// Valid from a little before now, for machines whose clocks are behind.
 constexpr long backdating_seconds = 3600;
 
-struct Holder {
+struct KeyPair {
   Key key;
   Certificate certificate;  ///< Null if it has none yet.
 };
@@ -53,7 +53,7 @@ Result<> write_pem(const std::string& path, mode_t mask, Writer write) {
   return replace_file(path, {data, static_cast<size_t>(size)}, 0666 & ~mask);
 }
 
-Result<Holder> open_holder(const std::string& stem) {
+Result<KeyPair> open_key_pair(const std::string& stem) {
   WEIR_LET(certificate, read_pem<X509>(stem + ".pem", PEM_read_bio_X509, X509_free));
   WEIR_LET(key, read_pem<EVP_PKEY>(stem + ".key", PEM_read_bio_PrivateKey, EVP_PKEY_free));
   if (certificate && (!key || X509_check_private_key(certificate.get(), key.get()) != 1)) {
@@ -66,7 +66,7 @@ Result<Holder> open_holder(const std::string& stem) {
       return PEM_write_bio_PrivateKey(out, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
     }));
   }
-  return Holder{key, certificate};
+  return KeyPair{key, certificate};
 }
 
 Result<std::string> alternative_names(const std::vector<std::string>& hosts) {
@@ -86,18 +86,18 @@ Result<std::string> alternative_names(const std::vector<std::string>& hosts) {
   return join(names, ",");
 }
 
-/// Replaces the holder's certificate, keeping its subject. `names` may be empty to keep those too.
-Result<> sign(Holder& holder, const Holder& issuer, const std::string& common_name,
+/// Replaces the owner's certificate, keeping its subject. `names` may be empty to keep those too.
+Result<> sign(KeyPair& owner, const KeyPair& issuer, const std::string& common_name,
               const std::string& names, uint32_t days) {
-  const bool authority = &holder == &issuer;
-  const Certificate old = holder.certificate;
+  const bool authority = &owner == &issuer;
+  const Certificate old = owner.certificate;
   const Certificate made(X509_new(), X509_free);
   X509* fresh = made.get();
   X509_set_version(fresh, X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(fresh), SystemRandom().next() | 1U);
   X509_gmtime_adj(X509_getm_notBefore(fresh), -backdating_seconds);
   X509_time_adj_ex(X509_getm_notAfter(fresh), static_cast<int>(days), 0, nullptr);
-  X509_set_pubkey(fresh, holder.key.get());
+  X509_set_pubkey(fresh, owner.key.get());
   bool sound =
       (old ? X509_set_subject_name(fresh, X509_get_subject_name(old.get()))
            : X509_NAME_add_entry_by_txt(X509_get_subject_name(fresh), "CN", MBSTRING_UTF8,
@@ -131,44 +131,51 @@ Result<> sign(Holder& holder, const Holder& issuer, const std::string& common_na
     return fail(Code::invalid,
                 fmt::format("cannot make a certificate for {}: {}", common_name, take_tls_error()));
   }
-  holder.certificate = made;
+  owner.certificate = made;
   return {};
 }
 
-Result<std::string> save(const Holder& holder, const std::string& stem, uint32_t days) {
+Result<std::string> save(const KeyPair& owner, const std::string& stem, uint32_t days) {
   WEIR_TRY(write_pem(stem + ".pem", 0022,
-                     [&](BIO* out) { return PEM_write_bio_X509(out, holder.certificate.get()); }));
+                     [&](BIO* out) { return PEM_write_bio_X509(out, owner.certificate.get()); }));
   return fmt::format("{0}.pem is valid for {1} days; its key is {0}.key\n", printable(stem), days);
+}
+
+/// Makes what is missing and renews what is asked for. Keys are kept, so a renewal replaces one
+/// file and old certificates stay valid. Returns a line for each file that it wrote.
+Result<std::string> issue_certificates(const CertsFlags& flags) {
+  if (flags.name == "ca") {
+    return fail(Code::invalid, "'ca' is the authority's name; renew that with --renew-ca");
+  }
+  WEIR_LET(given_names, alternative_names(flags.hosts));
+  WEIR_TRY(make_directories(flags.directory));
+  std::string report;
+  WEIR_LET(authority, open_key_pair(flags.directory + "/ca"));
+  if (!authority.certificate || flags.renew_authority) {
+    WEIR_TRY(sign(authority, authority, "Weir CA " + SystemRandom().id().hex().substr(0, 8), "",
+                  authority_days));
+    WEIR_LET(line, save(authority, flags.directory + "/ca", authority_days));
+    report += line;
+  }
+  if (flags.name.empty()) {
+    return report.empty() ? "the authority exists; give a NAME for a node's certificate\n" : report;
+  }
+
+  const std::string stem = flags.directory + '/' + flags.name;
+  WEIR_LET(node, open_key_pair(stem));
+  WEIR_LET(default_names, alternative_names({flags.name, "localhost", "127.0.0.1", "::1"}));
+  WEIR_TRY(sign(node, authority, flags.name,
+                flags.hosts.empty() && !node.certificate ? default_names : given_names,
+                flags.days));
+  WEIR_LET(line, save(node, stem, flags.days));
+  return report + line;
 }
 
 }  // namespace
 
-Result<std::string> issue_certificates(const CertificateOrder& order) {
-  if (order.name == "ca") {
-    return fail(Code::invalid, "'ca' is the authority's name; renew that with --renew-ca");
-  }
-  WEIR_LET(given_names, alternative_names(order.hosts));
-  WEIR_TRY(make_directories(order.directory));
-  std::string report;
-  WEIR_LET(authority, open_holder(order.directory + "/ca"));
-  if (!authority.certificate || order.renew_authority) {
-    WEIR_TRY(sign(authority, authority, "Weir CA " + SystemRandom().id().hex().substr(0, 8), "",
-                  authority_days));
-    WEIR_LET(line, save(authority, order.directory + "/ca", authority_days));
-    report += line;
-  }
-  if (order.name.empty()) {
-    return report.empty() ? "the authority exists; give a NAME for a node's certificate\n" : report;
-  }
-
-  const std::string stem = order.directory + '/' + order.name;
-  WEIR_LET(node, open_holder(stem));
-  WEIR_LET(default_names, alternative_names({order.name, "localhost", "127.0.0.1", "::1"}));
-  WEIR_TRY(sign(node, authority, order.name,
-                order.hosts.empty() && !node.certificate ? default_names : given_names,
-                order.days));
-  WEIR_LET(line, save(node, stem, order.days));
-  return report + line;
+Result<int> run_certs(const Flags& flags) {
+  WEIR_TRY(issue_certificates(flags.certs).and_then(print));
+  return exit_done;
 }
 
 }  // namespace weir::cli

@@ -1,11 +1,11 @@
-#include "nodes/cli/command_line.hpp"
-
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
 #include "config/schema.hpp"
 #include "messages/base/text.hpp"
+#include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
+#include "nodes/cli/usage.hpp"
 #include "nodes/client/version.hpp"
 
 namespace weir::cli {
@@ -25,114 +25,206 @@ CLI::Validator name_of_a(const char* what) {
   return parsed_by([what](const std::string& text) { return check_name(what, text); });
 }
 
-void add_identity(CLI::App& command, Flags& flags) {
-  const auto check_role = [](const std::string& role) -> Result<> {
-    if (contains(role_names(), role)) return {};
-    return fail(Code::invalid,
-                fmt::format("unknown role {}; {}", quote(role), suggest(role, role_names())));
-  };
-  command.add_option("--name", flags.identity.name, "The node's name (default: the host's)")
-      ->type_name("NAME")
-      ->check(name_of_a("node"));
-  command.add_option("--site", flags.identity.site, "The node's site (default: default)")
-      ->type_name("SITE")
-      ->check(name_of_a("site"));
-  command
-      .add_option("--role", flags.identity.roles,
-                  "Its roles (default: all; with --join, producer): " + join(role_names(), ", "))
-      ->type_name("ROLE,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(parsed_by(check_role));
+CLI::Validator one_of(const Words& words) { return CLI::IsMember(words).description(""); }
+
+template <class Number>
+CLI::Validator between(Number least, Number most) {
+  return CLI::Range(least, most).description("");
 }
 
-CLI::App& add_client(CLI::App& app, const char* name, const char* summary, const char* example,
-                     Flags& flags) {
-  CLI::App& command =
-      *app.add_subcommand(name, summary)->footer(fmt::format("Example:\n  {}", example));
-  command
-      .add_option(
-          "--node", flags.nodes,
-          fmt::format("One or more nodes' --listen addresses (default: $WEIR_NODE, else {})",
-                      default_address))
-      ->type_name("HOST:PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(parsed_by(Address::parse));
-  command
-      .add_option("--token-file", flags.token_file, "A file with the token (default: $WEIR_TOKEN)")
-      ->type_name("FILE");
-  command
-      .add_option("--ca", flags.ca,
-                  "Use TLS, and trust the authorities in this PEM file (default: $WEIR_CA)")
-      ->type_name("FILE")
-      ->check(parsed_by(TlsContext::for_client));
-  command.add_flag("--tls", flags.tls, "Use TLS, and without --ca trust the system's authorities");
-  return command;
+Result<> check_role(const std::string& role) {
+  if (contains(role_names(), role)) return {};
+  return fail(Code::invalid,
+              fmt::format("unknown role {}; {}", quote(role), suggest(role, role_names())));
 }
 
-void add_help_commands(CLI::App& app, Flags& flags) {
-  app.add_subcommand("plugins", "Print every config key and plugin, with defaults")
-      ->footer("Example:\n  weir plugins | less");
-  app.add_subcommand("man", "Print the man page")->footer("Example:\n  weir man | man -l -");
-  app.add_subcommand("completions", "Print a script that makes a shell complete these commands")
-      ->footer("Example:\n  source <(weir completions bash)")
-      ->add_option("SHELL", flags.shell, "bash, zsh or fish")
-      ->required()
-      ->check(CLI::IsMember({"bash", "zsh", "fish"}).description(""));
+Result<> check_until(const std::string& text) {
+  if (Start::parse(text, Timestamp()).value_or(Start()).at == Start::At::time) return {};
+  return fail(Code::invalid,
+              quote(text) + " is not a time like 2026-01-31T12:00:00Z, or a time ago like -10m");
 }
 
-void add_tools(CLI::App& app, Flags& flags) {
-  CLI::App& top = add_client(app, "top", "Watch rates, lag and restarts across the mesh; q ends it",
-                             "weir top --interval 2s", flags);
-  top.add_option("--interval", flags.interval, "The time between two looks (default: 1s)")
-      ->type_name("DURATION")
-      ->check(parsed_by([](const std::string& text) -> Result<> {
-        WEIR_LET(interval, parse_duration(text));
-        return interval >= 100ms && interval <= 1h
-                   ? Result<>()
-                   : fail(Code::invalid, "it must be from 100ms to 1h");
-      }));
-  top.add_option("--count", flags.frames,
-                 "End after this many looks (default: on a terminal never, else 1)")
-      ->type_name("N")
-      ->check(CLI::Range(uint64_t{1}, UINT64_MAX).description(""));
-
-  add_client(app, "status", "Name whatever is stuck; exit 1 if anything is",
-             "weir status --node 127.0.0.1:7400", flags)
-      .add_flag("--json", flags.json, "Answer in JSON");
-
-  CertificateOrder& order = flags.certificates;
-  CLI::App& certs =
-      *app.add_subcommand("certs", "Make or renew an authority and nodes' certificates")
-           ->footer("Example:\n  weir certs certs node1 --host node1.example.com,10.0.0.5");
-  certs.add_option("DIR", order.directory, "Where the files are kept")->required();
-  certs.add_option("NAME", order.name, "The node to make or renew a certificate for")
-      ->check(name_of_a("node"));
-  certs
-      .add_option(
-          "--host", order.hosts,
-          "The names and addresses that clients use (default: as before, else NAME and loopback)")
-      ->type_name("HOST,...")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  certs.add_option("--days", order.days, "How long the node's certificate is valid (default: 365)")
-      ->type_name("N")
-      ->check(CLI::Range(1, 3650).description(""));
-  certs.add_flag("--renew-ca", order.renew_authority,
-                 "Extend the authority by ten years, with the same key");
+Result<Duration> parse_interval(std::string_view text) {
+  WEIR_LET(interval, parse_duration(text));
+  if (interval >= 100ms && interval <= 1h) return interval;
+  return fail(Code::invalid, "it must be from 100ms to 1h");
 }
 
-void add_apm(CLI::App& app, Flags& flags) {
-  CLI::App& group =
-      *app.add_subcommand("apm", "Ask what is slow, what is failing, and for an example")
-           ->footer("Example:\n  weir apm transactions --service shop --since 10m")
-           ->require_subcommand(1);
+Result<std::chrono::milliseconds> parse_milliseconds(std::string_view text) {
+  WEIR_LET(duration, parse_duration(text));
+  return std::chrono::floor<std::chrono::milliseconds>(duration);
+}
+
+/// Reads HOST or HOST:PORT.
+Result<Address> parse_advertised(const std::string& text) {
+  if (auto address = Address::parse(text)) return address;
+  const bool bare_ipv6 = !text.starts_with('[') && std::count(text.begin(), text.end(), ':') > 1;
+  if (text.empty() || (text.find(':') != std::string::npos && !text.ends_with(']') && !bare_ipv6))
+    return Address::parse(text);
+  WEIR_LET(address, Address::parse((bare_ipv6 ? '[' + text + ']' : text) + ":1"));
+  return Address{address.host, 0};
+}
+
+/// Declares a command's arguments. A `form` is as in the help: "--name NAME", or "DIR" for a
+/// parameter. A value that ends in ",..." is a list.
+struct Syntax {
+  CLI::App& app;
+  Flags& flags;
+
+  Syntax command(const std::string& name, const std::string& summary, const std::string& example,
+                 Command* run = nullptr) const {
+    CLI::App& inner = *app.add_subcommand(name, summary)->footer("Example:\n  " + example);
+    if (run == nullptr) return {*inner.require_subcommand(1), flags};
+    inner.callback([&out = flags, name, run] {
+      out.command = name;
+      out.run = run;
+    });
+    return {inner, flags};
+  }
+
+  /// A command that talks to a node.
+  Syntax client_command(const std::string& name, const std::string& summary,
+                        const std::string& example, Command* run) const {
+    const Syntax inner = command(name, summary, example, run);
+    inner.option("--node HOST:PORT,...", flags.connection.nodes,
+                 fmt::format("One or more nodes' --listen addresses (default: $WEIR_NODE, else {})",
+                             default_address),
+                 parsed_by(Address::parse));
+    inner.option("--token-file FILE", flags.token_file,
+                 "A file with the token (default: $WEIR_TOKEN)");
+    inner.option("--ca FILE", flags.connection.ca,
+                 "Use TLS, and trust the authorities in this PEM file (default: $WEIR_CA)",
+                 parsed_by(TlsContext::for_client));
+    inner.app.add_flag("--tls", flags.connection.tls,
+                       "Use TLS, and without --ca trust the system's authorities");
+    return inner;
+  }
+
+  template <class Target>
+  CLI::Option* option(const std::string& form, Target& target, const std::string& summary,
+                      const CLI::Validator& check = {}) const {
+    const Words words = split(form, ' ');
+    CLI::Option* added = app.add_option(words[0], target, summary)->check(check);
+    if (form.ends_with(",...")) added->delimiter(',');
+    return words.size() == 1 ? added : added->type_name(words[1])->allow_extra_args(false);
+  }
+
+  /// Stores what `parse` makes of the text.
+  template <class Target, class Parser>
+  void parsed(const std::string& form, Target& target, const std::string& summary,
+              Parser parse) const {
+    const Words words = split(form, ' ');
+    const auto store = [&target, parse](const std::string& text) { target = parse(text).value(); };
+    app.add_option_function<std::string>(words[0], store, summary)
+        ->type_name(words[1])
+        ->check(parsed_by(parse));
+  }
+
+  void json() const { app.add_flag("--json", flags.json, "Answer in JSON"); }
+};
+
+void add_identity(const Syntax& command, NodeIdentity& node) {
+  command.option("--name NAME", node.name, "The node's name (default: the host's)",
+                 name_of_a("node"));
+  command.option("--site SITE", node.site, "The node's site (default: default)", name_of_a("site"));
+  command.option("--role ROLE,...", node.roles,
+                 "Its roles (default: all; with --join, producer): " + join(role_names(), ", "),
+                 parsed_by(check_role));
+}
+
+void add_node(const Syntax& program, Flags& flags) {
+  const Syntax node = program.command(
+      "node", "Run a node", "weir node --config weir.yaml --data /var/lib/weir", run_node_command);
+  NodeFlags& own = flags.node;
+  node.option("--config FILE", flags.config,
+              "The pipes to run; SIGHUP reloads it (default: the broker's)");
+  node.option("--data DIR", own.data,
+              "The data directory (default: $XDG_STATE_HOME/weir, else ~/.local/state/weir)");
+  add_identity(node, flags.identity);
+  node.parsed("--listen HOST:PORT", own.listen,
+              fmt::format("The RPC address (default: {})", default_address), Address::parse);
+  node.parsed("--http-listen HOST:PORT", own.http_listen,
+              "The HTTP address (default: the RPC port plus 2)", Address::parse);
+  node.option("--join HOST:PORT,...", own.join,
+              "The --listen addresses of one or more nodes of the mesh", parsed_by(Address::parse));
+  node.parsed("--cluster-listen HOST:PORT", own.cluster_listen,
+              "The address for other nodes (default: the RPC port plus 1)", Address::parse);
+  node.parsed("--advertise HOST[:PORT]", own.advertise,
+              "Where others reach it; a port is the cluster port's (default: as it listens)",
+              parse_advertised);
+  node.option(
+      "--token-file FILE", flags.token_file,
+      "An admin token, which its ports take and which makes it a peer of nodes that have it");
+  auto* cert = node.option("--cert FILE", own.cluster_tls.cert,
+                           "Its certificate for links, in place of the config's cluster.tls");
+  auto* key = node.option("--key FILE", own.cluster_tls.key, "That certificate's key");
+  auto* ca = node.option("--ca FILE", own.cluster_tls.ca,
+                         "The authorities whose certificates make a node a peer");
+  cert->needs(key->needs(cert), ca->needs(cert));
+}
+
+void add_produce(const Syntax& program, Flags& flags) {
+  const Syntax produce =
+      program.client_command("produce", "Publish each line of standard input as an event",
+                             "weir produce app < app.log", run_produce);
+  produce
+      .option("STREAM", flags.stream, "The stream; its first event creates it",
+              parsed_by(check_stream_name))
+      ->required();
+  produce.parsed("--timeout DURATION", flags.timeout,
+                 "Give up after this long without an acknowledgement (default: 30s)",
+                 parse_duration);
+}
+
+void add_consume(const Syntax& program, Flags& flags) {
+  const Syntax consume =
+      program.client_command("consume", "Print a stream's events, a body a line",
+                             "weir consume app --from -10m --no-follow", run_consume);
+  client::ConsumerOptions& own = flags.consumer;
+  consume.option("STREAM", own.stream, "The stream")->required();
+  consume.option(
+      "--from START", own.from,
+      "earliest, latest, an offset, a time or -10m (default: the group's position, else earliest)",
+      parsed_by([](const std::string& text) { return Start::parse(text, Timestamp()); }));
+  consume.option("--group NAME", own.group,
+                 "Keep the position under this name; without --from, share the stream with the "
+                 "group's other members",
+                 name_of_a("group"));
+  consume.option(
+      "--tier TIER", own.tier,
+      "local, merged or mirror (default: the nearest copy of the merged stream, else local)",
+      one_of({"local", "merged", "mirror"}));
+  consume.option("--until TIME", own.until, "End at what was stored by this time, or time ago",
+                 parsed_by(check_until));
+  consume.option("--limit N", flags.limit, "End after this many events",
+                 between<size_t>(1, SIZE_MAX));
+  consume.option("--batch N", own.batch_records, "Take at most this many events at once");
+  consume.parsed(
+      "--lease DURATION", own.lease,
+      "How long a member of a group may stall before others get its events (default: 30s)",
+      parse_milliseconds);
+  consume.app.add_flag("--no-follow", flags.no_follow, "End at what is stored now");
+  consume.app.add_flag("--json", flags.json,
+                       "Print each event as JSON, with its offset, time and attributes");
+  consume.parsed("--timeout DURATION", flags.timeout,
+                 "Give up after this long without a node (default: never; 10s with --no-follow)",
+                 parse_duration);
+}
+
+void add_shell(const Syntax& program, Flags& flags) {
+  const Syntax shell = program.client_command("shell", "Inspect and steer the mesh",
+                                              "weir shell -c ledger", run_shell);
+  shell.option("-c,--command COMMAND", flags.commands, "Run this and exit; may be repeated");
+  shell.json();
+}
+
+void add_apm(const Syntax& program, Flags& flags) {
+  const Syntax group =
+      program.command("apm", "Ask what is slow, what is failing, and for an example",
+                      "weir apm transactions --service shop --since 10m");
   for (const apm::View& view : apm::views()) {
-    const std::string example = fmt::format("weir apm {} {}", view.name, view.example);
-    CLI::App& command =
-        add_client(group, view.name.c_str(), view.summary.c_str(), example.c_str(), flags);
-    command.callback([&flags, &view] { flags.report = view.name; });
+    const Syntax report = group.client_command(
+        view.name, view.summary, fmt::format("weir apm {} {}", view.name, view.example), run_apm);
     const auto add = [&](const std::string& flag, const apm::Parameter& parameter) {
       const auto note = [&flags, name = parameter.name](const std::vector<std::string>& values) {
         for (const std::string& value : values) flags.parameters.emplace_back(name, value);
@@ -141,8 +233,8 @@ void add_apm(CLI::App& app, Flags& flags) {
           parameter.summary + (parameter.name == "by" ? " (default: " + view.by + ')' : "");
       CLI::Option* option =
           parameter.name == "field"
-              ? command.add_option_function<std::vector<std::string>>(flag, note, summary)
-              : command.add_option_function<std::string>(
+              ? report.app.add_option_function<std::vector<std::string>>(flag, note, summary)
+              : report.app.add_option_function<std::string>(
                     flag, [note](const std::string& value) { note({value}); }, summary);
       return option->type_name(parameter.value)->allow_extra_args(false);
     };
@@ -152,252 +244,135 @@ void add_apm(CLI::App& app, Flags& flags) {
                              : add("--" + parameter.name, parameter);
     }
     add("--tenant", {"tenant", "NAME", "Whose data, for an admin (default: the token's)"});
-    command.add_flag("--json", flags.json, "Answer in JSON");
+    report.json();
   }
 }
 
-void add_mesh_flags(CLI::App& node, Flags& flags) {
-  node.add_option("--join", flags.join, "The --listen addresses of one or more nodes of the mesh")
-      ->type_name("HOST:PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(parsed_by(Address::parse));
-  node.add_option("--cluster-listen", flags.cluster_listen,
-                  "The address for other nodes (default: the RPC port plus 1)")
-      ->type_name("HOST:PORT")
-      ->check(parsed_by(Address::parse));
-  node.add_option("--advertise", flags.advertise,
-                  "Where others reach it; a port is the cluster port's (default: as it listens)")
-      ->type_name("HOST[:PORT]")
-      ->check(parsed_by(parse_advertised));
-  node.add_option("--token-file", flags.token_file,
-                  "An admin token, which its ports take and which makes it a peer of nodes that "
-                  "have it")
-      ->type_name("FILE");
-  auto* cert = node.add_option("--cert", flags.cluster_tls.cert,
-                               "Its certificate for links, in place of the config's cluster.tls");
-  auto* key = node.add_option("--key", flags.cluster_tls.key, "That certificate's key");
-  auto* ca = node.add_option("--ca", flags.cluster_tls.ca,
-                             "The authorities whose certificates make a node a peer");
-  cert->type_name("FILE")->needs(key, ca);
-  key->type_name("FILE")->needs(cert);
-  ca->type_name("FILE")->needs(cert);
-}
-
-void add_instance(CLI::App& app, Flags& flags) {
-  CLI::App& command =
-      add_client(app, "instance", "Run any program as a member of the mesh",
-                 "weir instance --service shop --cluster web --port http=8080 -- ./server", flags);
-  Profile& profile = flags.instance.profile;
-  command.add_option("--service", profile.service, "What it is")
-      ->type_name("NAME")
-      ->required()
-      ->check(name_of_a("service"));
-  command.add_option("--cluster", profile.cluster, "The group that it is scaled and drained with")
-      ->type_name("NAME")
-      ->required()
-      ->check(name_of_a("cluster"));
-  command
-      .add_option("--name", profile.name,
-                  "Its name (default: $WEIR_MEMBER, else the cluster's and a random ending)")
-      ->type_name("NAME")
-      ->check(name_of_a("member"));
-  command.add_option("--site", flags.identity.site, "Its site (default: default)")
-      ->type_name("SITE")
-      ->check(name_of_a("site"));
-  command
-      .add_option("--advertise", profile.host, "Where others reach it (default: the host's name)")
-      ->type_name("HOST");
-  command
-      .add_option("--port", flags.ports, "A port that it serves; it is active while all are open")
-      ->type_name("[NAME=]PORT,...")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(parsed_by(parse_port));
-  command
-      .add_option("--artifact", flags.instance.artifact_path,
-                  "The file that 'rollout --cluster' replaces (default: one of its own, named in "
-                  "$WEIR_ARTIFACT)")
-      ->type_name("FILE");
-  command.add_option("--grace", flags.timeout, "How long it may take to stop (default: 30s)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
-  command.add_option("COMMAND", flags.instance.command, "The program and its arguments, after --")
+void add_instance(const Syntax& program, Flags& flags) {
+  const Syntax instance = program.client_command(
+      "instance", "Run any program as a member of the mesh",
+      "weir instance --service shop --cluster web --port http=8080 -- ./server", run_instance);
+  InstanceFlags& own = flags.instance;
+  instance.option("--service NAME", own.profile.service, "What it is", name_of_a("service"))
       ->required();
+  instance
+      .option("--cluster NAME", own.profile.cluster, "The group that it is scaled and drained with",
+              name_of_a("cluster"))
+      ->required();
+  instance.option("--name NAME", own.profile.name,
+                  "Its name (default: $WEIR_MEMBER, else the cluster's and a random ending)",
+                  name_of_a("member"));
+  instance.option("--site SITE", flags.identity.site, "Its site (default: default)",
+                  name_of_a("site"));
+  instance.option("--advertise HOST", own.profile.host,
+                  "Where others reach it (default: the host's name)");
+  instance.option("--port [NAME=]PORT,...", own.ports,
+                  "A port that it serves; it is active while all are open", parsed_by(parse_port));
+  instance.option("--artifact FILE", own.artifact_path,
+                  "The file that 'rollout --cluster' replaces (default: one of its own, named in "
+                  "$WEIR_ARTIFACT)");
+  instance.parsed("--grace DURATION", own.grace, "How long it may take to stop (default: 30s)",
+                  parse_duration);
+  instance.option("COMMAND", own.command, "The program and its arguments, after --")->required();
 }
 
-void add_node(CLI::App& app, Flags& flags) {
-  CLI::App& node = *app.add_subcommand("node", "Run a node")
-                        ->footer("Example:\n  weir node --config weir.yaml --data /var/lib/weir");
-  node.add_option("--config", flags.config,
-                  "The pipes to run; SIGHUP reloads it (default: the broker's)")
-      ->type_name("FILE");
-  node.add_option("--data", flags.data,
-                  "The data directory (default: $XDG_STATE_HOME/weir, else ~/.local/state/weir)")
-      ->type_name("DIR");
-  add_identity(node, flags);
-  node.add_option("--listen", flags.listen,
-                  fmt::format("The RPC address (default: {})", default_address))
-      ->type_name("HOST:PORT")
-      ->check(parsed_by(Address::parse));
-  node.add_option("--http-listen", flags.http_listen,
-                  "The HTTP address (default: the RPC port plus 2)")
-      ->type_name("HOST:PORT")
-      ->check(parsed_by(Address::parse));
-
-  add_mesh_flags(node, flags);
-}
-
-void add_config_commands(CLI::App& app, Flags& flags) {
-  CLI::App& check = *app.add_subcommand("check", "Check a config, and say what a node would run")
-                         ->footer("Example:\n  weir check weir.yaml --role producer --effective");
-  check.add_option("CONFIG", flags.config, "The config file")->required();
-  add_identity(check, flags);
-  check.add_flag("--effective", flags.effective, "Print the config with every default filled in");
-
-  CLI::App& test = *app.add_subcommand("test", "Run a config's tests of its parsers and filters")
-                        ->footer(
-                            "Examples:\n  weir test weir.yaml\n  weir test weir.yaml --pipe app "
-                            "--input app.log");
-  test.add_option("CONFIG", flags.config, "The config file")->required();
-  CLI::Option* input =
-      test.add_option("--input", flags.trial.input,
-                      "Print what becomes of this file's lines instead; - is standard input")
-          ->type_name("FILE");
-  input->needs(test.add_option("--pipe", flags.trial.pipe, "The pipe that they go through")
-                   ->type_name("NAME")
-                   ->needs(input));
-  test.add_option("--sender", flags.trial.sender, "A sender whose filters run too")
-      ->type_name("NAME")
-      ->needs(input);
-
-  CLI::App& graph =
-      *app.add_subcommand("graph", "Draw a config's pipes and streams")
-           ->footer("Example:\n  weir graph weir.yaml --format dot | dot -Tsvg > weir.svg");
-  graph.add_option("CONFIG", flags.config, "The config file")->required();
-  graph.add_option("--format", flags.format, "mermaid (the default) or dot")
-      ->type_name("FORMAT")
-      ->check(CLI::IsMember({"mermaid", "dot"}).description(""));
-
-  CLI::App& importer =
-      *app.add_subcommand("import", "Turn another tool's config into Weir's")
-           ->footer("Example:\n  weir import satellite satellite_config.yaml > weir.yaml");
-  importer.add_option("TOOL", "satellite")
-      ->required()
-      ->check(CLI::IsMember({"satellite"}).description(""));
-  importer.add_option("FILE", flags.config, "Its config")->required();
-}
-
-void add_store(CLI::App& app, Flags& flags) {
-  CLI::App& group = *app.add_subcommand("store", "Work on the data directory of a stopped node")
-                         ->footer("Example:\n  weir store verify /var/lib/weir")
-                         ->require_subcommand(1);
-  StoreOrder& order = flags.store;
-  const auto add = [&](const char* action, const char* summary, const char* example) {
-    CLI::App* command = group.add_subcommand(action, summary)
-                            ->footer(fmt::format("Example:\n  weir store {} {}", action, example));
-    command->callback([&order, action] { order.action = action; });
-    command->add_option("DIR", order.directory, "The data directory, or a backup")->required();
-    command->add_flag("--json", flags.json, "Answer in JSON");
+void add_store(const Syntax& program, Flags& flags) {
+  StoreFlags& own = flags.store;
+  const Syntax group = program.command("store", "Work on the data directory of a stopped node",
+                                       "weir store verify /var/lib/weir");
+  const auto add = [&](const std::string& action, const char* summary, const char* example = "") {
+    const Syntax command = group.command(
+        action, summary, "weir store " + action + " /var/lib/weir" + example, run_store);
+    command.option("DIR", own.directory, "The data directory, or a backup")->required();
+    command.json();
     return command;
   };
-  add("verify", "Read everything and name what is lost, changing nothing; exit 1 on new damage",
-      "/var/lib/weir");
-  add("repair", "Set damaged files aside, keep all that is sound, and name what is lost",
-      "/var/lib/weir");
-  CLI::App* dump = add("dump", "List the logs and cursors, or print a stream's events",
-                       "/var/lib/weir app --from 1000");
-  CLI::Option* stream = dump->add_option("STREAM", order.stream, "The stream to print");
-  dump->add_option("--tier", order.tier, "spool, local, merged or mirror (default: the only one)")
-      ->type_name("TIER")
-      ->check(CLI::IsMember({"spool", "local", "merged", "mirror", "arriving"}).description(""))
+  add("verify", "Read everything and name what is lost, changing nothing; exit 1 on new damage");
+  add("repair", "Set damaged files aside, keep all that is sound, and name what is lost");
+  const Syntax dump =
+      add("dump", "List the logs and cursors, or print a stream's events", " app --from 1000");
+  CLI::Option* stream = dump.option("STREAM", own.stream, "The stream to print");
+  dump.option("--tier TIER", own.tier, "spool, local, merged or mirror (default: the only one)",
+              one_of({"spool", "local", "merged", "mirror", "arriving"}))
       ->needs(stream);
-  dump->add_option("--partition", order.partition, "Only this one")->type_name("N")->needs(stream);
-  dump->add_option("--from", order.from, "The first offset")
-      ->type_name("OFFSET")
-      ->check(CLI::NonNegativeNumber.description(""))
+  dump.option("--partition N", own.partition, "Only this one")->needs(stream);
+  dump.option("--from OFFSET", own.from, "The first offset", CLI::NonNegativeNumber.description(""))
       ->needs(stream);
 }
 
-void add_reading_flags(CLI::App& consume, Flags& flags) {
-  consume
-      .add_option(
-          "--tier", flags.tier,
-          "local, merged or mirror (default: the nearest copy of the merged stream, else local)")
-      ->type_name("TIER")
-      ->check(CLI::IsMember({"local", "merged", "mirror"}).description(""));
-  consume.add_option("--until", flags.until, "End at what was stored by this time, or time ago")
-      ->type_name("TIME")
-      ->check(parsed_by([](const std::string& text) -> Result<> {
-        if (Start::parse(text, Timestamp()).value_or(Start()).at == Start::At::time) return {};
-        return fail(
-            Code::invalid,
-            quote(text) + " is not a time like 2026-01-31T12:00:00Z, or a time ago like -10m");
-      }));
-  consume.add_option("--limit", flags.limit, "End after this many events")
-      ->type_name("N")
-      ->check(CLI::Range(size_t{1}, SIZE_MAX).description(""));
-  consume.add_option("--batch", flags.batch, "Take at most this many events at once")
-      ->type_name("N");
-  consume
-      .add_option(
-          "--lease", flags.lease,
-          "How long a member of a group may stall before others get its events (default: 30s)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
+void add_tools(const Syntax& program, Flags& flags) {
+  const Syntax top =
+      program.client_command("top", "Watch rates, lag and restarts across the mesh; q ends it",
+                             "weir top --interval 2s", run_top);
+  top.parsed("--interval DURATION", flags.interval, "The time between two looks (default: 1s)",
+             parse_interval);
+  top.option("--count N", flags.frames,
+             "End after this many looks (default: on a terminal never, else 1)",
+             between<uint64_t>(1, UINT64_MAX));
+
+  program
+      .client_command("status", "Name whatever is stuck; exit 1 if anything is",
+                      "weir status --node 127.0.0.1:7400", run_status)
+      .json();
+
+  const Syntax certs =
+      program.command("certs", "Make or renew an authority and nodes' certificates",
+                      "weir certs certs node1 --host node1.example.com,10.0.0.5", run_certs);
+  CertsFlags& own = flags.certs;
+  certs.option("DIR", own.directory, "Where the files are kept")->required();
+  certs.option("NAME", own.name, "The node to make or renew a certificate for", name_of_a("node"));
+  certs.option(
+      "--host HOST,...", own.hosts,
+      "The names and addresses that clients use (default: as before, else NAME and loopback)");
+  certs.option("--days N", own.days, "How long the node's certificate is valid (default: 365)",
+               between(1, 3650));
+  certs.app.add_flag("--renew-ca", own.renew_authority,
+                     "Extend the authority by ten years, with the same key");
 }
 
-void add_commands(CLI::App& app, Flags& flags) {
-  add_node(app, flags);
-  CLI::App& produce = add_client(app, "produce", "Publish each line of standard input as an event",
-                                 "weir produce app < app.log", flags);
-  produce.add_option("STREAM", flags.stream, "The stream; its first event creates it")
-      ->required()
-      ->check(parsed_by(check_stream_name));
-  produce
-      .add_option("--timeout", flags.timeout,
-                  "Give up after this long without an acknowledgement (default: 30s)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
+void add_config_commands(const Syntax& program, Flags& flags) {
+  const Syntax check =
+      program.command("check", "Check a config, and say what a node would run",
+                      "weir check weir.yaml --role producer --effective", run_check);
+  check.option("CONFIG", flags.config, "The config file")->required();
+  add_identity(check, flags.identity);
+  check.app.add_flag("--effective", flags.effective,
+                     "Print the config with every default filled in");
 
-  CLI::App& consume = add_client(app, "consume", "Print a stream's events, a body a line",
-                                 "weir consume app --from -10m --no-follow", flags);
-  consume.add_option("STREAM", flags.stream, "The stream")->required();
-  consume
-      .add_option("--from", flags.from,
-                  "earliest, latest, an offset, a time or -10m (default: the group's position, "
-                  "else earliest)")
-      ->type_name("START")
-      ->check(parsed_by([](const std::string& text) { return Start::parse(text, Timestamp()); }));
-  consume
-      .add_option("--group", flags.group,
-                  "Keep the position under this name; without --from, share the stream with the "
-                  "group's other members")
-      ->type_name("NAME")
-      ->check(name_of_a("group"));
-  add_reading_flags(consume, flags);
-  consume.add_flag("--no-follow", flags.no_follow, "End at what is stored now");
-  consume.add_flag("--json", flags.json,
-                   "Print each event as JSON, with its offset, time and attributes");
-  consume
-      .add_option("--timeout", flags.timeout,
-                  "Give up after this long without a node (default: never; 10s with --no-follow)")
-      ->type_name("DURATION")
-      ->check(parsed_by(parse_duration));
+  const Syntax test =
+      program.command("test", "Run a config's tests of its parsers and filters", "", run_test);
+  test.app.footer(
+      "Examples:\n  weir test weir.yaml\n  weir test weir.yaml --pipe app --input app.log");
+  test.option("CONFIG", flags.config, "The config file")->required();
+  auto* input = test.option("--input FILE", flags.test.input,
+                            "Print what becomes of this file's lines instead; - is standard input");
+  auto* pipe = test.option("--pipe NAME", flags.test.pipe, "The pipe that they go through");
+  input->needs(pipe->needs(input));
+  test.option("--sender NAME", flags.test.sender, "A sender whose filters run too")->needs(input);
 
-  CLI::App& shell =
-      add_client(app, "shell", "Inspect and steer the mesh", "weir shell -c ledger", flags);
-  shell.add_option("-c,--command", flags.commands, "Run this and exit; may be repeated")
-      ->type_name("COMMAND")
-      ->allow_extra_args(false);
-  shell.add_flag("--json", flags.json, "Answer in JSON");
+  const Syntax graph =
+      program.command("graph", "Draw a config's pipes and streams",
+                      "weir graph weir.yaml --format dot | dot -Tsvg > weir.svg", run_graph);
+  graph.option("CONFIG", flags.config, "The config file")->required();
+  graph.option("--format FORMAT", flags.format, "mermaid (the default) or dot",
+               one_of({"mermaid", "dot"}));
 
-  add_apm(app, flags);
-  add_instance(app, flags);
-  add_store(app, flags);
-  add_tools(app, flags);
-  add_config_commands(app, flags);
-  add_help_commands(app, flags);
+  const Syntax importer =
+      program.command("import", "Turn another tool's config into Weir's",
+                      "weir import satellite satellite_config.yaml > weir.yaml", run_import);
+  importer.app.add_option("TOOL", "satellite")->required()->check(one_of({"satellite"}));
+  importer.option("FILE", flags.config, "Its config")->required();
+}
+
+void add_help_commands(const Syntax& program, Flags& flags) {
+  program.command("plugins", "Print every config key and plugin, with defaults",
+                  "weir plugins | less", run_plugins);
+  program.command("man", "Print the man page", "weir man | man -l -", run_man);
+  program
+      .command("completions", "Print a script that makes a shell complete these commands",
+               "source <(weir completions bash)", run_completions)
+      .option("SHELL", flags.shell, "bash, zsh or fish", one_of({"bash", "zsh", "fish"}))
+      ->required();
 }
 
 std::unique_ptr<CLI::App> make_parser(Flags& flags) {
@@ -406,7 +381,9 @@ std::unique_ptr<CLI::App> make_parser(Flags& flags) {
       "weir");
   app->set_version_flag("--version", fmt::format("weir {}", version));
   app->require_subcommand(1);
-  add_commands(*app, flags);
+  for (const auto add : {add_node, add_produce, add_consume, add_shell, add_apm, add_instance,
+                         add_store, add_tools, add_config_commands, add_help_commands})
+    add({*app, flags}, flags);
   app->footer("Example:\n  weir node --config weir.yaml\n\nEach command has its own --help.");
   return app;
 }
@@ -444,6 +421,16 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
 
 }  // namespace
 
+Result<Port> parse_port(const std::string& text) {
+  const size_t equals = text.find('=');
+  const std::string name = equals == std::string::npos ? "main" : text.substr(0, equals);
+  WEIR_TRY(check_name("port", name));
+  const auto number = parse_count(text.substr(equals + 1));
+  if (number && *number > 0 && *number <= UINT16_MAX)
+    return Port{name, static_cast<uint16_t>(*number)};
+  return fail(Code::invalid, quote(text) + " is not a port; write it like http=8080");
+}
+
 tl::expected<Flags, int> parse_command_line(int argc, char** argv) {
   Flags flags;
   const auto app = make_parser(flags);
@@ -454,7 +441,6 @@ tl::expected<Flags, int> parse_command_line(int argc, char** argv) {
     argc == 1 ? fmt::print(stderr, "{}", app->help()) : complain(explain(*app, error));
     return tl::unexpected(exit_usage);
   }
-  flags.command = app->get_subcommands().front()->get_name();
   return flags;
 }
 

@@ -2,46 +2,112 @@
 
 #include <weir/client.hpp>
 
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "config/config.hpp"
+#include "messages/base/tls.hpp"
+#include "messages/model/control/topology.hpp"
+#include "nodes/query/apm/request.hpp"
 
-/// The subcommands of `weir`, once their flags are parsed. Each returns the exit code.
 namespace weir::cli {
 
-int produce(const std::string& stream, client::ConnectionOptions connection);
-int consume(client::ConsumerOptions options, bool json, size_t limit);
+inline constexpr const char* default_address = "127.0.0.1:7400";
 
-/// Runs the commands; with none, those on standard input, interactively on a terminal.
-int shell(const client::ConnectionOptions& connection, const std::vector<std::string>& commands,
-          bool json);
+/// The default data directory, which also has the shell's history.
+std::string state_directory();
 
-int ask_apm(const client::ConnectionOptions& connection, const std::string& report,
-            const std::vector<std::pair<std::string, std::string>>& parameters, bool json);
+struct NodeFlags {
+  std::string data = state_directory();
+  Address listen = Address::parse(default_address).value();
+  std::optional<Address> http_listen;
+  std::optional<Address> cluster_listen;
+  std::vector<std::string> join;
+  Address advertise;
+  TlsFiles cluster_tls;
+  bool standalone = false;  ///< It was given no config, role or mesh.
+};
 
-int check(const std::string& path, const NodeIdentity& node, bool effective);
+struct InstanceFlags {
+  Profile profile;  ///< Its name, service, cluster and host.
+  std::vector<std::string> ports;
+  std::vector<std::string> command;
+  std::string artifact_path;
+  Duration grace = 30s;  ///< Between SIGTERM and SIGKILL.
+};
 
-/// Prints all of a config's pipes, wherever they are placed, as "mermaid" or "dot".
-int graph(const std::string& path, const NodeIdentity& node, const std::string& format);
+struct CertsFlags {
+  std::string directory;
+  std::string name;                ///< Of a node; empty for the authority alone.
+  std::vector<std::string> hosts;  ///< By default those that it had, else its name and loopback.
+  uint32_t days = 365;
+  bool renew_authority = false;
+};
 
-/// With no number of `frames`: on a terminal until it is ended, and elsewhere one.
-int top(const client::ConnectionOptions& connection, Duration interval, uint64_t frames);
+struct StoreFlags {
+  std::string directory;
+  std::string stream;
+  std::string tier;
+  std::optional<uint32_t> partition;
+  uint64_t from = 0;
+};
 
 /// A file to try on a pipe, in place of the config's tests.
-struct TrialOrder {
+struct TestFlags {
   std::string input;
   std::string pipe;
   std::string sender;
 };
 
-int test(const std::string& path, const NodeIdentity& node, const TrialOrder& order);
+struct Flags;
 
-/// Prints the config, and on standard error what it lacks.
-int import_satellite(const std::string& path);
+/// Runs a subcommand, and returns its exit code. The caller prints an error.
+using Command = Result<int>(const Flags& flags);
 
-/// Prints the reference of the config and its plugins, as Markdown.
-int plugins();
+/// All that a command line can say, checked.
+struct Flags {
+  Command* run = nullptr;
+  std::string command;  ///< The innermost, such as "verify".
+  NodeIdentity identity;
+  std::string config;
+  client::ConnectionOptions connection;
+  std::string token_file;
+  std::optional<Duration> timeout;
+  NodeFlags node;
+  InstanceFlags instance;
+  CertsFlags certs;
+  StoreFlags store;
+  TestFlags test;
+  client::ConsumerOptions consumer;
+  std::string stream;
+  size_t limit = SIZE_MAX;
+  std::vector<std::string> commands;
+  std::string format = "mermaid";
+  std::string shell;
+  Duration interval = 1s;
+  uint64_t frames = 0;
+  apm::Parameters parameters;
+  bool no_follow = false;
+  bool json = false;
+  bool effective = false;
+};
+
+Command run_node_command, run_instance, run_produce, run_consume, run_shell, run_status, run_top,
+    run_apm, run_store, run_certs, run_check, run_test, run_graph, run_import, run_plugins, run_man,
+    run_completions;
+
+/// The flags, or else the exit code once help or an error has been printed.
+tl::expected<Flags, int> parse_command_line(int argc, char** argv);
+
+/// Reads NAME=PORT or PORT.
+Result<Port> parse_port(const std::string& text);
+
+/// How a client reaches a node, by the flags and else by the environment.
+Result<client::ConnectionOptions> connection_of(const Flags& flags, Duration timeout = forever);
+
+/// The config as `node` would run it, or else nothing once its problems have been printed. They go
+/// out without the prefix of a complaint, since each starts with a file and a line.
+std::optional<Config> load_or_explain(const Flags& flags);
 
 }  // namespace weir::cli

@@ -4,6 +4,8 @@
 
 #include "config/schema.hpp"
 #include "messages/base/text.hpp"
+#include "nodes/cli/commands.hpp"
+#include "nodes/cli/console.hpp"
 #include "nodes/cli/usage.hpp"
 #include "nodes/query/apm/request.hpp"
 
@@ -88,11 +90,11 @@ Words values_of(const std::string& placeholder, const Typed& typed, const NodeCo
 
 }  // namespace
 
-std::string completion_script(std::string_view shell) {
-  return fmt::format(fmt::runtime(shell == "bash"  ? bash_script
-                                  : shell == "zsh" ? zsh_script
-                                                   : fish_script),
-                     completion_command);
+Result<int> run_completions(const Flags& flags) {
+  const char* script = flags.shell == "bash"  ? bash_script
+                       : flags.shell == "zsh" ? zsh_script
+                                              : fish_script;
+  return print_or_complain(fmt::format(fmt::runtime(script), completion_command));
 }
 
 Words completions(const Usage& program, const Words& words, const NodeCompleter& ask_node) {

@@ -7,16 +7,25 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdlib>
 
 #include "config/substitute.hpp"
 #include "messages/base/text.hpp"
-#include "messages/base/time.hpp"
 
 namespace weir::cli {
 namespace {
 
 std::atomic<bool> transient_line_is_shown = false;
+std::atomic<bool> interrupt_seen = false;
+
+void set_interrupt_handler(void (*handler)(int)) {
+  struct sigaction action {};
+  action.sa_handler = handler;
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  interrupt_seen = false;
+  for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
+}
 
 }  // namespace
 
@@ -87,14 +96,11 @@ std::string_view cropped(std::string_view line, size_t columns) {
   return line.substr(0, end);
 }
 
-std::function<void(const std::string&)> retry_reporter() {
-  return [last = std::string(), quiet_until = Instant()](const std::string& cause) mutable {
-    const Instant now = std::chrono::steady_clock::now();
-    if (cause == last || now < quiet_until) return;
-    last = cause;
-    quiet_until = now + 2s;
-    complain(cause + "; retrying");
-  };
+void catch_interrupts() {
+  set_interrupt_handler([](int) { interrupt_seen = true; });
 }
+
+void release_interrupts() { set_interrupt_handler(SIG_DFL); }
+bool interrupted() { return interrupt_seen; }
 
 }  // namespace weir::cli

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
@@ -44,7 +43,9 @@ TerminalSize size_of_terminal(int descriptor);
 /// As much of a printable line as fits.
 std::string_view cropped(std::string_view line, size_t columns);
 
-/// Says why a client is retrying, once for each cause.
-std::function<void(const std::string&)> retry_reporter();
+/// From now on SIGINT and SIGTERM only set `interrupted`, and a second one ends the process.
+void catch_interrupts();
+void release_interrupts();
+bool interrupted();
 
 }  // namespace weir::cli

@@ -4,7 +4,6 @@
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
-#include "nodes/cli/interrupts.hpp"
 #include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
@@ -28,10 +27,14 @@ void commit(client::Consumer& consumer) {
 
 }  // namespace
 
-int consume(client::ConsumerOptions options, bool json, size_t limit) {
+Result<int> run_consume(const Flags& flags) {
+  WEIR_LET(connection, connection_of(flags, flags.no_follow ? 10s : forever));
+  client::ConsumerOptions options = flags.consumer;
+  options.connection = connection;
+  options.follow = !flags.no_follow;
+  size_t limit = flags.limit;
   const bool commits = !options.group.empty();
-  const EventLines lines(json);
-  options.connection.on_retry = retry_reporter();
+  const EventLines lines(flags.json);
   client::Consumer consumer(std::move(options));
   catch_interrupts();
   std::string out;
@@ -53,9 +56,7 @@ int consume(client::ConsumerOptions options, bool json, size_t limit) {
                 {static_cast<EventKind>(record.kind), record.time,
                  Attributes(record.encoded_attributes), record.body});
     }
-    if (const auto printed = print(out); !printed) {
-      throw client::Error(printed.error().message, false);
-    }
+    if (print_or_complain(out) != exit_done) return exit_failed;
     progress.update(written += polled.records.size());
     last = polled.ended || limit == 0 || interrupted();
     uncommitted = uncommitted || !polled.records.empty() || !polled.gaps.empty();

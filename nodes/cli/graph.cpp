@@ -3,7 +3,6 @@
 #include "config/pipe_streams.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
 
 namespace weir::cli {
@@ -39,9 +38,8 @@ std::vector<std::string> lines_about(const Setting& plugin) {
 }
 
 void add_steps(std::vector<std::string>& lines, const char* heading, const Setting& steps) {
-  std::vector<std::string> types;
-  for (const Setting& step : steps.items) types.push_back(step.type());
-  if (!types.empty()) lines.push_back(fmt::format("{}: {}", heading, join(types, ", ")));
+  if (!steps.items.empty())
+    lines.push_back(fmt::format("{}: {}", heading, join(steps.types(), ", ")));
 }
 
 class DiagramBuilder {
@@ -200,11 +198,12 @@ std::string draw(const Diagram& diagram, const Notation& notation) {
 
 }  // namespace
 
-int graph(const std::string& path, const NodeIdentity& node, const std::string& format) {
-  const auto config = load_or_explain(path, node);
+/// Draws all of a config's pipes, wherever they are placed.
+Result<int> run_graph(const Flags& flags) {
+  const auto config = load_or_explain(flags);
   if (!config) return exit_usage;
   return print_or_complain(
-      draw(DiagramBuilder(*config).diagram(), format == "dot" ? dot : mermaid));
+      draw(DiagramBuilder(*config).diagram(), flags.format == "dot" ? dot : mermaid));
 }
 
 }  // namespace weir::cli

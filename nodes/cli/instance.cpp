@@ -1,5 +1,3 @@
-#include "nodes/cli/instance.hpp"
-
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -11,10 +9,12 @@
 #include "actors/io/socket.hpp"
 #include "actors/runtime/vitals.hpp"
 #include "messages/base/crypto.hpp"
+#include "messages/base/text.hpp"
 #include "messages/model/control/bus_state.hpp"
+#include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/interrupts.hpp"
 #include "nodes/client/bus_client.hpp"
+#include "nodes/client/connection.hpp"
 
 namespace weir::cli {
 namespace {
@@ -23,16 +23,17 @@ using Phase = StatusReporter::Phase;
 
 constexpr Duration step = 200ms;
 /// A program that has run this long on a new artifact, with its ports open, has accepted it.
-constexpr Duration proving_time = 1s;
+constexpr Duration least_trial_time = 1s;
 constexpr Duration trial_timeout = 30s;
 /// How long it tries to tell the broker that it is leaving.
-constexpr Duration farewell_timeout = 5s;
+constexpr Duration leave_timeout = 5s;
 
 Instant now() { return std::chrono::steady_clock::now(); }
 
 class Instance {
  public:
-  explicit Instance(InstanceOptions options) : options_(std::move(options)) {
+  Instance(InstanceFlags options, const client::ConnectionOptions& connection)
+      : options_(std::move(options)), bus_(connection, {topics::topology, topics::notifier}) {
     own_.id = own_.incarnation = SystemRandom().id().hex().substr(0, 16);
     own_.managed = true;
   }
@@ -42,15 +43,15 @@ class Instance {
     content_ = std::move(content);
     own_.config = short_hash(content_);
     // A program is not started for a member that the mesh will not have.
-    WEIR_TRY(converse());
+    WEIR_TRY(sync_with_bus());
     if (const auto started = take_first_artifact().and_then([&] { return start(); }); !started) {
       complain(started.error().message);
       code_ = exit_failed;
       phase_ = Phase::done;
-      deadline_ = now() + farewell_timeout;
+      deadline_ = now() + leave_timeout;
     }
     while (true) {
-      if (const auto sound = converse().and_then([&] { return supervise(); }); !sound) {
+      if (const auto sound = sync_with_bus().and_then([&] { return supervise(); }); !sound) {
         if (program_) program_->stop(options_.grace);
         return fail(sound.error());
       }
@@ -86,7 +87,7 @@ class Instance {
   Result<> take_first_artifact() {
     for (const Instant deadline = now() + 2s;
          topology_.find(own_.name) == nullptr && now() < deadline;)
-      WEIR_TRY(converse(10ms));
+      WEIR_TRY(sync_with_bus(10ms));
     if (bus_state_.artifact_for(own_) == nullptr) return {};
     const auto fetched = bus_.artifact(own_.name);
     if (!fetched || fetched->first.empty()) return {};
@@ -106,13 +107,13 @@ class Instance {
   }
 
   /// One round with the bus. A temporary failure is no error: the program runs on without a broker.
-  Result<> converse(Duration wait = step) {
+  Result<> sync_with_bus(Duration wait = step) {
     Result<> outcome = bus_.poll(wait).and_then([&](const std::vector<News>& all) {
       for (const News& news : all) bus_state_.apply(news);
       if (!all.empty()) topology_ = bus_state_.topology();
       return report();
     });
-    if (outcome || !client::BusClient::can_pass(outcome.error())) return outcome;
+    if (outcome || !client::is_retryable(outcome.error())) return outcome;
     std::this_thread::sleep_for(step);
     return {};
   }
@@ -150,7 +151,7 @@ class Instance {
     } else if (phase_ == Phase::draining) {
       if (program_->group_has_ended() || now() > deadline_) finish();
     } else if (trial_) {
-      return judge_trial(code);
+      return check_trial(code);
     } else if (code) {
       code_ = *code;
       code_ == exit_done ? finish()
@@ -165,7 +166,7 @@ class Instance {
   void finish() {
     program_->stop(0s);
     phase_ = Phase::done;
-    deadline_ = now() + farewell_timeout;
+    deadline_ = now() + leave_timeout;
   }
 
   Result<> take_artifact() {
@@ -193,14 +194,14 @@ class Instance {
     program_->ask_to_stop();
     for (const Instant deadline = now() + options_.grace;
          !program_->group_has_ended() && now() < deadline;)
-      WEIR_TRY(converse(20ms));
+      WEIR_TRY(sync_with_bus(20ms));
     program_->stop(0s);
     WEIR_TRY(write_artifact(content));
     return start();
   }
 
-  Result<> judge_trial(std::optional<int> code) {
-    if (!code && now() - trial_->began >= proving_time && serves()) {
+  Result<> check_trial(std::optional<int> code) {
+    if (!code && now() - trial_->began >= least_trial_time && serves()) {
       own_.artifact = trial_->id;
       content_ = std::move(trial_->content);
       own_.config = short_hash(content_);
@@ -215,9 +216,9 @@ class Instance {
     return restart_with(content_);
   }
 
-  InstanceOptions options_;
+  InstanceFlags options_;
   Profile own_ = options_.profile;
-  client::BusClient bus_{options_.connection, {topics::topology, topics::notifier}};
+  client::BusClient bus_;
   BusState bus_state_;
   Topology topology_;
   StatusReporter status_reporter_;
@@ -238,11 +239,22 @@ class Instance {
 
 }  // namespace
 
-int instance(InstanceOptions options) {
-  options.connection.on_retry = retry_reporter();
+/// Runs a program as a member of the mesh, and returns its exit code; 0 after a cleanup.
+Result<int> run_instance(const Flags& flags) {
+  WEIR_LET(connection, connection_of(flags));
+  connection.give_up_after.reset();
+  InstanceFlags options = flags.instance;
+  Profile& profile = options.profile;
+  profile.site = flags.identity.site;
+  if (profile.name.empty()) profile.name = trim(process_variable("WEIR_MEMBER").value_or(""));
+  if (profile.name.empty())
+    profile.name = profile.cluster + '-' + SystemRandom().id().hex().substr(0, 6);
+  if (profile.host.empty()) profile.host = host_name();
+  for (const std::string& port : options.ports) profile.ports.push_back(parse_port(port).value());
+  if (options.artifact_path.empty())
+    options.artifact_path = fmt::format("{}/artifacts/{}", state_directory(), profile.name);
   catch_interrupts();
-  const auto code = Instance(std::move(options)).run();
-  return code ? *code : report_failure(code.error());
+  return Instance(std::move(options), connection).run();
 }
 
 }  // namespace weir::cli

@@ -7,7 +7,6 @@
 #include "messages/base/file.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/interrupts.hpp"
 
 namespace weir::cli {
 namespace {

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include "nodes/cli/commands.hpp"
+#include "nodes/cli/console.hpp"
 #include "nodes/cli/usage.hpp"
 #include "nodes/client/version.hpp"
 
@@ -65,13 +67,13 @@ std::string sections_of(const Usage& command, const std::string& path) {
 
 }  // namespace
 
-std::string man_page(const Usage& program) {
-  return fmt::format(
+Result<int> run_man(const Flags& /*flags*/) {
+  const Usage program = describe_command_line();
+  return print_or_complain(fmt::format(
       ".TH WEIR 1 \"\" \"Weir {}\"\n.nh\n.ad l\n.SH NAME\nweir \\- a telemetry mesh that accounts "
-      "for every "
-      "event\n.SH SYNOPSIS\n.B weir\n.I COMMAND\n.RI [ OPTION ...]\n.SH DESCRIPTION\n{}\n"
+      "for every event\n.SH SYNOPSIS\n.B weir\n.I COMMAND\n.RI [ OPTION ...]\n.SH DESCRIPTION\n{}\n"
       ".SH COMMANDS\n{}{}",
-      version, roff(program.summary), sections_of(program, program.name), closing_sections);
+      version, roff(program.summary), sections_of(program, program.name), closing_sections));
 }
 
 }  // namespace weir::cli

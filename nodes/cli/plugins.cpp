@@ -43,7 +43,8 @@ std::string rows_of(const std::vector<Option>& options, const std::string& prefi
 
 }  // namespace
 
-int plugins() {
+/// Prints the reference of the config and its plugins, as Markdown.
+Result<int> run_plugins(const Flags& /*flags*/) {
   std::string out =
       "# Reference\n\nEvery config key and plugin, as `weir plugins` prints them.\n\n## Keys\n\n";
   out.append(table_head).append(rows_of(config_schema().fields, ""));

@@ -79,9 +79,9 @@ Result<> send_lines(client::Producer& producer, Progress& progress) {
 
 }  // namespace
 
-int produce(const std::string& stream, client::ConnectionOptions connection) {
-  connection.on_retry = retry_reporter();
-  client::Producer producer({stream, std::move(connection)});
+Result<int> run_produce(const Flags& flags) {
+  WEIR_LET(connection, connection_of(flags, 30s));
+  client::Producer producer({flags.stream, std::move(connection)});
   Progress progress;
   try {
     const Result<> read = send_lines(producer, progress);

@@ -1,13 +1,11 @@
-#include "nodes/cli/store.hpp"
-
 #include <fmt/core.h>
 
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/document.hpp"
+#include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/event_line.hpp"
-#include "nodes/cli/interrupts.hpp"
 #include "nodes/cli/progress.hpp"
 #include "persistence/streams/stopped_store.hpp"
 
@@ -33,7 +31,7 @@ Row describe_log(const StreamView& stream, const LogView& log) {
   return row;
 }
 
-struct Survey {
+struct Scan {
   std::vector<Row> rows;
   std::string losses;  ///< A line for each.
   uint64_t expected = 0;
@@ -42,13 +40,13 @@ struct Survey {
   bool has_new_losses = false;
 };
 
-Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView& log,
-                    Survey& survey, ProgressLine& progress) {
+Result<> scan_log(StoppedStore& store, const StreamView& stream, const LogView& log, Scan& scan,
+                  ProgressLine& progress) {
   Ranges holes;
   WEIR_TRY(store.read(stream.name, log, 0, [&](const Entry& entry) {
     if (!entry.batch && entry.gap == GapCause::damaged) add_range(holes, {entry.first, entry.end});
-    survey.sound += entry.batch ? entry.batch->count() : 0;
-    progress.update(survey.sound, survey.expected);
+    scan.sound += entry.batch ? entry.batch->count() : 0;
+    progress.update(scan.sound, scan.expected);
     return check_not_interrupted();
   }));
   uint64_t lost = 0;
@@ -57,56 +55,54 @@ Result<> survey_log(StoppedStore& store, const StreamView& stream, const LogView
     lost += hole.end - hole.first;
     losses.push_back(
         Row().add("first", Fact::count(hole.first)).add("end", Fact::count(hole.end)).fact());
-    survey.losses +=
+    scan.losses +=
         fmt::format("lost: stream {} ({}) partition {}, offsets {} to {}\n", stream.name.text(),
                     name_of(stream.name.tier), log.partition, hole.first, hole.end - 1);
   }
-  survey.lost += lost;
-  survey.rows.push_back(describe_log(stream, log)
-                            .show("LOST", "lost", Fact::count(lost))
-                            .add("losses", Fact::list(losses)));
+  scan.lost += lost;
+  scan.rows.push_back(describe_log(stream, log)
+                          .show("LOST", "lost", Fact::count(lost))
+                          .add("losses", Fact::list(losses)));
   return {};
 }
 
-Result<Survey> survey_of(StoppedStore& store) {
+Result<Scan> scan_store(StoppedStore& store) {
   {
     ProgressLine checking("records checked");
     uint64_t checked = 0;
     WEIR_TRY(store.check_files([&] { checking.update(++checked); }));
   }
   WEIR_LET(before, store.view());
-  Survey survey;
+  Scan scan;
   for (const StreamView& stream : before.streams) {
-    for (const LogView& log : stream.logs) survey.expected += log.tail - log.head;
+    for (const LogView& log : stream.logs) scan.expected += log.tail - log.head;
   }
   ProgressLine progress("events read");
   for (const StreamView& stream : before.streams) {
-    for (const LogView& log : stream.logs)
-      WEIR_TRY(survey_log(store, stream, log, survey, progress));
+    for (const LogView& log : stream.logs) WEIR_TRY(scan_log(store, stream, log, scan, progress));
   }
   WEIR_LET(after, store.view());
   for (const StreamView& stream : after.streams) {
     for (const LogView& log : stream.logs)
-      survey.has_new_losses |= log.lost > store.known_losses(log.id);
+      scan.has_new_losses |= log.lost > store.known_losses(log.id);
   }
-  return survey;
+  return scan;
 }
 
 Result<int> verify(StoppedStore& store, bool repairs, bool json) {
-  WEIR_LET(survey, survey_of(store));
+  WEIR_LET(scan, scan_store(store));
   if (repairs) WEIR_TRY(store.close());
-  const bool damaged = survey.has_new_losses || !store.damage().empty();
+  const bool damaged = scan.has_new_losses || !store.damage().empty();
   const char* verdict = !damaged ? "sound" : repairs ? "repaired" : "damaged";
-  const admin::Answer logs = admin::table(survey.rows, "no streams");
-  std::string text = logs.text + survey.losses;
+  const admin::Answer logs = admin::table(scan.rows, "no streams");
+  std::string text = logs.text + scan.losses;
   for (const std::string& cause : store.damage()) text += "damage in " + printable(cause) + '\n';
-  text +=
-      fmt::format("{}: {} events can be read, {} are lost{}\n", verdict, survey.sound, survey.lost,
-                  damaged && !repairs ? "; 'weir store repair' keeps the rest" : "");
+  text += fmt::format("{}: {} events can be read, {} are lost{}\n", verdict, scan.sound, scan.lost,
+                      damaged && !repairs ? "; 'weir store repair' keeps the rest" : "");
   const Row all = Row()
                       .add("status", Fact::of(verdict))
-                      .add("events", Fact::count(survey.sound))
-                      .add("lost", Fact::count(survey.lost))
+                      .add("events", Fact::count(scan.sound))
+                      .add("lost", Fact::count(scan.lost))
                       .add("damage", Fact::list(store.damage()))
                       .add("logs", {logs.json});
   WEIR_TRY(write_out(json ? all.fact().json + '\n' : text));
@@ -132,43 +128,43 @@ Result<int> list_logs(const StoreView& view, bool json) {
   return write_out(json ? answer.json + '\n' : answer.text).map([] { return exit_done; });
 }
 
-Result<StreamView> stream_in(const StoreView& view, const StoreOrder& order) {
+Result<StreamView> stream_in(const StoreView& view, const StoreFlags& flags) {
   std::vector<std::string> names;
   std::vector<std::string> tiers;
   std::vector<StreamView> found;
   for (const StreamView& stream : view.streams) {
     names.push_back(stream.name.text());
-    if (names.back() != order.stream) continue;
+    if (names.back() != flags.stream) continue;
     const bool is_empty =
         std::ranges::all_of(stream.logs, [](const LogView& log) { return log.head == log.tail; });
     tiers.emplace_back(name_of(stream.name.tier));
-    if (order.tier.empty() ? !is_empty : order.tier == tiers.back()) found.push_back(stream);
+    if (flags.tier.empty() ? !is_empty : flags.tier == tiers.back()) found.push_back(stream);
   }
   if (tiers.empty()) {
-    return fail(Code::not_found, fmt::format("there is no stream {}; {}", quote(order.stream),
-                                             suggest(order.stream, names)));
+    return fail(Code::not_found, fmt::format("there is no stream {}; {}", quote(flags.stream),
+                                             suggest(flags.stream, names)));
   }
-  if (found.size() > 1 || (found.empty() && !order.tier.empty())) {
+  if (found.size() > 1 || (found.empty() && !flags.tier.empty())) {
     return fail(Code::invalid, fmt::format("stream {} is here as {}; say which with --tier",
-                                           quote(order.stream), join(tiers, ", ")));
+                                           quote(flags.stream), join(tiers, ", ")));
   }
   if (found.empty()) return StreamView();
   std::erase_if(found[0].logs, [&](const LogView& log) {
-    return order.partition.value_or(log.partition) != log.partition;
+    return flags.partition.value_or(log.partition) != log.partition;
   });
   if (!found[0].logs.empty()) return found[0];
-  return fail(Code::not_found, fmt::format("stream {} has no partition {}", quote(order.stream),
-                                           order.partition.value_or(0)));
+  return fail(Code::not_found, fmt::format("stream {} has no partition {}", quote(flags.stream),
+                                           flags.partition.value_or(0)));
 }
 
-Result<int> dump(StoppedStore& store, const StoreOrder& order, bool json) {
+Result<int> dump(StoppedStore& store, const StoreFlags& flags, bool json) {
   WEIR_LET(view, store.view());
-  if (order.stream.empty()) return list_logs(view, json);
-  WEIR_LET(stream, stream_in(view, order));
+  if (flags.stream.empty()) return list_logs(view, json);
+  WEIR_LET(stream, stream_in(view, flags));
   const EventLines lines(json);
   bool whole = true;
   for (const LogView& log : stream.logs) {
-    WEIR_TRY(store.read(stream.name, log, order.from, [&](const Entry& entry) -> Result<> {
+    WEIR_TRY(store.read(stream.name, log, flags.from, [&](const Entry& entry) -> Result<> {
       if (!entry.batch) {
         complain_of_gap(log.partition, {entry.first, entry.end}, entry.gap == GapCause::damaged);
         whole = false;
@@ -176,7 +172,7 @@ Result<int> dump(StoppedStore& store, const StoreOrder& order, bool json) {
       }
       std::string out;
       entry.events->for_each([&](uint32_t index, const Event& event) {
-        if (entry.first + index >= order.from)
+        if (entry.first + index >= flags.from)
           lines.put(out, {log.partition, log.id, entry.epoch, entry.first + index}, event);
       });
       return write_out(out).and_then(check_not_interrupted);
@@ -187,19 +183,17 @@ Result<int> dump(StoppedStore& store, const StoreOrder& order, bool json) {
 
 }  // namespace
 
-int store(const StoreOrder& order, bool json) {
+Result<int> run_store(const Flags& flags) {
   log::set_threshold(log::Level::off);
   // So that the scratch copy is removed.
   catch_interrupts();
-  const auto code = StoppedStore::open(order.directory, order.action == "repair")
-                        .and_then([&](const auto& opened) {
-                          return order.action == "dump"
-                                     ? dump(*opened, order, json)
-                                     : verify(*opened, order.action == "repair", json);
-                        });
-  if (code) return *code;
-  if (code.error().code == Code::interrupted) return interrupted() ? exit_failed : exit_done;
-  return report_failure(code.error());
+  const bool repairs = flags.command == "repair";
+  auto code = StoppedStore::open(flags.store.directory, repairs).and_then([&](const auto& opened) {
+    return flags.command == "dump" ? dump(*opened, flags.store, flags.json)
+                                   : verify(*opened, repairs, flags.json);
+  });
+  if (code || code.error().code != Code::interrupted) return code;
+  return interrupted() ? exit_failed : exit_done;
 }
 
 }  // namespace weir::cli

@@ -1,5 +1,3 @@
-#include "nodes/cli/streaming.hpp"
-
 #include <fmt/core.h>
 
 #include <thread>
@@ -7,12 +5,34 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/capnp/bus_text.hpp"
 #include "messages/codecs/json/json.hpp"
+#include "messages/codecs/native.hpp"
+#include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/interrupts.hpp"
 #include "nodes/client/bus_client.hpp"
 
 namespace weir::cli {
 namespace {
+
+struct Streaming {
+  std::vector<std::string> subjects;
+  std::string node;
+  uint64_t count = UINT64_MAX;  ///< Events yet to be shown.
+  Instant until = Instant::max();
+
+  /// Whether to go on, which Ctrl-C ends too.
+  [[nodiscard]] bool wanted() const {
+    return count > 0 && !interrupted() && std::chrono::steady_clock::now() < until;
+  }
+};
+
+std::string line_of(const Event& stored, bool json) {
+  const native::Plain plain(stored);
+  const Event& event = plain.event();
+  if (!json) return printable(event.body) + '\n';
+  std::string line = "{";
+  put_json_members(line, event);
+  return line + "}\n";
+}
 
 std::string line_of(const News& news, const BusEvent& event, bool json) {
   const std::string time =
@@ -35,9 +55,8 @@ std::string line_of(const News& news, const BusEvent& event, bool json) {
          '\n';
 }
 
-}  // namespace
-
-Result<Streaming> Streaming::parse(const std::vector<std::string>& words, std::string_view usage) {
+Result<Streaming> parse_streaming(const std::vector<std::string>& words) {
+  const char* usage = words[0] == "tap" ? "tap PATH" : "subscribe PATTERN...";
   const auto misused =
       fail(Code::invalid, fmt::format("usage: {} [--limit N] [--seconds N]", usage));
   Streaming request;
@@ -65,18 +84,37 @@ Result<Streaming> Streaming::parse(const std::vector<std::string>& words, std::s
   return request;
 }
 
-bool Streaming::wanted() const {
-  return count > 0 && !interrupted() && std::chrono::steady_clock::now() < until;
+Result<> show_tap(AdminSession& session, Streaming wanted, bool json) {
+  const std::string path = (wanted.node.empty() ? "" : wanted.node + ':') + wanted.subjects.front();
+  auto request = session.admin().tapRequest();
+  request.setPath(path);
+  WEIR_LET(opened, session.connection().call(request));
+  schema::Tap::Client tap = opened.getTap();
+  complain(fmt::format("tapping {}; Ctrl-C ends it", path));
+  while (wanted.wanted()) {
+    auto next = tap.nextRequest();
+    next.setWaitMs(100);
+    WEIR_LET(response, session.connection().call(next));
+    WEIR_LET(events, wire::read(response.getEvents(), Timestamp(), UINT64_MAX));
+    const auto shown = static_cast<uint32_t>(std::min<uint64_t>(wanted.count, events->count()));
+    wanted.count -= shown;
+    std::string out;
+    events->for_each(0, shown,
+                     [&](uint32_t /*index*/, const Event& event) { out += line_of(event, json); });
+    WEIR_TRY(print(out));
+    if (response.getMissed() > 0 && wanted.count > 0) {
+      complain(fmt::format("{} events went by too fast to show", response.getMissed()));
+    }
+  }
+  return {};
 }
 
-Result<> subscribe(const client::ConnectionOptions& connection, Streaming request, bool json) {
-  client::ConnectionOptions options = connection;
-  options.on_retry = retry_reporter();
+Result<> subscribe(const client::ConnectionOptions& options, Streaming request, bool json) {
   client::BusClient bus(options, request.subjects);
   bool announced = false;
   for (Instant ping_at; request.wanted();) {
     const auto all = bus.poll(announced ? 250ms : 0ms);
-    if (!all && !client::BusClient::can_pass(all.error())) return fail(all.error());
+    if (!all && !client::is_retryable(all.error())) return fail(all.error());
     if (!all) {
       std::this_thread::sleep_for(100ms);
       continue;
@@ -99,6 +137,16 @@ Result<> subscribe(const client::ConnectionOptions& connection, Streaming reques
     }
   }
   return {};
+}
+
+}  // namespace
+
+Result<> run_streaming(AdminSession& session, const std::vector<std::string>& words, bool json) {
+  WEIR_LET(request, parse_streaming(words));
+  catch_interrupts();
+  const auto release = kj::defer([] { release_interrupts(); });
+  return words[0] == "tap" ? show_tap(session, request, json)
+                           : subscribe(session.options(), request, json);
 }
 
 }  // namespace weir::cli

@@ -8,7 +8,6 @@
 #include "nodes/assembly/filter_plan.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
 
 namespace weir::cli {
@@ -19,14 +18,12 @@ using Outcomes = std::vector<std::pair<std::string, OwnedEvent>>;
 
 Result<const Setting*> part_of(const Setting& all, std::string_view noun, const std::string& name) {
   if (all[name]) return &all[name];
-  std::vector<std::string> known;
-  for (const Setting& other : all.items) known.push_back(other.key);
   return fail(Code::invalid,
-              fmt::format("there is no {} {}; {}", noun, quote(name), suggest(name, known)));
+              fmt::format("there is no {} {}; {}", noun, quote(name), suggest(name, all.keys())));
 }
 
-Result<Outcomes> run(const Config& config, const std::string& pipe_name,
-                     const std::string& sender_name, std::string_view text) {
+Result<Outcomes> run_pipe(const Config& config, const std::string& pipe_name,
+                          const std::string& sender_name, std::string_view text) {
   WEIR_LET(pipe, part_of(config.all_pipes, "pipe", pipe_name));
   const Setting none;
   WEIR_LET(sender,
@@ -116,7 +113,7 @@ Result<int> run_tests(const Config& config) {
     std::string text;
     for (const Setting& line : test["input"].items)
       text += line.text + (line.text.ends_with('\n') ? "" : "\n");
-    const auto outcomes = run(config, test["pipe"].text, test["sender"].text, text);
+    const auto outcomes = run_pipe(config, test["pipe"].text, test["sender"].text, text);
     if (!outcomes) return fail(outcomes.error().within("tests." + test.key));
     const std::string failures = failures_of(test, *outcomes);
     passed += failures.empty() ? 1 : 0;
@@ -127,9 +124,9 @@ Result<int> run_tests(const Config& config) {
   return passed == tests.size() ? exit_done : exit_failed;
 }
 
-Result<int> show(const Config& config, const TrialOrder& order) {
-  WEIR_LET(text, read_file(order.input == "-" ? "/dev/stdin" : order.input, 256 * mib));
-  WEIR_LET(outcomes, run(config, order.pipe, order.sender, text));
+Result<int> show(const Config& config, const TestFlags& flags) {
+  WEIR_LET(text, read_file(flags.input == "-" ? "/dev/stdin" : flags.input, 256 * mib));
+  WEIR_LET(outcomes, run_pipe(config, flags.pipe, flags.sender, text));
   for (const auto& [stream, event] : outcomes)
     WEIR_TRY(print(json_of(stream, event.view()) + '\n'));
   return exit_done;
@@ -137,10 +134,10 @@ Result<int> show(const Config& config, const TrialOrder& order) {
 
 }  // namespace
 
-int test(const std::string& path, const NodeIdentity& node, const TrialOrder& order) {
-  const auto config = load_or_explain(path, node);
+Result<int> run_test(const Flags& flags) {
+  const auto config = load_or_explain(flags);
   if (!config) return exit_usage;
-  const auto code = order.input.empty() ? run_tests(*config) : show(*config, order);
+  const auto code = flags.test.input.empty() ? run_tests(*config) : show(*config, flags.test);
   if (!code) complain(code.error().message);
   return code.value_or(exit_usage);
 }

@@ -60,7 +60,7 @@ bool pause_for(Duration interval) {
          (::read(STDIN_FILENO, &key, 1) > 0 && key != 'q');
 }
 
-bool tells_of_trouble(const std::string& line) {
+bool shows_trouble(const std::string& line) {
   constexpr std::array words{" stuck ", " degraded", " failed ", " restarting ", " paused "};
   return std::ranges::any_of(
       words, [&](const char* word) { return line.find(word) != std::string::npos; });
@@ -75,14 +75,16 @@ void drop_columns(Section& lines, std::string_view first, std::string_view next)
   for (std::string& line : lines) line.erase(std::min(from, line.size()), to - from);
 }
 
-Result<std::vector<Section>> look_at(AdminSession& session) {
+Result<std::vector<Section>> fetch_sections(AdminSession& session) {
   std::vector<Section> sections;
   for (const char* command : {"status", "activity", "pipes", "links", "groups"}) {
-    WEIR_LET(said, session.ask({command}));
-    if (said.json == "[]") continue;
-    Section& lines = sections.emplace_back(split(said.text.substr(0, said.text.size() - 1), '\n'));
+    WEIR_TRY(session.connect());
+    WEIR_LET(answer, session.ask({command}));
+    if (answer.json == "[]") continue;
+    Section& lines =
+        sections.emplace_back(split(answer.text.substr(0, answer.text.size() - 1), '\n'));
     drop_columns(lines, " GATHERER ", " DELIVERED/S ");
-    std::stable_partition(lines.begin() + 1, lines.end(), tells_of_trouble);
+    std::stable_partition(lines.begin() + 1, lines.end(), shows_trouble);
   }
   return sections;
 }
@@ -109,7 +111,7 @@ std::string screen_of(std::vector<Section> sections) {
   std::vector<std::string> rows;
   for (const Section& lines : sections) {
     for (const std::string& line : lines) {
-      const char* style = tells_of_trouble(line) ? "31" : &line == lines.data() ? "1" : nullptr;
+      const char* style = shows_trouble(line) ? "31" : &line == lines.data() ? "1" : nullptr;
       std::string shown(cropped(line, size.columns - 1));
       if (shown != line) shown = std::string(cropped(line, size.columns - 2)) + "…";
       rows.push_back(colours && style != nullptr ? fmt::format("\x1b[{}m{}\x1b[m", style, shown)
@@ -127,12 +129,13 @@ std::string page_of(const std::vector<Section>& sections) {
   return page;
 }
 
+/// With no number of `frames`: on a terminal until it is ended, and elsewhere one.
 Result<> watch(AdminSession& session, Duration interval, uint64_t frames) {
-  Result<std::vector<Section>> sections = look_at(session);
+  Result<std::vector<Section>> sections = fetch_sections(session);
   if (!sections) return fail(sections.error());
   const bool live = frames == 0 && is_terminal(STDOUT_FILENO);
   const auto screen = live ? std::make_unique<FullScreen>() : nullptr;
-  for (uint64_t shown = 1;; ++shown, sections = look_at(session)) {
+  for (uint64_t shown = 1;; ++shown, sections = fetch_sections(session)) {
     if (!sections && !live) return fail(sections.error());
     if (!sections)
       sections = std::vector<Section>{
@@ -144,9 +147,10 @@ Result<> watch(AdminSession& session, Duration interval, uint64_t frames) {
 
 }  // namespace
 
-int top(const client::ConnectionOptions& connection, Duration interval, uint64_t frames) {
+Result<int> run_top(const Flags& flags) {
+  WEIR_LET(connection, connection_of(flags));
   AdminSession session(connection);
-  const Result<> watched = watch(session, interval, frames);
+  const Result<> watched = watch(session, flags.interval, flags.frames);
   if (!watched) complain(watched.error().message);
   return watched ? exit_done : exit_failed;
 }

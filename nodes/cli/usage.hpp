@@ -24,11 +24,10 @@ struct Usage {
   std::vector<Usage> commands;
 };
 
-/// In roff.
-std::string man_page(const Usage& program);
+/// Every command, as `--help` knows it.
+Usage describe_command_line();
 
 inline constexpr std::string_view completion_command = "__complete";
-std::string completion_script(std::string_view shell);
 
 using Words = std::vector<std::string>;
 /// Has one of `nodes`, or else the default one, complete a line of its shell.

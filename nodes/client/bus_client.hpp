@@ -6,13 +6,11 @@
 
 namespace weir::client {
 
-/// A subscriber on the control bus, for one thread. Each call tries once, and after a failure that
-/// can pass the next call goes to the next node and carries on without a gap.
+/// A subscriber on the control bus, for one thread. Each call tries once, and after a retryable
+/// failure the next call goes to the next node and carries on without a gap.
 class BusClient {
  public:
   BusClient(const ConnectionOptions& options, std::vector<std::string> patterns);
-  BusClient(const BusClient&) = delete;
-  BusClient& operator=(const BusClient&) = delete;
   ~BusClient();
 
   Result<std::vector<News>> poll(Duration wait);
@@ -20,12 +18,11 @@ class BusClient {
   /// The id and the content.
   Result<std::pair<std::string, std::string>> artifact(const std::string& member);
 
-  /// Whether an error of one of those can pass.
-  static bool can_pass(const weir::Error& error);
-
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;
+  std::vector<std::string> patterns_;
+  TopicPositions positions_;
 };
 
 /// The cluster port of the node that has this RPC address; if it does not say, the port after it.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "messages/base/text.hpp"
 #include "nodes/client/tls_stream.hpp"
 
@@ -54,7 +56,20 @@ capnp::Capability::Client bootstrap(capnp::RpcSystem<capnp::rpc::twoparty::VatId
   return rpc.bootstrap(server);
 }
 
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing here sets one.
+  return std::string(trim(value == nullptr ? "" : value));
+}
+
 }  // namespace
+
+std::vector<std::string> default_nodes() {
+  const std::string nodes = variable("WEIR_NODE");
+  return split(nodes.empty() ? "127.0.0.1:7400" : nodes, ',');
+}
+
+std::string default_token() { return variable("WEIR_TOKEN"); }
+std::string default_ca() { return variable("WEIR_CA"); }
 
 kj::Promise<void> after(kj::AsyncIoContext& io, Duration span) {
   return io.provider->getTimer().atTime(kj::systemPreciseMonotonicClock().now() + to_kj(span));
@@ -107,6 +122,7 @@ kj::Promise<Result<std::unique_ptr<Connection>>> Connection::start_dial(
   auto conclude = [&](const Result<>& outcome) -> Result<std::unique_ptr<Connection>> {
     if (admitted && *admitted) return std::move(connection);
     if (admitted) return fail(admitted->error().within(address.text()));
+    // By its text, since a node's refusal has the same type as a closed socket: DISCONNECTED.
     const bool is_turned_away =
         !outcome && outcome.error().message.ends_with(wire::connections_at_limit);
     if (connection && !is_turned_away) {
@@ -177,7 +193,7 @@ Result<Duration> RetryPlan::failed(const weir::Error& error, Instant since) {
   return backoff_.next(random_);
 }
 
-Duration RetryPlan::patience() const {
+Duration RetryPlan::answer_timeout() const {
   return std::clamp<Duration>(options_.give_up_after.value_or(1h), 2s, Connection::silence_limit);
 }
 

@@ -102,13 +102,13 @@ class RetryPlan {
   void succeeded();
 
   /// Starts the time to giving up afresh, and leaves the back-off as it is.
-  void restart_patience() { failing_since_.reset(); }
+  void reset_give_up_timer() { failing_since_.reset(); }
 
   /// The wait before the next try, or the error to give up with. `since` is when the try began.
   Result<Duration> failed(const weir::Error& error, Instant since);
 
   /// How long one try may wait for an answer.
-  [[nodiscard]] Duration patience() const;
+  [[nodiscard]] Duration answer_timeout() const;
 
  private:
   ConnectionOptions options_;

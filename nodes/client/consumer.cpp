@@ -58,8 +58,7 @@ class Consumer::Impl {
     if (!start) raise(start.error());
     start_ = *start;
   }
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
+
   ~Impl() {
     loop_.run([&](kj::AsyncIoContext&) { session_.reset(); });
   }
@@ -100,7 +99,7 @@ class Consumer::Impl {
                    to.setFirst(stretch.first);
                    wire::write(to.initEnd(), stretch.end);
                  });
-      const auto stored = session_->connection->call(request, plan_.patience());
+      const auto stored = session_->connection->call(request, plan_.answer_timeout());
       if (!stored && stored.error().code != Code::lease_lost) return fail(stored.error());
       if (!stored) refusal = stored.error();
       plan_.succeeded();
@@ -158,7 +157,7 @@ class Consumer::Impl {
     write_positions(request.initKnown(wire::size_of(positions_)));
     if (start_) write_start(request.initStart(), *start_);
     const Timestamp asked_at = std::chrono::system_clock::now();
-    WEIR_LET(response, connection->call(request, plan_.patience()));
+    WEIR_LET(response, connection->call(request, plan_.answer_timeout()));
     for (const Position& position : wire::read(response.getPositions())) {
       positions_.try_emplace(position.log, position);
     }
@@ -183,8 +182,8 @@ class Consumer::Impl {
       const Instant began = steady_now();
       auto news = session_->reads.front().answered.addBranch().exclusiveJoin(
           after(io, std::max<Duration>(deadline - began, 1ms)));
-      WEIR_TRY(
-          session_->connection->await(std::move(news), plan_.patience() - session_->silent_for));
+      WEIR_TRY(session_->connection->await(std::move(news),
+                                           plan_.answer_timeout() - session_->silent_for));
       session_->silent_for += steady_now() - began;
       const auto response = session_->reads.front().response;
       if (!*response) return {};

@@ -28,11 +28,9 @@ class Producer::Impl {
     if (const auto named = StreamName::parse(options_.stream); !named) raise(named.error());
     thread_ = std::thread([this] { run(); });
   }
-  Impl(const Impl&) = delete;
-  Impl& operator=(const Impl&) = delete;
 
   ~Impl() {
-    stop_.ring();
+    stop_.notify();
     thread_.join();
   }
 
@@ -56,18 +54,18 @@ class Producer::Impl {
     if (waits) wait(lock, has_room);
     if (failure_) raise(*failure_);
     if (!has_room()) return false;
-    if (publication_.add(event)) work_.ring();
+    if (publication_.add(event)) work_.notify();
     return true;
   }
 
-  bool flush(std::optional<std::chrono::milliseconds> patience) {
+  bool flush(std::optional<std::chrono::milliseconds> timeout) {
     std::unique_lock lock(mutex_);
     const auto is_done = [&, wanted = publication_.added()] {
       return publication_.settled() >= wanted;
     };
     publication_.close_batch();
-    work_.ring();
-    if (patience && !changed_.wait_for(lock, *patience, [&] { return is_done() || failure_; }))
+    work_.notify();
+    if (timeout && !changed_.wait_for(lock, *timeout, [&] { return is_done() || failure_; }))
       return false;
     wait(lock, is_done);
     if (const auto refusal = publication_.take_refusal()) raise(*refusal);
@@ -122,7 +120,7 @@ class Producer::Impl {
       // With nobody waiting for anything, a node that is away has cost nothing yet.
       const bool idle = publication_.settled() == publication_.added() &&
                         (!limit_is_awaited_ || max_event_bytes_);
-      if (idle) plan_.restart_patience();
+      if (idle) plan_.reset_give_up_timer();
       if (!pause && (!idle || !is_retryable(pause.error()))) {
         failure_ = pause.error();
         return changed_.notify_all();
@@ -149,18 +147,18 @@ class Producer::Impl {
     auto request = connection.node().publisherRequest();
     request.setStream(options_.stream);
     wire::write(request.initProducer(), id_);
-    WEIR_LET(response, connection.call(request, plan_.patience()));
+    WEIR_LET(response, connection.call(request, plan_.answer_timeout()));
     schema::Publisher::Client publisher = response.getPublisher();
     std::deque<Call> calls;
     while (!stopping) {
-      work_.answer();
+      work_.clear();
       if (calls.empty()) waiting_since_ = steady_now();
       for (const Publication::Numbered& batch : take_due(connection.max_event_bytes())) {
         calls.push_back(start(publisher, batch));
       }
       auto news = work_.wait().exclusiveJoin(stopped.addBranch());
       if (!calls.empty()) news = news.exclusiveJoin(calls.front().answered.addBranch());
-      const Duration left = plan_.patience() - (steady_now() - waiting_since_);
+      const Duration left = plan_.answer_timeout() - (steady_now() - waiting_since_);
       if (!calls.empty() && left <= 0s) {
         return fail(Code::unavailable, plan_.address().text() + " has stopped answering");
       }

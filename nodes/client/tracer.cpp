@@ -1,13 +1,17 @@
 #include <cxxabi.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <condition_variable>
+#include <ctime>
+#include <fstream>
 #include <random>
+#include <thread>
 
 #include "messages/base/random.hpp"
-#include "nodes/client/process_sampler.hpp"
 #include "nodes/client/tree.hpp"
 
 namespace weir::client {
@@ -16,7 +20,7 @@ namespace {
 /// Beyond these, messages go as trees of their own, so that a long task takes no more memory and
 /// all of it is counted.
 constexpr size_t most_tree_bytes = size_t{256} << 10U;
-constexpr size_t deepest = 90;
+constexpr size_t most_depth = 90;
 
 constexpr size_t trace_id_size = 32;
 constexpr size_t id_size = 16;
@@ -63,6 +67,23 @@ TracerOptions completed(TracerOptions options) {
   return options;
 }
 
+double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
+
+std::vector<Figure> process_figures(double cpu_share) {
+  const struct mallinfo2 heap = ::mallinfo2();
+  std::vector<Figure> figures{
+      {"cpu", "percent", 100 * cpu_share / std::max(1U, std::thread::hardware_concurrency())},
+      {"heap", "used_bytes", static_cast<double>(heap.uordblks + heap.hblkhd)}};
+  std::ifstream status("/proc/self/status");
+  double number = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmRSS:" && status >> number)
+      figures.push_back({"memory", "resident_bytes", 1024 * number});
+    if (word == "Threads:" && status >> number) figures.push_back({"threads", "count", number});
+  }
+  return figures;
+}
+
 }  // namespace
 
 struct Transaction::Node {
@@ -100,11 +121,8 @@ class Tracer::Impl {
   explicit Impl(TracerOptions options)
       : options_(completed(std::move(options))),
         producer_({options_.stream, options_.connection, options_.buffer_bytes}) {
-    if (options_.heartbeat <= 0ms) return;
-    sampler_.emplace(options_.heartbeat, [this](std::vector<Figure> figures) {
-      figures.push_back({"tracer", "dropped", static_cast<double>(dropped())});
-      beat(std::move(figures));
-    });
+    if (options_.heartbeat > 0ms)
+      heartbeats_ = std::jthread([this](const std::stop_token& stop) { send_heartbeats(stop); });
   }
 
   static NodePtr& innermost() {
@@ -131,7 +149,7 @@ class Tracer::Impl {
     parent ? attach(*parent, std::move(message)) : send(new_head(), message);
   }
 
-  void beat(std::vector<Figure> figures) {
+  void report_heartbeat(std::vector<Figure> figures) {
     TreeMessage message = message_of("Heartbeat", options_.host);
     message.body = std::move(figures);
     report(std::move(message));
@@ -164,11 +182,25 @@ class Tracer::Impl {
   [[nodiscard]] uint64_t dropped() const { return dropped_ + producer_.left_out(); }
 
  private:
+  void send_heartbeats(const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any stopped;
+    for (double before = cpu_seconds(); !stopped.wait_for(lock, stop, options_.heartbeat,
+                                                          [&] { return stop.stop_requested(); });) {
+      const double now = cpu_seconds();
+      auto figures = process_figures((now - std::exchange(before, now)) /
+                                     std::chrono::duration<double>(options_.heartbeat).count());
+      figures.push_back({"tracer", "dropped", static_cast<double>(dropped())});
+      report_heartbeat(std::move(figures));
+    }
+  }
+
   const TracerOptions options_;
   Producer producer_;
   std::atomic<uint64_t> accepted_ = 0;
   std::atomic<uint64_t> dropped_ = 0;
-  std::optional<ProcessSampler> sampler_;
+  std::jthread heartbeats_;
 };
 
 Tracer::Tracer(TracerOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
@@ -197,7 +229,7 @@ void Tracer::business(Business data) {
   impl_->report(std::move(message));
 }
 
-void Tracer::heartbeat(std::vector<Figure> figures) { impl_->beat(std::move(figures)); }
+void Tracer::heartbeat(std::vector<Figure> figures) { impl_->report_heartbeat(std::move(figures)); }
 bool Tracer::flush(std::chrono::milliseconds patience) { return impl_->flush(patience); }
 uint64_t Tracer::dropped() const { return impl_->dropped(); }
 
@@ -208,7 +240,7 @@ Transaction::Transaction(Tracer& tracer, std::string_view type, std::string_view
   node_->message.body = TreeMessage::Span();
   auto head = callee_of(context);
   const auto parent = head ? nullptr : tracer.impl_->current();
-  if (parent && parent->depth < deepest) {
+  if (parent && parent->depth < most_depth) {
     std::tie(node_->parent, node_->tree, node_->depth) =
         std::tuple(parent, parent->tree, parent->depth + 1);
   } else {

@@ -46,7 +46,7 @@ struct UplinkRequest {
 };
 
 /// One uplink's connection and requests, on the loop's thread. A promise cannot be destroyed by its
-/// own continuation, so those only take notes and ring `progress`, and `step` does the rest.
+/// own continuation, so those only take notes and notify `progress`, and `step` does the rest.
 class UplinkSession {
  public:
   UplinkSession(kj::AsyncIoContext& io, std::shared_ptr<RetryPlan> plan, Wakeup& progress)
@@ -96,12 +96,12 @@ class UplinkSession {
 
   void hear() {
     heard_at_ = steady_now();
-    progress_.ring();
+    progress_.notify();
   }
 
   void lose() {
     broken_ = weir::Error{Code::unavailable, "the connection was lost"};
-    progress_.ring();
+    progress_.notify();
   }
 
   void refuse(UplinkRequest& request, const weir::Error& refusal) {
@@ -196,7 +196,7 @@ class Uplink::Loop {
 
   ~Loop() {
     stopping_ = true;
-    work_.ring();
+    work_.notify();
     thread_.join();
   }
 
@@ -204,7 +204,7 @@ class Uplink::Loop {
   void post(std::shared_ptr<RetryPlan> plan, std::optional<UplinkRequest> request) {
     const std::lock_guard lock(mutex_);
     posted_.emplace_back(std::move(plan), std::move(request));
-    work_.ring();
+    work_.notify();
   }
 
  private:
@@ -219,7 +219,7 @@ class Uplink::Loop {
     pthread_setname_np(pthread_self(), "uplinks");
     auto io = kj::setupAsyncIo();
     std::map<const RetryPlan*, UplinkSession> sessions;
-    for (work_.answer(); !stopping_; work_.answer()) {
+    for (work_.clear(); !stopping_; work_.clear()) {
       for (auto& [plan, request] : take_posted()) {
         UplinkSession& session = sessions.try_emplace(plan.get(), io, plan, work_).first->second;
         request ? session.add(std::move(*request)) : static_cast<void>(sessions.erase(plan.get()));

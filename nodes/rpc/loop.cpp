@@ -27,7 +27,7 @@ void Loop::post(Task task) {
   const std::lock_guard lock(mutex_);
   if (stopped_) return;
   tasks_.push_back(std::move(task));
-  if (tasks_.size() == 1) posted_.ring();
+  if (tasks_.size() == 1) posted_.notify();
 }
 
 void Loop::spawn(UniqueFunction<kj::Promise<void>(kj::AsyncIoContext&)> start) {
@@ -37,7 +37,7 @@ void Loop::spawn(UniqueFunction<kj::Promise<void>(kj::AsyncIoContext&)> start) {
 }
 
 void Loop::stop() {
-  stop_.ring();
+  stop_.notify();
   thread_.join();
   // Not sooner: a task may hold a promise's fulfiller, which only the loop's thread could drop.
   std::vector<Task> dropped;
@@ -58,7 +58,7 @@ void Loop::run(Probe& probe) {
 
 kj::Promise<void> Loop::run_tasks() {
   return posted_.wait().then([this] {
-    posted_.answer();
+    posted_.clear();
     std::unique_lock lock(mutex_);
     std::vector<Task> tasks = std::exchange(tasks_, {});
     lock.unlock();

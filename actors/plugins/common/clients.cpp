@@ -8,19 +8,13 @@
 
 namespace weir {
 
-std::vector<Option> grpc_client_options(bool required) {
-  return {{.name = "addresses",
-           .type = Option::Type::address,
-           .summary = "gRPC servers. Calls go in turn to all addresses of all these names.",
-           .arity = Option::Arity::list,
-           .required = required},
-          {.name = "refresh",
-           .type = Option::Type::duration,
-           .summary = "How often the names are looked up again.",
-           .fallback = "30s",
-           .least = one_second / 10},
-          timeout_option("30s"),
-          client_tls_option()};
+std::vector<Option> grpc_client_options(IfAbsent addresses) {
+  return {address_option("addresses",
+                         "gRPC servers. Calls go in turn to all addresses of all these names.",
+                         std::move(addresses))
+              .list(),
+          duration_option("refresh", "How often the names are looked up again.", "30s", {100ms}),
+          timeout_option("30s"), client_tls_option()};
 }
 
 Result<Ref<GrpcClient>> grpc_client(const Setting& options, GrpcDialler::Settings dialler,
@@ -49,14 +43,11 @@ Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring) {
   return grpc_client(options, std::move(dialler), wiring);
 }
 
-Option in_flight_option(const std::string& summary, std::optional<std::string> fallback) {
-  return {.name = "in_flight",
-          .type = Option::Type::count,
-          .summary = "The most batches that are on their way at once. Only 1 keeps them in order." +
-                     summary,
-          .fallback = std::move(fallback),
-          .least = 1,
-          .most = 256};
+Option in_flight_option(const std::string& summary, IfAbsent fallback) {
+  return count_option(
+      "in_flight",
+      "The most batches that are on their way at once. Only 1 keeps them in order." + summary,
+      std::move(fallback), {1, 256});
 }
 
 HttpClient::Settings http_settings(const Setting& options) {

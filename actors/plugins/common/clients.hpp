@@ -11,14 +11,14 @@
 namespace weir {
 
 /// `addresses`, `refresh`, `timeout` and `tls`.
-std::vector<Option> grpc_client_options(bool required);
+std::vector<Option> grpc_client_options(IfAbsent addresses);
 Result<Ref<GrpcClient>> grpc_client(const Setting& options, GrpcDialler::Settings dialler,
                                     Wiring& wiring);
 /// The client of a `skywalking` forwarder with these options.
 Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring);
 
 /// The option that replaces a forwarder's `Plugin::concurrency`.
-Option in_flight_option(const std::string& summary, std::optional<std::string> fallback = {});
+Option in_flight_option(const std::string& summary, IfAbsent fallback = {});
 
 /// From `timeout` and `tls`.
 HttpClient::Settings http_settings(const Setting& options);

@@ -11,26 +11,17 @@
 namespace weir::kafka {
 
 std::vector<Option> options_with(const std::vector<Option>& own) {
-  std::vector<Option> options{{.name = "brokers",
-                               .type = Option::Type::address,
-                               .summary = "Some of the cluster's.",
-                               .arity = Option::Arity::list,
-                               .required = true}};
+  std::vector<Option> options{
+      address_option("brokers", "Some of the cluster's.", mandatory).list()};
   options.insert(options.end(), own.begin(), own.end());
   options.insert(options.end(),
                  {client_tls_option(),
-                  {.name = "sasl",
-                   .type = Option::Type::section,
-                   .fields = {{.name = "mechanism",
-                               .type = Option::Type::choice,
-                               .fallback = "PLAIN",
-                               .choices = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}},
-                              {.name = "user", .required = true},
-                              {.name = "password", .required = true, .secret = true}}},
-                  {.name = "properties",
-                   .summary = "Further settings of librdkafka.",
-                   .arity = Option::Arity::map,
-                   .secret = true}});
+                  section_option("sasl", {},
+                                 {choice_option("mechanism", "", "PLAIN",
+                                                {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}),
+                                  text_option("user", "", mandatory),
+                                  text_option("password", "", mandatory).as_secret()}),
+                  text_option("properties", "Further settings of librdkafka.").map().as_secret()});
   return options;
 }
 

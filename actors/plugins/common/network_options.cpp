@@ -7,35 +7,15 @@
 namespace weir {
 namespace {
 
-using Type = Option::Type;
-
 constexpr uint64_t default_max_connections = 10'000;
 constexpr uint64_t default_max_request_bytes = 16 * mib;
 constexpr Duration default_idle_timeout = 5min;
-constexpr auto shortest_timeout = one_second / 10;
 
 }  // namespace
 
 Option timeout_option(std::string fallback) {
-  return {.name = "timeout",
-          .type = Type::duration,
-          .summary = "A request that takes longer has failed.",
-          .fallback = std::move(fallback),
-          .least = shortest_timeout,
-          .most = 3600 * one_second};
-}
-
-Option server_tls_option() {
-  return {
-      .name = "tls",
-      .type = Type::section,
-      .fields = {
-          {.name = "cert",
-           .summary = "The certificate's PEM file, with any intermediates.",
-           .required = true},
-          {.name = "key", .summary = "Its key's PEM file.", .required = true},
-          {.name = "ca",
-           .summary = "Turns mutual TLS on: clients need a certificate from these authorities."}}};
+  return duration_option("timeout", "A request that takes longer has failed.", std::move(fallback),
+                         {100ms, 1h});
 }
 
 Result<std::optional<TlsContext>> server_tls(const Setting& options) {
@@ -50,24 +30,14 @@ Result<std::optional<TlsContext>> server_tls(const Setting& options) {
 std::vector<Option> port_options(std::string max_size, std::string max_size_summary,
                                  std::string idle_timeout) {
   return {
-      {.name = "listen", .type = Type::address, .summary = "Where to listen.", .required = true},
+      address_option("listen", "Where to listen.", mandatory),
       server_tls_option(),
-      {.name = "max_size",
-       .type = Type::size,
-       .summary = std::move(max_size_summary),
-       .fallback = std::move(max_size),
-       .least = 1 * kib,
-       .most = 256 * mib},
-      {.name = "max_connections",
-       .type = Type::count,
-       .summary = "Further callers wait to be accepted.",
-       .fallback = std::to_string(default_max_connections),
-       .least = 1},
-      {.name = "idle_timeout",
-       .type = Type::duration,
-       .summary = "A connection without a request for this long is closed.",
-       .fallback = std::move(idle_timeout),
-       .least = shortest_timeout},
+      size_option("max_size", std::move(max_size_summary), std::move(max_size),
+                  {1 * kib, 256 * mib}),
+      count_option("max_connections", "Further callers wait to be accepted.",
+                   std::to_string(default_max_connections), {1}),
+      duration_option("idle_timeout", "A connection without a request for this long is closed.",
+                      std::move(idle_timeout), {100ms}),
   };
 }
 
@@ -89,26 +59,15 @@ Result<PortSettings> port_settings(const Setting& options) {
   return settings;
 }
 
-Option client_tls_option() {
-  return {
-      .name = "tls",
-      .type = Type::section,
-      .fields = {{.name = "ca", .summary = "Authorities to trust; `tls: {}` trusts the system's."},
-                 {.name = "cert", .summary = "A certificate to show, for mutual TLS."},
-                 {.name = "key", .summary = "Its key."}}};
-}
-
 Result<> check_header_value(std::string_view value) {
   if (std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; })) return {};
   return fail(Code::invalid, "a header's value must be ASCII, on one line");
 }
 
 Option headers_option() {
-  return {.name = "headers",
-          .summary = "Sent with each request, and never shown.",
-          .arity = Option::Arity::map,
-          .check = check_header_value,
-          .secret = true};
+  return text_option("headers", "Sent with each request, and never shown.", {}, check_header_value)
+      .map()
+      .as_secret();
 }
 
 Result<> check_client(const Setting& options) {

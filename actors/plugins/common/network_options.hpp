@@ -9,7 +9,6 @@ namespace weir {
 
 Option timeout_option(std::string fallback);
 
-Option server_tls_option();
 /// Reads the files that `options` names under `tls`, if it has that.
 Result<std::optional<TlsContext>> server_tls(const Setting& options);
 
@@ -21,7 +20,6 @@ std::vector<Option> shared_server_options();
 /// Also for a gatherer that has only `listen`.
 Result<PortSettings> port_settings(const Setting& options);
 
-Option client_tls_option();
 Option headers_option();
 /// For any option whose text is sent in a header.
 Result<> check_header_value(std::string_view value);

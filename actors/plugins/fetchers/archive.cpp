@@ -56,12 +56,12 @@ Plugin archive_gatherer() {
            .name = "archive",
            .summary = "Replays the complete minutes of an archive, each event once and as it was.",
            .options = archive::options_with(
-               {{.name = "from",
-                 .summary = "An RFC 3339 time in the first minute to read. By default the oldest.",
-                 .check = check_time},
-                {.name = "until",
-                 .summary = "No minute that begins then or later is read. By default it follows.",
-                 .check = check_time}}),
+               {text_option("from",
+                            "An RFC 3339 time in the first minute to read. By default the oldest.",
+                            {}, check_time),
+                text_option("until",
+                            "No minute that begins then or later is read. By default it follows.",
+                            {}, check_time)}),
            .check = check_archive},
           GathererMaker(make_archive)};
 }

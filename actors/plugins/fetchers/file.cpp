@@ -75,43 +75,32 @@ LineSplitter::Style line_style_of(const Setting& gatherer) {
 }
 
 Plugin file_gatherer() {
-  using Type = Option::Type;
   return {
       {.role = PluginRole::gatherer,
        .name = "file",
        .summary = "Tails files from their start, a line an event, with the attribute `file`. It "
                   "follows rotation by rename and by copytruncate, also into gzip and zstd. Other "
                   "compressed files and the node's own output are skipped.",
-       .options = {{.name = "paths",
-                    .summary =
+       .options =
+           {text_option("paths",
                         "Files or shell patterns, in which `**` is any depth of directories.",
-                    .arity = Option::Arity::list,
-                    .required = true,
-                    .check = check_glob},
-                   {.name = "exclude",
-                    .summary =
-                        "Patterns to leave out; one without a slash matches the file's name.",
-                    .arity = Option::Arity::list,
-                    .fallback = "[]"},
-                   {.name = "encoding",
-                    .summary = "The character set of files without a byte order mark, such as "
-                               "`ISO-8859-1` or `Shift_JIS`. By default UTF-8 or UTF-16.",
-                    .check = check_charset},
-                   {.name = "poll_interval",
-                    .type = Type::duration,
-                    .summary = "How often to look for new lines and files.",
-                    .fallback = "100ms",
-                    .least = one_second / 1000},
-                   {.name = "flush_after",
-                    .type = Type::duration,
-                    .summary = "A last line without its newline goes out after this long, marked "
-                               "`weir.cut`; or `never`.",
-                    .fallback = "10s"},
-                   {.name = "max_files",
-                    .type = Type::count,
-                    .summary = "How many files stay open. Others are opened for each read.",
-                    .fallback = "4096",
-                    .least = 1}}},
+                        mandatory, check_glob)
+                .list(),
+            text_option("exclude",
+                        "Patterns to leave out; one without a slash matches the file's name.", "[]")
+                .list(),
+            text_option("encoding",
+                        "The character set of files without a byte order mark, such as "
+                        "`ISO-8859-1` or `Shift_JIS`. By default UTF-8 or UTF-16.",
+                        {}, check_charset),
+            duration_option("poll_interval", "How often to look for new lines and files.", "100ms",
+                            {1ms}),
+            duration_option("flush_after",
+                            "A last line without its newline goes out after this long, marked "
+                            "`weir.cut`; or `never`.",
+                            "10s"),
+            count_option("max_files", "How many files stay open. Others are opened for each read.",
+                         "4096", {1})}},
       GathererMaker(make_file)};
 }
 

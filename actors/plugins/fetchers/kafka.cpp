@@ -199,28 +199,21 @@ Plugin kafka_gatherer() {
        .summary = "Reads topics as a member of a consumer group, and commits an offset only once "
                   "its record is stored.",
        .options = kafka::options_with(
-           {{.name = "topics",
-             .arity = Option::Arity::list,
-             .required = true,
-             .check = kafka::check_topic},
-            {.name = "group",
-             .summary = "By default `weir-` and the pipe's name.",
-             .check = kafka::check_topic},
-            {.name = "from",
-             .type = Option::Type::choice,
-             .summary = "Where a new group starts. After that it goes on at the oldest record that "
-                        "it has not read.",
-             .fallback = "earliest",
-             .choices = {"earliest", "latest"}},
-            {.name = "format",
-             .type = Option::Type::choice,
-             .summary =
-                 "A `raw` record is a log, with `kafka.topic`, `kafka.partition`, `kafka.offset`, "
-                 "`kafka.key` and `kafka.headers.NAME`. A `tree` is APM's, as `raw` sends it. The "
-                 "others are the forwarder's.",
-             .fallback = "raw",
-             .choices = {"raw", "json", "otlp_logs", "otlp_metrics", "otlp_traces", "skywalking",
-                         "tree"}}}),
+           {text_option("topics", "", mandatory, kafka::check_topic).list(),
+            text_option("group", "By default `weir-` and the pipe's name.", {}, kafka::check_topic),
+            choice_option(
+                "from",
+                "Where a new group starts. After that it goes on at the oldest record that "
+                "it has not read.",
+                "earliest", {"earliest", "latest"}),
+            choice_option(
+                "format",
+                "A `raw` record is a log, with `kafka.topic`, `kafka.partition`, `kafka.offset`, "
+                "`kafka.key` and `kafka.headers.NAME`. A `tree` is APM's, as `raw` sends it. The "
+                "others are the forwarder's.",
+                "raw",
+                {"raw", "json", "otlp_logs", "otlp_metrics", "otlp_traces", "skywalking",
+                 "tree"})}),
        .check =
            [](const Setting& options) {
              return consumer_properties(options, "").and_then([&](const auto&) {

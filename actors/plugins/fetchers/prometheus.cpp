@@ -208,36 +208,22 @@ Result<ActorSpec> make_prometheus(const GathererPlan& plan, Wiring& wiring) {
 }  // namespace
 
 Plugin prometheus_gatherer() {
-  using Type = Option::Type;
   return {{.role = PluginRole::gatherer,
            .name = "prometheus",
            .summary = "Scrapes Prometheus's text format. Each sample is a metric event, with the "
                       "labels `job` and `instance`; `up` says whether the scrape worked.",
-           .options = {{.name = "targets", .type = Type::address, .arity = Option::Arity::list},
-                       {.name = "service",
-                        .type = Type::name,
-                        .summary = "Also scrapes the topology's active members of this service; "
-                                   "`weir` is the nodes."},
-                       {.name = "port",
-                        .type = Type::name,
-                        .summary = "The name of their port.",
-                        .fallback = "http"},
-                       {.name = "site", .type = Type::name, .summary = "Only those at this site."},
-                       {.name = "path", .fallback = "/metrics"},
-                       {.name = "job", .summary = "By default the pipe's name."},
-                       {.name = "interval",
-                        .type = Type::duration,
-                        .fallback = "15s",
-                        .least = one_second / 10},
-                       {.name = "max_size",
-                        .type = Type::size,
-                        .summary = "Of a target's answer, inflated.",
-                        .fallback = "16MiB",
-                        .least = 1 * kib,
-                        .most = 256 * mib},
-                       timeout_option("10s"),
-                       headers_option(),
-                       client_tls_option()},
+           .options = {address_option("targets", "").list(),
+                       name_option("service",
+                                   "Also scrapes the topology's active members of this service; "
+                                   "`weir` is the nodes."),
+                       name_option("port", "The name of their port.", "http"),
+                       name_option("site", "Only those at this site."),
+                       text_option("path", "", "/metrics"),
+                       text_option("job", "By default the pipe's name."),
+                       duration_option("interval", "", "15s", {100ms}),
+                       size_option("max_size", "Of a target's answer, inflated.", "16MiB",
+                                   {1 * kib, 256 * mib}),
+                       timeout_option("10s"), headers_option(), client_tls_option()},
            .check = check_prometheus,
            .kinds = {"metric"}},
           GathererMaker(make_prometheus)};

@@ -108,15 +108,12 @@ Plugin stream_gatherer() {
            .summary = "Reads a stream, on whichever nodes hold it. The senders read it in place, "
                       "unless the gatherer has parsers or filters, or the pipe a `queue`.",
            .options =
-               {{.name = "name",
-                 .summary = "The stream; a tenant's as `TENANT/NAME`.",
-                 .required = true,
-                 .check = check_stream_name},
-                {.name = "tier",
-                 .type = Option::Type::choice,
-                 .summary =
-                     "By default `merged` if the stream is, else `local`. `mirror` is this site's.",
-                 .choices = {"local", "merged", "mirror"}}}},
+               {text_option("name", "The stream; a tenant's as `TENANT/NAME`.", mandatory,
+                            check_stream_name),
+                choice_option(
+                    "tier",
+                    "By default `merged` if the stream is, else `local`. `mirror` is this site's.",
+                    {}, {"local", "merged", "mirror"})}},
           GathererMaker(make_stream)};
 }
 

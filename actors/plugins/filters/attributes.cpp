@@ -62,11 +62,8 @@ Plugin rename_filter() {
   return {{.role = PluginRole::filter,
            .name = "rename",
            .summary = "Renames attributes, in order. One that has the new name is replaced.",
-           .options = {condition_option("Only for events that meet this condition.", false),
-                       {.name = "attributes",
-                        .summary = "Old names, and the new ones.",
-                        .arity = Option::Arity::map,
-                        .required = true}}},
+           .options = {condition_option("Only for events that meet this condition."),
+                       text_option("attributes", "Old names, and the new ones.", mandatory).map()}},
           filter_maker<Conditional<Rename>>()};
 }
 
@@ -74,11 +71,10 @@ Plugin remove_filter() {
   return {{.role = PluginRole::filter,
            .name = "remove",
            .summary = "Removes attributes.",
-           .options = {condition_option("Only for events that meet this condition.", false),
-                       {.name = "attributes",
-                        .summary = "Their names; `*` stands for any characters.",
-                        .arity = Option::Arity::list,
-                        .required = true}}},
+           .options = {condition_option("Only for events that meet this condition."),
+                       text_option("attributes", "Their names; `*` stands for any characters.",
+                                   mandatory)
+                           .list()}},
           filter_maker<Conditional<Remove>>()};
 }
 

@@ -23,7 +23,7 @@ Plugin drop_filter() {
   return {{.role = PluginRole::filter,
            .name = "drop",
            .summary = "Removes the events that meet a condition.",
-           .options = {condition_option("The condition.", true)}},
+           .options = {condition_option("The condition.", mandatory)}},
           filter_maker<Drop>()};
 }
 
@@ -31,7 +31,7 @@ Plugin keep_filter() {
   return {{.role = PluginRole::filter,
            .name = "keep",
            .summary = "Removes the events that do not meet a condition.",
-           .options = {condition_option("The condition.", true)}},
+           .options = {condition_option("The condition.", mandatory)}},
           filter_maker<Drop>()};
 }
 

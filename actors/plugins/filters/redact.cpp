@@ -268,17 +268,17 @@ Plugin redact_filter() {
        .name = "redact",
        .summary =
            "Hides secrets in the body and in all attributes. Patterns spare trace and span ids.",
-       .options = {condition_option("Only for events that meet this condition.", false),
-                   {.name = "patterns",
-                    .summary =
-                        "Regular expressions. If one has a group, only its first group is hidden.",
-                    .arity = Option::Arity::list,
-                    .check = check_pattern},
-                   {.name = "attributes",
-                    .summary = "Names, with `*` for any characters. Their values are hidden at any "
-                               "depth, also in text that was not parsed.",
-                    .arity = Option::Arity::list},
-                   {.name = "with", .summary = "What stands in their place.", .fallback = "'***'"}},
+       .options = {condition_option("Only for events that meet this condition."),
+                   text_option(
+                       "patterns",
+                       "Regular expressions. If one has a group, only its first group is hidden.",
+                       {}, check_pattern)
+                       .list(),
+                   text_option("attributes",
+                               "Names, with `*` for any characters. Their values are hidden at any "
+                               "depth, also in text that was not parsed.")
+                       .list(),
+                   text_option("with", "What stands in their place.", "'***'")},
        .check = check_redact},
       filter_maker<Conditional<Redact>>()};
 }

@@ -29,11 +29,8 @@ Plugin route_filter() {
        .name = "route",
        .summary = "Stores events in another stream, in the same write as the pipe's queue. Later "
                   "filters do not change them there. Only a gatherer can have it.",
-       .options = {condition_option("Only events that meet this condition.", false),
-                   {.name = "stream",
-                    .type = Option::Type::name,
-                    .summary = "The stream.",
-                    .required = true},
+       .options = {condition_option("Only events that meet this condition."),
+                   name_option("stream", "The stream.", mandatory),
                    flag_option("copy", "Whether they also stay in this pipe.")},
        .before_queue = true},
       filter_maker<Conditional<Route>>()};

@@ -50,16 +50,12 @@ Plugin sample_filter() {
   return {{.role = PluginRole::filter,
            .name = "sample",
            .summary = "Keeps a share of the events. All nodes keep the same traces, whole.",
-           .options = {condition_option("Other events are all kept.", false),
-                       {.name = "percent",
-                        .summary = "How many to keep.",
-                        .required = true,
-                        .check = check_percent},
-                       {.name = "by",
-                        .summary = "Events with the same value share their fate. One without it "
+           .options = {condition_option("Other events are all kept."),
+                       text_option("percent", "How many to keep.", mandatory, check_percent),
+                       text_option("by",
+                                   "Events with the same value share their fate. One without it "
                                    "goes by its body and time.",
-                        .fallback = "attributes.trace_id",
-                        .check = Field::check}}},
+                                   "attributes.trace_id", Field::check)}},
           filter_maker<Conditional<Sample>>()};
 }
 

@@ -107,12 +107,10 @@ Plugin set_filter() {
            .name = "set",
            .summary = "Sets attributes, in order, and then the body. `{{body}}`, `{{kind}}` and "
                       "`{{attributes.NAME}}` in a value stand for those parts of the event.",
-           .options = {condition_option("Only for events that meet this condition.", false),
-                       {.name = "attributes",
-                        .summary = "Names and their new values.",
-                        .arity = Option::Arity::map,
-                        .check = check_template},
-                       {.name = "body", .summary = "The new body.", .check = check_template}},
+           .options =
+               {condition_option("Only for events that meet this condition."),
+                text_option("attributes", "Names and their new values.", {}, check_template).map(),
+                text_option("body", "The new body.", {}, check_template)},
            .check = check_set},
           filter_maker<Conditional<Set>>()};
 }

@@ -87,34 +87,21 @@ class Throttle : public Filter {
 };
 
 std::vector<Option> shared_options(const char* by, const char* window) {
-  return {condition_option("Other events are all kept.", false),
-          {.name = "by",
-           .summary = "The fields that make up an event's key.",
-           .arity = Option::Arity::list,
-           .fallback = by,
-           .check = Field::check},
-          {.name = "window",
-           .type = Option::Type::duration,
-           .summary = "From a key's first event, by the node's clock.",
-           .fallback = window,
-           .least = 1},
-          {.name = "max_keys",
-           .type = Option::Type::count,
-           .summary = "Beyond that, and at a restart, keys are forgotten. Each takes 60 bytes.",
-           .fallback = "100000",
-           .least = 1,
-           .most = 10'000'000}};
+  return {condition_option("Other events are all kept."),
+          text_option("by", "The fields that make up an event's key.", by, Field::check).list(),
+          duration_option("window", "From a key's first event, by the node's clock.", window,
+                          {Duration(1)}),
+          count_option("max_keys",
+                       "Beyond that, and at a restart, keys are forgotten. Each takes 60 bytes.",
+                       "100000", {1, 10'000'000})};
 }
 
 }  // namespace
 
 Plugin throttle_filter() {
   std::vector<Option> options = shared_options("[]", "1s");
-  options.insert(options.begin(), {.name = "limit",
-                                   .type = Option::Type::count,
-                                   .summary = "Events of one key in a window.",
-                                   .required = true,
-                                   .least = 1});
+  options.insert(options.begin(),
+                 count_option("limit", "Events of one key in a window.", mandatory, {1}));
   return {{.role = PluginRole::filter,
            .name = "throttle",
            .summary = "Removes the events over a limit. Only a gatherer can have it.",

@@ -147,24 +147,18 @@ Result<ForwarderFactory> make_archive(const Setting& options, Wiring& wiring) {
 }  // namespace
 
 Plugin archive_forwarder() {
-  return {
-      {.role = PluginRole::forwarder,
-       .name = "archive",
-       .summary = "Writes compressed JSON lines under `ROOT/STREAM/yyyy/MM/dd/HH/mm/`, each "
-                  "event once. A file holds one of the sender's batches or more, so `batch` "
-                  "defaults to 16MiB and 10s.",
-       .options = archive::options_with({{.name = "compression",
-                                          .type = Option::Type::choice,
-                                          .fallback = "zstd",
-                                          .choices = {"zstd", "gzip"}},
-                                         {.name = "retention",
-                                          .type = Option::Type::duration,
-                                          .summary = "A minute is removed this long after its end.",
-                                          .fallback = "never",
-                                          .least = 60 * one_second}}),
-       .check = archive::check_location,
-       .batch = {{16 * mib, 10s}}},
-      ForwarderMaker(make_archive)};
+  return {{.role = PluginRole::forwarder,
+           .name = "archive",
+           .summary = "Writes compressed JSON lines under `ROOT/STREAM/yyyy/MM/dd/HH/mm/`, each "
+                      "event once. A file holds one of the sender's batches or more, so `batch` "
+                      "defaults to 16MiB and 10s.",
+           .options = archive::options_with(
+               {choice_option("compression", "", "zstd", {"zstd", "gzip"}),
+                duration_option("retention", "A minute is removed this long after its end.",
+                                "never", {1min})}),
+           .check = archive::check_location,
+           .batch = {{16 * mib, 10s}}},
+          ForwarderMaker(make_archive)};
 }
 
 }  // namespace weir

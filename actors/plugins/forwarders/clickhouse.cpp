@@ -183,22 +183,18 @@ Plugin clickhouse_forwarder() {
            .summary = "Inserts each batch as rows, over HTTP. ClickHouse wants few inserts, so "
                       "`batch` defaults to 8MiB and 1s.",
            .options = {HttpDestination::url_option("Of its HTTP interface."),
-                       {.name = "database", .fallback = "default", .check = check_identifier},
-                       {.name = "table",
-                        .summary = "Without `columns`, it is created if it is missing.",
-                        .fallback = "events",
-                        .check = check_identifier},
-                       {.name = "columns",
-                        .summary = "For a table of your own: each column's field, or `time` in "
+                       text_option("database", "", "default", check_identifier),
+                       text_option("table", "Without `columns`, it is created if it is missing.",
+                                   "events", check_identifier),
+                       text_option("columns",
+                                   "For a table of your own: each column's field, or `time` in "
                                    "seconds, or `time_ns`.",
-                        .arity = Option::Arity::map,
-                        .check = check_part},
-                       {.name = "user", .check = check_header_value},
-                       {.name = "password", .check = check_header_value, .secret = true},
+                                   {}, check_part)
+                           .map(),
+                       text_option("user", "", {}, check_header_value),
+                       text_option("password", "", {}, check_header_value).as_secret(),
                        HttpDestination::compression_option({"none", "gzip"}),
-                       in_flight_option("", "64"),
-                       timeout_option("60s"),
-                       client_tls_option()},
+                       in_flight_option("", "64"), timeout_option("60s"), client_tls_option()},
            .check = check_clickhouse,
            .batch = {{8 * mib, 1s}}},
           ForwarderMaker(make_clickhouse)};

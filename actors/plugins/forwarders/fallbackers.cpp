@@ -3,26 +3,13 @@
 namespace weir {
 namespace {
 
-constexpr auto one_millisecond = one_second / 1000;
-
-Plugin retrying(std::string name, std::string summary, std::optional<std::string> max_attempts) {
+Plugin retrying(std::string name, std::string summary, IfAbsent max_attempts) {
   std::vector<Option> options{
-      {.name = "max_attempts",
-       .type = Option::Type::count,
-       .summary = "Tries before the events become dead letters.",
-       .fallback = std::move(max_attempts),
-       .least = 1},
-      {.name = "initial_backoff",
-       .type = Option::Type::duration,
-       .summary = "The longest first wait; it doubles each time.",
-       .fallback = "100ms",
-       .least = one_millisecond},
-      {.name = "max_backoff",
-       .type = Option::Type::duration,
-       .summary = "The longest wait of all.",
-       .fallback = "5s",
-       .least = one_millisecond,
-       .most = 86'400 * one_second},
+      count_option("max_attempts", "Tries before the events become dead letters.",
+                   std::move(max_attempts), {1}),
+      duration_option("initial_backoff", "The longest first wait; it doubles each time.", "100ms",
+                      {1ms}),
+      duration_option("max_backoff", "The longest wait of all.", "5s", {1ms, 24h}),
   };
   return {{PluginRole::fallbacker, std::move(name), std::move(summary), std::move(options)},
           FallbackerMaker([](const Setting& given) {
@@ -38,7 +25,7 @@ Plugin retry_fallbacker() {
       "retry",
       "Tries again for ever, unless `max_attempts` is given. An event that the destination "
       "rejects becomes a dead letter.",
-      std::nullopt);
+      {});
 }
 
 Plugin dead_letter_fallbacker() {

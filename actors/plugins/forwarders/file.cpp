@@ -51,10 +51,8 @@ Plugin file_forwarder() {
            .name = "file",
            .summary = "Appends to a file. An event counts as delivered once an fdatasync covers "
                       "it. If the file is renamed or removed, a new one is started.",
-           .options = {{.name = "path",
-                        .summary = "The file. Missing directories are created.",
-                        .required = true,
-                        .check = check_path},
+           .options = {text_option("path", "The file. Missing directories are created.", mandatory,
+                                   check_path),
                        line_format_option()},
            .local = true},
           ForwarderMaker(make_file)};

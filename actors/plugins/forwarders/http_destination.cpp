@@ -42,10 +42,7 @@ Option HttpDestination::url_option(std::string summary, bool required) {
 }
 
 Option HttpDestination::compression_option(std::vector<std::string> choices) {
-  return {.name = "compression",
-          .type = Option::Type::choice,
-          .fallback = "none",
-          .choices = std::move(choices)};
+  return choice_option("compression", "", "none", std::move(choices));
 }
 
 Result<HttpDestination> HttpDestination::of(const Setting& options, Wiring& wiring) {

@@ -44,14 +44,12 @@ void put_line(std::string& out, const Event& event, bool json) {
 }
 
 Option line_format_option() {
-  return {.name = "format",
-          .type = Option::Type::choice,
-          .summary =
-              "`raw` is the body and a newline, or for an OTLP metric Prometheus's lines; `json` "
-              "is an object a line, with time, kind and "
-              "attributes.",
-          .fallback = "raw",
-          .choices = {"raw", "json"}};
+  return choice_option(
+      "format",
+      "`raw` is the body and a newline, or for an OTLP metric Prometheus's lines; `json` "
+      "is an object a line, with time, kind and "
+      "attributes.",
+      "raw", {"raw", "json"});
 }
 
 ForwarderFactory line_forwarder(const Setting& options, const Ref<protocol::LineClient>& client) {

@@ -96,20 +96,17 @@ Result<> check_otlp(const Setting& options) {
 }  // namespace
 
 Plugin otlp_forwarder() {
-  std::vector<Option> options = grpc_client_options(false);
+  std::vector<Option> options = grpc_client_options({});
   options.insert(
       options.begin() + 1,
       HttpDestination::url_option(
           "For HTTP, in place of `addresses`. `/v1/traces` and the like are added.", false));
   options.insert(options.end(),
-                 {headers_option(),
-                  HttpDestination::compression_option({"none", "gzip", "zstd"}),
+                 {headers_option(), HttpDestination::compression_option({"none", "gzip", "zstd"}),
                   in_flight_option(" By default 64 for logs and spans, and 1 for metrics."),
-                  {.name = "encoding",
-                   .type = Option::Type::choice,
-                   .summary = "JSON leaves out unknown fields. It needs `url`, and so does zstd.",
-                   .fallback = "protobuf",
-                   .choices = {"protobuf", "json"}}});
+                  choice_option("encoding",
+                                "JSON leaves out unknown fields. It needs `url`, and so does zstd.",
+                                "protobuf", {"protobuf", "json"})});
   return {
       .info = {.role = PluginRole::forwarder,
                .name = "otlp",

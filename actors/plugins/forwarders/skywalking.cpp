@@ -115,20 +115,17 @@ Result<ForwarderFactory> make_skywalking(const Setting& options, Wiring& wiring)
 }  // namespace
 
 Option service_option() {
-  return {.name = "service",
-          .summary = "For a log that becomes a LogData, and lacks `resource.service.name`.",
-          .fallback = "weir"};
+  return text_option(
+      "service", "For a log that becomes a LogData, and lacks `resource.service.name`.", "weir");
 }
 
 Plugin skywalking_forwarder() {
-  std::vector<Option> options = grpc_client_options(true);
-  options.insert(options.end(),
-                 {{.name = "token",
-                   .summary = "OAP's, sent with every call.",
-                   .check = check_header_value,
-                   .secret = true},
-                  service_option(),
-                  in_flight_option(" By default 64 for logs and traces, and 1 for the rest.")});
+  std::vector<Option> options = grpc_client_options(mandatory);
+  options.insert(
+      options.end(),
+      {text_option("token", "OAP's, sent with every call.", {}, check_header_value).as_secret(),
+       service_option(),
+       in_flight_option(" By default 64 for logs and traces, and 1 for the rest.")});
   return {.info = {.role = PluginRole::forwarder,
                    .name = "skywalking",
                    .summary =

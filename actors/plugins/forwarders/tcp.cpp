@@ -34,18 +34,12 @@ Plugin tcp_forwarder() {
        .summary =
            "Sends lines over a TCP connection, and reconnects. Plain TCP has no acknowledgement, "
            "so a peer that dies can lose what it had read and not yet stored.",
-       .options = {{.name = "address",
-                    .type = Option::Type::address,
-                    .summary = "Where to connect.",
-                    .required = true},
-                   {.name = "timeout",
-                    .type = Option::Type::duration,
-                    .summary =
-                        "A peer that takes no data for this long has failed, and is dialled again.",
-                    .fallback = "60s",
-                    .least = one_second / 10},
-                   line_format_option(),
-                   client_tls_option()},
+       .options = {address_option("address", "Where to connect.", mandatory),
+                   duration_option(
+                       "timeout",
+                       "A peer that takes no data for this long has failed, and is dialled again.",
+                       "60s", {100ms}),
+                   line_format_option(), client_tls_option()},
        .check = check_client},
       ForwarderMaker(make_tcp)};
 }

@@ -337,13 +337,12 @@ Plugin csv_parser() {
        .summary = "Makes a row's fields attributes, named by each file's or connection's header. "
                   "Quoted fields may hold newlines. Headers and blank rows are no events.",
        .options = LineJoiner::options_with(
-           {{.name = "columns",
-             .summary = "The names, for input without a header or with one column.",
-             .arity = Option::Arity::list},
-            {.name = "delimiter",
-             .summary =
-                 "By default the one of comma, semicolon, tab and bar that the header has most of.",
-             .check = check_delimiter},
+           {text_option("columns", "The names, for input without a header or with one column.")
+                .list(),
+            text_option(
+                "delimiter",
+                "By default the one of comma, semicolon, tab and bar that the header has most of.",
+                {}, check_delimiter),
             body_option()},
            "5s"),
        .before_queue = true},

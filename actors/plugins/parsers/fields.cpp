@@ -93,8 +93,7 @@ void flag_unparsed(EventDraft& draft, std::string_view reason) {
 }
 
 Option body_option() {
-  return {.name = "body",
-          .summary = "The field that becomes the body. Otherwise the line stays the body."};
+  return text_option("body", "The field that becomes the body. Otherwise the line stays the body.");
 }
 
 }  // namespace weir

@@ -15,17 +15,10 @@ using Stored = std::tuple<std::string, bool, Timestamp, std::string, std::string
 }  // namespace
 
 std::vector<Option> LineJoiner::options_with(std::vector<Option> own, const char* flush_after) {
-  own.push_back({.name = "flush_after",
-                 .type = Option::Type::duration,
-                 .summary = "How long a record waits for its next line.",
-                 .fallback = flush_after,
-                 .most = 3600 * one_second});
-  own.push_back({.name = "max_size",
-                 .type = Option::Type::size,
-                 .summary = "A longer record goes on in pieces, which are marked.",
-                 .fallback = "1MiB",
-                 .least = 1,
-                 .most = 8 * mib});
+  own.push_back(duration_option("flush_after", "How long a record waits for its next line.",
+                                flush_after, {0s, 1h}));
+  own.push_back(size_option("max_size", "A longer record goes on in pieces, which are marked.",
+                            "1MiB", {1, 8 * mib}));
   return own;
 }
 

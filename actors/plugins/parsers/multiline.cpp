@@ -106,21 +106,19 @@ Result<> check(const Setting& options) {
 }  // namespace
 
 Plugin multiline_parser() {
-  return {{.role = PluginRole::parser,
-           .name = "multiline",
-           .summary = "Joins lines into one event. By default it joins the stack traces of Java, "
-                      "Python, Node.js, .NET, Go, Ruby and Rust.",
-           .options = LineJoiner::options_with(
-               {{.name = "starts",
-                 .summary = "A regular expression that only a record's first line matches.",
-                 .check = check_pattern},
-                {.name = "continues",
-                 .summary = "One that only its other lines match.",
-                 .check = check_pattern}},
-               "1s"),
-           .check = check,
-           .before_queue = true},
-          filter_maker<Multiline>()};
+  return {
+      {.role = PluginRole::parser,
+       .name = "multiline",
+       .summary = "Joins lines into one event. By default it joins the stack traces of Java, "
+                  "Python, Node.js, .NET, Go, Ruby and Rust.",
+       .options = LineJoiner::options_with(
+           {text_option("starts", "A regular expression that only a record's first line matches.",
+                        {}, check_pattern),
+            text_option("continues", "One that only its other lines match.", {}, check_pattern)},
+           "1s"),
+       .check = check,
+       .before_queue = true},
+      filter_maker<Multiline>()};
 }
 
 }  // namespace weir

@@ -52,11 +52,9 @@ Plugin regex_parser() {
   return {{.role = PluginRole::parser,
            .name = "regex",
            .summary = "Makes the named groups of the first pattern that matches attributes.",
-           .options = {{.name = "patterns",
-                        .summary = "In RE2's syntax; `.` matches a newline too.",
-                        .arity = Option::Arity::list,
-                        .required = true,
-                        .check = check_groups},
+           .options = {text_option("patterns", "In RE2's syntax; `.` matches a newline too.",
+                                   mandatory, check_groups)
+                           .list(),
                        body_option()}},
           filter_maker<Regex>()};
 }

@@ -57,27 +57,25 @@ class TimestampParser final : public Filter {
 }  // namespace
 
 Plugin timestamp_parser() {
-  return {
-      {.role = PluginRole::parser,
-       .name = "timestamp",
-       .summary = "Makes an attribute that an earlier parser has found the event's time.",
-       .options =
-           {{.name = "field",
-             .summary = "The first of these that the event has.",
-             .arity = Option::Arity::list,
-             .fallback =
-                 "[attributes.time, attributes.timestamp, attributes.ts, attributes.@timestamp]",
-             .check = Field::check},
-            {.name = "formats",
-             .summary = "As for strptime, with `%f` for a fraction and `%Z` for a zone's name. "
-                        "Without them, any common form.",
-             .arity = Option::Arity::list,
-             .check =
-                 [](std::string_view format) {
-                   return compile_time_format(format).map([](const std::string&) {});
-                 }},
-            TimeReader::zone_option()}},
-      filter_maker<TimestampParser>()};
+  return {{.role = PluginRole::parser,
+           .name = "timestamp",
+           .summary = "Makes an attribute that an earlier parser has found the event's time.",
+           .options =
+               {text_option(
+                    "field", "The first of these that the event has.",
+                    "[attributes.time, attributes.timestamp, attributes.ts, attributes.@timestamp]",
+                    Field::check)
+                    .list(),
+                text_option("formats",
+                            "As for strptime, with `%f` for a fraction and `%Z` for a zone's name. "
+                            "Without them, any common form.",
+                            {},
+                            [](std::string_view format) {
+                              return compile_time_format(format).map([](const std::string&) {});
+                            })
+                    .list(),
+                TimeReader::zone_option()}},
+          filter_maker<TimestampParser>()};
 }
 
 }  // namespace weir

@@ -84,20 +84,17 @@ GrpcEndpoint otlp_endpoint(const otlp::Signal& signal) {
 }
 
 Plugin otlp_gatherer() {
-  return {{.role = PluginRole::gatherer,
-           .name = "otlp",
-           .summary = "Takes OpenTelemetry's traces, logs and metrics over gRPC, and over HTTP as "
-                      "protobuf or JSON. Each span, log record and data point is an event.",
-           .options = {servers_option(),
-                       {.name = "kinds",
-                        .type = Option::Type::choice,
-                        .summary = "The signals that it takes.",
-                        .arity = Option::Arity::list,
-                        .fallback = "[log, metric, span]",
-                        .choices = {"log", "metric", "span"}}},
-           .kinds_with = otlp_kinds,
-           .servers = {"grpc", "http"}},
-          GathererMaker(make_otlp)};
+  return {
+      {.role = PluginRole::gatherer,
+       .name = "otlp",
+       .summary = "Takes OpenTelemetry's traces, logs and metrics over gRPC, and over HTTP as "
+                  "protobuf or JSON. Each span, log record and data point is an event.",
+       .options = {servers_option(), choice_option("kinds", "The signals that it takes.",
+                                                   "[log, metric, span]", {"log", "metric", "span"})
+                                         .list()},
+       .kinds_with = otlp_kinds,
+       .servers = {"grpc", "http"}},
+      GathererMaker(make_otlp)};
 }
 
 }  // namespace weir

@@ -44,11 +44,7 @@ Result<> check_listen_or_server(const Setting& gatherer) {
 }
 
 Option servers_option() {
-  return {.name = "server",
-          .type = Option::Type::name,
-          .summary = "The `grpc` and `http` servers to receive from.",
-          .arity = Option::Arity::list,
-          .required = true};
+  return name_option("server", "The `grpc` and `http` servers to receive from.", mandatory).list();
 }
 
 }  // namespace weir

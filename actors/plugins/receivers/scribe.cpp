@@ -121,11 +121,11 @@ Result<ActorSpec> make_scribe_server(const ServerPlan& plan, Wiring& wiring) {
 Plugin scribe_gatherer() {
   std::vector<Option> options = port_options("16MiB", "Of a call.", "never");
   options.push_back(
-      {.name = "categories",
-       .summary = "Those that become streams. `*` stands for any characters, but never matches "
+      text_option("categories",
+                  "Those that become streams. `*` stands for any characters, but never matches "
                   "another pipe's queue. Others go to this pipe's queue.",
-       .arity = Option::Arity::list,
-       .fallback = "['*']"});
+                  "['*']")
+          .list());
   return {{.role = PluginRole::gatherer,
            .name = "scribe",
            .summary = "Takes Scribe's `Log` calls, and stores each message in the stream that its "

@@ -122,22 +122,20 @@ Result<ActorSpec> make_skywalking(const GathererPlan& plan, Wiring& wiring) {
 }  // namespace
 
 Plugin skywalking_gatherer() {
-  return {{.role = PluginRole::gatherer,
-           .name = "skywalking",
-           .summary = "Takes what SkyWalking's agents and Envoy send. Calls that need the back "
-                      "end's answer go straight to the pipe's first `skywalking` forwarder.",
-           .options = {servers_option(),
-                       {.name = "signals",
-                        .type = Option::Type::choice,
-                        .summary = "Those that it takes; by default all.",
-                        .arity = Option::Arity::list,
-                        .choices = all_signals()},
-                       {.name = "log_path",
-                        .summary = "Where an `http` server takes a LogData in protobuf.",
-                        .fallback = "/logging"}},
-           .kinds_with = skywalking_kinds,
-           .servers = {"grpc", "http"}},
-          GathererMaker(make_skywalking)};
+  return {
+      {.role = PluginRole::gatherer,
+       .name = "skywalking",
+       .summary = "Takes what SkyWalking's agents and Envoy send. Calls that need the back "
+                  "end's answer go straight to the pipe's first `skywalking` forwarder.",
+       .options = {servers_option(),
+                   choice_option("signals", "Those that it takes; by default all.", {},
+                                 all_signals())
+                       .list(),
+                   text_option("log_path", "Where an `http` server takes a LogData in protobuf.",
+                               "/logging")},
+       .kinds_with = skywalking_kinds,
+       .servers = {"grpc", "http"}},
+      GathererMaker(make_skywalking)};
 }
 
 }  // namespace weir

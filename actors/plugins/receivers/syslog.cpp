@@ -197,11 +197,9 @@ Result<ActorSpec> make_syslog_server(const ServerPlan& plan, Wiring& wiring) {
 Plugin syslog_gatherer() {
   std::vector<Option> options =
       port_options("64KiB", "A longer message becomes several, marked `weir.cut`.", "never");
-  options.push_back({.name = "transport",
-                     .type = Option::Type::choice,
-                     .summary = "By default both, and with `tls` only TCP.",
-                     .arity = Option::Arity::list,
-                     .choices = {"udp", "tcp"}});
+  options.push_back(
+      choice_option("transport", "By default both, and with `tls` only TCP.", {}, {"udp", "tcp"})
+          .list());
   options.push_back(TimeReader::zone_option());
   return {{.role = PluginRole::gatherer,
            .name = "syslog",

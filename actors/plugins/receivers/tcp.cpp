@@ -74,16 +74,9 @@ Plugin tcp_server() {
   return {{.role = PluginRole::server,
            .name = "tcp",
            .summary = "A port for lines. Every pipe on it gets every line.",
-           .options = {{.name = "listen",
-                        .type = Option::Type::address,
-                        .summary = "Where to listen.",
-                        .required = true},
-                       server_tls_option(),
-                       {.name = "max_connections",
-                        .type = Option::Type::count,
-                        .summary = "Further callers wait to be accepted.",
-                        .fallback = std::to_string(default_max_connections),
-                        .least = 1}}},
+           .options = {address_option("listen", "Where to listen.", mandatory), server_tls_option(),
+                       count_option("max_connections", "Further callers wait to be accepted.",
+                                    std::to_string(default_max_connections), {1})}},
           ServerMaker(make_tcp_server)};
 }
 
@@ -93,10 +86,8 @@ Plugin tcp_gatherer() {
        .name = "tcp",
        .summary = "Takes a line as an event, with the attribute `peer`. A line over the size limit "
                   "is refused and counted.",
-       .options = {{.name = "listen", .type = Option::Type::address, .summary = "Where to listen."},
-                   {.name = "server",
-                    .type = Option::Type::name,
-                    .summary = "A `tcp` server to use in place of `listen`."},
+       .options = {address_option("listen", "Where to listen."),
+                   name_option("server", "A `tcp` server to use in place of `listen`."),
                    server_tls_option()},
        .check = check_tcp_gatherer,
        .servers = {"tcp"}},

@@ -44,24 +44,18 @@ Result<> check_stream(std::string_view name) {
 
 std::vector<Option> options_with(const std::vector<Option>& own) {
   std::vector<Option> options{
-      {.name = "root",
-       .summary = "A directory, `s3://BUCKET/PREFIX`, or `webhdfs://HOST:PORT/PATH` (`swebhdfs` "
+      text_option("root",
+                  "A directory, `s3://BUCKET/PREFIX`, or `webhdfs://HOST:PORT/PATH` (`swebhdfs` "
                   "for TLS).",
-       .required = true,
-       .check = check_root},
-      {.name = "stream",
-       .summary = "The name of its directory under `root`.",
-       .required = true,
-       .check = check_stream},
-      {.name = "endpoint", .summary = "S3: a server other than AWS.", .check = check_endpoint},
-      {.name = "region", .summary = "S3: the bucket's.", .fallback = "us-east-1"},
-      {.name = "access_key", .summary = "S3: without it, requests are anonymous."},
-      {.name = "secret_key", .summary = "S3: goes with `access_key`.", .secret = true},
-      {.name = "session_token", .summary = "S3: for temporary keys.", .secret = true},
-      {.name = "user", .summary = "HDFS: whom to act as. Kerberos is not supported."},
-      {.name = "tls",
-       .type = Option::Type::section,
-       .fields = {{.name = "ca", .summary = "Authorities to trust, if not the system's."}}}};
+                  mandatory, check_root),
+      text_option("stream", "The name of its directory under `root`.", mandatory, check_stream),
+      text_option("endpoint", "S3: a server other than AWS.", {}, check_endpoint),
+      text_option("region", "S3: the bucket's.", "us-east-1"),
+      text_option("access_key", "S3: without it, requests are anonymous."),
+      text_option("secret_key", "S3: goes with `access_key`.").as_secret(),
+      text_option("session_token", "S3: for temporary keys.").as_secret(),
+      text_option("user", "HDFS: whom to act as. Kerberos is not supported."),
+      section_option("tls", {}, {text_option("ca", "Authorities to trust, if not the system's.")})};
   options.insert(options.begin() + 2, own.begin(), own.end());
   return options;
 }

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
-#include "config/shared_ports.hpp"
+#include "config/checks.hpp"
+#include "config/satellite.hpp"
+#include "messages/base/file.hpp"
 #include "messages/base/text.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/config_file.hpp"
 #include "nodes/cli/console.hpp"
 
 namespace weir::cli {
@@ -28,20 +30,38 @@ std::string describe(const PipeConfig& pipe, const Config& config) {
 
 }  // namespace
 
-int check(const std::string& path, const NodeIdentity& node, bool effective) {
-  const auto config = load_or_explain(path, node);
+std::optional<Config> load_or_explain(const Flags& flags) {
+  auto config = load_config(flags.config, {catalog_of(builtin_plugins()), flags.identity});
+  if (config) return std::move(*config);
+  fmt::print(stderr, "{}\n", config.error().message);
+  return std::nullopt;
+}
+
+Result<int> run_check(const Flags& flags) {
+  const auto config = load_or_explain(flags);
   if (!config) return exit_usage;
-  std::string out = fmt::format("{} is valid. This node would run {}\n", printable(path),
+  std::string out = fmt::format("{} is valid. This node would run {}\n", printable(flags.config),
                                 config->pipes.empty() ? "no pipes." : "these pipes:");
   for (const PipeConfig& pipe : config->pipes) out += describe(pipe, *config);
   for (const Setting& stream : config->effective["streams"].items) {
     const auto is_queue = [&](const PipeConfig& pipe) { return pipe.queue.name == stream.key; };
-    if (std::none_of(config->pipes.begin(), config->pipes.end(), is_queue)) {
+    if (std::ranges::none_of(config->pipes, is_queue))
       out += fmt::format("Stream {} is no pipe's queue here.\n", stream.key);
-    }
   }
   for (const std::string& sentence : describe_shared_input(*config)) out += sentence + '\n';
-  return print_or_complain(effective ? config->effective.to_yaml() : out);
+  return print_or_complain(flags.effective ? config->effective.to_yaml() : out);
+}
+
+/// Prints the config, and on standard error what it lacks.
+Result<int> run_import(const Flags& flags) {
+  const auto text = read_file(flags.config, 16 * mib);
+  if (!text) return fail(Code::invalid, text.error().message);
+  WEIR_LET(imported, import_satellite(*text, flags.config, process_variable));
+  for (const std::string& note : imported.notes) complain(note);
+  if (print_or_complain(imported.yaml) != exit_done) return exit_failed;
+  const auto checked = parse_config(imported.yaml, "the result", {catalog_of(builtin_plugins())});
+  if (!checked) complain(checked.error().message);
+  return checked ? exit_done : exit_failed;
 }
 
 }  // namespace weir::cli
