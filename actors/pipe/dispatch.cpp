@@ -7,27 +7,27 @@
 namespace weir {
 namespace {
 
-/// The longest stretches of a parcel's events that are all of these kinds, and of one type.
-std::vector<std::pair<KindAndEncoding, Slice>> slices_of(const Parcel& parcel, uint32_t index,
-                                                         AcceptedKinds accepted) {
+/// The longest stretches of a batch's events that are all of these kinds, and of one type.
+std::vector<std::pair<KindAndEncoding, Slice>> slices_of(const PendingBatch& pending,
+                                                         uint32_t index, AcceptedKinds accepted) {
   std::vector<std::pair<KindAndEncoding, Slice>> slices;
-  const auto origin = std::make_shared<Origin>(parcel.origin);
-  origin->indices = parcel.indices;
+  const auto origin = std::make_shared<Origin>(pending.origin);
+  origin->indices = pending.indices;
   const uint64_t first_number =
-      (parcel.entry.first + parcel.begin - parcel.earlier.stored) * parcel.fan_out +
-      parcel.earlier.passed;
-  for (const Payload::Group& group : parcel.events->groups()) {
+      (pending.entry.first + pending.begin - pending.earlier.stored) * pending.fan_out +
+      pending.earlier.passed;
+  for (const Payload::Group& group : pending.events->groups()) {
     const bool local =
-        accepted.kinds != accepted.local_kinds && is_local(parcel.events->attributes_of(group));
+        accepted.kinds != accepted.local_kinds && is_local(pending.events->attributes_of(group));
     if (!(local ? accepted.local_kinds : accepted.kinds).test(static_cast<size_t>(group.kind)))
       continue;
     const KindAndEncoding type =
         accepted.by_type
-            ? KindAndEncoding(group.kind, native::encoding_of(parcel.events->attributes_of(group)))
+            ? KindAndEncoding(group.kind, native::encoding_of(pending.events->attributes_of(group)))
             : KindAndEncoding();
     if (slices.empty() || slices.back().second.end != group.first || slices.back().first != type) {
-      slices.emplace_back(type, Slice{parcel.events, group.first, group.first, index,
-                                      parcel.attempt, parcel.source, first_number, origin});
+      slices.emplace_back(type, Slice{pending.events, group.first, group.first, index,
+                                      pending.attempt, pending.source, first_number, origin});
     }
     slices.back().second.end += group.count;
   }
@@ -68,14 +68,15 @@ std::vector<Delivery> Dispatch::select(AcceptedKinds accepted, uint64_t max_byte
     }
     filling[type].bytes += bytes;
     Delivery& last = deliveries[filling[type].index];
-    if (!last.empty() && last.back().parcel == slice.parcel && last.back().end == slice.begin) {
+    if (!last.empty() && last.back().batch_index == slice.batch_index &&
+        last.back().end == slice.begin) {
       last.back().end = slice.end;
     } else {
       last.push_back(slice);
     }
   };
-  for (uint32_t index = 0; index < parcels_.size(); ++index) {
-    for (const auto& typed : slices_of(parcels_[index], index, accepted)) {
+  for (uint32_t index = 0; index < batches_.size(); ++index) {
+    for (const auto& typed : slices_of(batches_[index], index, accepted)) {
       const Slice& slice = typed.second;
       if (const uint64_t bytes = slice.events->lines(slice.begin, slice.end).size();
           bytes <= max_bytes) {
@@ -94,21 +95,22 @@ std::vector<Delivery> Dispatch::select(AcceptedKinds accepted, uint64_t max_byte
 }
 
 void Dispatch::drop_other_than(AcceptedKinds accepted) {
-  for (uint32_t index = 0; index < parcels_.size() && !accepted.local_kinds.all(); ++index) {
+  for (uint32_t index = 0; index < batches_.size() && !accepted.local_kinds.all(); ++index) {
     for (auto& [type, slice] :
-         slices_of(parcels_[index], index, {~accepted.kinds, ~accepted.local_kinds})) {
+         slices_of(batches_[index], index, {~accepted.kinds, ~accepted.local_kinds})) {
       undelivered_[index].push_back({std::move(slice)});
     }
   }
 }
 
 void Dispatch::note(std::vector<Undelivered> undelivered) {
-  for (Undelivered& one : undelivered) undelivered_.at(one.slice.parcel).push_back(std::move(one));
+  for (Undelivered& one : undelivered)
+    undelivered_.at(one.slice.batch_index).push_back(std::move(one));
 }
 
-void Dispatch::count_fates(Parcel& parcel, const std::vector<Undelivered>& undelivered) {
-  Tally& tally = parcel.outcome.tally;
-  std::vector<const Undelivered*> fates(undelivered.empty() ? 0 : parcel.events->count());
+void Dispatch::count_fates(PendingBatch& pending, const std::vector<Undelivered>& undelivered) {
+  Tally& tally = pending.outcome.tally;
+  std::vector<const Undelivered*> fates(undelivered.empty() ? 0 : pending.events->count());
   for (const Undelivered& one : undelivered) {
     for (uint32_t at = one.slice.begin; at < one.slice.end; ++at) {
       if (fates[at] == nullptr || !fates[at]->reason) fates[at] = &one;
@@ -118,23 +120,23 @@ void Dispatch::count_fates(Parcel& parcel, const std::vector<Undelivered>& undel
     if (fates[at] == nullptr) continue;
     ++(fates[at]->reason ? tally.dead_lettered : tally.dropped);
     if (fates[at]->reason) {
-      parcel.outcome.dead_letters.push_back(
-          {parcel.indices.empty() ? at : parcel.indices[at], fates[at]->reason});
+      pending.outcome.dead_letters.push_back(
+          {pending.indices.empty() ? at : pending.indices[at], fates[at]->reason});
     }
   }
-  tally.delivered = parcel.events->count() - tally.dead_lettered - tally.dropped;
+  tally.delivered = pending.events->count() - tally.dead_lettered - tally.dropped;
 }
 
 uint64_t Dispatch::finish() {
   uint64_t given_up = 0;
-  std::vector<Parcel> parcels = std::exchange(parcels_, {});
-  for (size_t index = 0; index < parcels.size(); ++index) {
-    Parcel& parcel = parcels[index];
+  std::vector<PendingBatch> batches = std::exchange(batches_, {});
+  for (size_t index = 0; index < batches.size(); ++index) {
+    PendingBatch& pending = batches[index];
     // Fallbackers skip abandoned slices, so their silence does not mean that these were delivered.
-    if (parcel.attempt.abandoned()) continue;
-    count_fates(parcel, undelivered_[index]);
-    given_up += parcel.outcome.tally.dead_lettered + parcel.outcome.tally.dropped;
-    parcel.done(std::move(parcel.outcome));
+    if (pending.attempt.abandoned()) continue;
+    count_fates(pending, undelivered_[index]);
+    given_up += pending.outcome.tally.dead_lettered + pending.outcome.tally.dropped;
+    pending.done(std::move(pending.outcome));
   }
   return given_up;
 }

@@ -27,11 +27,11 @@ KindAndEncoding type_of(const Delivery& delivery);
 /// The number of events in a delivery, and the bytes of their bodies.
 Flow measure(const Delivery& delivery);
 
-/// Parcels that go out together: splits them among forwarders, and works out each event's fate.
+/// Batches that go out together: splits them among forwarders, and works out each event's fate.
 class Dispatch {
  public:
-  explicit Dispatch(std::vector<Parcel> parcels)
-      : parcels_(std::move(parcels)), undelivered_(parcels_.size()) {}
+  explicit Dispatch(std::vector<PendingBatch> batches)
+      : batches_(std::move(batches)), undelivered_(batches_.size()) {}
 
   /// The events of these kinds, in deliveries of at most `max_bytes` or one event.
   [[nodiscard]] std::vector<Delivery> select(AcceptedKinds accepted, uint64_t max_bytes) const;
@@ -40,14 +40,14 @@ class Dispatch {
   void drop_other_than(AcceptedKinds accepted);
   void note(std::vector<Undelivered> undelivered);
 
-  /// Answers every parcel. An event that any forwarder gave up on counts as dead-lettered or
+  /// Answers every batch. An event that any forwarder gave up on counts as dead-lettered or
   /// dropped, whatever the others did. Returns how many do.
   uint64_t finish();
 
  private:
-  static void count_fates(Parcel& parcel, const std::vector<Undelivered>& undelivered);
+  static void count_fates(PendingBatch& pending, const std::vector<Undelivered>& undelivered);
 
-  std::vector<Parcel> parcels_;
+  std::vector<PendingBatch> batches_;
   std::vector<std::vector<Undelivered>> undelivered_;
 };
 

@@ -2,14 +2,14 @@
 
 namespace weir {
 
-void Dispatcher::push(std::vector<Parcel> parcels) {
-  for (Parcel& parcel : parcels) {
-    const Flow flow = flow_of(*parcel.events);
+void Dispatcher::push(std::vector<PendingBatch> batches) {
+  for (PendingBatch& pending : batches) {
+    const Flow flow = flow_of(*pending.events);
     probe().took(flow);
     probe().set_backlog(backlog_ += flow);
     if (gathered_flow_.bytes + flow.bytes > max_bytes_) dispatch();
     if (gathered_.empty()) due_ = now() + max_wait_;
-    gathered_.push_back(std::move(parcel));
+    gathered_.push_back(std::move(pending));
     gathered_flow_ += flow;
   }
   dispatch_if_due();
@@ -22,8 +22,8 @@ void Dispatcher::dispatch_if_due() {
 
 void Dispatcher::dispatch() {
   if (gathered_.empty()) return;
-  std::erase_if(gathered_, [](const Parcel& parcel) { return parcel.attempt.abandoned(); });
-  for (const Parcel& parcel : gathered_) probe().show(parcel.events);
+  std::erase_if(gathered_, [](const PendingBatch& pending) { return pending.attempt.abandoned(); });
+  for (const PendingBatch& pending : gathered_) probe().show(pending.events);
   const uint64_t number = next_number_++;
   // It awaits this method too, in case no forwarder takes anything.
   Open made{Dispatch(std::exchange(gathered_, {})), std::exchange(gathered_flow_, {}), 1};

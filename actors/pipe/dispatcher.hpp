@@ -8,8 +8,8 @@
 
 namespace weir {
 
-/// Gathers parcels until they reach a size or an age, and hands each of a sender's forwarders the
-/// kinds of event that it takes. It answers the queue once all of them are done with a parcel, so a
+/// Gathers batches until they reach a size or an age, and hands each of a sender's forwarders the
+/// kinds of event that it takes. It answers the queue once all of them are done with a batch, so a
 /// crash takes nothing from it that is not on disk.
 class Dispatcher final : public Actor, public protocol::Stage {
  public:
@@ -26,7 +26,7 @@ class Dispatcher final : public Actor, public protocol::Stage {
     return {{"dispatches open", std::to_string(open_.size())}};
   }
 
-  void push(std::vector<Parcel> parcels) override;
+  void push(std::vector<PendingBatch> batches) override;
   void flush() override;
 
  private:
@@ -44,7 +44,7 @@ class Dispatcher final : public Actor, public protocol::Stage {
   std::vector<Route> routes_;
   uint64_t max_bytes_;
   Duration max_wait_;
-  std::vector<Parcel> gathered_;
+  std::vector<PendingBatch> gathered_;
   Flow gathered_flow_;
   Instant due_;
   Alarm alarm_{*this, [this] { dispatch_if_due(); }};

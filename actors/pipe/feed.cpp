@@ -113,7 +113,7 @@ void Feed::send(const ItemPtr& item, const Attempt& attempt, Reply<> done) {
         if (outcome) item->outcome = std::move(*outcome);
         done(outcome.map([](const Outcome&) {}));
       });
-  Parcel parcel{
+  PendingBatch pending{
       .entry = entry,
       .begin = static_cast<uint32_t>(item->from - entry.first),
       .end = entry.batch->count(),
@@ -125,8 +125,8 @@ void Feed::send(const ItemPtr& item, const Attempt& attempt, Reply<> done) {
       .origin = {next_.log.derive(fmt::format("{} {}", settings_.cursor.name, entry.epoch)), false,
                  entry.first},
       .earlier = item->from == settled_.to ? pieces_ : EarlierPieces()};
-  if (settings_.receipts) settings_.receipts->mark(parcel, start_, settings_.cursor.stream.tier);
-  settings_.push(std::move(parcel));
+  if (settings_.receipts) settings_.receipts->mark(pending, start_, settings_.cursor.stream.tier);
+  settings_.push(std::move(pending));
 }
 
 void Feed::settle(const ItemPtr& item) {

@@ -15,7 +15,7 @@
 
 namespace weir {
 
-/// Reads one partition from a cursor against credit, hands out its batches as parcels until each is
+/// Reads one partition from a cursor against credit, hands out its batches until each is
 /// answered, and moves the cursor over those that are, in order.
 class Feed : Part {
  public:
@@ -23,12 +23,12 @@ class Feed : Part {
     Ref<protocol::Streams> store;
     CursorName cursor;
     uint64_t window_bytes = 0;
-    std::function<void(Parcel)> push;
+    std::function<void(PendingBatch)> push;
 
     /// Called when no more will be pushed until something is answered.
     std::function<void(uint32_t partition)> flush;
     std::function<void()> on_progress;
-    /// Whether a parcel may be a piece of a batch, when memory is short.
+    /// Whether it may hand out a piece of a batch, when memory is short.
     bool may_cut = false;
     /// Whether it may go beyond its window, as far as the sender delivers in a few seconds.
     bool reads_ahead = false;

@@ -34,12 +34,12 @@ class FilterStage final : public Actor, public protocol::Stage {
     return {{"filters", std::to_string(filters_.size())}};
   }
 
-  void push(std::vector<Parcel> parcels) override;
+  void push(std::vector<PendingBatch> batches) override;
   void flush() override { next_.tell(&protocol::Stage::flush); }
 
  private:
-  void filter(Parcel& parcel);
-  void take_out_unwanted(Parcel& parcel) const;
+  void filter(PendingBatch& pending);
+  void take_out_unwanted(PendingBatch& pending) const;
 
   FilterChain filters_;
   std::string fingerprint_;
@@ -47,10 +47,10 @@ class FilterStage final : public Actor, public protocol::Stage {
   Demand demand_;
   Ref<protocol::Stage> next_;
 
-  /// Once draining, parcels wait here to be interrupted. Refusing them now would abandon those that
+  /// Once draining, batches wait here to be interrupted. Refusing them now would abandon those that
   /// are further down the lane.
   bool draining_ = false;
-  std::vector<Parcel> turned_away_;
+  std::vector<PendingBatch> turned_away_;
 };
 
 }  // namespace weir

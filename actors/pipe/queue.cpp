@@ -126,11 +126,11 @@ void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::
         store,
         {stream, sender.cursor},
         sender.window_bytes,
-        [this, &sender, shared](Parcel parcel) {
-          parcel.origin.afar = shared;
-          parcel.origin.tenant = sender.tenant;
-          parcel.marks_tenant = sender.marks_tenant;
-          push(sender, std::move(parcel));
+        [this, &sender, shared](PendingBatch pending) {
+          pending.origin.afar = shared;
+          pending.origin.tenant = sender.tenant;
+          pending.marks_tenant = sender.marks_tenant;
+          push(sender, std::move(pending));
         },
         [&sender](uint32_t partition) {
           sender.lanes[partition % sender.lanes.size()].tell(&protocol::Stage::flush);
@@ -145,21 +145,21 @@ void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::
   }
 }
 
-void QueueActor::push(const Sender& sender, Parcel parcel) {
-  const Flow flow{parcel.end - parcel.begin, parcel.entry.batch->header().inflated_bytes};
+void QueueActor::push(const Sender& sender, PendingBatch pending) {
+  const Flow flow{pending.end - pending.begin, pending.entry.batch->header().inflated_bytes};
   probe().passed(flow);
   if (!settings_.reading_pipe.empty() && &sender == &settings_.senders.front()) {
     probe().took(flow);
     if (const auto events =
-            probe().is_tapped() ? parcel.entry.inflate().value_or(nullptr) : nullptr) {
-      probe().show(events, parcel.begin, parcel.end);
+            probe().is_tapped() ? pending.entry.inflate().value_or(nullptr) : nullptr) {
+      probe().show(events, pending.begin, pending.end);
     }
   }
   // A stream that once had more partitions shares the lanes among them.
-  const Ref<protocol::Stage>& lane = sender.lanes[parcel.partition % sender.lanes.size()];
-  std::vector<Parcel> parcels;
-  parcels.push_back(std::move(parcel));
-  lane.tell(&protocol::Stage::push, std::move(parcels));
+  const Ref<protocol::Stage>& lane = sender.lanes[pending.partition % sender.lanes.size()];
+  std::vector<PendingBatch> batches;
+  batches.push_back(std::move(pending));
+  lane.tell(&protocol::Stage::push, std::move(batches));
   if (draining_) lane.tell(&protocol::Stage::flush);
 }
 

@@ -70,7 +70,7 @@ class QueueActor final : public Actor, public protocol::Queue {
   void add_readers(const std::vector<Sender>& senders, SourceReaders::Readers& readers,
                    const SourceReaders::Place& place, const Gather<>& opened);
   void report_backlog() const;
-  void push(const Sender& sender, Parcel parcel);
+  void push(const Sender& sender, PendingBatch pending);
   void flush_lanes() const;
 
   Settings settings_;

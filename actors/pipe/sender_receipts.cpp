@@ -170,29 +170,29 @@ void SenderReceipts::read_passed(std::vector<Passed> ends) {
   visit_next_place();
 }
 
-void SenderReceipts::mark(Parcel& parcel, const CursorSet::Member& cursor, Tier tier) const {
-  const Entry& entry = parcel.entry;
+void SenderReceipts::mark(PendingBatch& pending, const CursorSet::Member& cursor, Tier tier) const {
+  const Entry& entry = pending.entry;
   const bool has_copies = access_.cluster.homes.get()->contains(cursor_.stream.name);
-  parcel.origin.identity = {.sender = sender_,
-                            .merged = tier != Tier::local,
-                            .has_copies = has_copies,
-                            .stored = entry.batch,
-                            .begin = parcel.begin,
-                            .committed = entry.committed,
-                            .horizon = horizon_.value()};
+  pending.origin.identity = {.sender = sender_,
+                             .merged = tier != Tier::local,
+                             .has_copies = has_copies,
+                             .stored = entry.batch,
+                             .begin = pending.begin,
+                             .committed = entry.committed,
+                             .horizon = horizon_.value()};
   if (!has_copies) return;
   const auto is_passed = [&](const Id& log) {
-    const uint64_t offset = entry.first + parcel.begin;
+    const uint64_t offset = entry.first + pending.begin;
     return first_gap(receipts_.numbers_of(log), offset).first != offset;
   };
   // An operator who moves the cursor back wants them again.
   if (cursor.cursor.tally.replayed > 0 && is_passed(cursor.position.log) &&
       !is_passed(since_moved(cursor)))
     return;
-  Receipts::Events events{entry.batch->header(), {parcel.begin, parcel.end}, entry.committed};
-  parcel.repeats = receipts_.repeats_among(events);
+  Receipts::Events events{entry.batch->header(), {pending.begin, pending.end}, entry.committed};
+  pending.repeats = receipts_.repeats_among(events);
   events.reader = undelivered;
-  if (!parcel.repeats.empty()) parcel.undelivered = receipts_.repeats_among(events);
+  if (!pending.repeats.empty()) pending.undelivered = receipts_.repeats_among(events);
 }
 
 void SenderReceipts::note_undelivered(const Entry& entry, Range offsets) {

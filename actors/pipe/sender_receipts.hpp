@@ -34,8 +34,8 @@ class SenderReceipts : Part {
   void recover(Recovery what);
   [[nodiscard]] bool is_recovering() const { return !recoveries_.empty(); }
 
-  /// Says which of a parcel's events are repeats, and how others can know them.
-  void mark(Parcel& parcel, const CursorSet::Member& cursor, Tier tier) const;
+  /// Says which of a batch's events are repeats, and how others can know them.
+  void mark(PendingBatch& pending, const CursorSet::Member& cursor, Tier tier) const;
   /// The sender is through with the entry, from offset `from` on.
   void add(const Entry& entry, uint64_t from, const CursorSet::Member& cursor,
            const Outcome& outcome);

@@ -35,12 +35,13 @@ void Shipper::review() {
     if (spool.tier != Tier::spool || routes_[spool].reader) continue;
     Route& route = routes_[spool];
     route.reader = std::make_unique<CursorReader>(
-        *this, Feed::Settings{access_.stores->disk(),
-                              {spool, spool_cursor},
-                              window_bytes,
-                              [this, spool](Parcel parcel) { ship(spool, std::move(parcel)); },
-                              [](uint32_t /*partition*/) {},
-                              [this] { probe().set_backlog(in_flight()); }});
+        *this,
+        Feed::Settings{access_.stores->disk(),
+                       {spool, spool_cursor},
+                       window_bytes,
+                       [this, spool](PendingBatch pending) { ship(spool, std::move(pending)); },
+                       [](uint32_t /*partition*/) {},
+                       [this] { probe().set_backlog(in_flight()); }});
     route.reader->follow();
     route.second_copy
         .emplace(*this,
@@ -52,35 +53,36 @@ void Shipper::review() {
   }
 }
 
-void Shipper::ship(const StreamName& spool, Parcel parcel) {
-  if (parcel.attempt.abandoned()) return;
+void Shipper::ship(const StreamName& spool, PendingBatch pending) {
+  if (pending.attempt.abandoned()) return;
   Route& route = routes_.at(spool);
   const StreamName stream{spool.name, spool.tenant};
   const std::string wanted = destination(spool, route.destination);
   if (wanted.empty()) {
-    return parcel.done(fail(Code::unavailable, fmt::format("stream {} waits for {}", stream.text(),
-                                                           access_.stores->policy(spool).replicated
-                                                               ? "a second node"
-                                                               : "an active collector")));
+    return pending.done(fail(Code::unavailable, fmt::format("stream {} waits for {}", stream.text(),
+                                                            access_.stores->policy(spool).replicated
+                                                                ? "a second node"
+                                                                : "an active collector")));
   }
   // The old node's answers come first: what it has stored must not be sent to another as well.
   if (route.unanswered > 0 && (wanted != route.destination || !route.postponed.empty())) {
-    return route.postponed.push_back(std::move(parcel));
+    return route.postponed.push_back(std::move(pending));
   }
   route.destination = wanted;
   ++route.unanswered;
   const auto topology = access_.cluster.topology.get();
   if (const Member* holder = topology->find(wanted)) {
-    shipments_.note(spool, *holder, {.partition = parcel.partition, .offset = parcel.entry.first});
+    shipments_.note(spool, *holder,
+                    {.partition = pending.partition, .offset = pending.entry.first});
     route.second_copy.value().add_holder(*holder);
   }
   route.second_copy.value().release();
-  const Flow flow{parcel.end - parcel.begin, parcel.entry.batch->bytes().size()};
+  const Flow flow{pending.end - pending.begin, pending.entry.batch->bytes().size()};
   probe().took(flow);
-  const Attempt attempt = parcel.attempt;
+  const Attempt attempt = pending.attempt;
   auto stored =
-      reply([this, spool, wanted, flow, partition = parcel.partition, end = parcel.entry.end,
-             attempt, done = std::move(parcel.done)](const Result<>& outcome) mutable {
+      reply([this, spool, wanted, flow, partition = pending.partition, end = pending.entry.end,
+             attempt, done = std::move(pending.done)](const Result<>& outcome) mutable {
         note_outcome(wanted, outcome);
         if (outcome) probe().passed(flow);
         if (outcome && !attempt.abandoned() && routes_.contains(spool)) {
@@ -93,15 +95,15 @@ void Shipper::ship(const StreamName& spool, Parcel parcel) {
         if (answered == routes_.end() || answered->second.unanswered == 0 ||
             --answered->second.unanswered > 0)
           return;
-        for (Parcel& next : std::exchange(answered->second.postponed, {}))
+        for (PendingBatch& next : std::exchange(answered->second.postponed, {}))
           ship(spool, std::move(next));
       });
   access_.streams_at(wanted, stream)
       .tell(&protocol::Streams::append,
             Append{.stream = stream,
-                   .batch = parcel.entry.batch,
-                   .events = parcel.entry.events,
-                   .partition_key = checksum(access_.cluster.name()) + parcel.partition,
+                   .batch = pending.entry.batch,
+                   .events = pending.entry.events,
+                   .partition_key = checksum(access_.cluster.name()) + pending.partition,
                    .relayed = true},
             attempt, attempt.guard(std::move(stored)));
 }

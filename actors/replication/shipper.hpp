@@ -46,7 +46,7 @@ class Shipper final : public Actor, public protocol::Shipper {
     std::unique_ptr<CursorReader> reader;
     std::string destination;
     size_t unanswered = 0;
-    std::vector<Parcel> postponed;
+    std::vector<PendingBatch> postponed;
     std::optional<SecondCopy> second_copy;  ///< Made with the reader.
   };
 
@@ -54,7 +54,7 @@ class Shipper final : public Actor, public protocol::Shipper {
   void settle_confirmations();
 
   [[nodiscard]] std::string destination(const StreamName& spool, const std::string& current) const;
-  void ship(const StreamName& spool, Parcel parcel);
+  void ship(const StreamName& spool, PendingBatch pending);
   void note_outcome(const std::string& node, const Result<>& outcome);
   [[nodiscard]] std::set<std::string> unreachable() const;
   [[nodiscard]] Flow in_flight() const;

@@ -29,7 +29,7 @@ struct Identity {
   bool merged = false;      ///< Whether their log is a merged one, or a mirror's copy of that.
   bool has_copies = false;  ///< Whether their stream is merged, or once was.
   BatchPtr stored;          ///< Its runs have their producers and sequence numbers.
-  uint32_t begin = 0;       ///< As in `Parcel`.
+  uint32_t begin = 0;       ///< As in `PendingBatch`.
   Timestamp committed;
   Duration horizon{};  ///< How long their stream remembers a silent producer.
 };
@@ -42,7 +42,7 @@ struct Origin {
   /// Whether it is another node's, which other copies of the pipe may read next.
   bool afar = false;
   uint64_t first = 0;             ///< The batch's offset.
-  std::vector<uint32_t> indices;  ///< As in `Parcel`.
+  std::vector<uint32_t> indices;  ///< As in `PendingBatch`.
   BatchPtr batch;                 ///< If no filter has touched its events.
   std::string tenant;  ///< Whose they are, if the sender reads them beside its pipe's queue.
   Identity identity;
@@ -60,7 +60,7 @@ struct EarlierPieces {
 
 /// One stored batch on its way through a sender's lane. If it is destroyed unanswered, the queue
 /// reads it again from the cursor.
-struct Parcel {
+struct PendingBatch {
   Entry entry;
   uint32_t begin = 0;  ///< The events of the batch that are to be sent.
   uint32_t end = 0;
@@ -82,13 +82,13 @@ struct Parcel {
   Outcome outcome;
 };
 
-/// Consecutive events of one parcel.
+/// Consecutive events of one batch.
 struct Slice {
   PayloadPtr events;
   uint32_t begin = 0;
   uint32_t end = 0;
-  uint32_t parcel = 0;  ///< Which of the dispatched parcels they came from.
-  Attempt attempt;      ///< That parcel's.
+  uint32_t batch_index = 0;  ///< Which of the dispatched batches they came from.
+  Attempt attempt;           ///< That batch's.
   /// `events` are numbered from `first_number` under this id, the same each time that they are
   /// sent.
   Id producer;
@@ -141,10 +141,10 @@ class Stage {
  public:
   virtual ~Stage() = default;
 
-  /// Takes over parcels, and with them the duty to answer each.
-  virtual void push(std::vector<Parcel> parcels) = 0;
+  /// Takes over batches, and with them the duty to answer each.
+  virtual void push(std::vector<PendingBatch> batches) = 0;
 
-  /// Says that waiting will bring no more parcels for now.
+  /// Says that waiting will bring no more batches for now.
   virtual void flush() = 0;
 };
 

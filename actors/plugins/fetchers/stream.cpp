@@ -46,38 +46,38 @@ class StreamFetcher final : public Actor {
     const Feed::Settings feed{streams_at_(place.first, place.second),
                               {place.second, cursor_.name},
                               window_bytes,
-                              [this](Parcel parcel) { copy(std::move(parcel)); },
+                              [this](PendingBatch pending) { copy(std::move(pending)); },
                               [](uint32_t /*partition*/) {},
                               [this] { probe().set_backlog(readers_.in_flight()); }};
     readers.emplace_back(*this, feed).open(CursorMode::hold, Start(), opened.reply());
   }
-  void copy(Parcel parcel) {
-    const uint32_t count = parcel.end - parcel.begin;
-    const auto events = parcel.entry.inflate();
+  void copy(PendingBatch pending) {
+    const uint32_t count = pending.end - pending.begin;
+    const auto events = pending.entry.inflate();
     if (!events) {
       probe().error(events.error());
-      return parcel.done(Outcome{{.damaged = count}});
+      return pending.done(Outcome{{.damaged = count}});
     }
     Outcome outcome{{.delivered = count}};
-    Ranges fresh{{parcel.begin, parcel.end}};
-    for (const Range& repeat : parcel.repeats) remove_range(fresh, repeat);
+    Ranges fresh{{pending.begin, pending.end}};
+    for (const Range& repeat : pending.repeats) remove_range(fresh, repeat);
     std::vector<Append> requests;
     for (const Range& range : fresh) {
       const auto begin = static_cast<uint32_t>(range.first);
       const auto end = static_cast<uint32_t>(range.end);
-      requests.push_back(sealer_.seal({{}, nullptr, first_of(*events, end), parcel.partition},
-                                      {{parcel.source, parcel.entry.first + begin, 0, end - begin}},
-                                      begin));
+      requests.push_back(
+          sealer_.seal({{}, nullptr, first_of(*events, end), pending.partition},
+                       {{pending.source, pending.entry.first + begin, 0, end - begin}}, begin));
       outcome.tally.filtered += range.end - range.first - requests.back().batch->count();
     }
     outcome.tally.delivered -= outcome.tally.filtered;
     const Gather<> all(converting<Gather<>::Outcomes>(
-        std::move(parcel.done), [outcome](const Gather<>::Outcomes& each) {
+        std::move(pending.done), [outcome](const Gather<>::Outcomes& each) {
           return first_failure(each).map([&] { return Outcome(outcome); });
         }));
     for (Append& request : requests) {
-      queue_.tell(&protocol::Queue::append, std::move(request), parcel.attempt,
-                  parcel.attempt.guard(all.reply()));
+      queue_.tell(&protocol::Queue::append, std::move(request), pending.attempt,
+                  pending.attempt.guard(all.reply()));
     }
   }
 
