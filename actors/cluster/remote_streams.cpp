@@ -6,54 +6,54 @@ namespace {
 /// It keeps no state, so it reads its letters on the sender's thread.
 class RemoteStreams final : public Mailbox, public Recipient, public protocol::Streams {
  public:
-  struct Way {
+  struct Shared {
     ClusterView cluster;
     CallClient calls;
     Ref<protocol::SiteGateway> gateway;
   };
 
-  RemoteStreams(std::shared_ptr<const Way> way, std::string node)
-      : way_(std::move(way)), node_(std::move(node)) {}
+  RemoteStreams(std::shared_ptr<const Shared> shared, std::string node)
+      : shared_(std::move(shared)), node_(std::move(node)) {}
 
   void post(Letter letter) override { letter(*this); }
 
   void append(Append request, Attempt attempt, Reply<> done) override {
-    way_->calls.call(node_, calls::append, std::move(attempt), std::move(done), request);
+    shared_->calls.call(node_, calls::append, std::move(attempt), std::move(done), request);
   }
 
   void read(Read request, Duration wait, Attempt attempt, Reply<Chunk> done) override {
     // Mergers and mirrors, who go by the stored size, are their site's only readers of that.
-    if (!request.by_stored_size && way_->cluster.is_far(node_)) {
-      return way_->gateway.tell(&protocol::SiteGateway::read, node_, std::move(request), wait,
-                                std::move(attempt), std::move(done));
+    if (!request.by_stored_size && shared_->cluster.is_far(node_)) {
+      return shared_->gateway.tell(&protocol::SiteGateway::read, node_, std::move(request), wait,
+                                   std::move(attempt), std::move(done));
     }
-    way_->calls.call_while(node_, calls::read, attempt, std::move(done), request, wait);
+    shared_->calls.call_while(node_, calls::read, attempt, std::move(done), request, wait);
   }
 
   void locate(StreamName stream, std::optional<Start> start, std::string group,
               Reply<Located> done) override {
-    way_->calls.call(node_, calls::locate, {}, std::move(done), stream, start, group);
+    shared_->calls.call(node_, calls::locate, {}, std::move(done), stream, start, group);
   }
 
   void open_cursor(CursorName name, CursorMode mode, Start start, Reply<> done) override {
-    way_->calls.call(node_, calls::open_cursor, {}, std::move(done), name, mode, start);
+    shared_->calls.call(node_, calls::open_cursor, {}, std::move(done), name, mode, start);
   }
 
   void watch_cursor(CursorName name, uint64_t seen, Attempt attempt,
                     Reply<CursorSet> done) override {
-    way_->calls.call_while(node_, calls::watch_cursor, attempt, std::move(done), name, seen);
+    shared_->calls.call_while(node_, calls::watch_cursor, attempt, std::move(done), name, seen);
   }
 
   void advance(Advance request, Reply<> done) override {
-    way_->calls.call(node_, calls::advance, {}, std::move(done), request);
+    shared_->calls.call(node_, calls::advance, {}, std::move(done), request);
   }
 
   void commit_group(CursorName name, std::vector<Position> positions, Reply<> done) override {
-    way_->calls.call(node_, calls::commit_group, {}, std::move(done), name, positions, false);
+    shared_->calls.call(node_, calls::commit_group, {}, std::move(done), name, positions, false);
   }
 
  private:
-  std::shared_ptr<const Way> way_;
+  std::shared_ptr<const Shared> shared_;
   std::string node_;
 };
 
@@ -107,12 +107,12 @@ void serve_copies(const CallServer& server, const std::shared_ptr<Stores>& store
 
 StreamsAt reach_streams(ClusterView cluster, std::shared_ptr<Stores> stores, CallClient calls,
                         Ref<protocol::SiteGateway> gateway) {
-  const auto way = std::make_shared<const RemoteStreams::Way>(
-      RemoteStreams::Way{std::move(cluster), std::move(calls), std::move(gateway)});
-  return [way, stores = std::move(stores)](const std::string& node,
-                                           const StreamName& stream) -> Ref<protocol::Streams> {
-    if (node == way->cluster.name()) return stores->of(stream);
-    return Ref<protocol::Streams>(std::make_shared<RemoteStreams>(way, node));
+  const auto shared = std::make_shared<const RemoteStreams::Shared>(
+      RemoteStreams::Shared{std::move(cluster), std::move(calls), std::move(gateway)});
+  return [shared, stores = std::move(stores)](const std::string& node,
+                                              const StreamName& stream) -> Ref<protocol::Streams> {
+    if (node == shared->cluster.name()) return stores->of(stream);
+    return Ref<protocol::Streams>(std::make_shared<RemoteStreams>(shared, node));
   };
 }
 

@@ -29,14 +29,9 @@ const Member* choose(const Topology& topology, const Homes& homes, const Home& h
 
 void choose_mirrors(const Topology& topology, const Homes& homes, const MergePlan& plan,
                     Home& home) {
-  // After a promotion the site that merged takes the place of the one that now does.
-  std::multiset<std::string> sites(plan.mirrors.begin(), plan.mirrors.end());
   const Member* primary = topology.find(home.primary);
   if (primary == nullptr) return;
-  if (primary->site != plan.at && sites.contains(primary->site)) {
-    sites.erase(sites.find(primary->site));
-    sites.insert(plan.at);
-  }
+  std::multiset<std::string> sites = mirror_sites(plan, primary->site);
   std::erase_if(home.mirrors, [&](const std::string& name) {
     const Member* mirror = topology.find(name);
     if (mirror == nullptr || !sites.contains(mirror->site)) return true;
@@ -50,6 +45,12 @@ void choose_mirrors(const Topology& topology, const Homes& homes, const MergePla
 }
 
 }  // namespace
+
+std::multiset<std::string> mirror_sites(const MergePlan& plan, const std::string& primary_site) {
+  std::multiset<std::string> sites(plan.mirrors.begin(), plan.mirrors.end());
+  if (sites.extract(primary_site)) sites.insert(plan.at);
+  return sites;
+}
 
 BusEvents decide_homes(const Topology& topology, Homes known, const TransportPlan& plan,
                        Timestamp now) {

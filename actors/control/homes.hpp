@@ -11,4 +11,8 @@ namespace weir {
 BusEvents decide_homes(const Topology& topology, Homes known, const TransportPlan& plan,
                        Timestamp now);
 
+/// The sites that should each have a mirror. After a promotion, the site that merged takes the
+/// place of the one that now does.
+std::multiset<std::string> mirror_sites(const MergePlan& plan, const std::string& primary_site);
+
 }  // namespace weir

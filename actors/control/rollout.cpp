@@ -4,6 +4,7 @@
 
 #include "messages/base/crypto.hpp"
 #include "messages/base/log.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir {
@@ -101,16 +102,10 @@ void Rollout::check() {
         }
         for (const std::string& name : targets_) note(name, "valid", "");
         if (!dry_run_) return try_next();
-        finish();
+        done_(values_of(reports_));
       }));
   for (const std::string& node : checkers)
     settings_.calls.call(node, calls::check_config, {}, all.reply(), content_);
-}
-
-void Rollout::finish() {
-  std::vector<Report> reports;
-  for (const auto& [name, report] : reports_) reports.push_back(report);
-  done_(std::move(reports));
 }
 
 void Rollout::publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then) {
@@ -191,7 +186,7 @@ void Rollout::commit() {
         // A write that failed may yet have happened, so it is made again rather than taken back.
         if (!published) return retry(&Rollout::commit);
         log::info("rolled out {} to {} members", artifact_.hash, targets_.size());
-        finish();
+        done_(values_of(reports_));
       });
 }
 

@@ -42,7 +42,7 @@ class Rollout final : public Part {
   void commit();
   void revert(const Error& cause);
   void withdraw();
-  void finish();
+
   void retry(void (Rollout::*step)());
   void wait(Stage stage);
   void publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/runtime/actor.hpp"
+#include "actors/runtime/part.hpp"
 #include "messages/base/backoff.hpp"
 #include "messages/protocols/control.hpp"
 
@@ -8,23 +8,20 @@ namespace weir {
 
 /// Follows topics for one of the broker's own actors, from the moment that it starts. Part of that
 /// actor.
-class Subscriber {
+class Subscriber final : Part {
  public:
   Subscriber(const Actor& actor, Ref<protocol::Bus> bus, std::vector<std::string> patterns,
              std::function<void(const BusEvent&)> on_event)
-      : actor_(actor),
+      : Part(actor),
         bus_(std::move(bus)),
         request_{std::move(patterns), {}, 1min},
         on_event_(std::move(on_event)) {}
-  Subscriber(const Subscriber&) = delete;
-  Subscriber& operator=(const Subscriber&) = delete;
-  ~Subscriber() { life_.abandon(); }
 
   void poll() {
     bus_.tell(&protocol::Bus::poll, request_, life_,
-              actor_.reply<std::vector<News>>([this](const Result<std::vector<News>>& all) {
+              reply<std::vector<News>>([this](const Result<std::vector<News>>& all) {
                 if (!all)
-                  return actor_.after(backoff_.next(actor_.runtime().random()), [this] { poll(); });
+                  return after(backoff_.next(actor_.runtime().random()), [this] { poll(); });
                 backoff_.reset();
                 for (const News& news : *all) {
                   request_.known[news.topic] = news.next;
@@ -36,12 +33,10 @@ class Subscriber {
   }
 
  private:
-  const Actor& actor_;
   Ref<protocol::Bus> bus_;
   Poll request_;
   std::function<void(const BusEvent&)> on_event_;
   Backoff backoff_{2ms, 500ms};
-  Attempt life_;
 };
 
 }  // namespace weir

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/batch.hpp"
 #include "messages/model/control/placement.hpp"
@@ -11,13 +12,6 @@ namespace {
 
 constexpr Duration review_interval = 250ms;
 constexpr Duration merge_read_wait = 30s;
-
-std::vector<Position> values_of(const std::map<Id, Position>& positions) {
-  std::vector<Position> values;
-  values.reserve(positions.size());
-  for (const auto& [log, position] : positions) values.push_back(position);
-  return values;
-}
 
 }  // namespace
 

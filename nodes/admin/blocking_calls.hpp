@@ -10,17 +10,6 @@
 /// How a command, which runs on the pool, waits for actors.
 namespace weir::admin {
 
-/// What `question` finds in an actor of a known type, between two of its messages.
-template <class Kind, class Question>
-auto ask_actor(Cell& cell, Question question) {
-  using Found = std::invoke_result_t<Question, const Kind&>;
-  return await<Found>("the actor", 2s, [&](Reply<Found> done) {
-    cell.post_control([question, done = std::move(done)](Recipient& actor) mutable {
-      done(std::invoke(question, dynamic_cast<const Kind&>(actor)));
-    });
-  });
-}
-
 /// As `await`, and again for about a second while `is_starting` says so of the error.
 template <class T, class Sender, class Predicate>
 Result<T> await_with_retries(std::string_view whom, Duration timeout, const Sender& send,

@@ -26,11 +26,16 @@ struct LinkLoad {
   Lag lag;
 };
 
-/// Empty if the node lacks that actor.
+/// What `question` finds in an actor, between two of its messages. Empty if the node lacks it.
 template <class Kind, class Found>
-Result<Found> asked_of(const FlowDeps& node, const char* path, Found (Kind::*question)() const) {
+Result<Found> ask_actor(const FlowDeps& node, const char* path, Found (Kind::*question)() const) {
   const auto cell = node.runtime.directory().find(path);
-  return cell ? ask_actor<Kind>(*cell, question) : Found();
+  if (!cell) return Found();
+  return await<Found>("the actor", 2s, [&](Reply<Found> done) {
+    cell->post_control([question, done = std::move(done)](Recipient& actor) mutable {
+      done(std::invoke(question, dynamic_cast<const Kind&>(actor)));
+    });
+  });
 }
 
 /// The node that is to get what a cursor holds, if that is known.
@@ -50,9 +55,9 @@ std::string recipient_of(const FlowDeps& node, const CursorName& cursor,
 Result<Answer> list_links(const FlowDeps& node, const Arguments& arguments) {
   WEIR_LET(view, view_streams(node.stores));
   std::map<std::string, LinkLoad> links;
-  WEIR_LET(traffic, asked_of(node, "/cluster/links", &LinksActor::traffic));
+  WEIR_LET(traffic, ask_actor(node, "/cluster/links", &LinksActor::traffic));
   for (const auto& [peer, rate] : traffic) links[peer].bytes_a_second = rate;
-  WEIR_LET(spools, asked_of(node, "/cluster/shipper", &Shipper::destinations));
+  WEIR_LET(spools, ask_actor(node, "/cluster/shipper", &Shipper::destinations));
   for (const StreamView& stream : view.streams) {
     for (const LogView& log : stream.logs) {
       for (const CursorView& cursor : log.cursors) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "actors/control/homes.hpp"
 #include "actors/runtime/cell.hpp"
 #include "config/pipe_streams.hpp"
 #include "messages/base/text.hpp"
@@ -50,8 +51,7 @@ void assess_merge(const Topology& topology, const std::string& subject, const Me
     health.notes.push_back(
         {subject,
          fmt::format("is merged at site {}, not {}, until a 'promote' moves it", at, plan.at)});
-  std::multiset<std::string> sites(plan.mirrors.begin(), plan.mirrors.end());
-  if (at != plan.at && sites.extract(at)) sites.insert(plan.at);
+  std::multiset<std::string> sites = mirror_sites(plan, at);
   for (const std::string& mirror : home->mirrors) sites.extract(site_of(mirror));
   for (const std::string& site : sites)
     health.problems.push_back(

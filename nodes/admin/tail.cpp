@@ -5,6 +5,7 @@
 #include <condition_variable>
 
 #include "actors/cluster/stream_reader.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
@@ -116,13 +117,6 @@ struct TailPage {
   }
 };
 
-std::vector<Position> positions_in(const std::map<Id, Position>& by_log) {
-  std::vector<Position> positions;
-  positions.reserve(by_log.size());
-  for (const auto& [log, position] : by_log) positions.push_back(position);
-  return positions;
-}
-
 }  // namespace
 
 Result<Answer> read_tail(const Runtime& runtime, const StreamAccess& streams,
@@ -143,7 +137,7 @@ Result<Answer> read_tail(const Runtime& runtime, const StreamAccess& streams,
     if (request.after) page.skipped += first - from.offset;
     from = {tail.partition, tail.log, tail.epoch, first};
   }
-  plan.known = positions_in(page.next);
+  plan.known = values_of(page.next);
   BlockingReader reader(runtime, streams, plan);
   WEIR_TRY(reader.open());
   const StreamReader::Demand demand{1 * mib, request.limit, plan.now};
@@ -156,7 +150,7 @@ Result<Answer> read_tail(const Runtime& runtime, const StreamAccess& streams,
   const Row all = Row()
                       .add("events", Fact::list(events))
                       .add("skipped", Fact::count(page.skipped))
-                      .add("next", Fact::of(to_hex(pack(positions_in(page.next)))));
+                      .add("next", Fact::of(to_hex(pack(values_of(page.next)))));
   return Answer{.json = all.fact().json, .warning = chunk ? "" : chunk.error().message};
 }
 
