@@ -1,6 +1,5 @@
 #include "config/reader.hpp"
 
-#include <fmt/core.h>
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
@@ -40,8 +39,8 @@ Result<uint64_t> within_bounds(const Option& option, std::string_view text, uint
                             : option.type == Option::Type::duration
                                 ? format_duration(Duration(bound))
                                 : std::to_string(bound);
-  return fail(Code::invalid, fmt::format("{} is out of range: the {} is {}", quote(text),
-                                         value < option.least ? "least" : "most", shown));
+  return fail(Code::invalid, "{} is out of range: the {} is {}", quote(text),
+              value < option.least ? "least" : "most", shown);
 }
 
 /// Returns its number, or 0 for types that have none.
@@ -57,11 +56,11 @@ Result<uint64_t> check_scalar(const Option& option, std::string_view text) {
     case Option::Type::address: WEIR_TRY(Address::parse(text)); break;
     case Option::Type::choice:
       if (contains(option.choices, text)) break;
-      return fail(Code::invalid,
-                  fmt::format("unknown value {}; {}", quote(text), suggest(text, option.choices)));
+      return fail(Code::invalid, "unknown value {}; {}", quote(text),
+                  suggest(text, option.choices));
     case Option::Type::count:
       if (const auto count = parse_count(trim(text))) return within_bounds(option, text, *count);
-      return fail(Code::invalid, fmt::format("{} is not a whole number", quote(text)));
+      return fail(Code::invalid, "{} is not a whole number", quote(text));
     case Option::Type::size: {
       WEIR_LET(size, parse_size(text));
       return within_bounds(option, text, size);

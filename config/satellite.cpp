@@ -249,8 +249,7 @@ Result<ImportedConfig> import_satellite(std::string_view yaml, const std::string
                                join({fixed.begin(), fixed.end()}, ", "));
     return imported;
   } catch (const YAML::Exception& error) {
-    return fail(Code::invalid,
-                fmt::format("{}:{}: invalid YAML: {}", file, error.mark.line + 1, error.msg));
+    return fail(Code::invalid, "{}:{}: invalid YAML: {}", file, error.mark.line + 1, error.msg);
   }
 }
 

@@ -30,17 +30,17 @@ Result<std::string> expand(std::string_view reference, const Variables& variable
   if (name.starts_with("env:")) name.remove_prefix(4);
   if (name.empty() || name.find_first_of(":${ ") != std::string_view::npos) {
     return fail(Code::invalid,
-                fmt::format("cannot expand {}: write ${{VAR}}, ${{VAR:-default}}, ${{env:VAR}} "
-                            "or ${{file:PATH}}",
-                            quote(fmt::format("${{{}}}", reference))));
+                "cannot expand {}: write ${{VAR}}, ${{VAR:-default}}, ${{env:VAR}} "
+                "or ${{file:PATH}}",
+                quote(fmt::format("${{{}}}", reference)));
   }
   const auto value = variables(std::string(name));
   if (fallback && (!value || value->empty())) return *fallback;
   if (value) return *value;
   return fail(Code::invalid,
-              fmt::format("the environment variable {} is not set; set it, or give a "
-                          "default as in ${{{}:-value}}",
-                          quote(name), printable(name)));
+              "the environment variable {} is not set; set it, or give a "
+              "default as in ${{{}:-value}}",
+              quote(name), printable(name));
 }
 
 /// Where the reference that `text` starts with ends. A default may hold references of its own.
@@ -81,11 +81,11 @@ Result<Substituted> substitute(std::string_view text, const Variables& variables
     text.remove_prefix(at);
     const size_t end = closing_brace(text);
     if (end == std::string_view::npos) {
-      return fail(Code::invalid, fmt::format("{} has no closing brace", quote(text)));
+      return fail(Code::invalid, "{} has no closing brace", quote(text));
     }
     const std::string_view written = text.substr(2, end - 2);
     if (written.size() > 4 * kib) {
-      return fail(Code::invalid, fmt::format("{} is too long", quote(text)));
+      return fail(Code::invalid, "{} is too long", quote(text));
     }
     // Only a default that is used gets expanded, so an unset variable in an unused one is no error.
     const size_t split_at = written.find(":-");

@@ -5,61 +5,61 @@
 
 namespace weir::apm {
 
-bool Accumulator::is_absurd(const Portion& portion, Timestamp time) const {
-  return time > portion.arrival + most_skew ||
-         time < std::max(portion.arrival - settings_->limits.reports[0], Timestamp(24h));
+bool Accumulator::is_absurd(const FlatBatch& input, Timestamp time) const {
+  return time > input.arrival + most_skew ||
+         time < std::max(input.arrival - settings_->limits.reports[0], Timestamp(24h));
 }
 
-void Accumulator::count(const Portion& portion, Measure measure) {
-  if (is_absurd(portion, measure.candidate.time)) return;
+void Accumulator::count(const FlatBatch& input, Measure measure) {
+  if (is_absurd(input, measure.candidate.time)) return;
   measure.key.period = minute_of(measure.candidate.time);
-  table_->add(portion.tenant, measure);
+  table_->add(input.tenant, measure);
 }
 
-void Accumulator::count_or_set_aside(const Portion& portion, Measure measure) {
-  if (!is_absurd(portion, measure.candidate.time)) {
+void Accumulator::count_or_set_aside(const FlatBatch& input, Measure measure) {
+  if (!is_absurd(input, measure.candidate.time)) {
     measure.key.period = minute_of(measure.candidate.time);
     waiting_.push_back(measure);
-    if (waiting_.size() == Table::most_at_once) finish(portion);
+    if (waiting_.size() == Table::most_at_once) finish(input);
     return;
   }
   const std::string claimed = format_timestamp(measure.candidate.time);
-  count(portion,
+  count(input,
         {.key = {Report::notice, 0, measure.key.service, "", absurd_time_notice,
                  report_names.at(static_cast<size_t>(measure.key.report))},
          .candidate =
-             {portion.arrival, {}, true, measure.candidate.trace_id, measure.candidate.tree_id},
+             {input.arrival, {}, true, measure.candidate.trace_id, measure.candidate.tree_id},
          .detail = claimed});
 }
 
-void Accumulator::finish(const Portion& portion) {
-  table_->add_all(portion.tenant, waiting_);
+void Accumulator::finish(const FlatBatch& input) {
+  table_->add_all(input.tenant, waiting_);
   waiting_.clear();
 }
 
-bool Accumulator::may_be_sample(const Portion& portion, Measure measure) {
+bool Accumulator::may_be_sample(const FlatBatch& input, Measure measure) {
   // Whatever is among the best of all is among the best of any part, so it may forget at any time.
   constexpr size_t most_bytes = 32 * mib;
   if (!contenders_ || contenders_->bytes() > most_bytes) contenders_ = std::make_unique<Table>();
   measure.key.period = minute_of(measure.candidate.time);
-  const bool taken = contenders_->add(portion.tenant, measure);
+  const bool taken = contenders_->add(input.tenant, measure);
   contenders_->take_journal();
-  return taken || is_absurd(portion, measure.candidate.time);
+  return taken || is_absurd(input, measure.candidate.time);
 }
 
-Bundle& Accumulator::bundle_for(const Portion& portion, Dataset dataset, const Event& event) {
-  if (events_.full() || bundle_.label.tenant != portion.tenant || bundle_.dataset != dataset ||
+Bundle& Accumulator::bundle_for(const FlatBatch& input, Dataset dataset, const Event& event) {
+  if (events_.full() || bundle_.label.tenant != input.tenant || bundle_.dataset != dataset ||
       event.size() > Payload::target_bytes) {
     close_bundle();
-    bundle_ = {dataset, {portion.tenant}};
+    bundle_ = {dataset, {input.tenant}};
   }
   events_.add(event);
   return bundle_;
 }
 
-void Accumulator::shelve_batch(const Portion& portion) {
-  Bundle bundle{Dataset::trees, {portion.tenant}, portion.batch};
-  for (const Tree& tree : portion.flat.trees) bundle.describe(tree);
+void Accumulator::keep_batch(const FlatBatch& input) {
+  Bundle bundle{Dataset::trees, {input.tenant}, input.batch};
+  for (const Tree& tree : input.flat.trees) bundle.describe(tree);
   keep(std::move(bundle));
 }
 
@@ -76,16 +76,16 @@ void Accumulator::keep(Bundle bundle) {
   bundles_.push_back(std::move(bundle));
 }
 
-Harvest Accumulator::harvest(bool folds) {
+ProcessorOutput Accumulator::take_output(bool folds) {
   close_bundle();
-  Harvest harvest{.bundles = std::exchange(bundles_, {})};
+  ProcessorOutput output{.bundles = std::exchange(bundles_, {})};
   if (folds) {
-    harvest.table = std::exchange(table_, std::make_shared<Table>());
+    output.table = std::exchange(table_, std::make_shared<Table>());
   } else {
-    harvest.journal = table_->take_journal();
-    harvest.table_bytes = table_->bytes();
+    output.journal = table_->take_journal();
+    output.table_bytes = table_->bytes();
   }
-  return harvest;
+  return output;
 }
 
 }  // namespace weir::apm

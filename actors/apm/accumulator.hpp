@@ -8,17 +8,17 @@
 namespace weir::apm {
 
 /// Some of a batch's events, flattened once for all processors.
-struct Portion {
+struct FlatBatch {
   std::string tenant;
   Timestamp arrival;
   PayloadPtr events;  ///< What `flat` points into.
   BatchPtr batch;     ///< If it has just these events.
-  Flat flat;
+  FlatEvents flat;
 };
 
-using PortionPtr = std::shared_ptr<const Portion>;
+using FlatBatchPtr = std::shared_ptr<const FlatBatch>;
 
-/// What one processor has made of its portions, until it is harvested.
+/// What one processor has made of its flat batchs, until it is harvested.
 class Accumulator {
  public:
   explicit Accumulator(SettingsPtr settings) : settings_(std::move(settings)) {}
@@ -26,24 +26,24 @@ class Accumulator {
   [[nodiscard]] const Settings& settings() const { return *settings_; }
 
   /// Whether a time cannot be right, or is too old for its minute to be kept.
-  [[nodiscard]] bool is_absurd(const Portion& portion, Timestamp time) const;
+  [[nodiscard]] bool is_absurd(const FlatBatch& input, Timestamp time) const;
   /// Counts it in the minute of its time. One with an absurd time is left out.
-  void count(const Portion& portion, Measure measure);
+  void count(const FlatBatch& input, Measure measure);
   /// The same, but one with an absurd time is counted as such, in the minute of its arrival. Its
   /// texts must last until `finish`.
-  void count_or_set_aside(const Portion& portion, Measure measure);
-  /// Ends the work on a portion.
-  void finish(const Portion& portion);
+  void count_or_set_aside(const FlatBatch& input, Measure measure);
+  /// Ends the work on a flat batch.
+  void finish(const FlatBatch& input);
   /// Whether it could become a sample. It errs only towards yes.
-  bool may_be_sample(const Portion& portion, Measure measure);
+  bool may_be_sample(const FlatBatch& input, Measure measure);
 
   /// Keeps an event, and returns the bundle that is to describe it.
-  Bundle& bundle_for(const Portion& portion, Dataset dataset, const Event& event);
+  Bundle& bundle_for(const FlatBatch& input, Dataset dataset, const Event& event);
 
-  /// Keeps a portion that is all trees as its batch, which need not be compressed again.
-  void shelve_batch(const Portion& portion);
+  /// Keeps a flat batch that is all trees as its batch, which need not be compressed again.
+  void keep_batch(const FlatBatch& input);
 
-  Harvest harvest(bool folds);
+  ProcessorOutput take_output(bool folds);
 
  private:
   void close_bundle();

@@ -28,25 +28,24 @@ Receipts::Events stored_events_of(const Slice& slice) {
 
 }  // namespace
 
-Result<PortionPtr> portion_of(const Slice& slice, std::string tenant, Timestamp arrival,
-                              const Ranges& skipped) {
-  const auto portion = std::make_shared<Portion>();
-  portion->tenant = std::move(tenant);
-  portion->arrival = arrival;
-  portion->events = slice.events;
-  if (skipped.empty() && slice.count() == slice.events->count())
-    portion->batch = slice.origin->batch;
+Result<FlatBatchPtr> flatten(const Slice& slice, std::string tenant, Timestamp arrival,
+                             const Ranges& skipped) {
+  const auto input = std::make_shared<FlatBatch>();
+  input->tenant = std::move(tenant);
+  input->arrival = arrival;
+  input->events = slice.events;
+  if (skipped.empty() && slice.count() == slice.events->count()) input->batch = slice.origin->batch;
   // A guess, which spares copying them as they grow.
   constexpr size_t bytes_a_message = 128;
-  portion->flat.trees.reserve(slice.count());
-  portion->flat.messages.reserve(slice.events->lines(slice.begin, slice.end).size() /
-                                 bytes_a_message);
+  input->flat.trees.reserve(slice.count());
+  input->flat.messages.reserve(slice.events->lines(slice.begin, slice.end).size() /
+                               bytes_a_message);
   Result<> added;
   slice.events->for_each(slice.begin, slice.end, [&](uint32_t index, const Event& event) {
-    if (added && !covers(skipped, slice.origin->offset_of(index))) added = portion->flat.add(event);
+    if (added && !covers(skipped, slice.origin->offset_of(index))) added = input->flat.add(event);
   });
   WEIR_TRY(added);
-  return portion;
+  return input;
 }
 
 void Analyzer::boot(Reply<> done) {
@@ -64,7 +63,7 @@ void Analyzer::recover() {
     receipts_ = {};
     for (const Receipt& receipt : stored->receipts) receipts_.restore(receipt);
     run_ = runtime().random().id();
-    portions_ = 0;
+    inputs_ = 0;
     trouble_.reset();
     for (Reply<>& flushed : std::exchange(open_.waiting, {})) flushed({});
   }));
@@ -83,20 +82,21 @@ void Analyzer::start_over(const Error& cause) {
   after(is_restart ? 10ms : 1000ms, [this] { recover(); });
 }
 
-void Analyzer::take(const std::vector<Serving>& servings, const Attempt& attempt, Reply<> done) {
+void Analyzer::take(const std::vector<FlatSlice>& flat_slices, const Attempt& attempt,
+                    Reply<> done) {
   if (attempt.abandoned()) return;
   if (trouble_) return done(fail(*trouble_));
   if (has_stopped_counting()) return done(fail(Code::interrupted, "the analyzer is leaving"));
-  for (const Serving& serving : servings) {
-    const Origin& origin = *serving.slice.origin;
-    if (serving.slice.attempt.abandoned()) continue;
+  for (const FlatSlice& flat_slice : flat_slices) {
+    const Origin& origin = *flat_slice.slice.origin;
+    if (flat_slice.slice.attempt.abandoned()) continue;
     const bool afar = origin.afar || origin.identity.has_copies;
     if (!progresses_[origin.log].owned && (afar || !peers().empty())) {
       // That log alone is read again later, and the sender's others go on.
-      serving.slice.attempt.abandon();
+      flat_slice.slice.attempt.abandon();
       claim(origin.log, lineage_of(origin), afar);
     } else {
-      serve(serving);
+      count_once(flat_slice);
     }
   }
   open_.waiting.push_back(std::move(done));
@@ -104,8 +104,8 @@ void Analyzer::take(const std::vector<Serving>& servings, const Attempt& attempt
   if (!due_at_) alarm_.ring_by(due_at_.emplace(now() + checkpoint_delay));
 }
 
-void Analyzer::serve(const Serving& serving) {
-  const Slice& slice = serving.slice;
+void Analyzer::count_once(const FlatSlice& flat_slice) {
+  const Slice& slice = flat_slice.slice;
   Progress& progress = progresses_[slice.origin->log];
   const Range offsets{slice.origin->offset_of(slice.begin),
                       slice.origin->offset_of(slice.end - 1) + 1};
@@ -118,11 +118,11 @@ void Analyzer::serve(const Serving& serving) {
     receipts_.add(events);
   }
   const Range fresh = first_gap(counted, offsets.first);
-  PortionPtr portion = serving.portion;
+  FlatBatchPtr input = flat_slice.input;
   if (fresh.first != offsets.first || fresh.end < offsets.end) {
     for (uint32_t i = slice.begin; i < slice.end; ++i)
       repeats_ += covers(counted, slice.origin->offset_of(i)) ? 1 : 0;
-    portion = portion_of(slice, portion->tenant, portion->arrival, counted).value();
+    input = flatten(slice, input->tenant, input->arrival, counted).value();
   }
   const bool follows = progress.reader == slice.producer && progress.next <= offsets.first;
   add_range(progress.offsets, {follows ? progress.next : offsets.first, offsets.end});
@@ -135,9 +135,9 @@ void Analyzer::serve(const Serving& serving) {
   const Flow flow{slice.count(), slice.events->lines(slice.begin, slice.end).size()};
   probe().took(flow);
   open_.flow += flow;
-  ++portions_;
+  ++inputs_;
   for (const Ref<Processor>& processor : parts_.processors)
-    processor.tell(&Processor::take, run_, portion);
+    processor.tell(&Processor::take, run_, input);
   if (!fold_at_) fold_at_ = now() + parts_.settings->fold_delay;
 }
 
@@ -174,20 +174,20 @@ void Analyzer::checkpoint() {
   made.pieces = std::move(open_.pieces);
   committing_ = std::exchange(open_, {});
   const bool folds = made.folds;
-  const Gather<Harvest> harvests(reply<Gather<Harvest>::Outcomes>(
-      [this, made = std::move(made)](Result<Gather<Harvest>::Outcomes> outcomes) mutable {
+  const Gather<ProcessorOutput> outputs(reply<Gather<ProcessorOutput>::Outcomes>(
+      [this, made = std::move(made)](Result<Gather<ProcessorOutput>::Outcomes> outcomes) mutable {
         commit(std::move(made), std::move(outcomes).value());
       }));
   for (const Ref<Processor>& processor : parts_.processors)
-    processor.tell(&Processor::harvest, run_, portions_, folds, harvests.reply());
+    processor.tell(&Processor::take_output, run_, inputs_, folds, outputs.reply());
 }
 
-void Analyzer::commit(Commit commit, Gather<Harvest>::Outcomes harvests) {
+void Analyzer::commit(Commit commit, Gather<ProcessorOutput>::Outcomes outputs) {
   uint64_t table_bytes = 0;
-  for (Result<Harvest>& harvest : harvests) {
-    if (!harvest) return start_over(harvest.error());
-    table_bytes += harvest->table_bytes;
-    commit.harvests.push_back(std::move(*harvest));
+  for (Result<ProcessorOutput>& output : outputs) {
+    if (!output) return start_over(output.error());
+    table_bytes += output->table_bytes;
+    commit.outputs.push_back(std::move(*output));
   }
   if (table_bytes > most_table_bytes) open_.folds = true;
   parts_.writer.tell(&ReportWriter::commit, std::move(commit),

@@ -10,14 +10,14 @@
 namespace weir::apm {
 
 /// A slice of a delivery, and its events flattened.
-struct Serving {
+struct FlatSlice {
   Slice slice;
-  PortionPtr portion;
+  FlatBatchPtr input;
 };
 
 /// Flattens those of a slice's events whose offsets are not in `skipped`.
-Result<PortionPtr> portion_of(const Slice& slice, std::string tenant, Timestamp arrival,
-                              const Ranges& skipped = {});
+Result<FlatBatchPtr> flatten(const Slice& slice, std::string tenant, Timestamp arrival,
+                             const Ranges& skipped = {});
 
 /// Hands each event to the processors once, and commits their state together with the offsets that
 /// it covers. Only then are senders answered, so their cursors are never ahead of it. If anything
@@ -43,16 +43,16 @@ class Analyzer final : public Actor {
   void drain(Instant deadline, Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
 
-  void take(const std::vector<Serving>& servings, const Attempt& attempt, Reply<> done);
+  void take(const std::vector<FlatSlice>& flat_slices, const Attempt& attempt, Reply<> done);
   /// Answers once queries see all that it has taken.
   void flush(Reply<> done);
-  void cede(const std::string& claimant, const Id& log, const Lineage& lineage,
-            Reply<Progress> done);
+  void release_claim(const std::string& claimant, const Id& log, const Lineage& lineage,
+                     Reply<Progress> done);
   /// Gives another analyzer a piece of its history, and in the end tells it how far this one has
   /// counted, since nobody can ask once it has left. See `hand_over_call`.
   void hand_over(Reply<> done);
   void take_piece(Piece piece, Reply<> done);
-  void inherit(const Id& log, const Progress& counted, Reply<> done);
+  void take_progress(const Id& log, const Progress& counted, Reply<> done);
 
  private:
   /// What one commit covers.
@@ -71,29 +71,29 @@ class Analyzer final : public Actor {
   };
 
   /// Why a log cannot be claimed.
-  struct Obstacle {
+  struct ClaimFailure {
     Error cause;
     Instant last_met;
   };
 
   void start_over(const Error& cause);
   void recover();
-  void serve(const Serving& serving);
+  void count_once(const FlatSlice& flat_slice);
   void hurry();
   void checkpoint();
-  void commit(Commit commit, Gather<Harvest>::Outcomes harvests);
+  void commit(Commit commit, Gather<ProcessorOutput>::Outcomes outputs);
   void on_committed(const Result<>& outcome);
   /// The other analyzers.
   std::vector<std::string> peers();
   void claim(const Id& log, const Lineage& lineage, bool afar);
   /// Adds what another analyzer has counted.
   void learn(Progress& own, const Progress& theirs);
-  void report_obstacles();
+  void report_claim_failures();
   void on_claimed(const Id& log, bool afar, const std::vector<std::string>& peers,
                   const Gather<Progress>::Outcomes& answers);
   [[nodiscard]] bool has_stopped_counting() const;
-  void pass_on(const Store::Outgoing& left, const std::string& heir, Reply<> done);
-  void send_piece(const Piece& piece, const std::string& heir, Reply<> done);
+  void pass_on(const Store::Outgoing& left, const std::string& successor, Reply<> done);
+  void send_piece(const Piece& piece, const std::string& successor, Reply<> done);
   /// Hands over all, since the pipes that fed it now run elsewhere.
   void move_out();
   /// For a drain that was called off.
@@ -104,7 +104,7 @@ class Analyzer final : public Actor {
   std::optional<Error> trouble_{{Code::interrupted, "the analyzer is starting"}};
   Progresses progresses_;
   Receipts receipts_;
-  uint64_t portions_ = 0;
+  uint64_t inputs_ = 0;
   uint64_t repeats_ = 0;
   Round open_;
   std::optional<Round> committing_;
@@ -113,7 +113,7 @@ class Analyzer final : public Actor {
   Alarm alarm_{*this, [this] { checkpoint(); }};
 
   std::map<Id, Claim> claims_;
-  std::map<Id, Obstacle> obstacles_;
+  std::map<Id, ClaimFailure> claim_failures_;
   /// The topology may not list them yet.
   std::map<std::string, Instant> claimants_;
   bool handing_over_ = false;

@@ -9,7 +9,7 @@ namespace weir::apm {
 namespace {
 
 /// A log is asked for again within this, unless it has passed to another analyzer.
-constexpr Duration obstacle_life = 5s;
+constexpr Duration claim_failure_life = 5s;
 
 }  // namespace
 
@@ -48,7 +48,7 @@ void Analyzer::claim(const Id& log, const Lineage& lineage, bool afar) {
 void Analyzer::on_claimed(const Id& log, bool afar, const std::vector<std::string>& peers,
                           const Gather<Progress>::Outcomes& answers) {
   claims_.erase(log);
-  obstacles_.erase(log);
+  claim_failures_.erase(log);
   Progress& progress = progresses_[log];
   std::optional<size_t> silent;
   bool from_owner = false;
@@ -67,10 +67,10 @@ void Analyzer::on_claimed(const Id& log, bool afar, const std::vector<std::strin
     const std::string cause = fmt::format(
         "a share of the input waits for analyzer {}, which may have counted some of it: {}",
         peers[*silent], answers[*silent].error().message);
-    obstacles_[log] = {{Code::unavailable, cause}, now()};
-    after(obstacle_life, [this] { report_obstacles(); });
+    claim_failures_[log] = {{Code::unavailable, cause}, now()};
+    after(claim_failure_life, [this] { report_claim_failures(); });
   }
-  report_obstacles();
+  report_claim_failures();
 }
 
 void Analyzer::learn(Progress& own, const Progress& theirs) {
@@ -79,14 +79,15 @@ void Analyzer::learn(Progress& own, const Progress& theirs) {
   if (own.lineage.sender == Id()) own.lineage = theirs.lineage;
 }
 
-void Analyzer::report_obstacles() {
-  std::erase_if(obstacles_,
-                [&](const auto& one) { return now() - one.second.last_met >= obstacle_life; });
-  obstacles_.empty() ? probe().unstuck() : probe().stuck(obstacles_.begin()->second.cause);
+void Analyzer::report_claim_failures() {
+  std::erase_if(claim_failures_,
+                [&](const auto& one) { return now() - one.second.last_met >= claim_failure_life; });
+  claim_failures_.empty() ? probe().unstuck()
+                          : probe().stuck(claim_failures_.begin()->second.cause);
 }
 
-void Analyzer::cede(const std::string& claimant, const Id& log, const Lineage& lineage,
-                    Reply<Progress> done) {
+void Analyzer::release_claim(const std::string& claimant, const Id& log, const Lineage& lineage,
+                             Reply<Progress> done) {
   if (trouble_) return done(fail(*trouble_));
   claimants_[claimant] = now();
   const auto is_meant = [&](const auto& one) {

@@ -15,13 +15,14 @@ void Analyzer::hand_over(Reply<> done) {
   if (trouble_) return done(fail(*trouble_));
   handing_over_ = true;
   const auto topology = parts_.topology.get();
-  const Member* heir = nullptr;
+  const Member* successor = nullptr;
   for (const std::string& peer : peers()) {
     const Member* node = topology->find(peer);
-    if (node != nullptr && !node->draining && (heir == nullptr || node->is_up())) heir = node;
+    if (node != nullptr && !node->draining && (successor == nullptr || node->is_up()))
+      successor = node;
   }
-  flush(reply([this, name = heir == nullptr ? "" : heir->name,
-               is_up = heir != nullptr && heir->is_up(),
+  flush(reply([this, name = successor == nullptr ? "" : successor->name,
+               is_up = successor != nullptr && successor->is_up(),
                done = std::move(done)](const Result<>& flushed) mutable {
     if (!flushed) return done(flushed);
     parts_.writer.tell(&ReportWriter::outgoing, is_up,
@@ -33,45 +34,45 @@ void Analyzer::hand_over(Reply<> done) {
   }));
 }
 
-void Analyzer::pass_on(const Store::Outgoing& left, const std::string& heir, Reply<> done) {
-  if (left.piece && !heir.empty()) {
-    return send_piece(*left.piece, heir, converting<void>(std::move(done), []() -> Result<> {
+void Analyzer::pass_on(const Store::Outgoing& left, const std::string& successor, Reply<> done) {
+  if (left.piece && !successor.empty()) {
+    return send_piece(*left.piece, successor, converting<void>(std::move(done), []() -> Result<> {
       return fail(Code::interrupted, "there is more to hand over");
     }));
   }
   if (left.has_history) {
     return done(fail(Code::unavailable,
-                     heir.empty()
+                     successor.empty()
                          ? "no other analyzer can take its reports, logs and traces; "
                            "start one, or stop this node and give them up with 'nodes "
                            "forget'"
-                         : heir + " is to take its reports, logs and traces, and is down"));
+                         : successor + " is to take its reports, logs and traces, and is down"));
   }
   if (left.is_exporting)
     return done(fail(Code::unavailable, "ClickHouse or Cassandra has yet to get all that it has"));
   if (trouble_) return done(fail(*trouble_));
-  if (heir.empty() || progresses_.empty()) return done({});
+  if (successor.empty() || progresses_.empty()) return done({});
   for (auto& [log, progress] : progresses_) {
     progress.owned = false;
     open_.changed.insert(log);
   }
   Progresses counted = progresses_;
   counted.begin()->second.receipts = receipts_.all();
-  open_.waiting.push_back(reply([this, heir, counted = std::move(counted),
+  open_.waiting.push_back(reply([this, successor, counted = std::move(counted),
                                  done = std::move(done)](const Result<>& committed) mutable {
     if (!committed) return done(committed);
     const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
     for (const auto& [log, progress] : counted)
-      parts_.calls.call(heir, take_progress_call, {}, all.reply(), log, progress);
+      parts_.calls.call(successor, take_progress_call, {}, all.reply(), log, progress);
   }));
   hurry();
 }
 
-void Analyzer::send_piece(const Piece& piece, const std::string& heir, Reply<> done) {
-  parts_.calls.call(heir, take_piece_call, {},
-                    reply([this, heir, id = piece.id, number = piece.number,
+void Analyzer::send_piece(const Piece& piece, const std::string& successor, Reply<> done) {
+  parts_.calls.call(successor, take_piece_call, {},
+                    reply([this, successor, id = piece.id, number = piece.number,
                            done = std::move(done)](const Result<>& taken) mutable {
-                      if (!taken) return done(fail(taken.error().within(heir)));
+                      if (!taken) return done(fail(taken.error().within(successor)));
                       parts_.writer.tell(&ReportWriter::forget_outgoing, id, number,
                                          std::move(done));
                     }),
@@ -122,7 +123,7 @@ void Analyzer::take_piece(Piece piece, Reply<> done) {
   hurry();
 }
 
-void Analyzer::inherit(const Id& log, const Progress& counted, Reply<> done) {
+void Analyzer::take_progress(const Id& log, const Progress& counted, Reply<> done) {
   if (trouble_) return done(fail(*trouble_));
   if (has_stopped_counting()) return done(fail(Code::unavailable, "the heir is leaving too"));
   Progress& progress = progresses_[log];

@@ -63,7 +63,7 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, U
       settings_->limits.datasets[static_cast<size_t>(Dataset::trees)] - (now - bundle.written);
   const std::string ttl =
       CqlSession::integer(static_cast<int32_t>(std::clamp<Duration>(left, 1s, longest_ttl) / 1s));
-  Flat flat;
+  FlatEvents flat;
   events->for_each([&](uint32_t /*index*/, const Event& event) { std::ignore = flat.add(event); });
   std::vector<std::pair<std::string, CqlSession::Values>> executions;
   std::vector<size_t> tree_indices;
@@ -105,9 +105,9 @@ Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Uploaded&
   return count == most_bundles;
 }
 
-Result<Findings> ask_cassandra(const Settings& settings, const Query& query) {
+Result<QueryResult> ask_cassandra(const Settings& settings, const Query& query) {
   WEIR_LET(session, CqlSession::open(settings.cassandra));
-  Findings findings{.of_all_nodes = true};
+  QueryResult findings{.of_all_nodes = true};
   const auto by_trace = session.prepare(
       in_keyspace(R"(SELECT tree FROM "{}".trees WHERE tenant = ? AND trace_id = ?)", settings));
   // Until something has been sent, there are no tables.

@@ -24,6 +24,6 @@ class CassandraUploader final : public Uploader {
 };
 
 /// The trees of all analyzers that have the query's id, as their own or as their trace's.
-Result<Findings> ask_cassandra(const Settings& settings, const Query& query);
+Result<QueryResult> ask_cassandra(const Settings& settings, const Query& query);
 
 }  // namespace weir::apm

@@ -38,7 +38,7 @@ class ClickHouseUploader final : public Uploader {
 };
 
 /// Reports and business data of all analyzers.
-Result<Findings> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now);
+Result<QueryResult> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now);
 
 /// The columns that both sides agree on, in order.
 inline constexpr const char* series_columns =

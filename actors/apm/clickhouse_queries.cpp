@@ -158,9 +158,9 @@ Result<> read_business(ClickHouseSession& session, const Query& query,
 
 }  // namespace
 
-Result<Findings> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now) {
+Result<QueryResult> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now) {
   ClickHouseSession session(settings);
-  Findings findings{.of_all_nodes = true};
+  QueryResult findings{.of_all_nodes = true};
   const Result<> read = query.dataset
                             ? read_business(session, query, findings.events)
                             : read_reports(session, settings, query, now, findings.groups);

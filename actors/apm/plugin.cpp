@@ -17,14 +17,14 @@ class ApmForwarder final : public Forwarder {
       : analyzer_(std::move(analyzer)), tenant_(std::move(tenant)), clock_(clock) {}
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
-    std::vector<Serving> servings;
+    std::vector<FlatSlice> flat_slices;
     for (const Slice& slice : delivery) {
-      auto portion = portion_of(
-          slice, slice.origin->tenant.empty() ? tenant_ : slice.origin->tenant, clock_.wall());
-      if (!portion) return done(fail(portion.error()));
-      servings.push_back({slice, std::move(*portion)});
+      auto input = flatten(slice, slice.origin->tenant.empty() ? tenant_ : slice.origin->tenant,
+                           clock_.wall());
+      if (!input) return done(fail(input.error()));
+      flat_slices.push_back({slice, std::move(*input)});
     }
-    analyzer_.tell(&Analyzer::take, std::move(servings), attempt, std::move(done));
+    analyzer_.tell(&Analyzer::take, std::move(flat_slices), attempt, std::move(done));
   }
 
  private:
@@ -35,7 +35,7 @@ class ApmForwarder final : public Forwarder {
 
 bool is_used(const Event& event) {
   if (event.kind != EventKind::metric && event.kind != EventKind::record) return true;
-  Flat flat;
+  FlatEvents flat;
   // One that cannot be read is to become a dead letter.
   return !flat.add(event) || !flat.trees.empty() ||
          std::ranges::any_of(flat.readings, &Reading::is_countable);
@@ -77,19 +77,6 @@ ActorSpec exporter_of(const char* name, const Setting& options, const SettingsPt
 
 }  // namespace
 
-Plugin forwarder() {
-  return {
-      {.role = PluginRole::forwarder,
-       .name = "apm",
-       .summary =
-           "Counts trees, spans, runtime metrics and logs in this node's reports, each once. The "
-           "section `apm` has the settings.",
-       .batch = {{4 * mib, 10ms}},
-       .keeps_tenants_apart = true},
-      ForwarderMaker(make),
-      is_used};
-}
-
 std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
   Service& service = *services.apm;
   const auto settings = settings_of(config, services);
@@ -130,3 +117,20 @@ std::optional<ActorSpec> plan(const Config& config, NodeServices& services) {
 }
 
 }  // namespace weir::apm
+
+namespace weir {
+
+Plugin apm_forwarder() {
+  return {
+      {.role = PluginRole::forwarder,
+       .name = "apm",
+       .summary =
+           "Counts trees, spans, runtime metrics and logs in this node's reports, each once. The "
+           "section `apm` has the settings.",
+       .batch = {{4 * mib, 10ms}},
+       .keeps_tenants_apart = true},
+      ForwarderMaker(apm::make),
+      apm::is_used};
+}
+
+}  // namespace weir

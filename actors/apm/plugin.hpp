@@ -4,8 +4,6 @@
 
 namespace weir::apm {
 
-Plugin forwarder();
-
 /// The subtree `/apm`, if one of the node's pipes has that forwarder.
 std::optional<ActorSpec> plan(const Config& config, NodeServices& services);
 

@@ -13,22 +13,22 @@ class Processor final : public Actor {
       : Actor(context), kind_(kind), settings_(std::move(settings)), accumulator_(settings_) {}
 
   /// `run` changes whenever the analyzer starts over from the disk.
-  void take(const Id& run, const PortionPtr& portion) {
+  void take(const Id& run, const FlatBatchPtr& input) {
     follow(run);
     ++taken_;
-    kind_.work(*portion, accumulator_);
-    accumulator_.finish(*portion);
-    const Flow flow{portion->flat.trees.size() + portion->flat.logs.size(),
-                    portion->events->bytes().size()};
+    kind_.work(*input, accumulator_);
+    accumulator_.finish(*input);
+    const Flow flow{input->flat.trees.size() + input->flat.logs.size(),
+                    input->events->bytes().size()};
     probe().took(flow);
     probe().passed(flow);
   }
 
-  /// Fails unless it has had all the `portions` of the run.
-  void harvest(const Id& run, uint64_t portions, bool folds, Reply<Harvest> done) {
+  /// Fails unless it has had all the `inputs` of the run.
+  void take_output(const Id& run, uint64_t inputs, bool folds, Reply<ProcessorOutput> done) {
     follow(run);
-    if (taken_ != portions) return done(fail(Code::interrupted, "a processor has restarted"));
-    done(accumulator_.harvest(folds));
+    if (taken_ != inputs) return done(fail(Code::interrupted, "a processor has restarted"));
+    done(accumulator_.take_output(folds));
   }
 
  private:

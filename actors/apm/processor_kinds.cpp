@@ -7,14 +7,14 @@ namespace {
 
 using Kind = Message::Kind;
 
-std::span<const Message> messages_of(const Portion& portion, const Tree& tree) {
-  return std::span(portion.flat.messages).subspan(tree.first, tree.end - tree.first);
+std::span<const Message> messages_of(const FlatBatch& input, const Tree& tree) {
+  return std::span(input.flat.messages).subspan(tree.first, tree.end - tree.first);
 }
 
 template <class Visitor>
-void for_each_message(const Portion& portion, Visitor visit) {
-  for (const Tree& tree : portion.flat.trees) {
-    for (const Message& message : messages_of(portion, tree)) visit(tree, message);
+void for_each_message(const FlatBatch& input, Visitor visit) {
+  for (const Tree& tree : input.flat.trees) {
+    for (const Message& message : messages_of(input, tree)) visit(tree, message);
   }
 }
 
@@ -25,10 +25,10 @@ Measure measure_of(Report report, const Tree& tree, const Message& message) {
 }
 
 template <Kind kind, Report report>
-void count_all(const Portion& portion, Accumulator& accumulator) {
-  for_each_message(portion, [&](const Tree& tree, const Message& message) {
+void count_all(const FlatBatch& input, Accumulator& accumulator) {
+  for_each_message(input, [&](const Tree& tree, const Message& message) {
     if (message.kind == kind)
-      accumulator.count_or_set_aside(portion, measure_of(report, tree, message));
+      accumulator.count_or_set_aside(input, measure_of(report, tree, message));
   });
 }
 
@@ -43,80 +43,80 @@ std::string gist_of(std::string_view text) {
   return gist;
 }
 
-void find_problems(const Portion& portion, Accumulator& accumulator) {
-  for_each_message(portion, [&](const Tree& tree, const Message& message) {
+void find_problems(const FlatBatch& input, Accumulator& accumulator) {
+  for_each_message(input, [&](const Tree& tree, const Message& message) {
     const bool is_slow = accumulator.settings().is_slow(message);
     if (message.success && !is_slow) return;
     Measure measure = measure_of(Report::problem, tree, message);
     measure.detail = message.data;
-    if (!message.success) accumulator.count(portion, measure);
+    if (!message.success) accumulator.count(input, measure);
     if (!is_slow) return;
     const std::string type = "long-" + to_lower(message.type);
     measure.key.type = type;
-    accumulator.count(portion, measure);
+    accumulator.count(input, measure);
   });
-  for (const Log& log : portion.flat.logs) {
+  for (const Log& log : input.flat.logs) {
     if (log.level < Level::error) continue;
     const std::string name = log.exception.empty() ? gist_of(log.text) : log.exception;
     const std::string detail =
         log.stack_trace.empty() ? log.text : log.text + '\n' + log.stack_trace;
-    accumulator.count(portion, {.key = {Report::problem, 0, log.service, log.host, "Log", name,
-                                        name_of(log.level)},
-                                .candidate = {log.time, {}, true, log.trace_id},
-                                .detail = detail});
+    accumulator.count(
+        input, {.key = {Report::problem, 0, log.service, log.host, "Log", name, name_of(log.level)},
+                .candidate = {log.time, {}, true, log.trace_id},
+                .detail = detail});
   }
 }
 
-void trace_dependencies(const Portion& portion, Accumulator& accumulator) {
-  for_each_message(portion, [&](const Tree& tree, const Message& message) {
+void trace_dependencies(const FlatBatch& input, Accumulator& accumulator) {
+  for_each_message(input, [&](const Tree& tree, const Message& message) {
     if (message.peer.empty()) return;
     const bool calls = !message.is_entry();
-    accumulator.count(portion, {{calls ? Report::dependency : Report::address, 0, tree.service,
-                                 calls ? tree.host : "", calls ? message.type : "", message.peer},
-                                {message.time, message.duration, !message.success},
-                                calls});
+    accumulator.count(input, {{calls ? Report::dependency : Report::address, 0, tree.service,
+                               calls ? tree.host : "", calls ? message.type : "", message.peer},
+                              {message.time, message.duration, !message.success},
+                              calls});
   });
 }
 
-void read_heartbeats(const Portion& portion, Accumulator& accumulator) {
-  for (const Reading& it : portion.flat.readings) {
+void read_heartbeats(const FlatBatch& input, Accumulator& accumulator) {
+  for (const Reading& it : input.flat.readings) {
     if (!it.is_countable()) continue;
     accumulator.count_or_set_aside(
-        portion, {.key = {Report::heartbeat, 0, it.service.empty() ? unknown_service : it.service,
-                          it.host, it.group, it.name},
-                  .candidate = {it.time},
-                  .value = it.value});
+        input, {.key = {Report::heartbeat, 0, it.service.empty() ? unknown_service : it.service,
+                        it.host, it.group, it.name},
+                .candidate = {it.time},
+                .value = it.value});
   }
 }
 
-void shelve_business(const Portion& portion, Accumulator& accumulator) {
-  for (const OwnedEvent& row : portion.flat.business)
-    accumulator.bundle_for(portion, Dataset::business, row.view()).describe_business(row.view());
+void keep_business(const FlatBatch& input, Accumulator& accumulator) {
+  for (const OwnedEvent& row : input.flat.business)
+    accumulator.bundle_for(input, Dataset::business, row.view()).describe_business(row.view());
 }
 
-void shelve_trees(const Portion& portion, Accumulator& accumulator) {
+void keep_trees(const FlatBatch& input, Accumulator& accumulator) {
   // Smaller ones compress much better together.
   constexpr size_t least_bytes = 32 * kib;
-  if (accumulator.settings().keeps_all_trees && portion.batch &&
-      portion.batch->count() == portion.flat.trees.size() &&
-      portion.events->bytes().size() >= least_bytes)
-    return accumulator.shelve_batch(portion);
-  for (const Tree& tree : portion.flat.trees) {
+  if (accumulator.settings().keeps_all_trees && input.batch &&
+      input.batch->count() == input.flat.trees.size() &&
+      input.events->bytes().size() >= least_bytes)
+    return accumulator.keep_batch(input);
+  for (const Tree& tree : input.flat.trees) {
     bool keeps = accumulator.settings().keeps_all_trees;
-    for (const Message& message : keeps ? std::span<const Message>() : messages_of(portion, tree)) {
+    for (const Message& message : keeps ? std::span<const Message>() : messages_of(input, tree)) {
       const Report report = message.kind == Kind::transaction ? Report::transaction : Report::event;
-      keeps |= accumulator.may_be_sample(portion, measure_of(report, tree, message)) ||
+      keeps |= accumulator.may_be_sample(input, measure_of(report, tree, message)) ||
                !message.success || accumulator.settings().is_slow(message);
     }
-    if (keeps) accumulator.bundle_for(portion, Dataset::trees, tree.source).describe(tree);
+    if (keeps) accumulator.bundle_for(input, Dataset::trees, tree.source).describe(tree);
   }
 }
 
-void shelve_logs(const Portion& portion, Accumulator& accumulator) {
-  for (const Log& log : portion.flat.logs) {
-    accumulator.bundle_for(portion, Dataset::logs, log.source).describe(log);
+void keep_logs(const FlatBatch& input, Accumulator& accumulator) {
+  for (const Log& log : input.flat.logs) {
+    accumulator.bundle_for(input, Dataset::logs, log.source).describe(log);
     accumulator.count_or_set_aside(
-        portion, {{Report::log, 0, log.service, log.host, name_of(log.level)}, {log.time}});
+        input, {{Report::log, 0, log.service, log.host, name_of(log.level)}, {log.time}});
   }
 }
 
@@ -129,9 +129,9 @@ std::span<const ProcessorKind> processor_kinds() {
       {"problems", find_problems},
       {"dependencies", trace_dependencies},
       {"heartbeats", read_heartbeats},
-      {"business", shelve_business},
-      {"trees", shelve_trees},
-      {"logs", shelve_logs},
+      {"business", keep_business},
+      {"trees", keep_trees},
+      {"logs", keep_logs},
   });
   return all;
 }

@@ -6,10 +6,10 @@
 
 namespace weir::apm {
 
-/// What one processor does with a portion.
+/// What one processor does with a flat batch.
 struct ProcessorKind {
   const char* name;
-  void (*work)(const Portion& portion, Accumulator& accumulator);
+  void (*work)(const FlatBatch& input, Accumulator& accumulator);
 };
 
 std::span<const ProcessorKind> processor_kinds();

@@ -29,11 +29,11 @@ Service::Service(Runtime& runtime, const CallServer& server, std::shared_ptr<Key
   configure(std::make_shared<Settings>());
   server.serve(claim_call, [analyzer = analyzer_](const Caller& caller, Reply<Progress> done,
                                                   Id log, Lineage lineage) {
-    analyzer.tell(&Analyzer::cede, caller.node, log, lineage, std::move(done));
+    analyzer.tell(&Analyzer::release_claim, caller.node, log, lineage, std::move(done));
   });
   server.serve(take_progress_call, [analyzer = analyzer_](const Caller&, Reply<> done, Id log,
                                                           const Progress& counted) {
-    analyzer.tell(&Analyzer::inherit, log, counted, std::move(done));
+    analyzer.tell(&Analyzer::take_progress, log, counted, std::move(done));
   });
   server.route(take_piece_call, analyzer_, &Analyzer::take_piece);
   server.serve(hand_over_call, [this](const Caller&, Reply<> done) {
@@ -60,12 +60,12 @@ void Service::settle(const Query& query, Reply<> done) const {
   query.dataset ? done({}) : analyzer_.tell(&Analyzer::flush, std::move(done));
 }
 
-Result<Findings> Service::answer(const Query& query) const {
+Result<QueryResult> Service::answer(const Query& query) const {
   const SettingsPtr current = settings();
   if (!current->has_store()) return fail(Code::not_found, "it runs no apm forwarder");
   if (query.dataset > Dataset::business)
     return fail(Code::invalid, "this release does not know that query");
-  if (query.only_settles) return Findings();
+  if (query.only_settles) return QueryResult();
   const Timestamp now = runtime_.wall();
   switch (place_of(query, *current)) {
     case Place::clickhouse: return ask_clickhouse(*current, query, now);

@@ -19,7 +19,7 @@ class Service {
   /// Answers once the store that has the query's data has all that this node has taken.
   void settle(const Query& query, Reply<> done) const;
   /// This node's findings, or those of an outside store. It blocks.
-  [[nodiscard]] Result<Findings> answer(const Query& query) const;
+  [[nodiscard]] Result<QueryResult> answer(const Query& query) const;
 
  private:
   Runtime& runtime_;

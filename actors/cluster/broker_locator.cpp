@@ -1,7 +1,5 @@
 #include "actors/cluster/broker_locator.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/crypto.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
@@ -97,8 +95,8 @@ void BrokerLocator::promote(Reply<> done) {
   if (!may_be_broker(settings_.self) || settings_.mesh_identity.get()->broker.mesh.empty())
     return done(fail(Code::invalid, settings_.self.name + " has no copy of the broker's topics"));
   if (is_broker_live()) {
-    return done(fail(Code::invalid, fmt::format("the broker {} still answers; stop it first",
-                                                settings_.broker.get()->name)));
+    return done(fail(Code::invalid, "the broker {} still answers; stop it first",
+                     settings_.broker.get()->name));
   }
   has_role_ = true;
   become_broker();
@@ -124,10 +122,9 @@ void BrokerLocator::on_gossip(const BrokerGossip& theirs, bool by_seed) {
   if ((is_broker() && !must_yield(own, other)) || std::exchange(refused_, true)) return;
   settings_.host->exit(
       fail(Code::unavailable,
-           fmt::format(
-               "refused as a second broker: the mesh's active broker is {} at {}; start this node "
-               "without the broker role, or stop that one first",
-               quote(other.name), other.address.text())));
+           "refused as a second broker: the mesh's active broker is {} at {}; start this node "
+           "without the broker role, or stop that one first",
+           quote(other.name), other.address.text()));
 }
 
 void BrokerLocator::become_broker() {

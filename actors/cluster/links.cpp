@@ -148,7 +148,7 @@ Result<LinksActor::Connection*> LinksActor::dial(const std::string& node) {
   const auto broker = settings_.broker.get();
   const Member* listed = topology->find(node);
   if (node != broker->name && (listed == nullptr || !listed->is_node())) {
-    return fail(Code::unavailable, fmt::format("{} is not a node of the mesh", quote(node)));
+    return fail(Code::unavailable, "{} is not a node of the mesh", quote(node));
   }
   const Address address = node == broker->name ? broker->address : listed->address("cluster");
   add(settings_.network->dial(address), {.place = address.text(), .node = node, .dialled = true});

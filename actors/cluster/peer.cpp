@@ -116,10 +116,9 @@ Result<> Peer::on_hello(std::string_view message) {
     return fail(Code::denied, "it does not speak as a Weir node's cluster port");
   }
   if (hello->oldest_version > Hello::version || hello->newest_version < Hello::version) {
-    return fail(Code::denied,
-                fmt::format("it runs release {}, with link versions {} to {}, and this node has {}",
-                            quote(hello->release), hello->oldest_version, hello->newest_version,
-                            Hello::version));
+    return fail(
+        Code::denied, "it runs release {}, with link versions {} to {}, and this node has {}",
+        quote(hello->release), hello->oldest_version, hello->newest_version, Hello::version);
   }
   hello_ = std::move(*hello);
   silent_ticks_ = 0;

@@ -1,7 +1,5 @@
 #include "actors/cluster/peer_actor.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
 
 namespace weir {
@@ -46,8 +44,7 @@ void PeerActor::call(std::string method, std::string request, Attempt attempt,
   if (!ended_ && peer_.hello() != nullptr)
     return peer_.call(method, std::move(request), attempt, std::move(done));
   if (waiting_bytes_ > Peer::most_unsent_bytes) {
-    return done(
-        fail(Code::unavailable, fmt::format("there is no link with {} yet", settings_.expected)));
+    return done(fail(Code::unavailable, "there is no link with {} yet", settings_.expected));
   }
   waiting_bytes_ += request.size() + 1 * kib;
   waiting_.push_back({std::move(method), std::move(request), std::move(attempt), std::move(done)});
@@ -78,12 +75,11 @@ Result<> PeerActor::on_message(const std::string& message) {
 
 Result<> PeerActor::check_identity(const Hello& hello) const {
   if (hello.name == settings_.own.name && hello.incarnation != settings_.own.incarnation) {
-    return fail(Code::denied,
-                fmt::format("it has the same name as this node, {}; give each its own --name",
-                            quote(hello.name)));
+    return fail(Code::denied, "it has the same name as this node, {}; give each its own --name",
+                quote(hello.name));
   }
   if (settings_.expected.empty() || hello.name == settings_.expected) return {};
-  return fail(Code::unavailable, fmt::format("the node there is {}", quote(hello.name)));
+  return fail(Code::unavailable, "the node there is {}", quote(hello.name));
 }
 
 void PeerActor::set_terms(PeerTerms terms) {

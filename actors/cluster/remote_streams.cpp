@@ -96,7 +96,8 @@ void serve_copies(const CallServer& server, const std::shared_ptr<Stores>& store
     stores->of(name.stream).tell(&Store::release, name, std::move(done));
   });
   server.serve(calls::settle, [=](const Caller&, Reply<> done, const CursorName& name,
-                                  const std::vector<Stretch>& stretches, const Cursor& original) {
+                                  const std::vector<OffsetRange>& stretches,
+                                  const Cursor& original) {
     auto settled = converting<Cursor>(std::move(done), [](const Cursor&) { return Result<>(); });
     stores->of(name.stream).tell(&Store::settle, name, stretches, original, std::move(settled));
   });

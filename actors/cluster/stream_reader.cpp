@@ -101,11 +101,11 @@ Result<> StreamReader::check_start() const {
   if (selector_.is_merged() && holders_.empty()) {
     if (merge == plan->merges.end() ||
         (plan_.tier == Tier::mirror && merge->second.mirrors.empty())) {
-      return fail(Code::not_found, fmt::format("stream {} has no {} tier", name,
-                                               name_of(plan_.tier.value_or(Tier::merged))));
+      return fail(Code::not_found, "stream {} has no {} tier", name,
+                  name_of(plan_.tier.value_or(Tier::merged)));
     }
-    return fail(Code::unavailable, fmt::format("stream {} waits for a node with the role {}", name,
-                                               plan_.tier == Tier::mirror ? "mirror" : "merger"));
+    return fail(Code::unavailable, "stream {} waits for a node with the role {}", name,
+                plan_.tier == Tier::mirror ? "mirror" : "merger");
   }
   bool doubtful = false;
   for (const auto& [node, holder] : holders_) {
@@ -384,11 +384,11 @@ void StreamReader::proceed() {
   waiting_(std::optional<Chunk>());
 }
 
-void StreamReader::commit(const std::vector<Position>& positions, std::vector<Stretch> stretches,
-                          Reply<> done) {
+void StreamReader::commit(const std::vector<Position>& positions,
+                          std::vector<OffsetRange> stretches, Reply<> done) {
   std::vector<Position> moves;
   for (const Position& position : positions) {
-    const auto ends_it = [&](const Stretch& had) {
+    const auto ends_it = [&](const OffsetRange& had) {
       return had.end.log == position.log && had.first < position.offset &&
              position.offset <= had.end.offset;
     };
@@ -398,7 +398,7 @@ void StreamReader::commit(const std::vector<Position>& positions, std::vector<St
       moves.push_back(position);
     if (last == handed_.end()) continue;
     std::copy_if(handed_.begin(), last, std::back_inserter(stretches),
-                 [&](const Stretch& had) { return had.end.log == position.log; });
+                 [&](const OffsetRange& had) { return had.end.log == position.log; });
     stretches.push_back(*last);
     committed_[position.log] = stretches.back().end.offset = position.offset;
   }
@@ -423,14 +423,14 @@ void StreamReader::commit(const std::vector<Position>& positions, std::vector<St
   }
 }
 
-void StreamReader::commit_shared(const std::vector<Stretch>& stretches, Reply<> done) {
+void StreamReader::commit_shared(const std::vector<OffsetRange>& stretches, Reply<> done) {
   if (selector_.is_merged()) review_holders();
   const Gather<> all(reply<Gather<>::Outcomes>(
       life_, [this, stretches, done = std::move(done)](const auto& each) mutable {
         const Result<> outcome = first_failure(*each);
         if (!outcome && outcome.error().remedy() == Remedy::retry) return done(outcome);
-        std::erase_if(handed_, [&](Stretch& had) {
-          for (const Stretch& stretch : stretches) {
+        std::erase_if(handed_, [&](OffsetRange& had) {
+          for (const OffsetRange& stretch : stretches) {
             if (had.end.log == stretch.end.log && stretch.first <= had.first)
               had.first = std::max(had.first, stretch.end.offset);
           }
@@ -442,10 +442,10 @@ void StreamReader::commit_shared(const std::vector<Stretch>& stretches, Reply<> 
   for (const auto& [node, holder] : holders_) {
     // One that is down hands its events out again when it is back.
     const bool awaited =
-        selector_.is_merged() ||
-        std::any_of(stretches.begin(), stretches.end(), [&, &own = node](const Stretch& stretch) {
-          return is_source(own, stretch.end.log);
-        });
+        selector_.is_merged() || std::any_of(stretches.begin(), stretches.end(),
+                                             [&, &own = node](const OffsetRange& stretch) {
+                                               return is_source(own, stretch.end.log);
+                                             });
     if (!awaited && (holder.error || !holder.located)) continue;
     access_.calls.call(node, calls::commit, {}, awaited ? all.reply() : Reply<>(),
                        CursorName{holder.stream, plan_.group}, plan_.member, stretches);

@@ -55,7 +55,8 @@ class StreamReader {
   void stop_waiting() { waiting_ = {}; }
   [[nodiscard]] bool follows() const { return plan_.follow; }
 
-  void commit(const std::vector<Position>& positions, std::vector<Stretch> stretches, Reply<> done);
+  void commit(const std::vector<Position>& positions, std::vector<OffsetRange> stretches,
+              Reply<> done);
 
  private:
   struct Holder : SourceSelector::Source {
@@ -95,7 +96,7 @@ class StreamReader {
   void accept(const std::string& node, Chunk chunk);
   void hand_out();
   void proceed();
-  void commit_shared(const std::vector<Stretch>& stretches, Reply<> done);
+  void commit_shared(const std::vector<OffsetRange>& stretches, Reply<> done);
 
   /// A reply that is handled on the reader's thread, unless `life` has ended by then.
   template <class T, class Handler>
@@ -120,7 +121,7 @@ class StreamReader {
   std::map<Id, uint64_t> committed_;
   std::vector<Id> rotation_;  ///< The logs, the one that has waited longest first.
   std::deque<Arrival> arrived_;
-  std::deque<Stretch> handed_;  ///< To a member, and not yet committed.
+  std::deque<OffsetRange> handed_;  ///< To a member, and not yet committed.
   std::optional<Error> not_found_;
 
   Demand demand_;

@@ -22,13 +22,10 @@ Result<> run_command(const ScalingAction& action) {
                                    Program::Ties::none));
   const auto code = program.wait(timeout);
   if (code == 0) return {};
-  if (code)
-    return fail(Code::unavailable,
-                fmt::format("{} exited with {}", quote(action.command[0]), *code));
+  if (code) return fail(Code::unavailable, "{} exited with {}", quote(action.command[0]), *code);
   program.stop(0s);
-  return fail(Code::unavailable,
-              fmt::format("{} did not end in {}; it must start members in the background",
-                          quote(action.command[0]), format_duration(timeout)));
+  return fail(Code::unavailable, "{} did not end in {}; it must start members in the background",
+              quote(action.command[0]), format_duration(timeout));
 }
 
 std::string json_of(const ScalingAction& action) {
@@ -51,7 +48,7 @@ Result<> post(const ScalingAction& action, Reactor& reactor) {
               {"POST", action.webhook, {"Content-Type: application/json"}, json_of(action)});
   if (!answer) return fail(answer.error().within("the webhook failed"));
   if (answer->ok()) return {};
-  return fail(Code::unavailable, fmt::format("the webhook answered {}", answer->status));
+  return fail(Code::unavailable, "the webhook answered {}", answer->status);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "actors/control/commands.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/lookup.hpp"
 
 namespace weir {
@@ -15,15 +13,14 @@ Result<BusEvents> drain_member(const BusState& bus_state, const Member& member, 
     return bus_state.orders_cleanup(member) ? BusEvents{{EventType::cleanup_ended, cleanup}}
                                             : BusEvents();
   if (member.has_role("broker")) {
-    return fail(
-        Code::invalid,
-        fmt::format("{} is the broker, which cannot be drained; replace it first", member.name));
+    return fail(Code::invalid, "{} is the broker, which cannot be drained; replace it first",
+                member.name);
   }
   if (!member.is_up()) {
     return fail(Code::unavailable,
-                fmt::format("{0} is {1}, and cannot hand anything over; bring it back, or give up "
-                            "its data with 'nodes forget {0}'",
-                            member.name, name_of(member.state)));
+                "{0} is {1}, and cannot hand anything over; bring it back, or give up "
+                "its data with 'nodes forget {0}'",
+                member.name, name_of(member.state));
   }
   return BusEvents{{EventType::cleanup_member, cleanup}};
 }
@@ -34,16 +31,16 @@ Result<BusEvents> decide_topics(const BusState& bus_state, const BrokerCommand& 
   const std::string& name = command.subject;
   WEIR_TRY(check_name("topic", name));
   if (find_builtin_topic(name) != nullptr)
-    return fail(Code::invalid, fmt::format("{} is a built-in topic", quote(name)));
+    return fail(Code::invalid, "{} is a built-in topic", quote(name));
   const std::vector<std::string> known = bus_state.topics();
   if (command.verb == "topics remove") {
     if (bus_state.has_topic(name)) return BusEvents{{EventType::topic_removed, Named{name}}};
     return fail(no_such("topic", name, known));
   }
   if (bus_state.has_topic(name))
-    return fail(Code::invalid, fmt::format("there already is a topic {}", quote(name)));
+    return fail(Code::invalid, "there already is a topic {}", quote(name));
   if (known.size() >= most_topics)
-    return fail(Code::invalid, fmt::format("a mesh may have {} topics", most_topics));
+    return fail(Code::invalid, "a mesh may have {} topics", most_topics);
   return BusEvents{{EventType::topic_created, Named{name}}};
 }
 

@@ -1,7 +1,5 @@
 #include "actors/control/lifecycle.hpp"
 
-#include <fmt/core.h>
-
 #include <array>
 
 #include "actors/cluster/status_reporter.hpp"
@@ -142,12 +140,10 @@ Result<> Lifecycle::set_maintenance(const std::string& name, bool on) {
   const Member* listed = topology_.find(name);
   if (listed == nullptr) return fail(topology_.no_such_member(name));
   if (listed->draining && listed->is_up()) {
-    return fail(Code::invalid,
-                fmt::format("{0} is draining; 'drain {0} --cancel' stops that", name));
+    return fail(Code::invalid, "{0} is draining; 'drain {0} --cancel' stops that", name);
   }
   if (!on && listed->state != MemberState::maintenance) {
-    return fail(Code::invalid,
-                fmt::format("{} is {}, not in maintenance", name, name_of(listed->state)));
+    return fail(Code::invalid, "{} is {}, not in maintenance", name, name_of(listed->state));
   }
   if (listed->state == MemberState::created)
     return fail(Code::invalid, name + " has not started yet");
@@ -162,9 +158,10 @@ Result<> Lifecycle::forget(const std::string& name) {
   const Member* listed = topology_.find(name);
   if (listed == nullptr) return fail(topology_.no_such_member(name));
   if (should_be_up(listed)) {
-    return fail(Code::invalid, fmt::format("{0} is {1}; 'drain {0}' removes it and keeps its data. "
-                                           "If it has stopped, it is suspended in a few seconds",
-                                           name, name_of(listed->state)));
+    return fail(Code::invalid,
+                "{0} is {1}; 'drain {0}' removes it and keeps its data. "
+                "If it has stopped, it is suspended in a few seconds",
+                name, name_of(listed->state));
   }
   const Member last{{.name = name, .id = listed->id}};
   const bool is_node = listed->is_node();
@@ -181,9 +178,8 @@ Result<> Lifecycle::check_admission(const std::string& name, const std::string& 
   }
   const Member* listed = topology_.find(name);
   if (!should_be_up(listed) || listed->id == id) return {};
-  return fail(Code::denied,
-              fmt::format("another member at {} is named {}; give each its own --name",
-                          listed->address("rpc").text(), quote(name)));
+  return fail(Code::denied, "another member at {} is named {}; give each its own --name",
+              listed->address("rpc").text(), quote(name));
 }
 
 }  // namespace weir

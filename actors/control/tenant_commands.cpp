@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include "actors/control/commands.hpp"
 #include "messages/base/lookup.hpp"
@@ -32,12 +31,11 @@ Result<> check_pattern(std::string pattern) {
 Result<> check_domain(const Tenants& tenants, const Tenant& tenant, const std::string& domain) {
   if (domain.empty() || domain.size() > 253 ||
       domain.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-") != std::string::npos) {
-    return fail(Code::invalid, fmt::format("{} is not a domain name", quote(domain)));
+    return fail(Code::invalid, "{} is not a domain name", quote(domain));
   }
   for (const auto& [name, other] : tenants) {
     if (name != tenant.name && contains(other.domains, domain)) {
-      return fail(Code::invalid,
-                  fmt::format("{} belongs to tenant {}", quote(domain), quote(name)));
+      return fail(Code::invalid, "{} belongs to tenant {}", quote(domain), quote(name));
     }
   }
   return {};
@@ -45,15 +43,15 @@ Result<> check_domain(const Tenants& tenants, const Tenant& tenant, const std::s
 
 Result<> add_to(std::vector<std::string>& list, const std::string& item) {
   if (list.size() >= most_items)
-    return fail(Code::invalid, fmt::format("a tenant may have {} of those", most_items));
+    return fail(Code::invalid, "a tenant may have {} of those", most_items);
   if (!contains(list, item)) list.push_back(item);
   return {};
 }
 
 Result<> take_from(std::vector<std::string>& list, const std::string& item, std::string_view noun) {
   if (std::erase(list, item) > 0) return {};
-  return fail(Code::not_found,
-              fmt::format("the tenant has no {} {}; {}", noun, quote(item), suggest(item, list)));
+  return fail(Code::not_found, "the tenant has no {} {}; {}", noun, quote(item),
+              suggest(item, list));
 }
 
 /// The values are the token's name, its digest, and its rights.
@@ -66,16 +64,15 @@ Result<> add_token(Tenant& tenant, const std::vector<std::string>& values) {
           : std::vector<std::string>{"publish", "consume"};
   for (const std::string& right : token.rights) {
     if (contains(rights, right)) continue;
-    return fail(Code::invalid,
-                fmt::format("a token of tenant {} cannot have the right {}; {}", quote(tenant.name),
-                            quote(right), suggest(right, rights)));
+    return fail(Code::invalid, "a token of tenant {} cannot have the right {}; {}",
+                quote(tenant.name), quote(right), suggest(right, rights));
   }
   if (tenant.tokens.size() >= most_items)
-    return fail(Code::invalid, fmt::format("a tenant may have {} tokens", most_items));
+    return fail(Code::invalid, "a tenant may have {} tokens", most_items);
   for (const Token& other : tenant.tokens) {
     if (other.name == token.name)
-      return fail(Code::invalid, fmt::format("tenant {} already has a token {}", quote(tenant.name),
-                                             quote(token.name)));
+      return fail(Code::invalid, "tenant {} already has a token {}", quote(tenant.name),
+                  quote(token.name));
   }
   tenant.tokens.push_back(token);
   return {};
@@ -87,8 +84,8 @@ Result<> check_unused(const Tenants& tenants, const std::string& digest) {
       return fail(Code::invalid, "that secret has been revoked; make a new one");
     for (const Token& token : tenant.tokens) {
       if (token.digest != digest) continue;
-      return fail(Code::invalid, fmt::format("that secret is already token {} of tenant {}",
-                                             quote(token.name), quote(name)));
+      return fail(Code::invalid, "that secret is already token {} of tenant {}", quote(token.name),
+                  quote(name));
     }
   }
   return {};
@@ -177,7 +174,7 @@ Result<BusEvents> decide_tenants(const BusState& bus_state, const BrokerCommand&
   const auto found = tenants.find(name);
   const bool adds = command.verb == "tenants add";
   if (adds && found != tenants.end())
-    return fail(Code::invalid, fmt::format("there already is a tenant {}", quote(name)));
+    return fail(Code::invalid, "there already is a tenant {}", quote(name));
   if (!adds && found == tenants.end() && name != default_tenant)
     return fail(no_such("tenant", name, keys_of(tenants)));
   const auto kept = bus_state.page(topics::tenant).find(name);

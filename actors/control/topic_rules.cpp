@@ -1,7 +1,5 @@
 #include "actors/control/topic_rules.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
 #include "messages/codecs/capnp/bus_text.hpp"
 
@@ -16,18 +14,16 @@ constexpr uint64_t largest_profile_bytes = 2 * kib;
 Result<> check_custom(const Custom& custom, uint64_t& snapshot_bytes) {
   WEIR_TRY(check_name("type", custom.type));
   if (custom.data.size() > largest_event_data_bytes) {
-    return fail(Code::invalid,
-                fmt::format("an event on a topic may have {} of data; use a stream for more",
-                            format_size(largest_event_data_bytes)));
+    return fail(Code::invalid, "an event on a topic may have {} of data; use a stream for more",
+                format_size(largest_event_data_bytes));
   }
   if (custom.key.empty()) return {};
   WEIR_TRY(check_name("key", custom.key));
   snapshot_bytes += custom.data.size() + key_overhead_bytes;
   if (custom.data.empty() || snapshot_bytes <= largest_snapshot_bytes) return {};
-  return fail(
-      Code::invalid,
-      fmt::format("a topic's snapshot may take {}; publish no data under a key to remove it",
-                  format_size(largest_snapshot_bytes)));
+  return fail(Code::invalid,
+              "a topic's snapshot may take {}; publish no data under a key to remove it",
+              format_size(largest_snapshot_bytes));
 }
 
 Result<> check_customs(const BusState::Page& page, const BusEvents& events) {
@@ -55,7 +51,7 @@ Result<> check_subject(const BusState& bus_state, const std::string& publisher,
   const bool is_node =
       listed != nullptr && listed->is_node() && listed->state != MemberState::created;
   if (publisher.empty() ? !is_node : name == publisher) return {};
-  return fail(Code::denied, fmt::format("only node {} itself may speak for it", quote(name)));
+  return fail(Code::denied, "only node {} itself may speak for it", quote(name));
 }
 
 Result<> check_instance(const BusState& bus_state, const Member& member) {
@@ -70,20 +66,20 @@ Result<> check_instance(const BusState& bus_state, const Member& member) {
   }
   const Member* listed = find_member(bus_state, member.name);
   if (listed == nullptr && bus_state.page(topics::topology).size() >= Topology::most_members) {
-    return fail(Code::full, fmt::format("the topology has {} members, which is the limit",
-                                        Topology::most_members));
+    return fail(Code::full, "the topology has {} members, which is the limit",
+                Topology::most_members);
   }
   for (const auto& [key, event] : bus_state.page(topics::topology)) {
     const auto* other = std::get_if<Member>(&event.body);
     if (other == nullptr || other->cluster != member.cluster || other->service == member.service)
       continue;
     if (other->state == MemberState::created) continue;
-    return fail(Code::invalid, fmt::format("the cluster {} belongs to service {}",
-                                           quote(member.cluster), quote(other->service)));
+    return fail(Code::invalid, "the cluster {} belongs to service {}", quote(member.cluster),
+                quote(other->service));
   }
   if (listed == nullptr || listed->id == member.id || listed->state != MemberState::active)
     return {};
-  return fail(Code::unavailable, fmt::format("another member is active as {}", quote(member.name)));
+  return fail(Code::unavailable, "another member is active as {}", quote(member.name));
 }
 
 std::pair<std::string_view, std::string_view> parts_of(std::string_view pattern) {
@@ -97,8 +93,7 @@ std::pair<std::string_view, std::string_view> parts_of(std::string_view pattern)
 Result<> check_author(const std::string& topic, Author author) {
   const BuiltinTopic* builtin = find_builtin_topic(topic);
   if (builtin == nullptr || builtin->author == author) return {};
-  return fail(Code::denied,
-              fmt::format("only {} may publish on topic {}", builtin->publisher, quote(topic)));
+  return fail(Code::denied, "only {} may publish on topic {}", builtin->publisher, quote(topic));
 }
 
 Result<> check_events(const BusState& bus_state, const std::string& topic,
@@ -106,8 +101,8 @@ Result<> check_events(const BusState& bus_state, const std::string& topic,
   const bool builtin = find_builtin_topic(topic) != nullptr;
   for (const BusEvent& event : events) {
     if (event.topic() != (builtin ? topic : "")) {
-      return fail(Code::invalid, fmt::format("an event of type {} does not belong on topic {}",
-                                             quote(type_name_of(event)), quote(topic)));
+      return fail(Code::invalid, "an event of type {} does not belong on topic {}",
+                  quote(type_name_of(event)), quote(topic));
     }
     if (const auto* ping = std::get_if<Ping>(&event.body)) {
       if (!ping->member.empty()) WEIR_TRY(check_name("member", ping->member));

@@ -19,8 +19,8 @@ Result<Principal> principal_of(const Token& token, std::string_view tenant,
   Principal principal{std::string(tenant), contains(token.rights, "admin")};
   if (!right || principal.admin || contains(token.rights, names.at(static_cast<size_t>(*right))))
     return principal;
-  return fail(Code::denied, fmt::format("the token '{}' lacks the right '{}'", token.name,
-                                        names.at(static_cast<size_t>(*right))));
+  return fail(Code::denied, "the token '{}' lacks the right '{}'", token.name,
+              names.at(static_cast<size_t>(*right)));
 }
 
 std::map<std::string, Token> tokens_in(const Setting& config) {
@@ -47,11 +47,10 @@ bool is_beyond_public_dns(std::string_view host) {
 }
 
 Failure needs_token(const Address& address, std::string_view how_to_open) {
-  return fail(
-      Code::invalid,
-      fmt::format("{} is beyond loopback, so it needs a token: add one under 'tokens' in the "
-                  "config, or let anyone in with {}",
-                  address.text(), how_to_open));
+  return fail(Code::invalid,
+              "{} is beyond loopback, so it needs a token: add one under 'tokens' in the "
+              "config, or let anyone in with {}",
+              address.text(), how_to_open);
 }
 
 }  // namespace
@@ -178,27 +177,25 @@ Result<> Authorizer::check(const Credential& credential, Right right,
                            const StreamName& stream) const {
   WEIR_LET(principal, check(credential, right));
   if (stream.tenant != principal.tenant && !principal.admin) {
-    return fail(Code::denied,
-                fmt::format("stream {} belongs to another tenant; the token is of tenant {}",
-                            quote(stream.text()), quote(principal.tenant)));
+    return fail(Code::denied, "stream {} belongs to another tenant; the token is of tenant {}",
+                quote(stream.text()), quote(principal.tenant));
   }
   // The dead letters of SENDER@TENANT are in the operator's streams, but are the tenant's events.
   if (!principal.admin && holds_dead_letters(stream) &&
       stream.name.find('@') != std::string::npos) {
-    return fail(Code::denied,
-                fmt::format("stream {} holds a tenant's events, and needs the right 'admin'",
-                            quote(stream.name)));
+    return fail(Code::denied, "stream {} holds a tenant's events, and needs the right 'admin'",
+                quote(stream.name));
   }
   if (stream.tenant == default_tenant || (principal.admin && right == Right::consume)) return {};
   const std::lock_guard lock(mutex_);
   const auto tenant = tenants().find(stream.tenant);
   if (tenant == tenants_->end())
-    return fail(Code::denied, fmt::format("there is no tenant {}", quote(stream.tenant)));
+    return fail(Code::denied, "there is no tenant {}", quote(stream.tenant));
   for (const std::string& pattern : tenant->second.streams) {
     if (fits(pattern, stream.name)) return {};
   }
-  return fail(Code::denied, fmt::format("tenant {} is not subscribed to stream {}",
-                                        quote(stream.tenant), quote(stream.name)));
+  return fail(Code::denied, "tenant {} is not subscribed to stream {}", quote(stream.tenant),
+              quote(stream.name));
 }
 
 Result<std::string> Authorizer::tenant_for(const Credential& credential,
@@ -209,8 +206,8 @@ Result<std::string> Authorizer::tenant_for(const Credential& credential,
   for (const auto& [name, tenant] : tenants()) {
     if (!contains(tenant.domains, domain)) continue;
     if (principal.admin || principal.tenant == name) return name;
-    return fail(Code::denied, fmt::format("the domain {} belongs to another tenant than the token",
-                                          quote(domain)));
+    return fail(Code::denied, "the domain {} belongs to another tenant than the token",
+                quote(domain));
   }
   return principal.tenant;
 }
@@ -223,9 +220,10 @@ Result<> Authorizer::check_host(const Credential& credential, std::string_view h
   if (contains(policy_.hosts, domain) || domain == to_lower(node_->profile.get()->host) ||
       std::ranges::any_of(tenants(), owns_it))
     return {};
-  return fail(Code::denied, fmt::format("{} is not known as a name of this node; add it to "
-                                        "'http.hosts', or give a token",
-                                        quote(domain)));
+  return fail(Code::denied,
+              "{} is not known as a name of this node; add it to "
+              "'http.hosts', or give a token",
+              quote(domain));
 }
 
 std::optional<TlsContext> Authorizer::tls() const {

@@ -84,38 +84,38 @@ void Fetcher::fetch(Reply<> done) {
   fetching_ = true;
   with_source(
       [&clock = runtime()](Source& source) { return source.fetch(clock.now(), clock.wall()); },
-      [this, done = std::move(done)](Source::Harvest harvest) mutable {
+      [this, done = std::move(done)](Source::Fetched fetched) mutable {
         fetching_ = false;
-        on_fetched(std::move(harvest));
+        on_fetched(std::move(fetched));
         done({});
       });
 }
 
-void Fetcher::on_fetched(Source::Harvest harvest) {
-  probe().discarded(harvest.skipped);
-  for (const Error& complaint : harvest.complaints) probe().error(complaint);
-  if (!harvest.note.empty()) probe().note(std::move(harvest.note));
-  if (harvest.problem) probe().stuck(*harvest.problem);
-  if (std::exchange(source_stuck_, harvest.problem.has_value()) && !source_stuck_) {
+void Fetcher::on_fetched(Source::Fetched fetched) {
+  probe().discarded(fetched.skipped);
+  for (const Error& complaint : fetched.complaints) probe().error(complaint);
+  if (!fetched.note.empty()) probe().note(std::move(fetched.note));
+  if (fetched.problem) probe().stuck(*fetched.problem);
+  if (std::exchange(source_stuck_, fetched.problem.has_value()) && !source_stuck_) {
     probe().unstuck();
   }
-  const bool more = harvest.more;
-  if (harvest.events || !harvest.checkpoints.empty()) store(std::move(harvest));
+  const bool more = fetched.more;
+  if (fetched.events || !fetched.checkpoints.empty()) store(std::move(fetched));
   more ? fetch() : alarm_.ring_by(now() + settings_.interval);
 }
 
-void Fetcher::store(Source::Harvest harvest) {
-  for (Checkpoint& checkpoint : harvest.checkpoints) {
+void Fetcher::store(Source::Fetched fetched) {
+  for (Checkpoint& checkpoint : fetched.checkpoints) {
     checkpoint.key.insert(0, settings_.checkpoint_prefix);
   }
-  const PayloadPtr events = harvest.events ? harvest.events : PayloadBuilder().finish();
+  const PayloadPtr events = fetched.events ? fetched.events : PayloadBuilder().finish();
   Append request =
-      sealer_.seal({{}, nullptr, events, harvest.partition_key, std::move(harvest.checkpoints)},
+      sealer_.seal({{}, nullptr, events, fetched.partition_key, std::move(fetched.checkpoints)},
                    {{producer_, next_sequence_, 0, events->count()}});
   next_sequence_ += events->count();
   unstored_events_ += request.batch->count();
   const uint64_t weight = request.batch->weight();
-  outbox_.push({std::move(request), credit_.take(weight), std::move(harvest.on_stored)}, weight);
+  outbox_.push({std::move(request), credit_.take(weight), std::move(fetched.on_stored)}, weight);
   probe().set_backlog({unstored_events_, outbox_.bytes()});
 }
 

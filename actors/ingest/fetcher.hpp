@@ -18,7 +18,7 @@ namespace weir {
 /// its methods may block, and run one at a time.
 class Source {
  public:
-  struct Harvest {
+  struct Fetched {
     PayloadPtr events;  ///< Null if there are only checkpoints, or nothing.
     uint64_t partition_key = 0;
     std::vector<Checkpoint> checkpoints;
@@ -35,7 +35,7 @@ class Source {
   virtual Result<> restore(const std::vector<Checkpoint>& /*checkpoints*/) { return {}; }
 
   /// Returns about one batch at most.
-  virtual Harvest fetch(Instant now, Timestamp wall) = 0;
+  virtual Fetched fetch(Instant now, Timestamp wall) = 0;
 
   [[nodiscard]] virtual Details inspect() const = 0;
 };
@@ -80,8 +80,8 @@ class Fetcher final : public Actor {
   void restore(Reply<> done);
   void on_restored(const Result<>& restored, Reply<> done);
   void fetch(Reply<> done = {});
-  void on_fetched(Source::Harvest harvest);
-  void store(Source::Harvest harvest);
+  void on_fetched(Source::Fetched fetched);
+  void store(Source::Fetched fetched);
 
   Settings settings_;
   std::shared_ptr<LazySource> source_;

@@ -1,7 +1,5 @@
 #include "actors/ingest/tenant_rates.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "messages/base/text.hpp"
@@ -18,9 +16,8 @@ Result<> TenantRates::spend(const Tenant& tenant, uint64_t bytes, Instant now) {
   bucket.bytes =
       std::min(rate, bucket.bytes + rate * to_seconds(now - std::exchange(bucket.filled_at, now)));
   if (bucket.bytes <= 0) {
-    return fail(Code::full,
-                fmt::format("tenant {} is over its rate quota of {}/s", quote(tenant.name),
-                            format_size(tenant.quota.bytes_per_second)));
+    return fail(Code::full, "tenant {} is over its rate quota of {}/s", quote(tenant.name),
+                format_size(tenant.quota.bytes_per_second));
   }
   // A call may be larger than a second's worth, so it may run into debt.
   bucket.bytes -= static_cast<double>(bytes);

@@ -33,25 +33,27 @@ bool mentions(std::string_view message, std::initializer_list<std::string_view> 
 
 Error rejection(Error error) {
   error.code = Code::invalid;
-  error.advice.doubt = Doubt::none;
+  error.advice.likely_cause = LikelyCause::none;
   return error;
 }
 
-Error retryable(Error error, Doubt doubt) {
+Error retryable(Error error, LikelyCause likely_cause) {
   error.code = Code::unavailable;
   // A server that says when to try again does not blame the events.
-  error.advice.doubt = error.advice.wait > Duration() && doubt != Doubt::size ? Doubt::none : doubt;
+  error.advice.likely_cause = error.advice.wait > Duration() && likely_cause != LikelyCause::size
+                                  ? LikelyCause::none
+                                  : likely_cause;
   return error;
 }
 
-Doubt doubt_of(const HttpClient::Answer& answer) {
+LikelyCause likely_cause_of(const HttpClient::Answer& answer) {
   switch (answer.status) {
     // A web page is a proxy's or a firewall's, which may object to us or to an event's text.
-    case 400: return answer.is_web_page() ? Doubt::unknown : Doubt::content;
-    case 403: return answer.is_web_page() ? Doubt::unknown : Doubt::none;
+    case 400: return answer.is_web_page() ? LikelyCause::unknown : LikelyCause::content;
+    case 403: return answer.is_web_page() ? LikelyCause::unknown : LikelyCause::none;
     case 408:
     case 429:
-    case 504: return Doubt::size;
+    case 504: return LikelyCause::size;
     case 401:
     case 404:
     case 405:
@@ -59,8 +61,8 @@ Doubt doubt_of(const HttpClient::Answer& answer) {
     case 415:
     case 502:
     case 503:
-    case 507: return Doubt::none;
-    default: return answer.status < 400 ? Doubt::none : Doubt::unknown;
+    case 507: return LikelyCause::none;
+    default: return answer.status < 400 ? LikelyCause::none : LikelyCause::unknown;
   }
 }
 
@@ -72,7 +74,7 @@ Error http_refusal(const HttpClient::Answer& answer, std::string_view reason) {
                     fmt::format("HTTP {}{}{}", answer.status, shown.empty() ? "" : ": ", shown),
                     {answer.retry_after}};
   return answer.status == 413 || answer.status == 422 ? rejection(error)
-                                                      : retryable(error, doubt_of(answer));
+                                                      : retryable(error, likely_cause_of(answer));
 }
 
 Error otlp_refusal(const HttpClient::Answer& answer) {
@@ -86,7 +88,8 @@ Error otlp_refusal(const HttpClient::Answer& answer) {
   if (answer.status == 400 &&
       proto::find(status, 1).bits == static_cast<uint64_t>(GrpcCode::invalid_argument))
     return rejection(error);
-  return contains(std::array{404, 405, 501}, answer.status) ? retryable(error, Doubt::kind) : error;
+  return contains(std::array{404, 405, 501}, answer.status) ? retryable(error, LikelyCause::kind)
+                                                            : error;
 }
 
 Result<> check_partial_success(std::string_view response) {
@@ -108,25 +111,25 @@ Error grpc_refusal(const GrpcStatus& status, uint64_t request_bytes) {
                                 "maximum configured message size", "(max_size)"});
   switch (status.code) {
     case GrpcCode::invalid_argument: return rejection(error);
-    case GrpcCode::unimplemented: return retryable(error, Doubt::kind);
-    case GrpcCode::deadline_exceeded: return retryable(error, Doubt::size);
+    case GrpcCode::unimplemented: return retryable(error, LikelyCause::kind);
+    case GrpcCode::deadline_exceeded: return retryable(error, LikelyCause::size);
     case GrpcCode::resource_exhausted:
       if (too_large) return rejection(error);
       // Nearly always a full queue, but a large request may have met a limit in other words.
-      return retryable(error, request_bytes > 1 * mib ? Doubt::unknown : Doubt::size);
+      return retryable(error, request_bytes > 1 * mib ? LikelyCause::unknown : LikelyCause::size);
     case GrpcCode::out_of_range:
-      return too_large ? rejection(error) : retryable(error, Doubt::unknown);
+      return too_large ? rejection(error) : retryable(error, LikelyCause::unknown);
     // Our own library says these too: of a reset stream, missing trailers or a proxy's answer.
     case GrpcCode::internal:
     case GrpcCode::unknown:
       if (mentions(status.message, {"http2 header with status: 413", "invalid protobuf",
                                     "unmarshalling request", "deserializing request"}))
         return rejection(error);
-      return retryable(error, Doubt::unknown);
+      return retryable(error, LikelyCause::unknown);
     case GrpcCode::cancelled:
     case GrpcCode::already_exists:
     case GrpcCode::failed_precondition:
-    case GrpcCode::data_loss: return retryable(error, Doubt::unknown);
+    case GrpcCode::data_loss: return retryable(error, LikelyCause::unknown);
     default: return error;
   }
 }
@@ -148,9 +151,9 @@ Result<> clickhouse_outcome(const HttpClient::Answer& answer) {
   const bool too_wide = code == too_many_parts && mentions(answer.body, {"partitions for single"});
   if (too_wide || contains(bad_row_codes, code)) return fail(rejection(error));
   // Any other may come of one value, or of every row, as when a view is wrong.
-  return fail(retryable(error, contains(server_codes, code)  ? Doubt::none
-                               : contains(limit_codes, code) ? Doubt::size
-                                                             : Doubt::unknown));
+  return fail(retryable(error, contains(server_codes, code)  ? LikelyCause::none
+                               : contains(limit_codes, code) ? LikelyCause::size
+                                                             : LikelyCause::unknown));
 }
 
 }  // namespace weir

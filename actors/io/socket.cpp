@@ -1,6 +1,5 @@
 #include "actors/io/socket.hpp"
 
-#include <fmt/core.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -55,8 +54,7 @@ Result<std::vector<SocketAddress>> resolve(const Address& address) {
   const int code =
       ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
   if (code != 0) {
-    return fail(Code::unavailable,
-                fmt::format("cannot resolve {}: {}", address.host, ::gai_strerror(code)));
+    return fail(Code::unavailable, "cannot resolve {}: {}", address.host, ::gai_strerror(code));
   }
   std::vector<SocketAddress> all;
   for (const addrinfo* at = found; at != nullptr; at = at->ai_next) {

@@ -1,6 +1,5 @@
 #include "actors/io/socket_stream.hpp"
 
-#include <fmt/core.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
@@ -169,8 +168,8 @@ Result<TlsContext> client_tls_context(const TlsFiles& files) {
   if (!files.cert.empty() &&
       (SSL_CTX_use_certificate_chain_file(context.get(), files.cert.c_str()) != 1 ||
        SSL_CTX_use_PrivateKey_file(context.get(), files.key.c_str(), SSL_FILETYPE_PEM) != 1))
-    return fail(Code::invalid, fmt::format("cannot use the certificate {} with the key {}: {}",
-                                           files.cert, files.key, take_tls_error()));
+    return fail(Code::invalid, "cannot use the certificate {} with the key {}: {}", files.cert,
+                files.key, take_tls_error());
   return context;
 }
 

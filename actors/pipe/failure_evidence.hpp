@@ -40,8 +40,8 @@ class FailureEvidence {
 
   /// Only what has gone through between their tries counts: one of several servers may refuse
   /// everything, and a server may take a part and then be full.
-  [[nodiscard]] bool proven(Doubt doubt) const {
-    return needs_canary() && (doubt == Doubt::kind ? canary_passed_ : canaries_ >= 2);
+  [[nodiscard]] bool proven(LikelyCause likely_cause) const {
+    return needs_canary() && (likely_cause == LikelyCause::kind ? canary_passed_ : canaries_ >= 2);
   }
 
   /// For when all that waits has failed alone. `last` says that nothing else does.

@@ -1,7 +1,5 @@
 #include "actors/pipe/fallback.hpp"
 
-#include <algorithm>
-
 namespace weir {
 namespace {
 
@@ -153,11 +151,12 @@ void Fallback::recover(Instant now, Random& random) {
 
 bool Fallback::triage_first(const Error& error, Random& random) {
   Piece& first = pieces_.front();
-  const Doubt doubt = error.advice.doubt;
+  const LikelyCause likely_cause = error.advice.likely_cause;
   const bool limited = policy_.max_attempts > 0;
   const bool alone = count_of(first.delivery) == 1;
   // With few tries, doubt would end in giving up on all, so it is better to look for the bad event.
-  const bool rejected = error.code == Code::invalid || (limited && doubt == Doubt::content);
+  const bool rejected =
+      error.code == Code::invalid || (limited && likely_cause == LikelyCause::content);
   if (rejected && !alone) {
     halve_first();
     return false;
@@ -168,24 +167,25 @@ bool Fallback::triage_first(const Error& error, Random& random) {
     backoff_.reset();
     return false;
   }
-  if (doubt == Doubt::none) return true;
-  if (doubt == Doubt::size && (!alone || failures < tries_when_short_of_room)) {
+  if (likely_cause == LikelyCause::none) return true;
+  if (likely_cause == LikelyCause::size && (!alone || failures < tries_when_short_of_room)) {
     if (!alone && failures > 2) halve_first();
     return true;
   }
-  first.evidence.note_failure(successes_, alone || doubt == Doubt::kind);
-  if (doubt == Doubt::kind) return triage_kind(error);
+  first.evidence.note_failure(successes_, alone || likely_cause == LikelyCause::kind);
+  if (likely_cause == LikelyCause::kind) return triage_kind(error);
   // A destination that is short of time or room always gets its pause.
-  if (alone) return triage_event(error, random) || (doubt == Doubt::size && !canary_);
+  if (alone) return triage_event(error, random) || (likely_cause == LikelyCause::size && !canary_);
   // Most failures without a cause pass by themselves.
-  if (doubt == Doubt::unknown && failures == 1 && !first.evidence.others_passed()) return true;
+  if (likely_cause == LikelyCause::unknown && failures == 1 && !first.evidence.others_passed())
+    return true;
   halve_first();
   return false;
 }
 
 bool Fallback::triage_kind(const Error& error) {
   const Piece& first = pieces_.front();
-  if (unserved_.contains(first.type) || first.evidence.proven(Doubt::kind)) {
+  if (unserved_.contains(first.type) || first.evidence.proven(LikelyCause::kind)) {
     unserved_.insert(first.type);
     give_up(pieces_.begin(), error);
     return false;
@@ -207,10 +207,10 @@ bool Fallback::triage_kind(const Error& error) {
 
 bool Fallback::triage_event(const Error& error, Random& random) {
   const Piece& first = pieces_.front();
-  const Doubt doubt = error.advice.doubt;
+  const LikelyCause likely_cause = error.advice.likely_cause;
   const bool all_tried = std::ranges::all_of(
       pieces_, [](const Piece& piece) { return piece.evidence.failed_alone(); });
-  if (first.evidence.proven(doubt) ||
+  if (first.evidence.proven(likely_cause) ||
       (all_tried && first.evidence.proven_without_more_canaries(pieces_.size() == 1))) {
     give_up(pieces_.begin(), error);
     backoff_.reset();
@@ -222,8 +222,9 @@ bool Fallback::triage_event(const Error& error, Random& random) {
       measure(first.delivery).bytes >= (full_ ? large_event_bytes_when_full : large_event_bytes);
   // Whoever refuses our key refuses an empty request too. But a server that is in trouble, or wants
   // another format, may well take it.
-  const bool empty_tells = doubt == Doubt::content ? first.evidence.others_passed()
-                                                   : doubt == Doubt::unknown && all_tried && large;
+  const bool empty_tells = likely_cause == LikelyCause::content
+                               ? first.evidence.others_passed()
+                               : likely_cause == LikelyCause::unknown && all_tried && large;
   if (empty_tells && (pieces_.size() == 1 || failed_canaries_ % 4 == near_canaries)) {
     canary_ = pieces_.end();
   } else if (pieces_.size() > 1) {
@@ -255,7 +256,7 @@ void Fallback::on_canary(const Result<>& outcome, Instant now, Random& random) {
   } else if (real && outcome.error().code == Code::invalid && count_of(piece->delivery) == 1) {
     give_up(piece, outcome.error());
   } else {
-    if (real && outcome.error().advice.doubt != Doubt::none)
+    if (real && outcome.error().advice.likely_cause != LikelyCause::none)
       piece->evidence.note_failure(successes_, count_of(piece->delivery) == 1);
     pieces_.front().evidence.note_failed_canary();
     ++failed_canaries_;

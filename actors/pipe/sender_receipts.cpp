@@ -183,7 +183,7 @@ void SenderReceipts::mark(PendingBatch& pending, const CursorSet::Member& cursor
   if (!has_copies) return;
   const auto is_passed = [&](const Id& log) {
     const uint64_t offset = entry.first + pending.begin;
-    return first_gap(receipts_.numbers_of(log), offset).first != offset;
+    return covers(receipts_.numbers_of(log), offset);
   };
   // An operator who moves the cursor back wants them again.
   if (cursor.cursor.tally.replayed > 0 && is_passed(cursor.position.log) &&

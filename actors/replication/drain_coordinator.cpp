@@ -124,12 +124,10 @@ Result<std::optional<std::string>> DrainCoordinator::successor_for(const StreamV
   const auto homes = settings_.cluster.homes.get();
   if (const Home* home = find_home(*homes, stream.name.name);
       home != nullptr && home->primary == settings_.cluster.name()) {
-    return fail(
-        Code::unavailable,
-        fmt::format("it is the primary of stream {}; {}", quote(stream.name.name),
-                    home->mirrors.empty()
-                        ? "give that a mirror, which may be at the same site, and promote it"
-                        : "promote a mirror"));
+    return fail(Code::unavailable, "it is the primary of stream {}; {}", quote(stream.name.name),
+                home->mirrors.empty()
+                    ? "give that a mirror, which may be at the same site, and promote it"
+                    : "promote a mirror");
   }
   if (stream.name.tier == Tier::mirror) return std::nullopt;
   if (const std::string successor = promised_to(log);
@@ -137,8 +135,7 @@ Result<std::optional<std::string>> DrainCoordinator::successor_for(const StreamV
     return successor;
   if (holds_dead_letters(stream.name)) {
     if (owed == 0) return std::nullopt;
-    return fail(Code::unavailable,
-                fmt::format("{} has {} dead letters; replay or purge them", name, owed));
+    return fail(Code::unavailable, "{} has {} dead letters; replay or purge them", name, owed);
   }
   auto& [last_owed, since] = progress_.try_emplace(log.id, owed, now()).first->second;
   if (std::exchange(last_owed, owed) != owed) since = now();
@@ -146,8 +143,7 @@ Result<std::optional<std::string>> DrainCoordinator::successor_for(const StreamV
   // Producers know who they have sent to, and not its successor, so only merged events may move.
   for (const CursorView& view : log.cursors) {
     if (view.held == 0 || (view.name != merge_cursor && view.name != second_copy_cursor)) continue;
-    return fail(Code::unavailable,
-                fmt::format("{} events of stream {} wait to be merged", view.held, name));
+    return fail(Code::unavailable, "{} events of stream {} wait to be merged", view.held, name);
   }
   const bool movable = stream.name.tier == Tier::local && !stream.in_memory;
   if (log.head == log.tail || (!movable && owed == 0)) return std::nullopt;

@@ -168,11 +168,11 @@ void Groups::release(Group& group, const Id& member) {
   for (auto& [log, leases] : group.logs) leases.release(member);
 }
 
-void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, Reply<> done) {
+void Groups::commit(CursorName name, Id member, std::vector<OffsetRange> stretches, Reply<> done) {
   Group& group = groups_[name];
   group.used_at = now();
   alarm_.ring_by(now() + idle_group_expiry);
-  const size_t lost = std::erase_if(stretches, [&](const Stretch& stretch) {
+  const size_t lost = std::erase_if(stretches, [&](const OffsetRange& stretch) {
     const auto leases = group.logs.find(stretch.end.log);
     return leases != group.logs.end() &&
            !leases->second.check(member, {stretch.first, stretch.end.offset});
@@ -187,7 +187,7 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
   auto on_stored = [this, name, member, stretches,
                     done = std::move(done)](const Result<Cursor>& stored) mutable {
     if (!stored) return done(fail(stored.error()));
-    for (const Stretch& stretch : stretches) {
+    for (const OffsetRange& stretch : stretches) {
       const auto leases = groups_[name].logs.find(stretch.end.log);
       if (leases != groups_[name].logs.end())
         leases->second.settle(member, {stretch.first, stretch.end.offset});
@@ -199,7 +199,7 @@ void Groups::commit(CursorName name, Id member, std::vector<Stretch> stretches, 
             reply<Cursor>(std::move(on_stored)));
 }
 
-void Groups::replicate_commit(const CursorName& name, const std::vector<Stretch>& stretches,
+void Groups::replicate_commit(const CursorName& name, const std::vector<OffsetRange>& stretches,
                               const Cursor& cursor, Reply<> done) {
   const auto homes = settings_.cluster.homes.get();
   const Home* home =
@@ -234,7 +234,7 @@ void Groups::replicate_commit(const CursorName& name, const std::vector<Stretch>
 }
 
 void Groups::copy_commit(const CursorName& name, const std::string& node,
-                         const std::vector<Stretch>& stretches, const Cursor& cursor,
+                         const std::vector<OffsetRange>& stretches, const Cursor& cursor,
                          Instant deadline, Reply<> done) {
   const std::pair copy(name.stream, node);
   settings_.calls.call(node, calls::settle, {},

@@ -25,7 +25,8 @@ class Groups final : public Actor, public protocol::Groups {
 
   [[nodiscard]] Details inspect() const override;
   void lease(LeaseRequest request, Attempt attempt, Reply<Chunk> done) override;
-  void commit(CursorName name, Id member, std::vector<Stretch> stretches, Reply<> done) override;
+  void commit(CursorName name, Id member, std::vector<OffsetRange> stretches,
+              Reply<> done) override;
   void leave(CursorName name, Id member, Reply<> done) override;
 
  private:
@@ -55,11 +56,11 @@ class Groups final : public Actor, public protocol::Groups {
   static void release(Group& group, const Id& member);
   void expire_idle();
   /// Answers once the other copies of the stream have it, or have been left out.
-  void replicate_commit(const CursorName& name, const std::vector<Stretch>& stretches,
+  void replicate_commit(const CursorName& name, const std::vector<OffsetRange>& stretches,
                         const Cursor& cursor, Reply<> done);
   void copy_commit(const CursorName& name, const std::string& node,
-                   const std::vector<Stretch>& stretches, const Cursor& cursor, Instant deadline,
-                   Reply<> done);
+                   const std::vector<OffsetRange>& stretches, const Cursor& cursor,
+                   Instant deadline, Reply<> done);
 
   template <class T, class Handler>
   Reply<T> in_turn(const CursorName& name, Handler handler);

@@ -1,7 +1,5 @@
 #include "actors/replication/shipper.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/model/control/placement.hpp"
 
 namespace weir {
@@ -59,10 +57,9 @@ void Shipper::ship(const StreamName& spool, PendingBatch pending) {
   const StreamName stream{spool.name, spool.tenant};
   const std::string wanted = destination(spool, route.destination);
   if (wanted.empty()) {
-    return pending.done(fail(Code::unavailable, fmt::format("stream {} waits for {}", stream.text(),
-                                                            access_.stores->policy(spool).replicated
-                                                                ? "a second node"
-                                                                : "an active collector")));
+    return pending.done(
+        fail(Code::unavailable, "stream {} waits for {}", stream.text(),
+             access_.stores->policy(spool).replicated ? "a second node" : "an active collector"));
   }
   // The old node's answers come first: what it has stored must not be sent to another as well.
   if (route.unanswered > 0 && (wanted != route.destination || !route.postponed.empty())) {
@@ -116,10 +113,9 @@ std::string Shipper::destination(const StreamName& spool, const std::string& cur
 
 void Shipper::confirm(StreamName spool, Reply<> done) {
   if (destination(spool, routes_.contains(spool) ? routes_.at(spool).destination : "").empty()) {
-    return done(
-        fail(Code::unavailable,
-             fmt::format("stream {} has 'acks: replicated', and no second node can take it now",
-                         spool.text())));
+    return done(fail(Code::unavailable,
+                     "stream {} has 'acks: replicated', and no second node can take it now",
+                     spool.text()));
   }
   access_.stores->disk().tell(
       &protocol::Store::locate, spool, std::nullopt, spool_cursor,
@@ -143,10 +139,9 @@ void Shipper::settle_confirmations() {
       };
       if (std::all_of(wanted.tails.begin(), wanted.tails.end(), has_it)) wanted.done({});
       if (now() >= wanted.deadline) {
-        wanted.done(fail(
-            Code::unavailable,
-            fmt::format("stream {} has 'acks: replicated', and no second node has taken it in {}",
-                        name.text(), format_duration(confirmation_timeout))));
+        wanted.done(fail(Code::unavailable,
+                         "stream {} has 'acks: replicated', and no second node has taken it in {}",
+                         name.text(), format_duration(confirmation_timeout)));
       }
       if (wanted.done) alarm_.ring_by(wanted.deadline);
       return !wanted.done;

@@ -155,7 +155,7 @@ class StoreActor final : public Actor, public protocol::Store {
     run(Turn::alone, done, [=](Storage& it) { return it.groups.start(name, positions); });
   }
 
-  void settle(CursorName name, std::vector<Stretch> stretches, std::optional<Cursor> original,
+  void settle(CursorName name, std::vector<OffsetRange> stretches, std::optional<Cursor> original,
               Reply<Cursor> done) override {
     run(Turn::grouped, done, [=](Storage& it, Timestamp now) {
       return it.groups.settle(name, stretches, original, now);

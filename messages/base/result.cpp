@@ -1,9 +1,6 @@
 #include "messages/base/result.hpp"
 
-#include <fmt/core.h>
-
 #include <cerrno>
-#include <stdexcept>
 #include <system_error>
 
 namespace weir {

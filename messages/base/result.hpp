@@ -31,7 +31,7 @@ enum class Code : uint8_t {
 enum class Remedy : uint8_t { retry, reject, fatal };
 
 /// What in a request may have caused a failure that may as well be the destination's own.
-enum class Doubt : uint8_t {
+enum class LikelyCause : uint8_t {
   none,
   size,     ///< It ran out of time or room, which a smaller request might not.
   content,  ///< It was refused as bad, as a proxy or a wrong key may have every request refused.
@@ -40,17 +40,17 @@ enum class Doubt : uint8_t {
 };
 
 /// What a destination has said about sending again.
-struct Advice {
+struct RetryAdvice {
   std::chrono::nanoseconds wait{};  ///< Not before this has passed.
   uint64_t discarded = 0;           ///< Never: it has taken all events but so many, unnamed.
   bool final = false;               ///< Never, not even in parts.
-  Doubt doubt = Doubt::none;        ///< Of an error whose remedy is to retry.
+  LikelyCause likely_cause = LikelyCause::none;  ///< Of an error whose remedy is to retry.
 };
 
 struct Error {
   Code code = Code::internal;
   std::string message;
-  Advice advice;
+  RetryAdvice advice;
 
   [[nodiscard]] Remedy remedy() const;
 

@@ -169,7 +169,7 @@ struct Chunk {
 };
 
 /// Consecutive events of one log, as they were in an epoch.
-struct Stretch {
+struct OffsetRange {
   Position end;
   uint64_t first = 0;
 };

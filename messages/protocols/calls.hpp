@@ -102,7 +102,7 @@ inline constexpr Call<uint64_t(Handover)> take_over{"store.take_over"};
 /// Moves a cursor that holds, and creates it if need be.
 inline constexpr Call<void(CursorName, std::vector<Position>)> hold{"store.hold"};
 inline constexpr Call<void(CursorName)> remove_cursor{"store.remove_cursor"};
-inline constexpr Call<void(CursorName, std::vector<Stretch>, Cursor)> settle{"store.settle"};
+inline constexpr Call<void(CursorName, std::vector<OffsetRange>, Cursor)> settle{"store.settle"};
 /// A mirror tells what it has, under its cursor's name, and is told the primary's state.
 inline constexpr Call<StreamState(CursorName, StreamState)> sync{"store.sync"};
 
@@ -110,7 +110,7 @@ inline constexpr Call<StreamState(CursorName, StreamState)> sync{"store.sync"};
 inline constexpr Call<Chunk(std::string, Read, Duration)> read_across{"site.read"};
 
 inline constexpr Call<Chunk(LeaseRequest)> lease{"group.lease"};
-inline constexpr Call<void(CursorName, Id, std::vector<Stretch>)> commit{"group.commit"};
+inline constexpr Call<void(CursorName, Id, std::vector<OffsetRange>)> commit{"group.commit"};
 inline constexpr Call<void(CursorName, Id)> leave{"group.leave"};
 
 /// Each side tells the homes that it knows in the mesh with this id, and keeps the later ones.
@@ -142,7 +142,7 @@ inline auto fields(Start& it) { return std::tie(it.at, it.offset, it.time); }
 inline auto fields(Entry& it) { return std::tie(it.first, it.end, it.epoch, it.committed, it.batch, it.gap); }
 inline auto fields(Chunk& it) { return std::tie(it.from, it.entries, it.until); }
 inline auto fields(Range& it) { return std::tie(it.first, it.end); }
-inline auto fields(Stretch& it) { return std::tie(it.end, it.first); }
+inline auto fields(OffsetRange& it) { return std::tie(it.end, it.first); }
 inline auto fields(Epoch& it) { return std::tie(it.number, it.first); }
 inline auto fields(Checkpoint& it) { return std::tie(it.key, it.value); }
 inline auto fields(StreamState::LogState& it) { return std::tie(it.id, it.head, it.tail, it.epochs, it.cursors, it.repeats); }

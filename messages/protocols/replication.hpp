@@ -29,7 +29,7 @@ class Groups {
   /// Events that no other member has; none if `wait` passes first.
   virtual void lease(LeaseRequest request, Attempt attempt, Reply<Chunk> done) = 0;
   /// Answers once this node has stored it, and the stream's other copies too if they can.
-  virtual void commit(CursorName group, Id member, std::vector<Stretch> stretches,
+  virtual void commit(CursorName group, Id member, std::vector<OffsetRange> stretches,
                       Reply<> done) = 0;
   virtual void leave(CursorName group, Id member, Reply<> done) = 0;
 };

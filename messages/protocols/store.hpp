@@ -80,7 +80,7 @@ class GroupCursors {
   /// Commits what a member has dealt with, and answers with the group's cursor. `original` is that
   /// cursor at the node that leased the events, if this is another. `Code::stale` if those events
   /// are not here yet.
-  virtual void settle(CursorName name, std::vector<Stretch> stretches,
+  virtual void settle(CursorName name, std::vector<OffsetRange> stretches,
                       std::optional<Cursor> original, Reply<Cursor> done) = 0;
 };
 

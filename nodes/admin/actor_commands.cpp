@@ -82,10 +82,8 @@ Result<Answer> make_crash(const ActorDeps& node, const Arguments& arguments) {
   };
   const ActorStatus before = settled(0);
   if (!await("the actor", actor_timeout, [&](Reply<> done) { crash(*cell, std::move(done)); })) {
-    return fail(
-        Code::unavailable,
-        fmt::format("{} did not take the message; it is {}", cell->path(),
-                    before.state == ActorState::running ? "blocked" : name_of(before.state)));
+    return fail(Code::unavailable, "{} did not take the message; it is {}", cell->path(),
+                before.state == ActorState::running ? "blocked" : name_of(before.state));
   }
   const ActorStatus after = settled(before.restarts + 1);
   return row_of(node, after)

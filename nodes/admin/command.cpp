@@ -1,7 +1,5 @@
 #include "nodes/admin/command.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
 
 namespace weir::admin {
@@ -29,7 +27,7 @@ std::map<std::string, std::string> Command::options() const {
 
 Result<Arguments> Command::parse(const std::vector<std::string>& words) const {
   const auto refuse = [&](const std::string& why) {
-    return fail(Code::invalid, fmt::format("{}; usage: {}", why, usage));
+    return fail(Code::invalid, "{}; usage: {}", why, usage);
   };
   std::map<std::string, std::string> known = options();
   if (scope != Scope::mesh) known["--node"] = "NODE";

@@ -1,7 +1,5 @@
 #include "nodes/admin/command_router.hpp"
 
-#include <fmt/core.h>
-
 #include "actors/runtime/await.hpp"
 #include "messages/base/lookup.hpp"
 #include "nodes/admin/names.hpp"
@@ -42,10 +40,9 @@ std::vector<NodeAnswer> CommandRouter::run_on(const std::vector<std::string>& no
       if (name == calls_.self()) {
         own = all.reply();
       } else if (nodes.size() > 1 && member != nullptr && !member->is_up()) {
-        all.reply()(fail(Code::unavailable,
-                         fmt::format("it is {} since {}", name_of(member->state),
-                                     format_timestamp(std::chrono::floor<std::chrono::seconds>(
-                                         member->since)))));
+        all.reply()(
+            fail(Code::unavailable, "it is {} since {}", name_of(member->state),
+                 format_timestamp(std::chrono::floor<std::chrono::seconds>(member->since))));
       } else {
         calls_.call(name, run_call, {}, all.reply(), words_of(command, arguments));
       }
@@ -78,8 +75,8 @@ Result<ActorLocation> CommandRouter::locate(const std::string& written) const {
   }
   if (having.size() == 1) return ActorLocation{having.front(), written};
   if (having.empty()) return fail(own.error());
-  return fail(Code::invalid, fmt::format("{} runs on {}; say which, as in {}:{}", quote(written),
-                                         join(having, ", "), having.front(), printable(written)));
+  return fail(Code::invalid, "{} runs on {}; say which, as in {}:{}", quote(written),
+              join(having, ", "), having.front(), printable(written));
 }
 
 Result<Answer> CommandRouter::run(const std::vector<std::string>& words,

@@ -34,8 +34,8 @@ Result<const Command*> CommandTable::find(const std::vector<std::string>& words)
   }
   const std::vector<std::string> actions = next_words({words[0]});
   if (!actions.empty()) {
-    return fail(Code::invalid, fmt::format("{} has no action {}; {}", words[0], quote(words.at(1)),
-                                           suggest(words[1], actions)));
+    return fail(Code::invalid, "{} has no action {}; {}", words[0], quote(words.at(1)),
+                suggest(words[1], actions));
   }
   return fail(unknown_command(words[0]));
 }

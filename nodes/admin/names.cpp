@@ -1,7 +1,5 @@
 #include "nodes/admin/names.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
 
 namespace weir::admin {
@@ -17,8 +15,8 @@ Result<std::shared_ptr<Cell>> find_actor(Directory& directory, std::string path)
   std::vector<std::string> known;
   for (const auto& cell : directory.below("/")) known.push_back(cell->path());
   const std::string hint = suggest(path, known);
-  return fail(Code::not_found, fmt::format("there is no actor {}; {}", quote(path),
-                                           has_suggestion(hint) ? hint : "'actors' lists them"));
+  return fail(Code::not_found, "there is no actor {}; {}", quote(path),
+              has_suggestion(hint) ? hint : "'actors' lists them");
 }
 
 std::pair<std::string, std::string> split_cursor(const std::string& cursor) {

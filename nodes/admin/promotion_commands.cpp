@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include "actors/cluster/bus_replica.hpp"
 #include "messages/base/text.hpp"
@@ -81,8 +80,8 @@ Result<Row> promote_stream(const PromotionDeps& own, const std::string& stream,
   if (chosen == home.mirrors.end()) {
     if (is_there(home.primary))
       return report(stream, home.primary, home.primary, {}, {}, "already_there");
-    return fail(Code::invalid, fmt::format("stream {} has no mirror at site {}; 'homes' lists them",
-                                           quote(stream), quote(site)));
+    return fail(Code::invalid, "stream {} has no mirror at site {}; 'homes' lists them",
+                quote(stream), quote(site));
   }
   const Member& successor = *topology->find(*chosen);
   if (const auto reached = share(own, successor.name, {}); !reached)
@@ -107,7 +106,7 @@ Result<Row> promote_broker(const PromotionDeps& own, const std::string& site, bo
   const std::string broker = own.broker.contact.get()->name;
   const auto topology = own.streams.cluster.topology.get();
   if (own.broker.is_live())
-    return fail(Code::invalid, fmt::format("the broker {} still answers; stop it first", broker));
+    return fail(Code::invalid, "the broker {} still answers; stop it first", broker);
   for (const Member* node : topology->nodes()) {
     if (node->site != site || !node->has_role("mirror") || node->name == broker ||
         !share(own, node->name, {}))
@@ -118,8 +117,7 @@ Result<Row> promote_broker(const PromotionDeps& own, const std::string& site, bo
       }));
     return report("", broker, node->name, {}, {}, dry_run ? "would_promote" : "promoted");
   }
-  return fail(Code::unavailable,
-              fmt::format("no node with the role mirror answers at site {}", quote(site)));
+  return fail(Code::unavailable, "no node with the role mirror answers at site {}", quote(site));
 }
 
 Result<Answer> promote(const PromotionDeps& own, const Arguments& arguments) {
@@ -135,9 +133,8 @@ Result<Answer> promote(const PromotionDeps& own, const Arguments& arguments) {
     if (!home.retired) streams.push_back(name);
   }
   if (!arguments.words.empty() && !contains(streams, arguments.word(0))) {
-    return fail(Code::not_found,
-                fmt::format("stream {} is not merged; {}", quote(arguments.word(0)),
-                            suggest(arguments.word(0), streams)));
+    return fail(Code::not_found, "stream {} is not merged; {}", quote(arguments.word(0)),
+                suggest(arguments.word(0), streams));
   }
   std::vector<Result<Row>> outcomes;
   for (const std::string& stream : all ? streams : arguments.words)

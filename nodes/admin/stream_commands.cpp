@@ -156,9 +156,8 @@ Result<Answer> reset_group(const StreamDeps& node, const Arguments& arguments) {
   if (!streams && !merged) return fail(streams.error());
   if (!streams || std::ranges::none_of(
                       *streams, [&](const StreamView& own) { return own.name == name.stream; })) {
-    return fail(Code::not_found,
-                fmt::format("no node that answers has the {} tier of {}; --tier names another",
-                            name_of(stream.tier), quote(arguments.word(0))));
+    return fail(Code::not_found, "no node that answers has the {} tier of {}; --tier names another",
+                name_of(stream.tier), quote(arguments.word(0)));
   }
   WEIR_LET(distance, ask_store<uint64_t>(node.stores.of(name.stream),
                                          &protocol::StoreAdmin::reset_group, name, target));
@@ -198,8 +197,7 @@ Result<Answer> ledger(const StreamDeps& node, const Arguments& arguments) {
         .show("BALANCED", "balanced", Fact::flag(one.balanced()));
   }
   if (rows.empty() && !arguments.words.empty()) {
-    return fail(Code::not_found,
-                fmt::format("no pipe or sender {} has a ledger", quote(arguments.word(0))));
+    return fail(Code::not_found, "no pipe or sender {} has a ledger", quote(arguments.word(0)));
   }
   Answer answer = table(rows, "no senders");
   answer.healthy = balanced;

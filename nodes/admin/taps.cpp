@@ -1,7 +1,5 @@
 #include "nodes/admin/taps.hpp"
 
-#include <fmt/core.h>
-
 #include "actors/runtime/await.hpp"
 #include "actors/store/stores.hpp"
 #include "nodes/admin/names.hpp"
@@ -71,10 +69,9 @@ Result<std::shared_ptr<Tap>> Taps::attach(const std::string& path) const {
   if (kind != "supervisor" && kind != "store" && kind != "client") {
     return cell->probe().attach_tap();
   }
-  return fail(
-      Code::invalid,
-      fmt::format("{} is a {}, which has no events to show; tap a pipe, a sender or a stage",
-                  cell->path(), kind));
+  return fail(Code::invalid,
+              "{} is a {}, which has no events to show; tap a pipe, a sender or a stage",
+              cell->path(), kind);
 }
 
 }  // namespace weir::admin

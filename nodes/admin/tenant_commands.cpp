@@ -53,8 +53,7 @@ Result<Answer> add_token(const TenantDeps& node, const Arguments& arguments) {
   const auto config = node.config.current();
   for (const Setting& token : config->effective["tokens"].items) {
     if (digest_of(token["token"].text) != to_lower(arguments.input)) continue;
-    return fail(Code::invalid,
-                fmt::format("that secret is already the config's token {}", quote(token.key)));
+    return fail(Code::invalid, "that secret is already the config's token {}", quote(token.key));
   }
   BrokerCommand command{
       "tokens add", arguments.word(0), {arguments.word(1), to_lower(arguments.input)}};

@@ -1,7 +1,5 @@
 #include "nodes/assembly/configurator.hpp"
 
-#include <fmt/core.h>
-
 #include "actors/io/socket.hpp"
 #include "actors/runtime/await.hpp"
 #include "config/apm_settings.hpp"
@@ -61,11 +59,10 @@ Result<AuthPolicy> Configurator::cluster_policy(const Config& config) const {
     if (is_loopback(cluster_address_)) return AuthPolicy();
     return fail(
         Code::invalid,
-        fmt::format(
-            "the cluster port {} is beyond loopback, so it needs mutual TLS: give --cert, --key "
-            "and --ca, or 'cluster: {{tls: {{cert, key, ca}}}}' in the config; 'weir certs' makes "
-            "them",
-            cluster_address_.text()));
+        "the cluster port {} is beyond loopback, so it needs mutual TLS: give --cert, --key "
+        "and --ca, or 'cluster: {{tls: {{cert, key, ca}}}}' in the config; 'weir certs' makes "
+        "them",
+        cluster_address_.text());
   }
   const auto context = TlsContext::for_peer(files);
   if (!context) return fail(context.error().within("cluster.tls"));
@@ -170,9 +167,8 @@ Result<std::string> Configurator::try_reload() {
                                    })
                              : load_config(options_.config_path, {catalog_, options_.identity}));
   if (!managed() && config.limits != limits_) {
-    return fail(Code::invalid,
-                fmt::format("{}:{}: the settings under 'node' change only with a restart",
-                            options_.config_path, config.effective["node"].line));
+    return fail(Code::invalid, "{}:{}: the settings under 'node' change only with a restart",
+                options_.config_path, config.effective["node"].line);
   }
   std::string changes = describe_changes(*current(), config);
   if (!options_.cluster_tls.cert.empty()) {

@@ -77,8 +77,7 @@ sigset_t prepare_process() {
 Result<Descriptor> listen_for_operators(const Address& address, std::string_view flag) {
   auto listener = listen_on(address);
   if (!listener) {
-    return fail(Code::unavailable,
-                fmt::format("{}; choose another with {}", listener.error().message, flag));
+    return fail(Code::unavailable, "{}; choose another with {}", listener.error().message, flag);
   }
   return listener;
 }
@@ -108,10 +107,9 @@ Result<> check_joins_its_mesh(const NodeState& node) {
   const BrokerContact broker = node.mesh_identity.get()->broker;
   if (!node.setup.seeds.empty() || broker.mesh.empty() || broker.id == node.setup.self.id)
     return {};
-  return fail(
-      Code::invalid,
-      fmt::format("this data directory is of a member of the mesh of broker {}; give --join",
-                  quote(broker.name)));
+  return fail(Code::invalid,
+              "this data directory is of a member of the mesh of broker {}; give --join",
+              quote(broker.name));
 }
 
 class Node final : public NodeHost {

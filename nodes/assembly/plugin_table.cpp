@@ -1,103 +1,68 @@
 #include "nodes/assembly/plugin_table.hpp"
 
-#include "actors/apm/plugin.hpp"
-#include "actors/plugins/fetchers/archive.hpp"
-#include "actors/plugins/fetchers/file.hpp"
-#include "actors/plugins/fetchers/kafka.hpp"
-#include "actors/plugins/fetchers/prometheus.hpp"
-#include "actors/plugins/fetchers/stream.hpp"
-#include "actors/plugins/filters/attributes.hpp"
-#include "actors/plugins/filters/drop.hpp"
-#include "actors/plugins/filters/metric.hpp"
-#include "actors/plugins/filters/redact.hpp"
-#include "actors/plugins/filters/route.hpp"
-#include "actors/plugins/filters/sample.hpp"
-#include "actors/plugins/filters/set.hpp"
-#include "actors/plugins/filters/throttle.hpp"
-#include "actors/plugins/forwarders/archive.hpp"
-#include "actors/plugins/forwarders/clickhouse.hpp"
-#include "actors/plugins/forwarders/fallbackers.hpp"
-#include "actors/plugins/forwarders/file.hpp"
-#include "actors/plugins/forwarders/http.hpp"
-#include "actors/plugins/forwarders/kafka.hpp"
-#include "actors/plugins/forwarders/otlp.hpp"
-#include "actors/plugins/forwarders/skywalking.hpp"
-#include "actors/plugins/forwarders/tcp.hpp"
-#include "actors/plugins/parsers/access_log.hpp"
-#include "actors/plugins/parsers/container.hpp"
-#include "actors/plugins/parsers/csv.hpp"
-#include "actors/plugins/parsers/json.hpp"
-#include "actors/plugins/parsers/logfmt.hpp"
-#include "actors/plugins/parsers/multiline.hpp"
-#include "actors/plugins/parsers/regex.hpp"
-#include "actors/plugins/parsers/syslog.hpp"
-#include "actors/plugins/parsers/timestamp.hpp"
-#include "actors/plugins/receivers/grpc.hpp"
-#include "actors/plugins/receivers/http.hpp"
-#include "actors/plugins/receivers/otlp.hpp"
-#include "actors/plugins/receivers/scribe.hpp"
-#include "actors/plugins/receivers/skywalking.hpp"
-#include "actors/plugins/receivers/syslog.hpp"
-#include "actors/plugins/receivers/tcp.hpp"
-#include "nodes/assembly/weir_forwarder.hpp"
-
 namespace weir {
 
+/// Declares the function `Plugin make()` and calls it, so that a plugin needs no header.
+#define WEIR_PLUGIN(make) \
+  [] {                    \
+    Plugin make();        \
+    return make();        \
+  }()
+
+/// The manual lists them in this order.
 PluginTable builtin_plugins() {
   // clang-format off
-  PluginTable plugins{
-      tcp_server(),
-      grpc_server(),
-      http_server(),
-      tcp_gatherer(),
-      otlp_gatherer(),
-      skywalking_gatherer(),
-      scribe_gatherer(),
-      syslog_gatherer(),
-      http_gatherer(),
-      prometheus_gatherer(),
-      kafka_gatherer(),
-      file_gatherer(),
-      stream_gatherer(),
-      archive_gatherer(),
-      json_parser(),
-      csv_parser(),
-      logfmt_parser(),
-      regex_parser(),
-      syslog_parser(),
-      access_log_parser(),
-      container_parser(),
-      multiline_parser(),
-      timestamp_parser(),
-      drop_filter(),
-      keep_filter(),
-      set_filter(),
-      rename_filter(),
-      remove_filter(),
-      redact_filter(),
-      sample_filter(),
-      throttle_filter(),
-      dedupe_filter(),
-      route_filter(),
-      metric_filter(),
-      file_forwarder(),
-      stdout_forwarder(),
-      tcp_forwarder(),
-      otlp_forwarder(),
-      skywalking_forwarder(),
-      http_forwarder(),
-      kafka_forwarder(),
-      clickhouse_forwarder(),
-      archive_forwarder(),
-      apm::forwarder(),
-      weir_forwarder(),
-      retry_fallbacker(),
-      dead_letter_fallbacker(),
-      none_fallbacker(),
+  return {
+      WEIR_PLUGIN(tcp_server),
+      WEIR_PLUGIN(grpc_server),
+      WEIR_PLUGIN(http_server),
+      WEIR_PLUGIN(tcp_gatherer),
+      WEIR_PLUGIN(otlp_gatherer),
+      WEIR_PLUGIN(skywalking_gatherer),
+      WEIR_PLUGIN(scribe_gatherer),
+      WEIR_PLUGIN(syslog_gatherer),
+      WEIR_PLUGIN(http_gatherer),
+      WEIR_PLUGIN(prometheus_gatherer),
+      WEIR_PLUGIN(kafka_gatherer),
+      WEIR_PLUGIN(file_gatherer),
+      WEIR_PLUGIN(stream_gatherer),
+      WEIR_PLUGIN(archive_gatherer),
+      WEIR_PLUGIN(json_parser),
+      WEIR_PLUGIN(csv_parser),
+      WEIR_PLUGIN(logfmt_parser),
+      WEIR_PLUGIN(regex_parser),
+      WEIR_PLUGIN(syslog_parser),
+      WEIR_PLUGIN(access_log_parser),
+      WEIR_PLUGIN(container_parser),
+      WEIR_PLUGIN(multiline_parser),
+      WEIR_PLUGIN(timestamp_parser),
+      WEIR_PLUGIN(drop_filter),
+      WEIR_PLUGIN(keep_filter),
+      WEIR_PLUGIN(set_filter),
+      WEIR_PLUGIN(rename_filter),
+      WEIR_PLUGIN(remove_filter),
+      WEIR_PLUGIN(redact_filter),
+      WEIR_PLUGIN(sample_filter),
+      WEIR_PLUGIN(throttle_filter),
+      WEIR_PLUGIN(dedupe_filter),
+      WEIR_PLUGIN(route_filter),
+      WEIR_PLUGIN(metric_filter),
+      WEIR_PLUGIN(file_forwarder),
+      WEIR_PLUGIN(stdout_forwarder),
+      WEIR_PLUGIN(tcp_forwarder),
+      WEIR_PLUGIN(otlp_forwarder),
+      WEIR_PLUGIN(skywalking_forwarder),
+      WEIR_PLUGIN(http_forwarder),
+      WEIR_PLUGIN(kafka_forwarder),
+      WEIR_PLUGIN(clickhouse_forwarder),
+      WEIR_PLUGIN(archive_forwarder),
+      WEIR_PLUGIN(apm_forwarder),
+      WEIR_PLUGIN(weir_forwarder),
+      WEIR_PLUGIN(retry_fallbacker),
+      WEIR_PLUGIN(dead_letter_fallbacker),
+      WEIR_PLUGIN(none_fallbacker),
   };
   // clang-format on
-  std::ranges::stable_sort(plugins, {}, [](const Plugin& plugin) { return plugin.info.role; });
-  return plugins;
 }
 
 }  // namespace weir

@@ -1,8 +1,8 @@
-#include "nodes/assembly/weir_forwarder.hpp"
 
 #include <fmt/core.h>
 
 #include "actors/pipe/dispatch.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "config/schema.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/file.hpp"

@@ -41,7 +41,7 @@ Result<std::shared_ptr<Object>> read_pem(const std::string& path, Reader read,
   if (Object* object = read(in.get(), nullptr, nullptr, nullptr)) {
     return std::shared_ptr<Object>(object, release);
   }
-  return fail(Code::invalid, fmt::format("cannot read {}: {}", path, take_tls_error()));
+  return fail(Code::invalid, "cannot read {}: {}", path, take_tls_error());
 }
 
 template <class Writer>
@@ -57,8 +57,7 @@ Result<KeyPair> open_key_pair(const std::string& stem) {
   WEIR_LET(certificate, read_pem<X509>(stem + ".pem", PEM_read_bio_X509, X509_free));
   WEIR_LET(key, read_pem<EVP_PKEY>(stem + ".key", PEM_read_bio_PrivateKey, EVP_PKEY_free));
   if (certificate && (!key || X509_check_private_key(certificate.get(), key.get()) != 1)) {
-    return fail(Code::invalid,
-                fmt::format("{0}.key is missing, or is not the key of {0}.pem", stem));
+    return fail(Code::invalid, "{0}.key is missing, or is not the key of {0}.pem", stem);
   }
   if (!key) {
     key = Key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
@@ -128,8 +127,8 @@ Result<> sign(KeyPair& owner, const KeyPair& issuer, const std::string& common_n
     }
   }
   if (!sound || X509_sign(fresh, issuer.key.get(), EVP_sha256()) <= 0) {
-    return fail(Code::invalid,
-                fmt::format("cannot make a certificate for {}: {}", common_name, take_tls_error()));
+    return fail(Code::invalid, "cannot make a certificate for {}: {}", common_name,
+                take_tls_error());
   }
   owner.certificate = made;
   return {};

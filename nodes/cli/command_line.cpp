@@ -34,8 +34,7 @@ CLI::Validator between(Number least, Number most) {
 
 Result<> check_role(const std::string& role) {
   if (contains(role_names(), role)) return {};
-  return fail(Code::invalid,
-              fmt::format("unknown role {}; {}", quote(role), suggest(role, role_names())));
+  return fail(Code::invalid, "unknown role {}; {}", quote(role), suggest(role, role_names()));
 }
 
 Result<> check_until(const std::string& text) {

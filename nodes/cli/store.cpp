@@ -141,20 +141,20 @@ Result<StreamView> stream_in(const StoreView& view, const StoreFlags& flags) {
     if (flags.tier.empty() ? !is_empty : flags.tier == tiers.back()) found.push_back(stream);
   }
   if (tiers.empty()) {
-    return fail(Code::not_found, fmt::format("there is no stream {}; {}", quote(flags.stream),
-                                             suggest(flags.stream, names)));
+    return fail(Code::not_found, "there is no stream {}; {}", quote(flags.stream),
+                suggest(flags.stream, names));
   }
   if (found.size() > 1 || (found.empty() && !flags.tier.empty())) {
-    return fail(Code::invalid, fmt::format("stream {} is here as {}; say which with --tier",
-                                           quote(flags.stream), join(tiers, ", ")));
+    return fail(Code::invalid, "stream {} is here as {}; say which with --tier",
+                quote(flags.stream), join(tiers, ", "));
   }
   if (found.empty()) return StreamView();
   std::erase_if(found[0].logs, [&](const LogView& log) {
     return flags.partition.value_or(log.partition) != log.partition;
   });
   if (!found[0].logs.empty()) return found[0];
-  return fail(Code::not_found, fmt::format("stream {} has no partition {}", quote(flags.stream),
-                                           flags.partition.value_or(0)));
+  return fail(Code::not_found, "stream {} has no partition {}", quote(flags.stream),
+              flags.partition.value_or(0));
 }
 
 Result<int> dump(StoppedStore& store, const StoreFlags& flags, bool json) {

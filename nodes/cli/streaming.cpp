@@ -57,8 +57,7 @@ std::string line_of(const News& news, const BusEvent& event, bool json) {
 
 Result<Streaming> parse_streaming(const std::vector<std::string>& words) {
   const char* usage = words[0] == "tap" ? "tap PATH" : "subscribe PATTERN...";
-  const auto misused =
-      fail(Code::invalid, fmt::format("usage: {} [--limit N] [--seconds N]", usage));
+  const auto misused = fail(Code::invalid, "usage: {} [--limit N] [--seconds N]", usage);
   Streaming request;
   for (size_t i = 1; i < words.size(); ++i) {
     if (!words[i].starts_with("--")) {

@@ -18,8 +18,7 @@ using Outcomes = std::vector<std::pair<std::string, OwnedEvent>>;
 
 Result<const Setting*> part_of(const Setting& all, std::string_view noun, const std::string& name) {
   if (all[name]) return &all[name];
-  return fail(Code::invalid,
-              fmt::format("there is no {} {}; {}", noun, quote(name), suggest(name, all.keys())));
+  return fail(Code::invalid, "there is no {} {}; {}", noun, quote(name), suggest(name, all.keys()));
 }
 
 Result<Outcomes> run_pipe(const Config& config, const std::string& pipe_name,

@@ -126,10 +126,9 @@ kj::Promise<Result<std::unique_ptr<Connection>>> Connection::start_dial(
     const bool is_turned_away =
         !outcome && outcome.error().message.ends_with(wire::connections_at_limit);
     if (connection && !is_turned_away) {
-      return fail(
-          Code::unavailable,
-          fmt::format("{} does not answer as a Weir node's RPC port{}", address.text(),
-                      credentials.tls ? "" : "; if it uses TLS, give its authority (--ca)"));
+      return fail(Code::unavailable, "{} does not answer as a Weir node's RPC port{}",
+                  address.text(),
+                  credentials.tls ? "" : "; if it uses TLS, give its authority (--ca)");
     }
     const std::string cause = outcome ? "cancelled" : outcome.error().message;
     return fail(cause.starts_with(untrusted_certificate) ? Code::denied : Code::unavailable,

@@ -90,12 +90,12 @@ class Consumer::Impl {
   }
 
  private:
-  void commit(const std::vector<Stretch>& stretches, std::optional<weir::Error>& refusal) {
+  void commit(const std::vector<OffsetRange>& stretches, std::optional<weir::Error>& refusal) {
     retrying(Instant::max(), [&](kj::AsyncIoContext&) -> Result<> {
       auto request = session_->subscription.commitRequest();
       if (!shares()) write_positions(request.initPositions(wire::size_of(positions_)));
       wire::fill(request.initStretches(wire::size_of(stretches)), stretches,
-                 [](auto to, const Stretch& stretch) {
+                 [](auto to, const OffsetRange& stretch) {
                    to.setFirst(stretch.first);
                    wire::write(to.initEnd(), stretch.end);
                  });
@@ -233,17 +233,16 @@ class Consumer::Impl {
         WEIR_LET(batch, parse_batch(std::string(wire::view(entry.getBatch()))));
         WEIR_LET(events, batch->inflate());
         const Ranges had = returned_before(at.log, entry.getEpoch());
-        events->for_each(
-            static_cast<uint32_t>(at.offset - entry.getFirst()),
-            static_cast<uint32_t>(end - entry.getFirst()),
-            [&](uint32_t index, const weir::Event& event) {
-              const uint64_t offset = entry.getFirst() + index;
-              if (!had.empty() && offset < had.back().end && first_gap(had, offset).first != offset)
-                return;
-              polled_.records.push_back({at.partition, entry.getEpoch(), offset, event.time,
-                                         static_cast<Kind>(event.kind), event.body,
-                                         event.attributes.encoded()});
-            });
+        events->for_each(static_cast<uint32_t>(at.offset - entry.getFirst()),
+                         static_cast<uint32_t>(end - entry.getFirst()),
+                         [&](uint32_t index, const weir::Event& event) {
+                           const uint64_t offset = entry.getFirst() + index;
+                           if (!had.empty() && offset < had.back().end && covers(had, offset))
+                             return;
+                           polled_.records.push_back({at.partition, entry.getEpoch(), offset,
+                                                      event.time, static_cast<Kind>(event.kind),
+                                                      event.body, event.attributes.encoded()});
+                         });
         payloads_.push_back(std::move(events));
       } else {
         polled_.gaps.push_back({at.partition, at.offset, end, entry.isDamaged()});
@@ -261,15 +260,15 @@ class Consumer::Impl {
   /// After a reconnect a member may be handed again what it has returned and not yet committed.
   [[nodiscard]] Ranges returned_before(const Id& log, uint64_t epoch) const {
     Ranges ranges;
-    for (const Stretch& stretch : uncommitted_) {
+    for (const OffsetRange& stretch : uncommitted_) {
       if (stretch.end.log == log && epoch <= stretch.end.epoch)
         add_range(ranges, {stretch.first, stretch.end.offset});
     }
     return ranges;
   }
 
-  void note_returned(const Stretch& stretch) {
-    for (Stretch& earlier : uncommitted_) {
+  void note_returned(const OffsetRange& stretch) {
+    for (OffsetRange& earlier : uncommitted_) {
       if (earlier.end.log != stretch.end.log || earlier.end.epoch != stretch.end.epoch ||
           earlier.end.offset != stretch.first)
         continue;
@@ -284,7 +283,7 @@ class Consumer::Impl {
   std::optional<Start> start_;
   std::optional<Timestamp> stop_;
   const Id member_ = SystemRandom().id();
-  std::vector<Stretch> uncommitted_;
+  std::vector<OffsetRange> uncommitted_;
   std::map<Id, Position> positions_;  ///< By log, since each node has its own.
   Instant resume_at_;
   size_t max_records_ = 0;

@@ -27,9 +27,10 @@ std::string frame_of(const Slice& slice) {
 /// refusal may read as `unavailable`, which ends the connection.
 Failure doubtful(const weir::Error& refusal) {
   if (refusal.remedy() == Remedy::retry) return fail(refusal);
-  return fail({Code::denied,
-               refusal.message,
-               {.doubt = refusal.code == Code::invalid ? Doubt::content : Doubt::none}});
+  return fail(
+      {Code::denied,
+       refusal.message,
+       {.likely_cause = refusal.code == Code::invalid ? LikelyCause::content : LikelyCause::none}});
 }
 
 /// A job on its way.

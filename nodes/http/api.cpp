@@ -1,7 +1,5 @@
 #include "nodes/http/api.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/text/binary_text.hpp"
@@ -50,13 +48,13 @@ Result<admin::TailRequest> tail_request(StreamName stream, const Parameters& par
     } else if (name == "limit") {
       request.limit = parse_count(value).value_or(0);
       if (request.limit == 0 || request.limit > most_tailed)
-        return fail(Code::invalid, fmt::format("'limit' is a number from 1 to {}", most_tailed));
+        return fail(Code::invalid, "'limit' is a number from 1 to {}", most_tailed);
     } else if (name == "tier") {
       request.tier = tier_named(value);
       if (!request.tier) return fail(Code::invalid, "a tier is local, merged or mirror");
     } else {
-      return fail(Code::invalid, fmt::format("unknown parameter {}; {}", quote(name),
-                                             suggest(name, {"after", "limit", "tier"})));
+      return fail(Code::invalid, "unknown parameter {}; {}", quote(name),
+                  suggest(name, {"after", "limit", "tier"}));
     }
   }
   return request;
@@ -65,8 +63,8 @@ Result<admin::TailRequest> tail_request(StreamName stream, const Parameters& par
 Result<std::vector<std::string>> command_for(const ApiCall& call) {
   const auto [view, subject] = head_and_rest(call.path);
   if (!mesh_views.contains(view)) {
-    return fail(Code::not_found, fmt::format("unknown view {}; {}", quote(view),
-                                             suggest(view, keys_of(mesh_views))));
+    return fail(Code::not_found, "unknown view {}; {}", quote(view),
+                suggest(view, keys_of(mesh_views)));
   }
   std::vector<std::string> words = split(mesh_views.at(view), ' ');
   if (!subject.empty()) words.push_back(subject);

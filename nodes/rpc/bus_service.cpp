@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include "messages/base/text.hpp"
 #include "messages/codecs/capnp/bus.hpp"
@@ -72,8 +71,8 @@ class BusService final : public schema::Bus::Server {
         return fail(Code::denied, "the topic 'tenant' needs the right 'admin'");
       if (topic.find('*') == std::string::npos && node().progress.get()->informed &&
           !bus_state->has_topic(topic)) {
-        return fail(Code::not_found, fmt::format("there is no topic {}; {}", quote(topic),
-                                                 suggest(topic, bus_state->topics())));
+        return fail(Code::not_found, "there is no topic {}; {}", quote(topic),
+                    suggest(topic, bus_state->topics()));
       }
     }
     return request;
@@ -105,8 +104,7 @@ class BusService final : public schema::Bus::Server {
 
   static Result<BusEvents> events_of(capnp::List<schema::BusEvent>::Reader in) {
     if (in.size() > most_items || in.totalSize().wordCount * sizeof(capnp::word) > 1 * mib) {
-      return fail(Code::invalid,
-                  fmt::format("a call may publish {} events of 1MiB together", most_items));
+      return fail(Code::invalid, "a call may publish {} events of 1MiB together", most_items);
     }
     BusEvents events;
     for (const auto given : in) {
@@ -140,8 +138,8 @@ class BusService final : public schema::Bus::Server {
   [[nodiscard]] Result<Principal> may(std::optional<Right> right) const {
     WEIR_LET(principal, session_->may(right));
     if (principal.tenant == default_tenant) return principal;
-    return fail(Code::denied,
-                fmt::format("the bus is not open to tokens of tenant {}", quote(principal.tenant)));
+    return fail(Code::denied, "the bus is not open to tokens of tenant {}",
+                quote(principal.tenant));
   }
 
   [[nodiscard]] const rpc::Server::Settings& node() const { return session_->node; }

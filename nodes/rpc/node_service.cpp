@@ -1,4 +1,3 @@
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -147,8 +146,8 @@ class NodeService final : public schema::Node::Server {
   [[nodiscard]] Result<> may_hold(std::optional<Right> right) const {
     WEIR_TRY(session_->may(right));
     if (session_.use_count() <= most_capabilities) return {};
-    return fail(Code::invalid, fmt::format("a connection may hold {} capabilities; release some",
-                                           most_capabilities));
+    return fail(Code::invalid, "a connection may hold {} capabilities; release some",
+                most_capabilities);
   }
 
   SessionPtr session_;

@@ -157,7 +157,7 @@ class SubscriptionService final : public schema::Subscription::Server {
         most_positions) {
       return refuse(context, {Code::invalid, "too many positions"});
     }
-    std::vector<Stretch> stretches;
+    std::vector<OffsetRange> stretches;
     for (const auto given : context.getParams().getStretches())
       stretches.push_back({wire::read(given.getEnd()), given.getFirst()});
     return conclude(context, session_->ask([&](Reply<> done) {

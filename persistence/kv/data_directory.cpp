@@ -22,9 +22,9 @@ Result<File> lock(const std::string& directory, bool writable) {
     if (errno != EAGAIN && errno != EACCES) return fail(os_error("cannot lock " + file.path()));
     const auto holder = parse_count(trim(file.read_at(0, 32).value_or("")));
     return fail(Code::unavailable,
-                fmt::format("the data directory {} is locked: it is in use by another node{}; stop "
-                            "that one, or choose another --data",
-                            directory, holder ? fmt::format(" (process {})", *holder) : ""));
+                "the data directory {} is locked: it is in use by another node{}; stop "
+                "that one, or choose another --data",
+                directory, holder ? fmt::format(" (process {})", *holder) : "");
   }
   // The process id only improves the message above, so a full disk must not stop the node here.
   if (writable && file.truncate(0)) std::ignore = file.write(fmt::format("{}\n", ::getpid()));
@@ -50,15 +50,15 @@ Result<uint64_t> check_format(const std::string& directory) {
                            : std::nullopt;
   if (!version) {
     return fail(Code::damaged,
-                fmt::format("{} holds {} where a format version should be; if this release wrote "
-                            "the directory, remove that file",
-                            path, quote(*content)));
+                "{} holds {} where a format version should be; if this release wrote "
+                "the directory, remove that file",
+                path, quote(*content));
   }
   if (*version > DataDirectory::format_version) {
     return fail(Code::invalid,
-                fmt::format("the data directory {} has format version {}, which is newer than this "
-                            "release reads ({}); run a newer release",
-                            directory, *version, DataDirectory::format_version));
+                "the data directory {} has format version {}, which is newer than this "
+                "release reads ({}); run a newer release",
+                directory, *version, DataDirectory::format_version);
   }
   return *version;
 }
@@ -80,10 +80,9 @@ Result<DataDirectory> DataDirectory::open(const std::string& path) {
 Result<DataDirectory> DataDirectory::open_existing(const std::string& path, bool writable) {
   const auto has = [&](const char* name) { return ::access((path + name).c_str(), F_OK) == 0; };
   if (!has("/FORMAT") && !has("/MARKS")) {
-    return fail(Code::invalid,
-                fmt::format("{} is not a node's data directory: {}", quote(path),
-                            errno == ENOENT ? "it has no file FORMAT"
-                                            : os_error("cannot look into it").message));
+    return fail(
+        Code::invalid, "{} is not a node's data directory: {}", quote(path),
+        errno == ENOENT ? "it has no file FORMAT" : os_error("cannot look into it").message);
   }
   WEIR_LET(held, lock(path, writable));
   if (writable || has("/FORMAT")) WEIR_TRY(check_format(path));

@@ -11,23 +11,23 @@ std::string period_key(size_t grain, size_t report, Minute period) {
 }
 
 /// Visits the blocks of all reports.
-Result<> scan_periods(const Draft& draft, size_t grain, Minute first, Minute end,
+Result<> scan_periods(const WriteSet& writes, size_t grain, Minute first, Minute end,
                       const KeyValueStore::Visitor& visit) {
   for (size_t report = 0; report < report_names.size(); ++report)
-    WEIR_TRY(draft.disk.scan(records_space, period_key(grain, report, first),
-                             period_key(grain, report, end), visit));
+    WEIR_TRY(writes.disk.scan(records_space, period_key(grain, report, first),
+                              period_key(grain, report, end), visit));
   return {};
 }
 
 /// Visits the blocks of `wanted`'s report and tenant, and of its service if it has one. A seek
 /// costs several blocks, so it reads on until it meets another's.
-Result<> scan_run(const Draft& draft, const Periods& run, BlockName wanted,
+Result<> scan_run(const WriteSet& writes, const Periods& run, BlockName wanted,
                   const KeyValueStore::Visitor& visit) {
   const std::string end = period_key(run.grain, static_cast<size_t>(wanted.report), run.end);
   for (Minute next = run.first; next < run.end;) {
     wanted.period = std::exchange(next, run.end);
     const std::string first = key_of(Record::figures, wanted.encoded());
-    WEIR_TRY(draft.disk.scan(
+    WEIR_TRY(writes.disk.scan(
         records_space, first, end, [&](std::string_view key, std::string_view value) {
           const BlockName name = BlockName::read(key.substr(1));
           if (name.tenant == wanted.tenant &&
@@ -53,8 +53,8 @@ void for_each_row(const Block& block, const auto& visit) {
   }
 }
 
-Result<std::string> samples_of(const Draft& draft, std::string_view name) {
-  WEIR_LET(stored, draft.get(key_of(Record::samples, name)));
+Result<std::string> samples_of(const WriteSet& writes, std::string_view name) {
+  WEIR_LET(stored, writes.get(key_of(Record::samples, name)));
   return inflate(Compression::zstd, std::move(stored), gib);
 }
 
@@ -67,14 +67,14 @@ std::string labels_of(const Key& key) {
 /// Merges blocks into a query's groups, a service at a time, so that those stay in the cache.
 class Merger {
  public:
-  Merger(const Draft& draft, const Query& query, Groups& groups)
-      : draft_(draft), query_(query), groups_(groups) {}
+  Merger(const WriteSet& writes, const Query& query, Groups& groups)
+      : writes_(writes), query_(query), groups_(groups) {}
 
   Result<> add(std::string_view name, std::string_view figures) {
     constexpr size_t most_bytes = 16 * mib;
     Block block{BlockName::read(name), std::string(figures)};
     if (query_.with_samples || block.name.report == Report::notice) {
-      WEIR_LET(samples, samples_of(draft_, name));
+      WEIR_LET(samples, samples_of(writes_, name));
       block.samples = std::move(samples);
     }
     bytes_ += sizeof block + block.figures.size() + block.samples.size();
@@ -97,7 +97,7 @@ class Merger {
   }
 
  private:
-  const Draft& draft_;
+  const WriteSet& writes_;
   const Query& query_;
   Groups& groups_;
   std::vector<Block> blocks_;
@@ -118,9 +118,9 @@ BlockName BlockName::read(std::string_view encoded) {
           std::string(in.sized()), std::string(in.rest())};
 }
 
-Result<Block> Block::load(const Draft& draft, std::string_view name) {
-  WEIR_LET(figures, draft.get(key_of(Record::figures, name)));
-  WEIR_LET(samples, samples_of(draft, name));
+Result<Block> Block::load(const WriteSet& writes, std::string_view name) {
+  WEIR_LET(figures, writes.get(key_of(Record::figures, name)));
+  WEIR_LET(samples, samples_of(writes, name));
   return Block{BlockName::read(name), std::move(figures), std::move(samples)};
 }
 
@@ -161,14 +161,15 @@ void BlockWriter::add(uint8_t grain, const Block& block) {
 
 Result<bool> BlockWriter::resume() {
   constexpr size_t most_blocks = 256;
-  WEIR_TRY(draft_.scan(key_of(Record::deferred), [&](std::string_view key, std::string_view value) {
-    ByteReader in(value);
-    const Block block{BlockName::read(key.substr(1)), std::string(in.sized()),
-                      std::string(in.rest())};
-    add(block.name.grain, block);
-    draft_.remove(std::string(key));
-    return blocks_.size() < most_blocks;
-  }));
+  WEIR_TRY(
+      writes_.scan(key_of(Record::deferred), [&](std::string_view key, std::string_view value) {
+        ByteReader in(value);
+        const Block block{BlockName::read(key.substr(1)), std::string(in.sized()),
+                          std::string(in.rest())};
+        add(block.name.grain, block);
+        writes_.remove(std::string(key));
+        return blocks_.size() < most_blocks;
+      }));
   return !blocks_.empty();
 }
 
@@ -176,14 +177,14 @@ Result<size_t> BlockWriter::merge(uint64_t version) {
   size_t count = 0;
   for (; !blocks_.empty(); blocks_.erase(blocks_.begin())) {
     const auto& [name, rows] = *blocks_.begin();
-    if (draft_.is_large()) {
+    if (writes_.is_large()) {
       const Block added = block_of(rows, version);
       std::string both;
       put_sized(both, added.figures);
-      draft_.put(key_of(Record::deferred, name), both + added.samples);
+      writes_.put(key_of(Record::deferred, name), both + added.samples);
       continue;
     }
-    WEIR_LET(stored, Block::load(draft_, name));
+    WEIR_LET(stored, Block::load(writes_, name));
     add(stored.name.grain, stored);
     put(name, rows, version);
     count += rows.size();
@@ -211,16 +212,16 @@ void BlockWriter::put(const std::string& name, const Rows& rows, uint64_t versio
   std::string compressed;
   put_compressed(compressed, Compression::zstd, block.samples);
   compressed.shrink_to_fit();
-  draft_.put(key_of(Record::figures, name), std::move(block.figures));
-  draft_.put(key_of(Record::samples, name), std::move(compressed));
-  if (marks_unsent_) draft_.put(key_of(Record::unsent, name), big_endian(version));
+  writes_.put(key_of(Record::figures, name), std::move(block.figures));
+  writes_.put(key_of(Record::samples, name), std::move(compressed));
+  if (marks_unsent_) writes_.put(key_of(Record::unsent, name), big_endian(version));
 }
 
-Result<std::vector<std::vector<std::string>>> parts_of(const Draft& draft, size_t grain,
+Result<std::vector<std::vector<std::string>>> parts_of(const WriteSet& writes, size_t grain,
                                                        Minute first) {
   std::map<std::string, size_t> places;
   std::vector<std::vector<std::string>> parts;
-  WEIR_TRY(scan_periods(draft, grain - 1, first, first + period_lengths.at(grain),
+  WEIR_TRY(scan_periods(writes, grain - 1, first, first + period_lengths.at(grain),
                         [&](std::string_view key, std::string_view /*value*/) {
                           BlockName whole = BlockName::read(key.substr(1));
                           whole.period = first;
@@ -233,9 +234,9 @@ Result<std::vector<std::vector<std::string>>> parts_of(const Draft& draft, size_
   return parts;
 }
 
-Result<> read_reports(const Draft& draft, const Query& query, const Calendar& calendar,
+Result<> read_reports(const WriteSet& writes, const Query& query, const Calendar& calendar,
                       Groups& groups) {
-  Merger merger(draft, query, groups);
+  Merger merger(writes, query, groups);
   Result<> merged;
   const auto read_block = [&](std::string_view key, std::string_view figures) {
     return (merged = merger.add(key.substr(1), figures)).has_value();
@@ -244,22 +245,22 @@ Result<> read_reports(const Draft& draft, const Query& query, const Calendar& ca
     for (const Report report : query.reports) {
       const BlockName wanted{run.grain, report, 0, query.tenant,
                              report == Report::address ? "" : query.service};
-      WEIR_TRY(scan_run(draft, run, wanted, read_block));
+      WEIR_TRY(scan_run(writes, run, wanted, read_block));
       WEIR_TRY(merged);
     }
   }
   return merger.finish();
 }
 
-Result<> remove_old_blocks(Draft& draft, const Calendar& calendar) {
+Result<> remove_old_blocks(WriteSet& writes, const Calendar& calendar) {
   constexpr size_t most_changes = 30'000;
   for (size_t grain = 0; grain < period_lengths.size(); ++grain) {
     WEIR_TRY(scan_periods(
-        draft, grain, 0, calendar.oldest(grain),
+        writes, grain, 0, calendar.oldest(grain),
         [&](std::string_view key, std::string_view /*value*/) {
           for (const Record record : {Record::figures, Record::samples, Record::unsent})
-            draft.remove(key_of(record, key.substr(1)));
-          return draft.changes.size() < most_changes;
+            writes.remove(key_of(record, key.substr(1)));
+          return writes.changes.size() < most_changes;
         }));
   }
   return {};

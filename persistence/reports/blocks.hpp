@@ -5,8 +5,8 @@
 #include <memory>
 #include <unordered_map>
 
-#include "persistence/reports/draft.hpp"
 #include "persistence/reports/periods.hpp"
+#include "persistence/reports/write_set.hpp"
 
 /// Reports on disk. A block has all series of one report, service and period, so that a query reads
 /// few keys. Their samples, which are most of the bytes and seldom wanted, lie apart.
@@ -28,7 +28,7 @@ struct Block {
   using Visitor =
       std::function<void(const Key&, std::string_view figures, std::string_view samples)>;
 
-  static Result<Block> load(const Draft& draft, std::string_view name);
+  static Result<Block> load(const WriteSet& writes, std::string_view name);
 
   BlockName name;
   std::string figures;
@@ -43,7 +43,7 @@ struct Block {
 class BlockWriter {
  public:
   /// `marks_unsent` if an outside store is to get the blocks.
-  BlockWriter(Draft& draft, bool marks_unsent) : draft_(draft), marks_unsent_(marks_unsent) {}
+  BlockWriter(WriteSet& writes, bool marks_unsent) : writes_(writes), marks_unsent_(marks_unsent) {}
 
   void add(uint8_t grain, std::string_view tenant, const Key& key, const Series& series);
   void add(uint8_t grain, const Block& block);
@@ -51,7 +51,8 @@ class BlockWriter {
   Result<bool> resume();
 
   /// Adds it all to what is stored, and returns the number of series in those blocks. A few late
-  /// messages can touch a week of blocks, so once the draft is large the rest is only noted in it.
+  /// messages can touch a week of blocks, so once the write set is large the rest is only noted in
+  /// it.
   Result<size_t> merge(uint64_t version);
   /// Stores it in place of what is there.
   void replace(uint64_t version);
@@ -72,20 +73,20 @@ class BlockWriter {
   static Block block_of(const Rows& rows, uint64_t version);
   void put(const std::string& name, const Rows& rows, uint64_t version);
 
-  Draft& draft_;
+  WriteSet& writes_;
   bool marks_unsent_;
   std::map<std::string, Rows> blocks_;
 };
 
 /// The names of the blocks that make up the period of `grain` that starts at `first`, a list for
 /// each of its blocks.
-Result<std::vector<std::vector<std::string>>> parts_of(const Draft& draft, size_t grain,
+Result<std::vector<std::vector<std::string>>> parts_of(const WriteSet& writes, size_t grain,
                                                        Minute first);
 
-Result<> read_reports(const Draft& draft, const Query& query, const Calendar& calendar,
+Result<> read_reports(const WriteSet& writes, const Query& query, const Calendar& calendar,
                       Groups& groups);
 
 /// Removes the blocks that have expired, or some of them if they are many.
-Result<> remove_old_blocks(Draft& draft, const Calendar& calendar);
+Result<> remove_old_blocks(WriteSet& writes, const Calendar& calendar);
 
 }  // namespace weir::apm

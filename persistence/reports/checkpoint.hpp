@@ -9,7 +9,7 @@
 namespace weir::apm {
 
 /// One processor's part of a checkpoint.
-struct Harvest {
+struct ProcessorOutput {
   std::string journal;
   /// In place of the journal, and of the earlier ones, when the tables are folded.
   std::shared_ptr<const Table> table;
@@ -25,7 +25,7 @@ struct Counted {
 };
 
 struct Commit {
-  std::vector<Harvest> harvests;  ///< By processor.
+  std::vector<ProcessorOutput> outputs;  ///< By processor.
   bool folds = false;
   Counted counted;            ///< What has changed of it.
   std::vector<Piece> pieces;  ///< Only if it folds.

@@ -7,7 +7,7 @@ namespace weir::apm {
 namespace {
 
 int64_t rank_in_trace(const Event& event) {
-  Flat flat;
+  FlatEvents flat;
   if (!flat.add(event) || flat.trees.empty() || flat.messages.empty()) return INT64_MIN;
   if (flat.trees.front().parent_id.empty()) return INT64_MAX;
   return -std::max<int64_t>(0, to_nanoseconds(flat.messages.front().time));
@@ -57,8 +57,8 @@ void Selection::look_in(const Payload& events, uint64_t bundle) {
   });
 }
 
-Findings Selection::finish() {
-  Findings findings{.left_out = matched_ - events_.size()};
+QueryResult Selection::finish() {
+  QueryResult findings{.left_out = matched_ - events_.size()};
   if (bytes_ > most_found_bytes) findings.warning = too_much_found;
   for (auto& [rank, event] : events_) findings.events.push_back(std::move(event));
   return findings;

@@ -18,7 +18,7 @@ class Selection {
   void offer(const Event& event, uint64_t bundle = 0);
   /// Of events with one time, those of a later `bundle` are the newer.
   void look_in(const Payload& events, uint64_t bundle);
-  Findings finish();
+  QueryResult finish();
 
  private:
   const Query& query_;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "persistence/reports/caps.hpp"
+#include "persistence/reports/name_limiter.hpp"
 
 namespace weir::apm {
 namespace {
@@ -31,8 +31,8 @@ void Store::configure(Settings settings) {
 
 Result<> Store::open(Timestamp now) {
   WEIR_TRY(disk_->open());
-  Draft draft{*disk_};
-  WEIR_LET(stored, draft.get(key_of(Record::head)));
+  WriteSet writes{*disk_};
+  WEIR_LET(stored, writes.get(key_of(Record::head)));
   const Head fresh{.node = random_.id(), .rolled_until = due_for_roll_up(now)};
   WEIR_LET(head, stored.empty() ? fresh : unpack<Head>(stored));
   if (head.format > Head().format)
@@ -40,49 +40,50 @@ Result<> Store::open(Timestamp now) {
   head_ = head;
   may_have_deferred_ = true;
   for (size_t i = 0; i < dataset_count; ++i)
-    WEIR_TRY(datasets_.at(i).load(draft, static_cast<Dataset>(i)));
+    WEIR_TRY(datasets_.at(i).load(writes, static_cast<Dataset>(i)));
 
   if (is_repaired_) head_.repaired = now;
-  if (stored.empty() || is_repaired_) draft.put(key_of(Record::head), pack(head_));
-  WEIR_TRY(write(draft));
+  if (stored.empty() || is_repaired_) writes.put(key_of(Record::head), pack(head_));
+  WEIR_TRY(write(writes));
   is_repaired_ = false;
   return {};
 }
 
-Result<> Store::write(Draft& draft) {
-  if (draft.changes.empty()) return {};
+Result<> Store::write(WriteSet& writes) {
+  if (writes.changes.empty()) return {};
   ++head_.version;
-  draft.bytes = 0;
-  draft.put(key_of(Record::head), pack(head_));
-  const Result<> written = disk_->write(std::exchange(draft.changes, {}), true);
+  writes.bytes = 0;
+  writes.put(key_of(Record::head), pack(head_));
+  const Result<> written = disk_->write(std::exchange(writes.changes, {}), true);
   // Whatever its cause, the disk must be opened again.
   return written.map_error([](const Error& error) {
     return Error{Code::unavailable, error.message};
   });
 }
 
-Result<> Store::redirect(Draft& draft) {
+Result<> Store::redirect(WriteSet& writes) {
   const auto resend = [&](Dataset dataset) {
     volumes_of(dataset).sent = 0;
-    volumes_of(dataset).save(draft);
+    volumes_of(dataset).save(writes);
   };
   if (std::exchange(head_.trees_go_to, settings_.trees_go_to) != head_.trees_go_to)
     resend(Dataset::trees);
   if (head_.reports_go_to != settings_.reports_go_to) {
     head_.reports_go_to = settings_.reports_go_to;
     resend(Dataset::business);
-    WEIR_TRY(draft.scan(key_of(Record::figures), [&](std::string_view key, std::string_view value) {
-      const std::string mark = key_of(Record::unsent, key.substr(1));
-      head_.reports_go_to.empty() ? draft.remove(mark)
-                                  : draft.put(mark, big_endian(ByteReader(value).varint()));
-      return true;
-    }));
+    WEIR_TRY(
+        writes.scan(key_of(Record::figures), [&](std::string_view key, std::string_view value) {
+          const std::string mark = key_of(Record::unsent, key.substr(1));
+          head_.reports_go_to.empty() ? writes.remove(mark)
+                                      : writes.put(mark, big_endian(ByteReader(value).varint()));
+          return true;
+        }));
   }
-  return write(draft);
+  return write(writes);
 }
 
 Result<Counted> Store::recover(Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<Counted> {
+  return transact(now, [&](WriteSet& writes) -> Result<Counted> {
     std::map<char, Table> journalled;
     WEIR_TRY(disk_->scan(journal_space, big_endian(head_.folded_until), big_endian(UINT64_MAX),
                          [&](std::string_view key, std::string_view value) {
@@ -92,11 +93,11 @@ Result<Counted> Store::recover(Timestamp now) {
     std::vector<const Table*> tables;
     tables.reserve(journalled.size());
     for (const auto& [processor, table] : journalled) tables.push_back(&table);
-    WEIR_TRY(fold(draft, tables, now));
+    WEIR_TRY(fold(writes, tables, now));
     Counted counted;
     std::vector<std::pair<std::string, std::string>> records;
     for (const Record record : {Record::progress, Record::receipt}) {
-      WEIR_TRY(draft.scan(key_of(record), [&](std::string_view key, std::string_view value) {
+      WEIR_TRY(writes.scan(key_of(record), [&](std::string_view key, std::string_view value) {
         records.emplace_back(key, value);
         return true;
       }));
@@ -112,18 +113,18 @@ Result<Counted> Store::recover(Timestamp now) {
       if (now - progress.used < progress_horizon) {
         counted.progresses[log] = std::move(progress);
       } else {
-        draft.remove(key);
+        writes.remove(key);
       }
     }
     return counted;
   });
 }
 
-Result<size_t> Store::fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now,
+Result<size_t> Store::fold(WriteSet& writes, const std::vector<const Table*>& tables, Timestamp now,
                            const std::vector<Piece>& pieces) {
-  BlockWriter blocks = writer_of(draft);
+  BlockWriter blocks = writer_of(writes);
   for (const Piece& piece : pieces) add_blocks(piece, blocks);
-  Caps caps(draft, settings_.limits, now);
+  NameLimiter caps(writes, settings_.limits, now);
   const auto add = [&](std::string_view tenant, const Key& key, const Series& series) {
     for (size_t grain = 0; grain < period_lengths.size(); ++grain) {
       const Minute length = period_lengths.at(grain);
@@ -136,7 +137,7 @@ Result<size_t> Store::fold(Draft& draft, const std::vector<const Table*>& tables
       auto [tenant, key] = row.name();
       WEIR_LET(overflows, caps.admit(tenant, key));
       add(tenant, key, row.series);
-      for (const Caps::Overflow& overflow : overflows) {
+      for (const NameLimiter::Overflow& overflow : overflows) {
         Series notice{{.count = row.series.figures.count}};
         notice.samples.offer_detail(start_of(key.period), overflow.example);
         const std::string what =
@@ -147,25 +148,25 @@ Result<size_t> Store::fold(Draft& draft, const std::vector<const Table*>& tables
   }
   caps.save();
   head_.folded_until = head_.version + 1;
-  draft.put(key_of(Record::head), pack(head_));
+  writes.put(key_of(Record::head), pack(head_));
   WEIR_LET(count, blocks.merge(head_.version));
-  may_have_deferred_ = draft.is_large();
+  may_have_deferred_ = writes.is_large();
   return count;
 }
 
-Result<> Store::finish_folding(Draft& draft) {
+Result<> Store::finish_folding(WriteSet& writes) {
   while (may_have_deferred_) {
-    BlockWriter blocks = writer_of(draft);
+    BlockWriter blocks = writer_of(writes);
     WEIR_LET(resumed, blocks.resume());
     WEIR_TRY(blocks.merge(head_.version));
-    WEIR_TRY(write(draft));
+    WEIR_TRY(write(writes));
     may_have_deferred_ = resumed;
   }
   return {};
 }
 
 Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<size_t> {
+  return transact(now, [&](WriteSet& writes) -> Result<size_t> {
     if (dataset_bytes() > settings_.limits.dataset_bytes ||
         disk_->free_bytes() < settings_.reserve_bytes)
       WEIR_TRY(purge_volumes(now, settings_.reserve_bytes));
@@ -185,11 +186,11 @@ Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
     }
     has_input_ = true;
     uint8_t processor = 0;
-    for (const Harvest& harvest : commit.harvests) {
+    for (const ProcessorOutput& output : commit.outputs) {
       const std::string key = big_endian(head_.version) + big_endian(processor++);
-      if (!harvest.journal.empty()) draft.put(key, harvest.journal, journal_space);
-      if (harvest.table) tables.push_back(harvest.table.get());
-      for (const Bundle& bundle : harvest.bundles)
+      if (!output.journal.empty()) writes.put(key, output.journal, journal_space);
+      if (output.table) tables.push_back(output.table.get());
+      for (const Bundle& bundle : output.bundles)
         bundles.at(static_cast<size_t>(bundle.dataset)).push_back(&bundle);
     }
     // Volumes are a share of what can be kept, which on a small disk is less than `max_size`.
@@ -198,32 +199,32 @@ Result<size_t> Store::commit(const Commit& commit, Timestamp now) {
         limits.dataset_bytes,
         dataset_bytes() + std::min(free_bytes - settings_.reserve_bytes, limits.dataset_bytes));
     for (size_t i = 0; i < dataset_count; ++i)
-      datasets_.at(i).add(draft, bundles.at(i), limits, now);
+      datasets_.at(i).add(writes, bundles.at(i), limits, now);
     for (const Receipt& receipt : commit.counted.receipts) {
       std::string key = key_of(Record::receipt, pack(receipt.source));
-      receipt.numbers.empty() ? draft.remove(std::move(key))
-                              : draft.put(std::move(key), pack(receipt));
+      receipt.numbers.empty() ? writes.remove(std::move(key))
+                              : writes.put(std::move(key), pack(receipt));
     }
     for (const auto& [log, progress] : commit.counted.progresses)
-      draft.put(key_of(Record::progress, pack(log)), pack(progress));
-    return commit.folds ? fold(draft, tables, now, commit.pieces) : size_t{0};
+      writes.put(key_of(Record::progress, pack(log)), pack(progress));
+    return commit.folds ? fold(writes, tables, now, commit.pieces) : size_t{0};
   });
 }
 
 Result<> Store::maintain(Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<> {
+  return transact(now, [&](WriteSet& writes) -> Result<> {
     disk_->discard(journal_space, big_endian(uint64_t{0}), big_endian(head_.folded_until));
     // While input comes it waits for the reserve, at which streams give up delivered events too.
     const uint64_t margin = std::exchange(has_input_, false) ? 0 : settings_.input_bytes;
     WEIR_TRY(purge_volumes(now, settings_.reserve_bytes + margin));
     if (head_.rolled_until >= due_for_roll_up(now)) return {};
     WEIR_TRY(roll_up(due_for_roll_up(now)));
-    WEIR_TRY(forget_old_names(draft, now));
+    WEIR_TRY(forget_old_names(writes, now));
     const Calendar kept = calendar(now);
     head_.purged_until.clear();
     for (size_t grain = 0; grain < period_lengths.size(); ++grain)
       head_.purged_until.push_back(kept.oldest(grain));
-    return remove_old_blocks(draft, kept);
+    return remove_old_blocks(writes, kept);
   });
 }
 
@@ -233,7 +234,7 @@ Result<> Store::roll_up_to(Minute until) {
 }
 
 Result<> Store::roll_up(Minute until) {
-  Draft draft{*disk_};
+  WriteSet writes{*disk_};
   // After a long stop, most steps find nothing, and need no write of their own.
   for (bool found = false; !found && head_.rolled_until < until;) {
     const Minute end = head_.rolled_until + period_lengths[1];
@@ -241,25 +242,25 @@ Result<> Store::roll_up(Minute until) {
          ++grain) {
       // The next grain is made of this one, which must be readable by then. It is made anew if the
       // step is cut short.
-      WEIR_TRY(write(draft));
+      WEIR_TRY(write(writes));
       WEIR_LET(has_some,
-               roll_up(draft, static_cast<uint8_t>(grain), end - period_lengths.at(grain)));
+               roll_up(writes, static_cast<uint8_t>(grain), end - period_lengths.at(grain)));
       found |= has_some;
     }
     head_.rolled_until = end;
-    WEIR_TRY(write(draft));
+    WEIR_TRY(write(writes));
   }
-  draft.put(key_of(Record::head), pack(head_));
-  return write(draft);
+  writes.put(key_of(Record::head), pack(head_));
+  return write(writes);
 }
 
-Result<bool> Store::roll_up(Draft& draft, uint8_t grain, Minute first) {
-  WEIR_LET(wholes, parts_of(draft, grain, first));
+Result<bool> Store::roll_up(WriteSet& writes, uint8_t grain, Minute first) {
+  WEIR_LET(wholes, parts_of(writes, grain, first));
   for (const std::vector<std::string>& parts : wholes) {
-    if (draft.is_large()) WEIR_TRY(write(draft));
-    BlockWriter whole = writer_of(draft);
+    if (writes.is_large()) WEIR_TRY(write(writes));
+    BlockWriter whole = writer_of(writes);
     for (const std::string& name : parts) {
-      WEIR_LET(part, Block::load(draft, name));
+      WEIR_LET(part, Block::load(writes, name));
       whole.add(grain, part);
     }
     whole.replace(head_.version);
@@ -313,9 +314,9 @@ Result<> Store::purge_volumes(Timestamp now, uint64_t wanted_bytes) {
   }
   for (size_t i = 0; i < dataset_count; ++i) {
     if (!shortened.at(i)) continue;
-    Draft draft{*disk_};
-    datasets_.at(i).save(draft);
-    WEIR_TRY(write(draft));
+    WriteSet writes{*disk_};
+    datasets_.at(i).save(writes);
+    WEIR_TRY(write(writes));
     datasets_.at(i).discard(*disk_);
   }
   return {};

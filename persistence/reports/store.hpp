@@ -38,7 +38,7 @@ class Store {
   Result<size_t> commit(const Commit& commit, Timestamp now);
   /// See `KeyValueStore::snapshot`.
   Result<> snapshot(const std::string& directory, Timestamp now) {
-    return transact(now, [&](Draft&) { return disk_->snapshot(directory, {}); });
+    return transact(now, [&](WriteSet&) { return disk_->snapshot(directory, {}); });
   }
 
   /// Rolls up, and purges.
@@ -56,8 +56,8 @@ class Store {
   Result<Outgoing> outgoing(bool cuts, Timestamp now);
   Result<> forget_outgoing(const Id& id, uint64_t number, Timestamp now);
 
-  Result<Findings> read_reports(const Query& query, Timestamp now);
-  Result<Findings> search(const Query& query, Timestamp now);
+  Result<QueryResult> read_reports(const Query& query, Timestamp now);
+  Result<QueryResult> search(const Query& query, Timestamp now);
 
   /// Blocks that the outside store lacks, in their latest versions.
   struct Unsent {
@@ -95,32 +95,33 @@ class Store {
     }
   };
 
-  /// Runs `work(draft)` under the lock, and writes what that has drafted.
+  /// Runs `work(writes)` under the lock, and writes what that has drafted.
   template <class Work>
-  auto transact(Timestamp now, Work work) -> decltype(work(std::declval<Draft&>()));
+  auto transact(Timestamp now, Work work) -> decltype(work(std::declval<WriteSet&>()));
 
   Result<> open(Timestamp now);
-  Result<> write(Draft& draft);
-  Result<> redirect(Draft& draft);
-  Result<size_t> fold(Draft& draft, const std::vector<const Table*>& tables, Timestamp now,
+  Result<> write(WriteSet& writes);
+  Result<> redirect(WriteSet& writes);
+  Result<size_t> fold(WriteSet& writes, const std::vector<const Table*>& tables, Timestamp now,
                       const std::vector<Piece>& pieces = {});
-  Result<> finish_folding(Draft& draft);
+  Result<> finish_folding(WriteSet& writes);
   static Minute due_for_roll_up(Timestamp now);
   /// Goes towards `until`, as far as the first period that has anything.
   Result<> roll_up(Minute until);
   Result<> roll_up_to(Minute until);
   /// Returns whether the period has anything.
-  Result<bool> roll_up(Draft& draft, uint8_t grain, Minute first);
-  [[nodiscard]] BlockWriter writer_of(Draft& draft) const {
-    return {draft, !settings_.reports_go_to.empty()};
+  Result<bool> roll_up(WriteSet& writes, uint8_t grain, Minute first);
+  [[nodiscard]] BlockWriter writer_of(WriteSet& writes) const {
+    return {writes, !settings_.reports_go_to.empty()};
   }
   [[nodiscard]] Calendar calendar(Timestamp now) const {
     return {settings_.limits, head_.rolled_until, now, head_.purged_until};
   }
-  Result<Piece> cut_piece(Draft& draft, Timestamp now);
+  Result<Piece> cut_piece(WriteSet& writes, Timestamp now);
   void add_blocks(const Piece& piece, BlockWriter& blocks) const;
-  /// Findings with no more than the warnings that an answer needs, of data that is `kept` so long.
-  [[nodiscard]] Findings caveats(const Query& query, Duration kept, Timestamp now) const;
+  /// QueryResult with no more than the warnings that an answer needs, of data that is `kept` so
+  /// long.
+  [[nodiscard]] QueryResult caveats(const Query& query, Duration kept, Timestamp now) const;
   /// Whether an outside store gets it.
   [[nodiscard]] bool leaves(Dataset dataset) const;
   /// Purges what is due, and then the oldest until `wanted_bytes` of the disk should be free.
@@ -144,15 +145,15 @@ class Store {
 };
 
 template <class Work>
-auto Store::transact(Timestamp now, Work work) -> decltype(work(std::declval<Draft&>())) {
+auto Store::transact(Timestamp now, Work work) -> decltype(work(std::declval<WriteSet&>())) {
   const std::lock_guard lock(mutex_);
   // Until it has ended well, what is in memory may be ahead of the disk.
   if (!std::exchange(is_open_, false)) WEIR_TRY(open(now));
-  Draft draft{*disk_};
-  WEIR_TRY(redirect(draft));
-  WEIR_TRY(finish_folding(draft));
-  auto outcome = work(draft);
-  if (outcome) WEIR_TRY(write(draft));
+  WriteSet writes{*disk_};
+  WEIR_TRY(redirect(writes));
+  WEIR_TRY(finish_folding(writes));
+  auto outcome = work(writes);
+  if (outcome) WEIR_TRY(write(writes));
   is_open_ = outcome || outcome.error().code == Code::invalid || outcome.error().code == Code::full;
   return outcome;
 }

@@ -19,7 +19,7 @@ Result<Bundle> bundle_of(Dataset dataset, const Volumes::Opened& stored) {
   WEIR_LET(batch, parse_batch(stored.batch));
   WEIR_LET(events, batch->inflate());
   Bundle bundle{dataset, {stored.tenant}, batch};
-  Flat flat;
+  FlatEvents flat;
   events->for_each([&](uint32_t /*index*/, const Event& event) {
     if (dataset == Dataset::business) return bundle.describe_business(event);
     // One that cannot be read moves with the rest, or it would stop the drain for good.
@@ -31,9 +31,9 @@ Result<Bundle> bundle_of(Dataset dataset, const Volumes::Opened& stored) {
   return bundle;
 }
 
-Result<bool> has_any(const Draft& draft, Record record) {
+Result<bool> has_any(const WriteSet& writes, Record record) {
   bool found = false;
-  WEIR_TRY(draft.scan(key_of(record), [&](std::string_view /*key*/, std::string_view /*value*/) {
+  WEIR_TRY(writes.scan(key_of(record), [&](std::string_view /*key*/, std::string_view /*value*/) {
     found = true;
     return false;
   }));
@@ -43,30 +43,30 @@ Result<bool> has_any(const Draft& draft, Record record) {
 }  // namespace
 
 Result<Store::Outgoing> Store::outgoing(bool cuts, Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<Outgoing> {
+  return transact(now, [&](WriteSet& writes) -> Result<Outgoing> {
     Outgoing outgoing;
-    WEIR_LET(stored, draft.get(key_of(Record::outgoing)));
+    WEIR_LET(stored, writes.get(key_of(Record::outgoing)));
     if (!stored.empty()) {
       WEIR_LET(piece, unpack<Piece>(stored));
       return Outgoing{std::move(piece), true};
     }
     const bool reports_leave = !settings_.reports_go_to.empty();
-    WEIR_LET(has_blocks, has_any(draft, reports_leave ? Record::unsent : Record::figures));
+    WEIR_LET(has_blocks, has_any(writes, reports_leave ? Record::unsent : Record::figures));
     (reports_leave ? outgoing.is_exporting : outgoing.has_history) = has_blocks;
     for (size_t i = 0; i < dataset_count; ++i) {
       const Volumes& volumes = datasets_.at(i);
       const bool is_exported = leaves(static_cast<Dataset>(i));
-      WEIR_LET(first, volumes.read_from(draft, is_exported ? volumes.sent : 0));
+      WEIR_LET(first, volumes.read_from(writes, is_exported ? volumes.sent : 0));
       if (first) (is_exported ? outgoing.is_exporting : outgoing.has_history) = true;
     }
     if (!cuts || !outgoing.has_history) return outgoing;
-    WEIR_LET(piece, cut_piece(draft, now));
+    WEIR_LET(piece, cut_piece(writes, now));
     outgoing.piece = std::move(piece);
     return outgoing;
   });
 }
 
-Result<Piece> Store::cut_piece(Draft& draft, Timestamp now) {
+Result<Piece> Store::cut_piece(WriteSet& writes, Timestamp now) {
   WEIR_TRY(roll_up_to(due_for_roll_up(now)));
   if (pieces_cut_ == 0) pieces_id_ = random_.id();
   Piece piece{pieces_id_, pieces_cut_++, head_.rolled_until};
@@ -74,40 +74,40 @@ Result<Piece> Store::cut_piece(Draft& draft, Timestamp now) {
   Result<Block> block;
   const auto take_block = [&](std::string_view key, std::string_view /*value*/) {
     const std::string_view name = key.substr(1);
-    if (!(block = Block::load(draft, name))) return false;
+    if (!(block = Block::load(writes, name))) return false;
     for (const Record record : {Record::figures, Record::samples})
-      draft.remove(key_of(record, name));
+      writes.remove(key_of(record, name));
     bytes += sizeof(Block) + block->figures.size() + block->samples.size();
     piece.blocks.push_back({std::string(name), block->figures, block->samples});
     return bytes < piece_bytes;
   };
-  if (settings_.reports_go_to.empty()) WEIR_TRY(draft.scan(key_of(Record::figures), take_block));
+  if (settings_.reports_go_to.empty()) WEIR_TRY(writes.scan(key_of(Record::figures), take_block));
   WEIR_TRY(block);
   for (const Dataset dataset : {Dataset::trees, Dataset::logs, Dataset::business}) {
     while (!leaves(dataset) && bytes < piece_bytes) {
-      WEIR_LET(next, volumes_of(dataset).read_from(draft, 0));
+      WEIR_LET(next, volumes_of(dataset).read_from(writes, 0));
       if (!next) break;
       WEIR_LET(bundle, bundle_of(dataset, *next));
       bytes += sizeof bundle + next->batch.size() + bundle.ids.size() * sizeof(uint64_t);
       piece.bundles.push_back(std::move(bundle));
       volumes_of(dataset).drop_before(next->number + 1);
     }
-    volumes_of(dataset).save(draft);
+    volumes_of(dataset).save(writes);
   }
   head_.has_outgoing = true;
-  draft.put(key_of(Record::outgoing), pack(piece));
+  writes.put(key_of(Record::outgoing), pack(piece));
   return piece;
 }
 
 Result<> Store::forget_outgoing(const Id& id, uint64_t number, Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<> {
-    WEIR_LET(stored, draft.get(key_of(Record::outgoing)));
+  return transact(now, [&](WriteSet& writes) -> Result<> {
+    WEIR_LET(stored, writes.get(key_of(Record::outgoing)));
     if (stored.empty()) return {};
     WEIR_LET(piece, unpack<Piece>(stored));
     if (piece.id != id || piece.number != number) return {};
-    draft.remove(key_of(Record::outgoing));
+    writes.remove(key_of(Record::outgoing));
     head_.has_outgoing = false;
-    WEIR_TRY(write(draft));
+    WEIR_TRY(write(writes));
     for (const Volumes& volumes : datasets_) volumes.discard(*disk_);
     return {};
   });

@@ -8,9 +8,9 @@
 
 namespace weir::apm {
 
-Findings Store::caveats(const Query& query, Duration kept, Timestamp now) const {
-  Findings findings{.warning =
-                        head_.has_outgoing ? "some history is on its way between analyzers" : ""};
+QueryResult Store::caveats(const Query& query, Duration kept, Timestamp now) const {
+  QueryResult findings{
+      .warning = head_.has_outgoing ? "some history is on its way between analyzers" : ""};
   if (head_.repaired > std::max({query.since, now - kept, Timestamp()}))
     findings.merge(
         {.warning = fmt::format("an analyzer's store was damaged, and may be wrong up to {}",
@@ -18,19 +18,19 @@ Findings Store::caveats(const Query& query, Duration kept, Timestamp now) const 
   return findings;
 }
 
-Result<Findings> Store::read_reports(const Query& query, Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<Findings> {
-    Findings findings = caveats(query, settings_.limits.reports.back(), now);
-    WEIR_TRY(apm::read_reports(draft, query, calendar(now), findings.groups));
+Result<QueryResult> Store::read_reports(const Query& query, Timestamp now) {
+  return transact(now, [&](WriteSet& writes) -> Result<QueryResult> {
+    QueryResult findings = caveats(query, settings_.limits.reports.back(), now);
+    WEIR_TRY(apm::read_reports(writes, query, calendar(now), findings.groups));
     return findings;
   });
 }
 
 /// Takes the lock for each step alone, so that commits go on meanwhile.
-Result<Findings> Store::search(const Query& query, Timestamp now) {
+Result<QueryResult> Store::search(const Query& query, Timestamp now) {
   const Volumes& dataset = volumes_of(query.dataset.value());
-  Findings findings;
-  WEIR_LET(volumes, transact(now, [&](Draft&) {
+  QueryResult findings;
+  WEIR_LET(volumes, transact(now, [&](WriteSet&) {
              const Duration kept =
                  settings_.limits.datasets.at(static_cast<size_t>(*query.dataset));
              findings = caveats(query, kept, now);
@@ -45,8 +45,8 @@ Result<Findings> Store::search(const Query& query, Timestamp now) {
     if (volume->latest < query.since || volume->earliest >= query.until ||
         !newest.has_room_for(volume->latest))
       continue;
-    WEIR_LET(bundles, transact(now, [&](Draft& draft) {
-               return dataset.candidates(draft, *volume, query);
+    WEIR_LET(bundles, transact(now, [&](WriteSet& writes) {
+               return dataset.candidates(writes, *volume, query);
              }));
     std::ranges::sort(bundles, std::greater(),
                       [](const Volumes::Listed& one) { return one.label.latest; });
@@ -60,8 +60,8 @@ Result<Findings> Store::search(const Query& query, Timestamp now) {
                                     format_duration(longest_search))});
         return findings;
       }
-      WEIR_LET(opened, transact(now, [&](Draft& draft) {
-                 return dataset.read_from(draft, bundle.number);
+      WEIR_LET(opened, transact(now, [&](WriteSet& writes) {
+                 return dataset.read_from(writes, bundle.number);
                }));
       if (!opened || opened->number != bundle.number) {
         findings.merge({.warning = "some of what was to be searched is damaged, or has just gone"});
@@ -78,14 +78,14 @@ Result<Findings> Store::search(const Query& query, Timestamp now) {
 
 Result<Store::Unsent> Store::unsent_blocks(const std::string& after, size_t most_bytes,
                                            Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<Unsent> {
+  return transact(now, [&](WriteSet& writes) -> Result<Unsent> {
     Unsent unsent{head_.node, head_.rolled_until};
     Result<Block> block;
     size_t bytes = 0;
     WEIR_TRY(disk_->scan(records_space, key_of(Record::unsent, after) + '\0',
                          end_of(key_of(Record::unsent)),
                          [&](std::string_view key, std::string_view /*value*/) {
-                           if (!(block = Block::load(draft, key.substr(1)))) return false;
+                           if (!(block = Block::load(writes, key.substr(1)))) return false;
                            bytes += block->figures.size() + block->samples.size();
                            unsent.blocks.push_back(std::move(*block));
                            return bytes < most_bytes;
@@ -96,11 +96,11 @@ Result<Store::Unsent> Store::unsent_blocks(const std::string& after, size_t most
 }
 
 Result<> Store::mark_sent(const std::vector<Block>& blocks, Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<> {
+  return transact(now, [&](WriteSet& writes) -> Result<> {
     for (const Block& block : blocks) {
       const std::string key = key_of(Record::unsent, block.name.encoded());
-      WEIR_LET(latest, draft.get(key));
-      if (block.figures.empty() || latest == big_endian(block.version())) draft.remove(key);
+      WEIR_LET(latest, writes.get(key));
+      if (block.figures.empty() || latest == big_endian(block.version())) writes.remove(key);
     }
     return {};
   });
@@ -108,15 +108,15 @@ Result<> Store::mark_sent(const std::vector<Block>& blocks, Timestamp now) {
 
 Result<std::optional<Volumes::Opened>> Store::unsent_bundle(Dataset dataset, uint64_t number,
                                                             Timestamp now) {
-  return transact(now, [&](Draft& draft) {
-    return volumes_of(dataset).read_from(draft, std::max(number, volumes_of(dataset).sent));
+  return transact(now, [&](WriteSet& writes) {
+    return volumes_of(dataset).read_from(writes, std::max(number, volumes_of(dataset).sent));
   });
 }
 
 Result<> Store::mark_sent(Dataset dataset, uint64_t end, Timestamp now) {
-  return transact(now, [&](Draft& draft) -> Result<> {
+  return transact(now, [&](WriteSet& writes) -> Result<> {
     volumes_of(dataset).sent = end;
-    volumes_of(dataset).save(draft);
+    volumes_of(dataset).save(writes);
     return {};
   });
 }

@@ -30,17 +30,17 @@ std::string Volumes::index_key(uint64_t volume, char part) const {
   return big_endian(dataset_) + big_endian(volume) + part;
 }
 
-Result<> Volumes::load(const Draft& draft, Dataset dataset) {
+Result<> Volumes::load(const WriteSet& writes, Dataset dataset) {
   dataset_ = dataset;
-  WEIR_LET(bytes, draft.get(key_of(Record::volumes, big_endian(dataset))));
+  WEIR_LET(bytes, writes.get(key_of(Record::volumes, big_endian(dataset))));
   WEIR_LET(stored, unpack<Stored>(bytes));
   std::tie(next_, sent, list_, dropped_, purged_early) = std::move(stored);
   return {};
 }
 
-void Volumes::save(Draft& draft) const {
-  draft.put(key_of(Record::volumes, big_endian(dataset_)),
-            pack(Stored(next_, sent, list_, dropped_, purged_early)));
+void Volumes::save(WriteSet& writes) const {
+  writes.put(key_of(Record::volumes, big_endian(dataset_)),
+             pack(Stored(next_, sent, list_, dropped_, purged_early)));
 }
 
 uint64_t Volumes::bytes() const {
@@ -49,7 +49,7 @@ uint64_t Volumes::bytes() const {
   return total;
 }
 
-void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const Limits& limits,
+void Volumes::add(WriteSet& writes, const std::vector<const Bundle*>& bundles, const Limits& limits,
                   Timestamp now) {
   if (bundles.empty()) return;
   if (list_.empty() || list_.back().bytes > limits.dataset_bytes / volumes_per_dataset ||
@@ -57,15 +57,15 @@ void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const
           limits.datasets.at(static_cast<size_t>(dataset_)) / volumes_per_dataset)
     list_.push_back({next_, next_, now});
   Volume& volume = list_.back();
-  const size_t first_change = draft.changes.size();
+  const size_t first_change = writes.changes.size();
   std::vector<std::string> shards(shard_count);
   for (const Bundle* bundle : bundles) {
     std::string stored;
     put_sized(stored, bundle->label.tenant);
     put_fixed(stored, to_nanoseconds(now));
-    draft.put(big_endian(next_), std::move(stored.append(bundle->batch->bytes())), space());
-    draft.put(index_key(volume.first, labels_part) + big_endian(next_), pack(bundle->label),
-              shared_space);
+    writes.put(big_endian(next_), std::move(stored.append(bundle->batch->bytes())), space());
+    writes.put(index_key(volume.first, labels_part) + big_endian(next_), pack(bundle->label),
+               shared_space);
     for (const uint64_t hash : bundle->ids) {
       put_fixed(shards[hash % shard_count], print_of(hash));
       put_varint(shards[hash % shard_count], next_ - volume.end);
@@ -76,15 +76,15 @@ void Volumes::add(Draft& draft, const std::vector<const Bundle*>& bundles, const
   }
   for (uint64_t shard = 0; shard < shard_count; ++shard) {
     if (shards[shard].empty()) continue;
-    draft.put(index_key(volume.first, ids_part) + shard_of(shard) + big_endian(volume.end),
-              std::move(shards[shard]), shared_space);
+    writes.put(index_key(volume.first, ids_part) + shard_of(shard) + big_endian(volume.end),
+               std::move(shards[shard]), shared_space);
   }
   constexpr size_t overhead_a_key = 64;
-  for (size_t i = first_change; i < draft.changes.size(); ++i)
-    volume.bytes += draft.changes[i].value->size() + overhead_a_key;
+  for (size_t i = first_change; i < writes.changes.size(); ++i)
+    volume.bytes += writes.changes[i].value->size() + overhead_a_key;
   volume.end = next_;
   volume.written = now;
-  save(draft);
+  save(writes);
 }
 
 void Volumes::drop_before(uint64_t number) {
@@ -98,7 +98,8 @@ void Volumes::discard(KeyValueStore& disk) const {
   disk.discard(shared_space, big_endian(dataset_), big_endian(dataset_) + big_endian(kept));
 }
 
-Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, const Volume& volume,
+Result<std::vector<Volumes::Listed>> Volumes::candidates(const WriteSet& writes,
+                                                         const Volume& volume,
                                                          const Query& query) const {
   std::vector<Listed> found;
   const auto consider = [&](std::string_view key, std::string_view value) {
@@ -114,7 +115,7 @@ Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, con
                           : !query.business_id.empty() ? query.business_id
                                                        : query.user_id;
   if (id.empty()) {
-    WEIR_TRY(draft.scan(labels, consider, shared_space));
+    WEIR_TRY(writes.scan(labels, consider, shared_space));
     return found;
   }
   std::set<uint64_t> numbers;
@@ -122,7 +123,7 @@ Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, con
     if (spelling.empty()) continue;
     const uint64_t hash = Bundle::hash_of(query.tenant, spelling);
     const std::string shard = index_key(volume.first, ids_part) + shard_of(hash);
-    WEIR_TRY(draft.scan(
+    WEIR_TRY(writes.scan(
         shard,
         [&](std::string_view key, std::string_view value) {
           for (ByteReader in(value); !in.empty();) {
@@ -135,24 +136,24 @@ Result<std::vector<Volumes::Listed>> Volumes::candidates(const Draft& draft, con
         shared_space));
   }
   for (const uint64_t number : numbers) {
-    WEIR_LET(label, draft.get(labels + big_endian(number), shared_space));
+    WEIR_LET(label, writes.get(labels + big_endian(number), shared_space));
     consider(big_endian(number), label);
   }
   return found;
 }
 
-Result<std::optional<Volumes::Opened>> Volumes::read_from(const Draft& draft,
+Result<std::optional<Volumes::Opened>> Volumes::read_from(const WriteSet& writes,
                                                           uint64_t number) const {
   std::optional<Opened> opened;
   if (list_.empty()) return opened;
-  WEIR_TRY(draft.disk.scan(space(), big_endian(std::max({number, dropped_, list_.front().first})),
-                           big_endian(next_), [&](std::string_view key, std::string_view value) {
-                             ByteReader in(value);
-                             opened = {read_big_endian<uint64_t>(key), std::string(in.sized()),
-                                       from_nanoseconds(in.fixed<int64_t>()),
-                                       std::string(in.rest())};
-                             return false;
-                           }));
+  WEIR_TRY(writes.disk.scan(space(), big_endian(std::max({number, dropped_, list_.front().first})),
+                            big_endian(next_), [&](std::string_view key, std::string_view value) {
+                              ByteReader in(value);
+                              opened = {read_big_endian<uint64_t>(key), std::string(in.sized()),
+                                        from_nanoseconds(in.fixed<int64_t>()),
+                                        std::string(in.rest())};
+                              return false;
+                            }));
   return opened;
 }
 

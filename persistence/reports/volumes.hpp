@@ -2,8 +2,8 @@
 
 #include "messages/codecs/batch.hpp"
 #include "persistence/reports/checkpoint.hpp"
-#include "persistence/reports/draft.hpp"
 #include "persistence/reports/periods.hpp"
+#include "persistence/reports/write_set.hpp"
 
 namespace weir::apm {
 
@@ -44,10 +44,10 @@ class Volumes {
     }
   };
 
-  Result<> load(const Draft& draft, Dataset dataset);
-  void save(Draft& draft) const;
+  Result<> load(const WriteSet& writes, Dataset dataset);
+  void save(WriteSet& writes) const;
 
-  void add(Draft& draft, const std::vector<const Bundle*>& bundles, const Limits& limits,
+  void add(WriteSet& writes, const std::vector<const Bundle*>& bundles, const Limits& limits,
            Timestamp now);
   /// Once that is saved, `discard` frees its room.
   void drop_before(uint64_t number);
@@ -57,10 +57,11 @@ class Volumes {
   [[nodiscard]] uint64_t bytes() const;
 
   /// The bundles of a volume that may have something for the query.
-  [[nodiscard]] Result<std::vector<Listed>> candidates(const Draft& draft, const Volume& volume,
+  [[nodiscard]] Result<std::vector<Listed>> candidates(const WriteSet& writes, const Volume& volume,
                                                        const Query& query) const;
   /// The bundle with this number, or else the next. Nothing if there is none.
-  [[nodiscard]] Result<std::optional<Opened>> read_from(const Draft& draft, uint64_t number) const;
+  [[nodiscard]] Result<std::optional<Opened>> read_from(const WriteSet& writes,
+                                                        uint64_t number) const;
 
   /// An outside store has the bundles before this one.
   uint64_t sent = 0;

@@ -1,7 +1,5 @@
 #include "persistence/streams/appender.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "messages/base/text.hpp"
@@ -12,11 +10,10 @@ namespace {
 Result<> check_not_frozen(const Log& log) {
   const auto found = log.cursors().lower_bound(std::string(handover_cursor_prefix));
   if (found == log.cursors().end() || !found->first.starts_with(handover_cursor_prefix)) return {};
-  return fail(
-      Code::unavailable,
-      fmt::format("stream {} is being handed over to {}; drain this node again to finish that",
-                  quote(log.record().stream.text()),
-                  found->first.substr(handover_cursor_prefix.size())));
+  return fail(Code::unavailable,
+              "stream {} is being handed over to {}; drain this node again to finish that",
+              quote(log.record().stream.text()),
+              found->first.substr(handover_cursor_prefix.size()));
 }
 
 }  // namespace

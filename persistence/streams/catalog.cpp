@@ -85,23 +85,23 @@ Result<> Catalog::check_stream_count(const StreamName& stream, bool relayed) con
   const uint32_t max_streams = journal_.settings().max_streams;
   if (count >= max_streams) {
     return fail(Code::invalid,
-                fmt::format("cannot create stream {}: this node has {} streams, which "
-                            "is the limit (node.max_streams)",
-                            quote(stream.name), max_streams));
+                "cannot create stream {}: this node has {} streams, which "
+                "is the limit (node.max_streams)",
+                quote(stream.name), max_streams);
   }
   const uint64_t quota = quota_of(stream.tenant).streams;
   if (relayed || quota == 0 || tenants_own.size() < quota) return {};
   return fail(Code::invalid,
-              fmt::format("cannot create stream {}: tenant {} has reached its quota of {} streams",
-                          quote(stream.name), quote(stream.tenant), quota));
+              "cannot create stream {}: tenant {} has reached its quota of {} streams",
+              quote(stream.name), quote(stream.tenant), quota);
 }
 
 Result<std::vector<Log*>> Catalog::find_or_create(const StreamName& stream, bool relayed) {
   const std::vector<Log*> existing = journal_.partitions(stream);
   if (stream.tier == Tier::merged || stream.tier == Tier::mirror) {
     if (!existing.empty()) return existing;
-    return fail(Code::stale, fmt::format("this node has no {} copy of stream {}",
-                                         name_of(stream.tier), quote(stream.text())));
+    return fail(Code::stale, "this node has no {} copy of stream {}", name_of(stream.tier),
+                quote(stream.text()));
   }
   const uint32_t wanted = policy_of(stream).partitions;
   if (existing.size() >= wanted) return existing;

@@ -16,8 +16,8 @@ Result<std::pair<Cursor, uint64_t>> edited(const Log& log, Cursor cursor, const 
   if (edit.action == CursorEdit::Action::seek) {
     WEIR_LET(offset, log.locate(edit.target));
     if (offset < log.head()) {
-      return fail(Code::invalid,
-                  fmt::format("offset {} has been purged; the earliest is {}", offset, log.head()));
+      return fail(Code::invalid, "offset {} has been purged; the earliest is {}", offset,
+                  log.head());
     }
     count = cursor_rules::seek(cursor, offset);
   } else if (edit.action == CursorEdit::Action::replay) {
@@ -36,9 +36,8 @@ Result<> check_group_count(const Log& log, const std::string& name) {
   constexpr size_t most_cursors = 1000;
   if (!is_group(name) || log.cursors().size() < most_cursors || log.cursors().contains(name))
     return {};
-  return fail(
-      Code::invalid,
-      fmt::format("a stream may have {} groups; 'cursors delete' removes one", most_cursors));
+  return fail(Code::invalid, "a stream may have {} groups; 'cursors delete' removes one",
+              most_cursors);
 }
 
 Log* Cursors::log_with(const CursorName& name, uint32_t partition) const {
@@ -182,8 +181,8 @@ Result<uint64_t> Cursors::edit(const CursorName& name, const CursorEdit& change)
     total += outcome.second;
   }
   if (outcomes.empty() && change.partition && find(name).stamp != 0) {
-    return fail(Code::not_found, fmt::format("stream {} has no partition {}",
-                                             quote(name.stream.name), *change.partition));
+    return fail(Code::not_found, "stream {} has no partition {}", quote(name.stream.name),
+                *change.partition);
   }
   if (outcomes.empty()) return fail(no_such_cursor(name));
   for (const auto& [log, cursor] : outcomes) {

@@ -50,17 +50,18 @@ Result<> GroupCursors::commit(const CursorName& name, const std::vector<Position
   return {};
 }
 
-Result<Cursor> GroupCursors::settle(const CursorName& name, const std::vector<Stretch>& stretches,
+Result<Cursor> GroupCursors::settle(const CursorName& name,
+                                    const std::vector<OffsetRange>& stretches,
                                     const std::optional<Cursor>& original, Timestamp now) {
   WEIR_TRY(journal_.writable());
-  for (const Stretch& stretch : stretches) {
+  for (const OffsetRange& stretch : stretches) {
     const Log* log = journal_.find_log(name.stream, stretch.end.log);
     if (name.stream.tier == Tier::mirror && (log == nullptr || log->tail() < stretch.end.offset ||
                                              is_ahead_in_epoch(*log, stretch.end))) {
       return fail(Code::stale, "the mirror does not have those events yet");
     }
   }
-  for (const Stretch& stretch : stretches) {
+  for (const OffsetRange& stretch : stretches) {
     Log* log = journal_.find_log(name.stream, stretch.end.log);
     if (log == nullptr || is_ahead_in_epoch(*log, stretch.end)) continue;
     WEIR_TRY(check_group_count(*log, name.name));

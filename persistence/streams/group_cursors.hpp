@@ -14,7 +14,7 @@ class GroupCursors {
 
   Result<> start(const CursorName& name, const std::vector<Position>& positions);
   Result<> commit(const CursorName& name, const std::vector<Position>& positions, Timestamp now);
-  Result<Cursor> settle(const CursorName& name, const std::vector<Stretch>& stretches,
+  Result<Cursor> settle(const CursorName& name, const std::vector<OffsetRange>& stretches,
                         const std::optional<Cursor>& original, Timestamp now);
 
   Result<> count_consumed(Log& log, const std::string& group, Range range, Timestamp now);

@@ -59,8 +59,8 @@ Result<uint64_t> Log::locate(const Start& start) const {
     case Start::At::latest: return tail();
     case Start::At::offset:
       if (start.offset <= tail()) return start.offset;
-      return fail(Code::invalid, fmt::format("offset {} is past the end of {}, which is {}",
-                                             start.offset, title(), tail()));
+      return fail(Code::invalid, "offset {} is past the end of {}, which is {}", start.offset,
+                  title(), tail());
     case Start::At::time: break;
   }
   WEIR_LET(found,

@@ -80,8 +80,8 @@ Result<> Retention::make_room_for_tenant(const std::string& tenant, uint64_t byt
     WEIR_TRY(journal_.checked(log->purge_bytes(log->bytes())));
   }
   if (has_room()) return {};
-  return fail(Code::full, fmt::format("tenant {} has reached its disk quota of {}", quote(tenant),
-                                      format_size(quota)));
+  return fail(Code::full, "tenant {} has reached its disk quota of {}", quote(tenant),
+              format_size(quota));
 }
 
 Result<> Retention::make_room(const StreamName& stream, uint64_t bytes) {

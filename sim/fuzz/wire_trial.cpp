@@ -66,7 +66,7 @@ std::string try_scrubbing(const Event& stored) {
 
 /// What APM's processors rely on.
 std::string try_flattening(const Event& event) {
-  apm::Flat flat;
+  apm::FlatEvents flat;
   if (const auto added = flat.add(event); !added)
     return added.error().code == Code::invalid ? "" : "what APM cannot read is never retried";
   for (const apm::Tree& tree : flat.trees) {
@@ -149,7 +149,7 @@ std::string try_skywalking(std::string_view message) {
   for (const skywalking::Method& method : skywalking::methods()) {
     if (method.encoding.empty() || !tried.emplace(method.encoding, method.mode).second) continue;
     RequestEvents incoming = new_incoming();
-    skywalking::Conversation conversation(method.encoding, method.mode);
+    skywalking::CallDecoder conversation(method.encoding, method.mode);
     if (!conversation.take(message, incoming)) continue;
     conversation.finish(incoming);
     const bool whole = method.mode == skywalking::Method::Mode::unary ||

@@ -50,7 +50,7 @@ class MergedConsumer {
   std::shared_ptr<bool> opened_;
   Instant connected_at_;
   std::map<Id, Position> positions_;
-  std::vector<Stretch> stretches_;
+  std::vector<OffsetRange> stretches_;
   std::vector<Sightings::Place> uncommitted_;
 };
 

@@ -32,7 +32,7 @@ class CountingSource final : public Source {
     return {};
   }
 
-  Harvest fetch(Instant /*now*/, Timestamp wall) override {
+  Fetched fetch(Instant /*now*/, Timestamp wall) override {
     constexpr uint32_t most = 37;
     PayloadBuilder builder;
     for (; next_ < available_ && builder.count() < most; ++next_) {

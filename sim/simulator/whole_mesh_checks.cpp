@@ -82,7 +82,7 @@ uint64_t WholeMesh::trees_counted_by(MeshMachine& node, bool settled) {
   }
   if (!node.awake()) return 0;
   uint64_t counted = 0;
-  const apm::Findings found = node.machine().apm().answer(query).value_or(apm::Findings());
+  const apm::QueryResult found = node.machine().apm().answer(query).value_or(apm::QueryResult());
   for (const auto& group : found.groups.all()) counted += group.series.figures.count;
   return counted;
 }

@@ -17,15 +17,15 @@ namespace {
 /// By default libcurl closes idle connections as soon as few requests are under way.
 constexpr long most_kept_connections = 256;
 
-Doubt doubt_after(CURLcode code) {
+LikelyCause likely_cause_after(CURLcode code) {
   switch (code) {
-    case CURLE_OPERATION_TIMEDOUT: return Doubt::size;
+    case CURLE_OPERATION_TIMEDOUT: return LikelyCause::size;
     // Some servers hang up on a request that is too large, or that makes them fail.
     case CURLE_SEND_ERROR:
     case CURLE_RECV_ERROR:
     case CURLE_GOT_NOTHING:
-    case CURLE_HTTP2_STREAM: return Doubt::unknown;
-    default: return Doubt::none;
+    case CURLE_HTTP2_STREAM: return LikelyCause::unknown;
+    default: return LikelyCause::none;
   }
 }
 
@@ -98,7 +98,7 @@ Error CurlTransfer::error_of(CURLcode code) const {
           code == CURLE_WRITE_ERROR
               ? fmt::format("the answer is over {}", format_size(max_answer_bytes_))
               : curl_easy_strerror(code),
-          {.doubt = doubt_after(code)}};
+          {.likely_cause = likely_cause_after(code)}};
 }
 
 Result<HttpClient::Answer> CurlTransfer::take_answer() {

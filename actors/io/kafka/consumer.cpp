@@ -1,7 +1,5 @@
 #include "actors/io/kafka/consumer.hpp"
 
-#include <fmt/core.h>
-
 #include <span>
 
 #include "messages/base/text.hpp"
@@ -14,8 +12,7 @@ constexpr int patience_ms = 3000;
 
 Result<> outcome_of(rd_kafka_resp_err_t code, std::string_view action) {
   if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return {};
-  return fail(Code::unavailable,
-              fmt::format("Kafka: cannot {}: {}", action, rd_kafka_err2str(code)));
+  return fail(Code::unavailable, "Kafka: cannot {}: {}", action, rd_kafka_err2str(code));
 }
 
 std::span<const rd_kafka_topic_partition_t> items_of(const rd_kafka_topic_partition_list_t& list) {

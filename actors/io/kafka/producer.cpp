@@ -18,12 +18,12 @@ Error error_of(rd_kafka_resp_err_t code, std::string_view topic) {
                                       RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE,
                                       RD_KAFKA_RESP_ERR_INVALID_RECORD};
   // "Corrupt" is also what a compacted topic says to a record without a key, before Kafka 2.4.
-  const Doubt doubt = code == RD_KAFKA_RESP_ERR_INVALID_MSG ? Doubt::content
-                      : code == RD_KAFKA_RESP_ERR_UNKNOWN   ? Doubt::unknown
-                                                            : Doubt::none;
+  const LikelyCause likely_cause = code == RD_KAFKA_RESP_ERR_INVALID_MSG ? LikelyCause::content
+                                   : code == RD_KAFKA_RESP_ERR_UNKNOWN   ? LikelyCause::unknown
+                                                                         : LikelyCause::none;
   return {contains(records_faults, code) ? Code::invalid : Code::unavailable,
           fmt::format("Kafka, topic {}: {}", topic, rd_kafka_err2str(code)),
-          {.doubt = doubt}};
+          {.likely_cause = likely_cause}};
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <filesystem>
 
@@ -35,8 +34,7 @@ class DirectoryStore final : public ObjectStore {
          at.increment(error))
       names.push_back(at->path().filename());
     if (!error || error == std::errc::no_such_file_or_directory) return names;
-    return fail(Code::unavailable,
-                fmt::format("cannot list {}{}: {}", root_, directory, error.message()));
+    return fail(Code::unavailable, "cannot list {}{}: {}", root_, directory, error.message());
   }
 
   Result<> make_directory(const std::string& directory) override {
@@ -47,8 +45,7 @@ class DirectoryStore final : public ObjectStore {
     std::error_code error;
     std::filesystem::remove_all(root_ + path, error);
     if (!error || error == std::errc::no_such_file_or_directory) return {};
-    return fail(Code::unavailable,
-                fmt::format("cannot remove {}{}: {}", root_, path, error.message()));
+    return fail(Code::unavailable, "cannot remove {}{}: {}", root_, path, error.message());
   }
 
  private:

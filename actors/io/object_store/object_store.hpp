@@ -25,7 +25,7 @@ class ObjectStore {
   virtual ~ObjectStore() = default;
 
   /// The file appears whole or not at all, in a directory that exists. Until then its bytes may be
-  /// kept at `draft`. An error has `Doubt::size` if the file was refused as too large.
+  /// kept at `draft`. An error has `LikelyCause::size` if the file was refused as too large.
   virtual Result<> put(const std::string& path, std::string_view bytes, const std::string& draft,
                        const Cancelled& cancelled) = 0;
   /// `Code::not_found` if there is no such file.
@@ -39,7 +39,8 @@ class ObjectStore {
 };
 
 inline Error refused_as_too_large(const std::string& server) {
-  return {Code::invalid, server + " refused a file as too large", {.doubt = Doubt::size}};
+  return {
+      Code::invalid, server + " refused a file as too large", {.likely_cause = LikelyCause::size}};
 }
 
 /// `root` is absolute.

@@ -89,8 +89,7 @@ class WebHdfsStore final : public ObjectStore {
              call("PUT", from,
                   "RENAME&renameoptions=OVERWRITE&destination=" + url_encoded(root_ + to, "/")));
     WEIR_LET(renamed, body.empty() ? true : boolean_in(body));
-    return renamed ? Result<>()
-                   : fail(Code::stale, fmt::format("HDFS did not rename {} to {}", from, to));
+    return renamed ? Result<>() : fail(Code::stale, "HDFS did not rename {} to {}", from, to);
   }
 
   Result<bool> exists(const std::string& path) {

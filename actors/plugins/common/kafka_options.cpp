@@ -57,8 +57,7 @@ Result<Properties> properties_of(const Setting& options, Properties defaults,
   }
   for (const Setting& property : options["properties"].items) {
     if (fixed.contains(property.key))
-      return fail(Code::invalid,
-                  fmt::format("the property {} is Weir's to set", quote(property.key)));
+      return fail(Code::invalid, "the property {} is Weir's to set", quote(property.key));
     properties[property.key] = property.text;
   }
   for (const auto& [name, value] : fixed) properties[name] = value;

@@ -1,8 +1,8 @@
-#include "actors/plugins/fetchers/archive.hpp"
 
 #include <fmt/core.h>
 
 #include "actors/plugins/common/archive/location.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/fetchers/archive_replay.hpp"
 #include "messages/base/crypto.hpp"
 

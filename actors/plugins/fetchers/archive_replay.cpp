@@ -111,26 +111,26 @@ Result<> Replay::read_lines(PayloadBuilder& events, Timestamp wall) {
   unread_.erase(0, begin);
   if (!more) inflater_.reset();
   if (unread_.size() <= worst_growth * settings_.max_event_bytes) return {};
-  return fail(Code::invalid, fmt::format("line {} is over node.max_event_size", lines_seen_ + 1));
+  return fail(Code::invalid, "line {} is over node.max_event_size", lines_seen_ + 1);
 }
 
-Source::Harvest Replay::fetch(Instant /*now*/, Timestamp wall) {
+Source::Fetched Replay::fetch(Instant /*now*/, Timestamp wall) {
   if (finished()) return {};
   PayloadBuilder events;
   const auto more = inflater_ ? read_lines(events, wall).map([] { return true; }) : open_next();
-  Harvest harvest{.more = more.value_or(false), .complaints = std::exchange(complaints_, {})};
+  Fetched fetched{.more = more.value_or(false), .complaints = std::exchange(complaints_, {})};
   if (!more) {
-    harvest.problem = more.error().within(
+    fetched.problem = more.error().within(
         file_.empty() ? settings_.location
                       : fmt::format("{}/{}/{}", settings_.location, path_of(minute_), file_));
     // It looks again, and so goes on once the file is mended or removed.
     inflater_.reset();
     files_.reset();
   }
-  if (events.empty()) return harvest;
-  harvest.events = events.finish();
-  harvest.checkpoints = {{"place", pack(Place(minute_, file_, lines_done_))}};
-  return harvest;
+  if (events.empty()) return fetched;
+  fetched.events = events.finish();
+  fetched.checkpoints = {{"place", pack(Place(minute_, file_, lines_done_))}};
+  return fetched;
 }
 
 Details Replay::inspect() const {

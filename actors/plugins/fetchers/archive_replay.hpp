@@ -21,7 +21,7 @@ class Replay final : public Source {
       : store_(std::move(store)), settings_(std::move(settings)), minute_(settings_.from) {}
 
   Result<> restore(const std::vector<Checkpoint>& checkpoints) override;
-  Harvest fetch(Instant now, Timestamp wall) override;
+  Fetched fetch(Instant now, Timestamp wall) override;
   [[nodiscard]] Details inspect() const override;
 
  private:

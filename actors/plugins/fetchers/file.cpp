@@ -38,8 +38,7 @@ Result<ActorSpec> make_file(const GathererPlan& plan, Wiring& wiring) {
     source.tracking.patterns.push_back(
         std::filesystem::absolute(pattern.text, error).lexically_normal());
     if (error)
-      return fail(Code::unavailable,
-                  fmt::format("cannot resolve {}: {}", quote(pattern.text), error.message()));
+      return fail(Code::unavailable, "cannot resolve {}: {}", quote(pattern.text), error.message());
   }
   const auto make_source = [source] { return std::make_unique<FileSource>(source); };
   const Fetcher::Settings settings{.make_source = make_source,
@@ -55,7 +54,7 @@ Result<ActorSpec> make_file(const GathererPlan& plan, Wiring& wiring) {
 Result<> check_glob(std::string_view pattern) {
   WEIR_TRY(check_no_tilde(pattern));
   if (pattern.empty() || pattern.ends_with('/')) {
-    return fail(Code::invalid, fmt::format("{} names no file; write DIR/*.log", quote(pattern)));
+    return fail(Code::invalid, "{} names no file; write DIR/*.log", quote(pattern));
   }
   return {};
 }

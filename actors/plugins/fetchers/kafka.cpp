@@ -1,4 +1,3 @@
-#include "actors/plugins/fetchers/kafka.hpp"
 
 #include <fmt/core.h>
 
@@ -6,6 +5,7 @@
 #include "actors/io/kafka/consumer.hpp"
 #include "actors/plugins/common/kafka_options.hpp"
 #include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/apm/flat.hpp"
@@ -51,13 +51,13 @@ class KafkaSource final : public Source {
     return consumer_.restore(checkpoints);
   }
 
-  Harvest fetch(Instant now, Timestamp wall) override {
+  Fetched fetch(Instant now, Timestamp wall) override {
     if (ready_.empty()) poll(now, wall);
-    Harvest harvest = std::move(ready_.front());
+    Fetched fetched = std::move(ready_.front());
     ready_.pop_front();
-    if (now < problem_until_) harvest.problem = problem_;
-    if (now < loss_until_) harvest.problem = loss_;
-    return harvest;
+    if (now < problem_until_) fetched.problem = problem_;
+    if (now < loss_until_) fetched.problem = loss_;
+    return fetched;
   }
 
   [[nodiscard]] Details inspect() const override {
@@ -83,7 +83,7 @@ class KafkaSource final : public Source {
       payloads.push_back(round.offsets.empty() ? nullptr : PayloadBuilder().finish());
     for (PayloadPtr& events : payloads)
       ready_.push_back({.events = std::move(events), .more = !round.offsets.empty()});
-    Harvest& last = ready_.back();
+    Fetched& last = ready_.back();
     last.checkpoints = std::move(round.checkpoints);
     last.on_stored = [this, offsets = std::move(round.offsets)] { consumer_.release(offsets); };
     for (const kafka::Consumer::Gap& gap : round.gaps) {
@@ -126,7 +126,7 @@ class KafkaSource final : public Source {
       return otlp::split(*signal, value, incoming);
     if (format_ == "tree") {
       const Event tree{EventKind::tree, incoming.arrival(), {}, value};
-      return apm::Flat().add(tree).map([&] { incoming.add(tree); });
+      return apm::FlatEvents().add(tree).map([&] { incoming.add(tree); });
     }
     if (format_ == "json") {
       PayloadBuilder event;
@@ -137,14 +137,14 @@ class KafkaSource final : public Source {
     const skywalking::Record* record = skywalking::record_in_topic(
         rd_kafka_topic_name(message.rkt), text_of(message.key, message.key_len));
     if (record == nullptr) return fail(Code::invalid, "its topic is none of OAP's");
-    return skywalking::Conversation(record->encoding, skywalking::Method::Mode::unary)
+    return skywalking::CallDecoder(record->encoding, skywalking::Method::Mode::unary)
         .take(value, incoming);
   }
 
   kafka::Consumer consumer_;
   std::string format_;
   uint64_t max_event_bytes_;
-  std::deque<Harvest> ready_;
+  std::deque<Fetched> ready_;
   Error problem_;
   Instant problem_until_;
   Error loss_;

@@ -1,4 +1,5 @@
-#include "actors/plugins/fetchers/prometheus.hpp"
+
+#include "messages/codecs/prometheus/prometheus.hpp"
 
 #include <fmt/core.h>
 
@@ -9,8 +10,8 @@
 #include "actors/io/refusals.hpp"
 #include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "messages/base/text.hpp"
-#include "messages/codecs/prometheus/prometheus.hpp"
 #include "messages/model/metric.hpp"
 
 namespace weir {
@@ -29,7 +30,7 @@ HttpClient::Settings scrape_settings(const Setting& options) {
 
 /// Some exporters call their text HTML, so the type alone does not make a page one for people.
 Result<> read_page(const HttpClient::Answer& answer, const Attributes& labels,
-                   prometheus::Starts& starts, RequestEvents& incoming) {
+                   prometheus::CounterStartTimes& starts, RequestEvents& incoming) {
   if (!answer.ok()) return fail(http_refusal(answer, std::string_view(answer.body).substr(0, 100)));
   const Error no_metrics{Code::invalid, "its page holds no metrics; is 'path' right?"};
   if (trim(answer.body).starts_with('<')) return fail(no_metrics);
@@ -53,15 +54,15 @@ class Scraper final : public Source {
         topology_(std::move(topology)),
         http_(reactor, scrape_settings(options)) {}
 
-  Harvest fetch(Instant now, Timestamp wall) override {
+  Fetched fetch(Instant now, Timestamp wall) override {
     if (ready_.empty()) {
       collect();
       begin_due(now, wall);
     }
     if (ready_.empty()) return {};
-    Harvest harvest = std::move(ready_.front());
+    Fetched fetched = std::move(ready_.front());
     ready_.pop_front();
-    return harvest;
+    return fetched;
   }
 
   [[nodiscard]] Details inspect() const override {
@@ -73,7 +74,7 @@ class Scraper final : public Source {
  private:
   struct Target {
     Instant due;
-    prometheus::Starts starts;
+    prometheus::CounterStartTimes starts;
     std::future<Result<HttpClient::Answer>> running;
     Timestamp began;
     int redirects = 0;
@@ -140,8 +141,7 @@ class Scraper final : public Source {
         finish(address, target, fail(Code::unavailable, "it redirects to an address without TLS"));
       } else if (++target.redirects > most_redirects) {
         finish(address, target,
-               fail(Code::unavailable,
-                    fmt::format("it redirects more than {} times", most_redirects)));
+               fail(Code::unavailable, "it redirects more than {} times", most_redirects));
       } else {
         request(address, target, answer->redirect);
       }
@@ -178,7 +178,7 @@ class Scraper final : public Source {
   Watched<const Topology> topology_;
   HttpClient http_;
   std::map<std::string, Target> targets_;
-  std::deque<Harvest> ready_;
+  std::deque<Fetched> ready_;
 };
 
 Result<> check_prometheus(const Setting& options) {

@@ -1,8 +1,8 @@
-#include "actors/plugins/fetchers/stream.hpp"
 
 #include "actors/ingest/batch_sealer.hpp"
 #include "actors/pipe/cursor_reader.hpp"
 #include "actors/pipe/source_readers.hpp"
+#include "actors/plugins/common/plugin.hpp"
 
 namespace weir {
 namespace {

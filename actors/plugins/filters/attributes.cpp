@@ -1,5 +1,5 @@
-#include "actors/plugins/filters/attributes.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/transform/condition.hpp"
 #include "messages/base/text.hpp"
 

@@ -1,5 +1,5 @@
-#include "actors/plugins/filters/drop.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/transform/condition.hpp"
 
 namespace weir {

@@ -1,9 +1,10 @@
-#include "actors/plugins/filters/metric.hpp"
 
+#include "messages/model/metric.hpp"
+
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/transform/condition.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/text.hpp"
-#include "messages/model/metric.hpp"
 
 namespace weir {
 namespace {

@@ -1,8 +1,8 @@
-#include "actors/plugins/filters/redact.hpp"
 
 #include <cstring>
 #include <set>
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/filters/named_values.hpp"
 #include "actors/transform/condition.hpp"
 #include "messages/base/text.hpp"

@@ -1,5 +1,5 @@
-#include "actors/plugins/filters/sample.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/transform/condition.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/text.hpp"

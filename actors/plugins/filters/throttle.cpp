@@ -1,8 +1,8 @@
-#include "actors/plugins/filters/throttle.hpp"
 
 #include <deque>
 #include <unordered_map>
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/transform/condition.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/time.hpp"

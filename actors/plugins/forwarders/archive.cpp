@@ -1,4 +1,3 @@
-#include "actors/plugins/forwarders/archive.hpp"
 
 #include <fmt/core.h>
 
@@ -6,6 +5,7 @@
 
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/archive/location.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/archive_writer.hpp"
 #include "messages/base/crypto.hpp"
 
@@ -21,7 +21,8 @@ struct WaitingDelivery {
 /// Whatever went wrong, but for a file's size, is no fault of the events.
 Result<> explained(const Result<>& outcome, const std::string& location) {
   if (outcome || outcome.error().code == Code::interrupted) return outcome;
-  if (outcome.error().advice.doubt == Doubt::size) return fail(outcome.error().within(location));
+  if (outcome.error().advice.likely_cause == LikelyCause::size)
+    return fail(outcome.error().within(location));
   return fail(Code::unavailable, outcome.error().within(location).message);
 }
 
@@ -135,9 +136,8 @@ Result<ForwarderFactory> make_archive(const Setting& options, Wiring& wiring) {
           location, archive::opener_of(options, wiring.services().reactor), settings)};
   const auto client = wiring.client<ArchiveClient>(spec);
   if (wiring.clients().at(spec.name).fingerprint != fingerprint) {
-    return fail(
-        Code::invalid,
-        fmt::format("two forwarders write the archive {} with different options", location));
+    return fail(Code::invalid, "two forwarders write the archive {} with different options",
+                location);
   }
   return [client, kinds = options["kinds"].fingerprint()] {
     return std::make_unique<ArchiveForwarder>(client, kinds);

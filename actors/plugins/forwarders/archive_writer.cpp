@@ -19,7 +19,7 @@ std::string inside(std::string_view directory, std::string_view name) {
 }
 
 Failure give_way(const std::string& writer) {
-  return fail(Code::interrupted, fmt::format("waiting for {} to finish a file", writer));
+  return fail(Code::interrupted, "waiting for {} to finish a file", writer);
 }
 
 }  // namespace
@@ -150,8 +150,9 @@ Result<> Writer::try_to_add(const Delivery& delivery) {
   const Result<> added =
       store_->put(inside(path_of(minute), note_.file), file, inside(drafts, settings_.name), late);
   if (!added && late())
-    return fail(
-        {Code::unavailable, "a file took longer than other writers wait", {.doubt = Doubt::size}});
+    return fail({Code::unavailable,
+                 "a file took longer than other writers wait",
+                 {.likely_cause = LikelyCause::size}});
   WEIR_TRY(added);
   note_.raise(note_.added);
   return {};

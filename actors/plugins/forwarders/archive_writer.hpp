@@ -25,7 +25,7 @@ class Writer {
       : store_(std::move(store)), settings_(std::move(settings)), clock_(std::move(clock)) {}
 
   /// Adds, as one file, those events that the archive lacks. `Code::interrupted` if it gives way,
-  /// and `Doubt::size` if a smaller file might do.
+  /// and `LikelyCause::size` if a smaller file might do.
   Result<> add(const Delivery& delivery);
 
   /// Opens the current minute and purges. To be called as each minute begins.

@@ -1,4 +1,3 @@
-#include "actors/plugins/forwarders/clickhouse.hpp"
 
 #include <fmt/core.h>
 
@@ -7,6 +6,7 @@
 #include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/common/option_checks.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/http_destination.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/text.hpp"

@@ -1,4 +1,5 @@
-#include "actors/plugins/forwarders/fallbackers.hpp"
+
+#include "actors/plugins/common/plugin.hpp"
 
 namespace weir {
 namespace {

@@ -1,10 +1,10 @@
-#include "actors/plugins/forwarders/file.hpp"
 
 #include <fmt/core.h>
 
 #include <filesystem>
 
 #include "actors/plugins/common/option_checks.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/file_client.hpp"
 #include "actors/plugins/forwarders/lines.hpp"
 
@@ -22,8 +22,7 @@ Result<ForwarderFactory> make_file(const Setting& options, Wiring& wiring) {
   const std::string path =
       std::filesystem::absolute(options["path"].text, error).lexically_normal();
   if (error) {
-    return fail(Code::invalid,
-                fmt::format("cannot use the path {}: {}", options["path"].text, error.message()));
+    return fail(Code::invalid, "cannot use the path {}: {}", options["path"].text, error.message());
   }
   const std::string note =
       fmt::format("{}/outputs/{:016x}", wiring.services().data_directory, checksum(path));

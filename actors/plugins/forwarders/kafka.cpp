@@ -1,10 +1,10 @@
-#include "actors/plugins/forwarders/kafka.hpp"
 
 #include <fmt/core.h>
 
 #include "actors/io/kafka/producer.hpp"
 #include "actors/plugins/common/kafka_options.hpp"
 #include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/skywalking.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/crypto.hpp"
@@ -59,8 +59,8 @@ class KafkaForwarder final : public Forwarder {
     const otlp::Signal* signal = kafka::signal_in(format_);
     if (signal == nullptr) return record;
     if (event.kind != signal->kind)
-      return fail(Code::invalid, fmt::format("{} cannot carry events of the kind '{}'", format_,
-                                             name_of(event.kind)));
+      return fail(Code::invalid, "{} cannot carry events of the kind '{}'", format_,
+                  name_of(event.kind));
     otlp::Request request(*signal);
     WEIR_TRY(request.add(event));
     record.value = request.finish();
@@ -73,9 +73,8 @@ class KafkaForwarder final : public Forwarder {
     const std::string_view encoding = native::encoding_of(own.attributes.view());
     const skywalking::Record* record = skywalking::record_of(encoding);
     if (record == nullptr || (record->topic.empty() && topic_.empty()))
-      return fail(Code::invalid,
-                  fmt::format("OAP reads no topic for {}",
-                              quote(encoding.empty() ? name_of(event.kind) : encoding)));
+      return fail(Code::invalid, "OAP reads no topic for {}",
+                  quote(encoding.empty() ? name_of(event.kind) : encoding));
     const auto key = record->topic.empty()
                          ? std::nullopt
                          : std::optional(skywalking::kafka_key(*record, own.body));

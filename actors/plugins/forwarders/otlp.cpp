@@ -1,14 +1,15 @@
-#include "actors/plugins/forwarders/otlp.hpp"
+
+#include "messages/codecs/otlp/otlp.hpp"
 
 #include <fmt/core.h>
 
 #include "actors/io/refusals.hpp"
 #include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/http_destination.hpp"
 #include "actors/plugins/forwarders/otlp_requests.hpp"
 #include "messages/base/text.hpp"
-#include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
 
 namespace weir {
@@ -28,8 +29,8 @@ Result<> classify_export(const otlp::Signal& signal, const HttpClient::Answer& a
   }
   // A login page, or a proxy's own.
   if (answer.is_web_page())
-    return fail(Code::unavailable,
-                fmt::format("{} answers with a web page, so it is no OTLP server", signal.path));
+    return fail(Code::unavailable, "{} answers with a web page, so it is no OTLP server",
+                signal.path);
   if (answer.content_type.starts_with("application/json"))
     return check_partial_success(proto::from_json(answer.body, signal.response()).value_or(""));
   return fits("*protobuf*", answer.content_type) ? check_partial_success(answer.body) : Result<>();
@@ -87,8 +88,7 @@ Result<> check_otlp(const Setting& options) {
     return fail(Code::invalid, "zstd and JSON need HTTP: give 'url' in place of 'addresses'");
   for (const otlp::Signal& signal : otlp::signals) {
     if (options["url"].text.ends_with(signal.path))
-      return fail(Code::invalid,
-                  fmt::format("give 'url' without {}, which is added to it", signal.path));
+      return fail(Code::invalid, "give 'url' without {}, which is added to it", signal.path);
   }
   return check_client(options);
 }

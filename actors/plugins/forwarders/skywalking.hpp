@@ -4,8 +4,6 @@
 
 namespace weir {
 
-Plugin skywalking_forwarder();
-
 /// The option `service`, for logs that name no service themselves.
 Option service_option();
 

@@ -1,6 +1,6 @@
-#include "actors/plugins/forwarders/tcp.hpp"
 
 #include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/lines.hpp"
 #include "actors/plugins/forwarders/tcp_client.hpp"
 #include "messages/base/crypto.hpp"

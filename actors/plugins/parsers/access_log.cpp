@@ -1,5 +1,5 @@
-#include "actors/plugins/parsers/access_log.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/transform/time_reader.hpp"
 #include "messages/base/text.hpp"

@@ -1,5 +1,5 @@
-#include "actors/plugins/parsers/container.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/plugins/parsers/line_joiner.hpp"
 #include "messages/base/text.hpp"

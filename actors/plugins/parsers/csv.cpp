@@ -1,7 +1,7 @@
-#include "actors/plugins/parsers/csv.hpp"
 
 #include <fmt/core.h>
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/csv_row.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/plugins/parsers/line_joiner.hpp"

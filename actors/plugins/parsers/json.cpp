@@ -1,5 +1,5 @@
-#include "actors/plugins/parsers/json.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 

@@ -1,7 +1,7 @@
-#include "actors/plugins/parsers/logfmt.hpp"
 
 #include <fmt/core.h>
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/text/escapes.hpp"

@@ -1,5 +1,5 @@
-#include "actors/plugins/parsers/multiline.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/line_joiner.hpp"
 #include "actors/plugins/parsers/stack_trace.hpp"
 #include "actors/transform/pattern.hpp"

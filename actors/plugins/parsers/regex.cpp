@@ -1,5 +1,5 @@
-#include "actors/plugins/parsers/regex.hpp"
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/transform/pattern.hpp"
 

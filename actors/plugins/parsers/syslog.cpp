@@ -1,7 +1,7 @@
-#include "actors/plugins/parsers/syslog.hpp"
 
 #include <fmt/core.h>
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/transform/pattern.hpp"
 #include "actors/transform/time_reader.hpp"

@@ -1,7 +1,7 @@
-#include "actors/plugins/parsers/timestamp.hpp"
 
 #include <fmt/core.h>
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/transform/field.hpp"
 #include "actors/transform/time_reader.hpp"

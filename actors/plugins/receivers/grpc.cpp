@@ -1,9 +1,9 @@
-#include "actors/plugins/receivers/grpc.hpp"
 
 #include <fmt/core.h>
 
 #include "actors/io/reactor.hpp"
 #include "actors/io/socket.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/grpc_connections.hpp"
 #include "actors/plugins/receivers/inbound_call.hpp"
 #include "actors/plugins/receivers/pending_messages.hpp"

@@ -1,7 +1,7 @@
-#include "actors/plugins/receivers/http.hpp"
 
 #include <fmt/core.h>
 
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/pipe_binding.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 #include "messages/codecs/text/lines.hpp"

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "actors/plugins/receivers/http.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/request_server.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/compression.hpp"
@@ -23,10 +23,9 @@ Result<Routes> routes_of(const PipeBindings& bindings) {
       Route& route = routes.try_emplace(endpoint.path, Route{endpoint, {}, binding}).first->second;
       route.targets.push_back(binding->target);
       if (route.first->pipe.gatherer.type() == binding->pipe.gatherer.type()) continue;
-      return fail(
-          Code::invalid,
-          fmt::format("the pipes {} and {} take the path {} of one server, in different protocols",
-                      route.first->pipe.name, binding->pipe.name, endpoint.path));
+      return fail(Code::invalid,
+                  "the pipes {} and {} take the path {} of one server, in different protocols",
+                  route.first->pipe.name, binding->pipe.name, endpoint.path);
     }
   }
   return routes;

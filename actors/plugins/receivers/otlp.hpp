@@ -5,8 +5,6 @@
 
 namespace weir {
 
-Plugin otlp_gatherer();
-
 GrpcEndpoint otlp_endpoint(const otlp::Signal& signal);
 
 }  // namespace weir

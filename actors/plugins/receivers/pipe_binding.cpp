@@ -39,8 +39,7 @@ ActorSpec receive_from(const std::string& type, const GathererPlan& plan, Wiring
 
 Result<> check_listen_or_server(const Setting& gatherer) {
   if (static_cast<bool>(gatherer["listen"]) != static_cast<bool>(gatherer["server"])) return {};
-  return fail(Code::invalid,
-              fmt::format("a {} gatherer needs either 'listen' or 'server'", gatherer.type()));
+  return fail(Code::invalid, "a {} gatherer needs either 'listen' or 'server'", gatherer.type());
 }
 
 Option servers_option() {

@@ -1,9 +1,10 @@
-#include "actors/plugins/receivers/scribe.hpp"
+
+#include "messages/codecs/scribe/scribe.hpp"
 
 #include "actors/io/framed_session.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/request_server.hpp"
 #include "messages/base/text.hpp"
-#include "messages/codecs/scribe/scribe.hpp"
 
 namespace weir {
 namespace {

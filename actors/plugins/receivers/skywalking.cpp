@@ -1,6 +1,6 @@
-#include "actors/plugins/receivers/skywalking.hpp"
 
 #include "actors/plugins/common/clients.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/otlp.hpp"
 #include "actors/plugins/receivers/skywalking_calls.hpp"
 #include "messages/base/text.hpp"
@@ -40,7 +40,7 @@ std::vector<std::string> skywalking_kinds(const Setting& options) {
 
 /// A message or a list of them in JSON, or one in protobuf.
 Result<> take_body(std::string_view encoding, const http::Request& request, RequestEvents& events) {
-  skywalking::Conversation conversation(encoding, Mode::stream);
+  skywalking::CallDecoder conversation(encoding, Mode::stream);
   if (request.content_type != "application/json" ||
       (request.path != "/v3/logs" && encoding == skywalking::log_encoding &&
        !check_json(request.body)))

@@ -57,7 +57,7 @@ class StoredCall : public std::enable_shared_from_this<StoredCall> {
   }
 
   std::shared_ptr<InboundCall> call_;
-  skywalking::Conversation conversation_;
+  skywalking::CallDecoder conversation_;
   Credit::Grant held_;
   Result<> fault_;
   std::string rejection_;

@@ -1,4 +1,3 @@
-#include "actors/plugins/receivers/syslog.hpp"
 
 #include <fmt/core.h>
 #include <linux/sock_diag.h>
@@ -8,6 +7,7 @@
 #include "actors/io/framed_session.hpp"
 #include "actors/io/reactor.hpp"
 #include "actors/io/socket.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/request_server.hpp"
 #include "actors/transform/time_reader.hpp"
 #include "messages/base/text.hpp"

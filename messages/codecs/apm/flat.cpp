@@ -11,7 +11,7 @@
 
 namespace weir::apm {
 
-Result<> Flat::add(const Event& event) {
+Result<> FlatEvents::add(const Event& event) {
   // Less than any message takes that has a time and a name.
   constexpr size_t least_bytes_a_message = 12;
   constexpr size_t allowance = 16;
@@ -21,7 +21,7 @@ Result<> Flat::add(const Event& event) {
   return {};
 }
 
-Result<> Flat::read(const Event& event) {
+Result<> FlatEvents::read(const Event& event) {
   const std::string_view encoding = native::encoding_of(event.attributes);
   const bool is_otlp = encoding.starts_with("otlp");
   if (event.kind == EventKind::log) {
@@ -42,18 +42,18 @@ Result<> Flat::read(const Event& event) {
   return {};
 }
 
-std::string_view Flat::keep(std::string_view text) {
+std::string_view FlatEvents::keep(std::string_view text) {
   auto* kept = static_cast<char*>(texts_.allocate(text.size(), 1));
   return {kept, text.copy(kept, text.size())};
 }
 
-std::string_view Flat::keep_in_hex(std::string_view bytes) {
+std::string_view FlatEvents::keep_in_hex(std::string_view bytes) {
   auto* kept = static_cast<char*>(texts_.allocate(2 * bytes.size(), 1));
   write_hex(bytes, kept);
   return {kept, 2 * bytes.size()};
 }
 
-void Flat::finish(Tree tree) {
+void FlatEvents::finish(Tree tree) {
   if (tree.service.empty()) tree.service = unknown_service;
   if (tree.id.empty()) tree.id = keep(fmt::format("{:016x}", checksum(tree.source.body)));
   if (tree.trace_id.empty()) tree.trace_id = tree.id;

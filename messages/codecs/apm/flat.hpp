@@ -9,11 +9,11 @@
 namespace weir::apm {
 
 /// Events as processors see them. It lives no longer than the events that were added.
-class Flat {
+class FlatEvents {
  public:
-  Flat() = default;
-  Flat(const Flat&) = delete;
-  Flat& operator=(const Flat&) = delete;
+  FlatEvents() = default;
+  FlatEvents(const FlatEvents&) = delete;
+  FlatEvents& operator=(const FlatEvents&) = delete;
 
   /// After an error, which is `Code::invalid`, a part of the event may be in it.
   Result<> add(const Event& event);
@@ -49,14 +49,14 @@ class Flat {
   size_t room_ = 0;
 };
 
-// What `Flat::add` chooses among.
-Result<> add_own_tree(Flat& flat, const Event& event);
-void add_otlp_span(Flat& flat, const Event& event);
-void add_skywalking_segment(Flat& flat, const Event& event);
-void add_otlp_vitals(Flat& flat, const Event& event);
-void add_skywalking_vitals(Flat& flat, const Event& event, std::string_view encoding);
-void add_log(Flat& flat, const Event& event);
+// What `FlatEvents::add` chooses among.
+Result<> add_own_tree(FlatEvents& flat, const Event& event);
+void add_otlp_span(FlatEvents& flat, const Event& event);
+void add_skywalking_segment(FlatEvents& flat, const Event& event);
+void add_otlp_vitals(FlatEvents& flat, const Event& event);
+void add_skywalking_vitals(FlatEvents& flat, const Event& event, std::string_view encoding);
+void add_log(FlatEvents& flat, const Event& event);
 
-const Flat::Resource& resource_of(Flat& flat, const Event& otlp_record);
+const FlatEvents::Resource& resource_of(FlatEvents& flat, const Event& otlp_record);
 
 }  // namespace weir::apm

@@ -7,7 +7,7 @@
 
 namespace weir::apm {
 
-void add_log(Flat& flat, const Event& event) {
+void add_log(FlatEvents& flat, const Event& event) {
   const native::Plain plain(event);
   LogFields fields = log_fields_of(plain.event().attributes);
   Log log{.source = event,

@@ -63,7 +63,7 @@ constexpr auto known_names = std::to_array<std::pair<std::string_view, std::stri
 });
 
 /// Empty unless it is a text or a whole number.
-std::string_view text_of_any(Flat& flat, std::string_view any) {
+std::string_view text_of_any(FlatEvents& flat, std::string_view any) {
   std::string_view text;
   proto::for_each(any, [&](const Field& field) {
     if (field.number == 1) text = field.bytes;
@@ -74,7 +74,7 @@ std::string_view text_of_any(Flat& flat, std::string_view any) {
   return text;
 }
 
-void note(Flat& flat, std::string_view pair, Known& known) {
+void note(FlatEvents& flat, std::string_view pair, Known& known) {
   std::string_view key;
   std::string_view value;
   proto::for_each(pair, [&](const Field& field) {
@@ -97,7 +97,7 @@ struct Span {
   Known known;
 };
 
-[[gnu::flatten]] Span read_span(Flat& flat, std::string_view body) {
+[[gnu::flatten]] Span read_span(FlatEvents& flat, std::string_view body) {
   Span span;
   proto::for_each(body, [&](const Field& field) {
     switch (field.number) {
@@ -149,7 +149,7 @@ std::pair<std::string_view, std::string_view> server_of(uint64_t kind, const Kno
   return {};
 }
 
-std::string_view peer_of(Flat& flat, uint64_t kind, const Known& known) {
+std::string_view peer_of(FlatEvents& flat, uint64_t kind, const Known& known) {
   if (kind == consumer) return {};
   if (kind != server && !known.peer_service.empty()) return known.peer_service;
   if (kind == producer && !known.destination.empty()) return known.destination;
@@ -162,7 +162,7 @@ std::string_view peer_of(Flat& flat, uint64_t kind, const Known& known) {
   return flat.keep(std::string(address).append(1, ':').append(port));
 }
 
-void add_span_event(Flat& flat, std::string_view event, uint32_t parent) {
+void add_span_event(FlatEvents& flat, std::string_view event, uint32_t parent) {
   Message message{.parent = parent, .time = flat.messages[parent].time, .type = "Event"};
   Known known;
   proto::for_each(event, [&](const Field& field) {
@@ -189,10 +189,10 @@ std::string_view error_type_of(const Message& exception, std::string_view status
 
 }  // namespace
 
-const Flat::Resource& resource_of(Flat& flat, const Event& otlp_record) {
+const FlatEvents::Resource& resource_of(FlatEvents& flat, const Event& otlp_record) {
   const std::string_view envelope = native::envelope_of(otlp_record.attributes);
   if (!envelope.empty() && envelope == flat.resource.envelope) return flat.resource;
-  Flat::Resource& resource = flat.resource = {envelope, unknown_service};
+  FlatEvents::Resource& resource = flat.resource = {envelope, unknown_service};
   std::string_view instance;
   proto::for_each(find(find(envelope, 1).bytes, 1).bytes, [&](const Field& pair) {
     const std::string_view key = pair.number == 1 ? find(pair.bytes, 1).bytes : "";
@@ -208,7 +208,7 @@ const Flat::Resource& resource_of(Flat& flat, const Event& otlp_record) {
   return resource;
 }
 
-void add_otlp_span(Flat& flat, const Event& event) {
+void add_otlp_span(FlatEvents& flat, const Event& event) {
   const Span span = read_span(flat, event.body);
   const Known& known = span.known;
   const bool success = find(span.status, 3).bits != error_status;
@@ -232,7 +232,7 @@ void add_otlp_span(Flat& flat, const Event& event) {
       !success && own.status.empty() && (!known.method.empty() || !known.database.empty()) &&
       flat.messages.size() > index + 1 && flat.messages.back().type == "Exception")
     own.status = error_type_of(flat.messages.back(), find(span.status, 2).bytes);
-  const Flat::Resource& resource = resource_of(flat, event);
+  const FlatEvents::Resource& resource = resource_of(flat, event);
   const bool is_root = span.parent_id.find_first_not_of('\0') == std::string_view::npos;
   flat.finish({event, resource.service, resource.host, resource.ip, known.thread,
                flat.keep_in_hex(span.id), is_root ? "" : flat.keep_in_hex(span.parent_id),

@@ -29,7 +29,7 @@ Timestamp time_of(uint64_t milliseconds) {
       std::chrono::milliseconds(std::min<uint64_t>(milliseconds, latest_milliseconds)));
 }
 
-std::string_view id_of(Flat& flat, std::string_view segment, uint64_t span) {
+std::string_view id_of(FlatEvents& flat, std::string_view segment, uint64_t span) {
   return flat.keep(
       fmt::format("{}.{}", shortened(segment, longest_name / 2), static_cast<int32_t>(span)));
 }
@@ -41,7 +41,7 @@ std::string_view exception_in(std::string_view traceback) {
   return line.substr(0, line.find(':'));
 }
 
-void add_span_log(Flat& flat, std::string_view log, uint32_t parent) {
+void add_span_log(FlatEvents& flat, std::string_view log, uint32_t parent) {
   Message message{
       .parent = parent, .time = flat.messages[parent].time, .type = "Event", .name = "log"};
   std::string_view exception;
@@ -67,7 +67,7 @@ void add_span_log(Flat& flat, std::string_view log, uint32_t parent) {
 }
 
 /// Returns the span's id and its parent's, in the segment.
-std::pair<uint32_t, uint32_t> add_span(Flat& flat, Tree& tree, std::string_view span) {
+std::pair<uint32_t, uint32_t> add_span(FlatEvents& flat, Tree& tree, std::string_view span) {
   std::array<Field, 14> fields;
   Message message{.kind = Message::Kind::transaction};
   proto::for_each(span, [&](const Field& field) {
@@ -103,7 +103,7 @@ std::pair<uint32_t, uint32_t> add_span(Flat& flat, Tree& tree, std::string_view 
 
 }  // namespace
 
-void add_skywalking_segment(Flat& flat, const Event& event) {
+void add_skywalking_segment(FlatEvents& flat, const Event& event) {
   Tree tree{.source = event, .first = static_cast<uint32_t>(flat.messages.size())};
   proto::for_each(event.body, [&](const Field& field) {
     if (field.number == 1) tree.trace_id = field.bytes;

@@ -17,7 +17,7 @@ constexpr size_t longest_value = size_t{16} << 10U;
 class TreeReader {
  public:
   /// What it reads is a `copy` of the event's body.
-  TreeReader(Flat& flat, const Event& event, const char* copy)
+  TreeReader(FlatEvents& flat, const Event& event, const char* copy)
       : flat_(flat), tree_{event}, copy_(copy) {}
 
   void read(schema::Tree::Reader in) {
@@ -98,7 +98,7 @@ class TreeReader {
                          shortened(view(given[i].getValue()), longest_value));
   }
 
-  Flat& flat_;
+  FlatEvents& flat_;
   Tree tree_;
   const char* copy_;
   std::vector<std::pair<In::Business::Reader, uint32_t>> business_;
@@ -106,7 +106,7 @@ class TreeReader {
 
 }  // namespace
 
-Result<> add_own_tree(Flat& flat, const Event& event) {
+Result<> add_own_tree(FlatEvents& flat, const Event& event) {
   const auto refuse = [](std::string_view cause) {
     return fail(Code::invalid, "it is not a Tree of apm.capnp: " + std::string(cause));
   };

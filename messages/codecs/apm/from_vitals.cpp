@@ -49,7 +49,7 @@ constexpr auto mappings = std::to_array<Mapping>({
 });
 
 /// A figure comes as a point for each pool, collector or state, one after the other.
-void add_part(Flat& flat, const Reading& part) {
+void add_part(FlatEvents& flat, const Reading& part) {
   constexpr size_t reach = 4;
   const auto identity = [](const Reading& it) {
     return std::tie(it.time, it.service, it.host, it.group, it.name);
@@ -70,7 +70,7 @@ double whole_at(std::string_view message, uint32_t number) {
   return static_cast<double>(static_cast<int64_t>(find(message, number).bits));
 }
 
-void add_virtual_machine(Flat& flat, const Event& event, bool is_java) {
+void add_virtual_machine(FlatEvents& flat, const Event& event, bool is_java) {
   proto::for_each_item(event.body, 1, [&](std::string_view sample) {
     const Timestamp time = time_of(find(sample, 1).bits, event.time);
     const auto add = [&](std::string_view group, std::string_view name, double value) {
@@ -96,7 +96,7 @@ void add_virtual_machine(Flat& flat, const Event& event, bool is_java) {
   });
 }
 
-void add_meters(Flat& flat, const Event& event) {
+void add_meters(FlatEvents& flat, const Event& event) {
   Reading reading{event.time};
   proto::for_each_item(event.body, 1, [&](std::string_view meter) {
     // Only the first need say whose they are.
@@ -114,7 +114,7 @@ void add_meters(Flat& flat, const Event& event) {
 
 }  // namespace
 
-void add_otlp_vitals(Flat& flat, const Event& event) {
+void add_otlp_vitals(FlatEvents& flat, const Event& event) {
   const std::string_view name = find(find(native::envelope_of(event.attributes), 3).bytes, 1).bytes;
   for (const Mapping& mapping : mappings) {
     if (mapping.metric != name) continue;
@@ -122,13 +122,13 @@ void add_otlp_vitals(Flat& flat, const Event& event) {
     const Attributes& attributes = point.event().attributes;
     const auto value = parse_number(text_at(attributes, mapping.part));
     if (!value || text_at(attributes, "jvm.memory.type") == "non_heap") continue;
-    const Flat::Resource& resource = resource_of(flat, event);
+    const FlatEvents::Resource& resource = resource_of(flat, event);
     add_part(flat, {point.event().time, resource.service, resource.host, mapping.group,
                     mapping.name, *value * mapping.scale});
   }
 }
 
-void add_skywalking_vitals(Flat& flat, const Event& event, std::string_view encoding) {
+void add_skywalking_vitals(FlatEvents& flat, const Event& event, std::string_view encoding) {
   if (encoding == skywalking::meters_encoding) add_meters(flat, event);
   if (encoding == skywalking::jvm_encoding || encoding == skywalking::clr_encoding)
     add_virtual_machine(flat, event, encoding == skywalking::jvm_encoding);

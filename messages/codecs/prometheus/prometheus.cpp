@@ -145,7 +145,7 @@ Result<OwnedEvent> read_sample(std::string_view rest, const Page& page, const Fa
 
 }  // namespace
 
-Timestamp Starts::of(uint64_t series, double value, Timestamp time) {
+Timestamp CounterStartTimes::of(uint64_t series, double value, Timestamp time) {
   const auto last = last_.find(series);
   const Timestamp start = last == last_.end()          ? time
                           : value < last->second.value ? last->second.time + 1ms

@@ -8,7 +8,7 @@ namespace weir::prometheus {
 
 /// When each of a target's running totals began, as far as its scrapes can tell: when it was first
 /// seen, or else just after the last scrape before it fell.
-class Starts {
+class CounterStartTimes {
  public:
   Timestamp of(uint64_t series, double value, Timestamp time);
   /// Forgets the series that the scrape lacked.
@@ -27,8 +27,8 @@ class Starts {
 
 struct Page {
   std::string_view text;
-  bool open_metrics = false;  ///< Also known by its last line. Its times are in seconds.
-  Starts* starts = nullptr;   ///< For `metric.start_time`.
+  bool open_metrics = false;            ///< Also known by its last line. Its times are in seconds.
+  CounterStartTimes* starts = nullptr;  ///< For `metric.start_time`.
 };
 
 /// Adds an event for each sample in Prometheus's text format, with `labels` before its own. A line

@@ -32,7 +32,7 @@ const Method* method_of(std::string_view encoding) {
   return encoding.empty() || found == methods().end() ? nullptr : &*found;
 }
 
-Result<> Conversation::take(std::string_view message, RequestEvents& incoming) {
+Result<> CallDecoder::take(std::string_view message, RequestEvents& incoming) {
   const bool gathers = mode_ == Method::Mode::gathered;
   if (mode_ != Method::Mode::collection && !gathers) return add(message, incoming);
   if (!proto::is_valid(message, schema()[gathers ? "MeterData" : "SegmentCollection"]))
@@ -47,7 +47,7 @@ Result<> Conversation::take(std::string_view message, RequestEvents& incoming) {
   return {};
 }
 
-Result<> Conversation::add(std::string_view message, RequestEvents& incoming) {
+Result<> CallDecoder::add(std::string_view message, RequestEvents& incoming) {
   const bool valid = record_.definition.empty()
                          ? proto::for_each(message, [](const proto::Field&) {})
                          : proto::is_valid(message, schema()[std::string(record_.definition)]);
@@ -59,18 +59,18 @@ Result<> Conversation::add(std::string_view message, RequestEvents& incoming) {
 }
 
 /// OAP analyses a stream of meters as one set, so it is cut only where it outgrows an event.
-void Conversation::gather(std::string_view meter, RequestEvents& incoming) {
+void CallDecoder::gather(std::string_view meter, RequestEvents& incoming) {
   const std::string whole = completed(meter, {Meter::service, Meter::instance, Meter::timestamp});
   if (gathered_.size() + whole.size() > incoming.max_event_bytes() - 128) finish(incoming);
   proto::put_bytes(gathered_, 1, gathered_.empty() ? whole : meter);
 }
 
-void Conversation::finish(RequestEvents& incoming) {
+void CallDecoder::finish(RequestEvents& incoming) {
   if (!gathered_.empty()) std::ignore = add(std::exchange(gathered_, {}), incoming);
 }
 
-std::string Conversation::completed(std::string_view message,
-                                    const std::vector<uint32_t>& inherited) {
+std::string CallDecoder::completed(std::string_view message,
+                                   const std::vector<uint32_t>& inherited) {
   std::string whole(message);
   for (const uint32_t number : inherited) {
     if (const proto::Field own = proto::find(message, number); is_set(own)) {

@@ -55,9 +55,9 @@ inline constexpr std::string_view properties_encoding = "skywalking.properties";
 inline constexpr std::string_view ping_encoding = "skywalking.ping";
 
 /// Turns the messages of one call into events that can each stand alone.
-class Conversation {
+class CallDecoder {
  public:
-  Conversation(std::string_view encoding, Method::Mode mode)
+  CallDecoder(std::string_view encoding, Method::Mode mode)
       : record_(*record_of(encoding)), mode_(mode) {}
 
   Result<> take(std::string_view message, RequestEvents& incoming);

@@ -1,7 +1,6 @@
 #include "messages/codecs/text/escapes.hpp"
 
 #include <cstdint>
-#include <optional>
 
 #include "messages/base/units.hpp"
 #include "messages/codecs/text/utf8.hpp"

@@ -15,7 +15,7 @@ struct Message {
 
   Kind kind = Kind::event;
   bool success = true;
-  uint32_t parent = no_parent;  ///< Its index in `Flat::messages`.
+  uint32_t parent = no_parent;  ///< Its index in `FlatEvents::messages`.
   Timestamp time;
   Duration duration{};
   std::string_view type;
@@ -39,7 +39,7 @@ struct Tree {
   std::string_view id;
   std::string_view parent_id;
   std::string_view trace_id;
-  uint32_t first = 0;  ///< Its messages in `Flat::messages`.
+  uint32_t first = 0;  ///< Its messages in `FlatEvents::messages`.
   uint32_t end = 0;
 };
 

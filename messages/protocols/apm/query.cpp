@@ -1,7 +1,5 @@
 #include "messages/protocols/apm/query.hpp"
 
-#include <fmt/core.h>
-
 #include "messages/base/text.hpp"
 #include "messages/codecs/apm/flat.hpp"
 #include "messages/codecs/native.hpp"
@@ -48,7 +46,7 @@ std::optional<Timestamp> Query::match(const Event& event) const {
   };
   if (dataset == Dataset::business)
     return is_wanted_business(*this, event.attributes) ? in_time(event.time) : std::nullopt;
-  Flat flat;
+  FlatEvents flat;
   if (!flat.add(event)) return std::nullopt;
   if (!flat.logs.empty())
     return is_wanted_log(*this, flat.logs[0]) ? in_time(flat.logs[0].time) : std::nullopt;
@@ -88,12 +86,12 @@ Series* Groups::place_of(std::string_view key) {
 Result<> Groups::check_size() const {
   if (!overflowed_) return {};
   return fail(Code::invalid,
-              fmt::format("the answer would have over {} rows; ask for one service, a shorter "
-                          "time or fewer columns",
-                          most));
+              "the answer would have over {} rows; ask for one service, a shorter "
+              "time or fewer columns",
+              most);
 }
 
-void Findings::merge(Findings other) {
+void QueryResult::merge(QueryResult other) {
   for (const Groups::Group& group : other.groups.all()) {
     if (Series* series = groups.place_of(group.bytes)) series->merge(group.series);
   }

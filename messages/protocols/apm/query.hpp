@@ -87,7 +87,7 @@ class Groups {
 inline constexpr uint64_t most_found_bytes = uint64_t{16} << 20U;
 inline constexpr const char* too_much_found = "only 16MiB of what was found are shown";
 
-struct Findings {
+struct QueryResult {
   Groups groups;
   std::vector<OwnedEvent> events;
   std::string warning;
@@ -96,14 +96,14 @@ struct Findings {
   /// Events up to this time may have been purged early, for lack of room.
   std::optional<Timestamp> purged_until;
 
-  void merge(Findings other);
+  void merge(QueryResult other);
 };
 
-inline auto fields(Findings& it) {
+inline auto fields(QueryResult& it) {
   return std::tie(it.groups, it.events, it.warning, it.of_all_nodes, it.left_out, it.purged_until);
 }
 
-inline constexpr Call<Findings(Query)> query_call{"apm.query"};
+inline constexpr Call<QueryResult(Query)> query_call{"apm.query"};
 
 }  // namespace weir::apm
 

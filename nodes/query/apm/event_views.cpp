@@ -20,7 +20,7 @@ std::string object_of(const Attributes& attributes, std::string_view prefix = ""
 }  // namespace
 
 void show_logs(const Query& query, const std::vector<OwnedEvent>& events, ResultTable& table) {
-  Flat flat;
+  FlatEvents flat;
   for (const OwnedEvent& event : events) std::ignore = flat.add(event.view());
   // Of those with one time, each node has listed the later ones last.
   std::ranges::stable_sort(flat.logs, {}, &Log::time);

@@ -18,14 +18,14 @@ constexpr Duration remote_timeout = 40s;
 constexpr uint64_t most_answer_bytes = 256 * mib;
 
 /// Keeps of all analyzers' events those that one of them would have chosen.
-void select_among_all(const Query& query, Findings& findings) {
+void select_among_all(const Query& query, QueryResult& findings) {
   Selection selection(query);
   for (const OwnedEvent& event : std::exchange(findings.events, {})) selection.offer(event.view());
   findings.merge(selection.finish());
 }
 
 /// What an answer of events leaves out. `findings` have one more than is to be shown, if there is.
-std::vector<std::string> omissions_of(const Query& query, const Findings& findings) {
+std::vector<std::string> omissions_of(const Query& query, const QueryResult& findings) {
   std::vector<std::string> omissions;
   const size_t count = findings.events.size();
   const bool is_cut = count > query.limit || findings.left_out > 0;
@@ -57,7 +57,7 @@ QueryRunner::QueryRunner(Service& service, const CallServer& server, CallClient 
       topology_(std::move(topology)),
       runtime_(runtime) {
   server.serve(
-      query_call, [this, queue = for_peers_](const Caller&, Reply<Findings> done, Query query) {
+      query_call, [this, queue = for_peers_](const Caller&, Reply<QueryResult> done, Query query) {
         queue.run(std::move(done), [this, query = std::move(query)] { return find_here(query); });
       });
 }
@@ -71,7 +71,7 @@ void QueryRunner::ask(Request request, Reply<Answer> done) {
   for_users_.run(std::move(done), [this, request = std::move(request)] { return answer(request); });
 }
 
-Result<Findings> QueryRunner::find_here(const Query& query) const {
+Result<QueryResult> QueryRunner::find_here(const Query& query) const {
   const Result<> settled = await("the analyzer", settling_timeout,
                                  [&](Reply<> done) { service_.settle(query, std::move(done)); });
   WEIR_LET(findings, service_.answer(query));
@@ -81,27 +81,27 @@ Result<Findings> QueryRunner::find_here(const Query& query) const {
   return std::move(findings);
 }
 
-Gather<Findings>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>& nodes,
-                                                  const Query& query) const {
+Gather<QueryResult>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>& nodes,
+                                                     const Query& query) const {
   const auto topology = topology_.get();
-  std::vector<std::future<Result<Findings>>> coming;
+  std::vector<std::future<Result<QueryResult>>> coming;
   for (const std::string& name : nodes) {
-    std::promise<Result<Findings>> promise;
+    std::promise<Result<QueryResult>> promise;
     coming.push_back(promise.get_future());
-    Reply<Findings> done([promise = std::move(promise)](Result<Findings> found) mutable {
+    Reply<QueryResult> done([promise = std::move(promise)](Result<QueryResult> found) mutable {
       promise.set_value(std::move(found));
     });
     const Member* member = topology->find(name);
     if (name == calls_.self()) {
       done(find_here(query));
     } else if (member != nullptr && !member->is_up()) {
-      done(fail(Code::unavailable, fmt::format("it is {}", name_of(member->state))));
+      done(fail(Code::unavailable, "it is {}", name_of(member->state)));
     } else {
       calls_.call(name, query_call, {}, std::move(done), query);
     }
   }
   const Instant deadline = std::chrono::steady_clock::now() + remote_timeout;
-  Gather<Findings>::Outcomes outcomes;
+  Gather<QueryResult>::Outcomes outcomes;
   outcomes.reserve(coming.size());
   for (auto& one : coming) {
     outcomes.push_back(
@@ -112,7 +112,7 @@ Gather<Findings>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>
   return outcomes;
 }
 
-Result<Findings> QueryRunner::find(const Query& query) const {
+Result<QueryResult> QueryRunner::find(const Query& query) const {
   const SettingsPtr settings = service_.settings();
   const auto topology = topology_.get();
   std::vector<std::string> nodes;
@@ -126,7 +126,7 @@ Result<Findings> QueryRunner::find(const Query& query) const {
   Query settling = query;
   settling.only_settles = true;
   WEIR_LET(settled, merge_answers(nodes, settling));
-  Result<Findings> found = fail(Code::unavailable, "no analyzer has answered");
+  Result<QueryResult> found = fail(Code::unavailable, "no analyzer has answered");
   for (; !found && !nodes.empty(); nodes.pop_back()) {
     if (nodes.back() == calls_.self()) {
       WEIR_LET(own, service_.answer(query));
@@ -139,14 +139,14 @@ Result<Findings> QueryRunner::find(const Query& query) const {
   return found;
 }
 
-Result<Findings> QueryRunner::merge_answers(const std::vector<std::string>& nodes,
-                                            const Query& query) const {
+Result<QueryResult> QueryRunner::merge_answers(const std::vector<std::string>& nodes,
+                                               const Query& query) const {
   auto outcomes = ask_nodes(nodes, query);
   const auto topology = topology_.get();
-  std::optional<Findings> all;
+  std::optional<QueryResult> all;
   std::vector<std::string> missing;
   for (size_t i = 0; i < nodes.size(); ++i) {
-    Result<Findings>& found = outcomes[i];
+    Result<QueryResult>& found = outcomes[i];
     if (!found && found.error().code == Code::invalid) return fail(found.error());
     if (!found && found.error().code != Code::not_found)
       missing.push_back(fmt::format("analyzer {} is missing: {}", nodes[i], found.error().message));
@@ -175,9 +175,9 @@ Result<Findings> QueryRunner::merge_answers(const std::vector<std::string>& node
   return std::move(*all);
 }
 
-Result<Findings> QueryRunner::find_trace(Query query) const {
+Result<QueryResult> QueryRunner::find_trace(Query query) const {
   WEIR_LET(named, find(query));
-  Flat flat;
+  FlatEvents flat;
   for (const OwnedEvent& event : named.events) std::ignore = flat.add(event.view());
   Query respelt = query;
   respelt.id = to_lower(query.id) == query.id ? full_trace_id(query.id) : to_lower(query.id);
@@ -187,9 +187,8 @@ Result<Findings> QueryRunner::find_trace(Query query) const {
   }
   if (flat.trees.empty()) {
     named.merge({.warning = join(omissions_of(query, named), "; ")});
-    return fail(Code::not_found,
-                fmt::format("there is no trace or tree {}; {}", quote(query.id),
-                            named.warning.empty() ? "it may have expired" : named.warning));
+    return fail(Code::not_found, "there is no trace or tree {}; {}", quote(query.id),
+                named.warning.empty() ? "it may have expired" : named.warning);
   }
   if (std::ranges::count(flat.trees, query.id, &Tree::trace_id) > 0) return std::move(named);
   query.id = flat.trees.front().trace_id;
@@ -217,9 +216,8 @@ Result<Answer> QueryRunner::answer(const Request& request) const {
   if (query.dataset == Dataset::business) show_business(query, std::move(findings.events), table);
   Answer shown{table.finish("nothing matches in that time"), join(warnings, "; ")};
   if (shown.text.size() <= most_answer_bytes) return shown;
-  return fail(Code::invalid,
-              fmt::format("the answer would be over {}; give a limit, or ask for less",
-                          format_size(most_answer_bytes)));
+  return fail(Code::invalid, "the answer would be over {}; give a limit, or ask for less",
+              format_size(most_answer_bytes));
 }
 
 }  // namespace weir::apm

@@ -26,13 +26,13 @@ class QueryRunner {
 
  private:
   [[nodiscard]] Result<Answer> answer(const Request& request) const;
-  [[nodiscard]] Result<Findings> find_trace(Query query) const;
-  [[nodiscard]] Result<Findings> find(const Query& query) const;
-  [[nodiscard]] Result<Findings> merge_answers(const std::vector<std::string>& nodes,
-                                               const Query& query) const;
-  [[nodiscard]] Result<Findings> find_here(const Query& query) const;
-  [[nodiscard]] Gather<Findings>::Outcomes ask_nodes(const std::vector<std::string>& nodes,
-                                                     const Query& query) const;
+  [[nodiscard]] Result<QueryResult> find_trace(Query query) const;
+  [[nodiscard]] Result<QueryResult> find(const Query& query) const;
+  [[nodiscard]] Result<QueryResult> merge_answers(const std::vector<std::string>& nodes,
+                                                  const Query& query) const;
+  [[nodiscard]] Result<QueryResult> find_here(const Query& query) const;
+  [[nodiscard]] Gather<QueryResult>::Outcomes ask_nodes(const std::vector<std::string>& nodes,
+                                                        const Query& query) const;
 
   Service& service_;
   CallClient calls_;

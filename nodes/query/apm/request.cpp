@@ -28,8 +28,7 @@ Result<> read_grouping(std::string_view text, Query& query) {
       std::vector<std::string> known{"service"};
       for (const auto& words : {labels, periods})
         known.insert(known.end(), words.begin(), words.end());
-      return fail(Code::invalid,
-                  fmt::format("unknown column {}; {}", quote(word), suggest(word, known)));
+      return fail(Code::invalid, "unknown column {}; {}", quote(word), suggest(word, known));
     }
   }
   return {};
@@ -51,8 +50,8 @@ Result<> read_parameter(const std::string& name, const std::string& value, Times
   if (name == "text") query.text = to_lower(value);
   if (name == "sort") {
     if (!contains(sort_orders(), value))
-      return fail(Code::invalid,
-                  fmt::format("unknown order {}; {}", quote(value), suggest(value, sort_orders())));
+      return fail(Code::invalid, "unknown order {}; {}", quote(value),
+                  suggest(value, sort_orders()));
     query.sort = value;
   }
   if (name == "by") return read_grouping(value, query);
@@ -82,8 +81,7 @@ Result<> Request::choose_tenant(bool is_admin) {
   for (const auto& [name, value] : parameters) {
     if (name != "tenant") continue;
     if (value != tenant && !is_admin)
-      return fail(Code::denied,
-                  fmt::format("the token is of tenant {}, and sees no other's", quote(tenant)));
+      return fail(Code::denied, "the token is of tenant {}, and sees no other's", quote(tenant));
     WEIR_TRY(check_name("tenant", value));
     tenant = value;
   }
@@ -198,8 +196,8 @@ Result<Query> query_of(const Request& request, Timestamp now) {
   if (view == views().end()) {
     std::vector<std::string> names;
     for (const View& one : views()) names.push_back(one.name);
-    return fail(Code::not_found, fmt::format("unknown report {}; {}", quote(request.view),
-                                             suggest(request.view, names)));
+    return fail(Code::not_found, "unknown report {}; {}", quote(request.view),
+                suggest(request.view, names));
   }
   Query query{.tenant = request.tenant,
               .since = Timestamp::min(),
@@ -216,8 +214,8 @@ Result<Query> query_of(const Request& request, Timestamp now) {
   }
   for (const auto& [name, value] : request.parameters) {
     if (!contains(view->parameters, name))
-      return fail(Code::invalid, fmt::format("{} takes no {}; {}", view->name, quote(name),
-                                             suggest(name, view->parameters)));
+      return fail(Code::invalid, "{} takes no {}; {}", view->name, quote(name),
+                  suggest(name, view->parameters));
     if (name != "field" &&
         std::ranges::count(request.parameters, name, &Parameters::value_type::first) > 1)
       return fail(Code::invalid, quote(name) + " is given more than once");

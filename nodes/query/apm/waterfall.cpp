@@ -139,7 +139,7 @@ class Waterfall {
     if (!message.success) table.aside(message.data, 6);
   }
 
-  Flat flat_;
+  FlatEvents flat_;
   std::vector<const Tree*> trees_;  ///< By message.
   std::vector<std::vector<uint32_t>> children_;
   std::vector<uint32_t> roots_;

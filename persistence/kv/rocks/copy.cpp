@@ -1,7 +1,6 @@
 #include "persistence/kv/rocks/copy.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <filesystem>
 
@@ -54,8 +53,8 @@ Result<uint64_t> copy_stores(const std::string& from, const std::string& to, Cop
       total += bytes;
     }
   } catch (const fs::filesystem_error& error) {
-    return fail(Code::unavailable, fmt::format("cannot copy {} to {}: {}", error.path1().string(),
-                                               to, error.code().message()));
+    return fail(Code::unavailable, "cannot copy {} to {}: {}", error.path1().string(), to,
+                error.code().message());
   }
   return total;
 }

@@ -79,8 +79,7 @@ Result<std::vector<std::filesystem::path>> files_in(const std::filesystem::path&
   for (std::filesystem::directory_iterator at(folder, error), end; at != end; at.increment(error))
     files.push_back(at->path());
   if (!error || error == std::errc::no_such_file_or_directory) return files;
-  return fail(Code::unavailable,
-              fmt::format("cannot list {}: {}", folder.string(), error.message()));
+  return fail(Code::unavailable, "cannot list {}: {}", folder.string(), error.message());
 }
 
 rocksdb::DBOptions database_options(const RocksSettings& settings) {
@@ -160,7 +159,7 @@ Result<std::unique_ptr<Database>> Database::open(const RocksSettings& settings, 
   for (const std::string& name : names) {
     const auto space = space_named(name);
     if (!space) {
-      return fail(Code::invalid, fmt::format("{} has an unknown column family, {}", path, name));
+      return fail(Code::invalid, "{} has an unknown column family, {}", path, name);
     }
     spaces.push_back(*space);
     descriptors.emplace_back(name, family_options(settings, *space));

@@ -1,7 +1,5 @@
 #include "persistence/kv/rocks/repair.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -97,7 +95,7 @@ Result<> check_frames(const RocksSettings& settings) {
     // With a manifest that ends early, RocksDB would delete the tables that it does not list.
     if (is_manifest ? bytes.empty() || first_broken_frame(bytes)
                     : WriteAheadLog::hides_commits(bytes))
-      return fail(Code::damaged, fmt::format("{} has a broken record", file.string()));
+      return fail(Code::damaged, "{} has a broken record", file.string());
   }
   return {};
 }

@@ -66,7 +66,7 @@ class Analysis {
                            .reports = {report},
                            .period = period};
     must(machine_.ask([&](Reply<> done) { machine_.apm().settle(query, std::move(done)); }));
-    const apm::Findings findings = must(machine_.apm().answer(query));
+    const apm::QueryResult findings = must(machine_.apm().answer(query));
     return findings.groups.all().empty() ? 0 : findings.groups.all()[0].series.figures.count;
   }
 

@@ -88,13 +88,13 @@ class ArchiveTest : public testing::Test {
     EXPECT_TRUE(source.restore(checkpoints));
     std::vector<std::string> bodies;
     for (bool more = true; more && most > 0;) {
-      const Source::Harvest harvest = source.fetch({}, time);
-      more = harvest.more;
-      problem = harvest.problem.value_or(Error()).message;
-      if (!harvest.events) continue;
+      const Source::Fetched fetched = source.fetch({}, time);
+      more = fetched.more;
+      problem = fetched.problem.value_or(Error()).message;
+      if (!fetched.events) continue;
       --most;
-      checkpoints = harvest.checkpoints;
-      harvest.events->for_each(
+      checkpoints = fetched.checkpoints;
+      fetched.events->for_each(
           [&](uint32_t, const Event& event) { bodies.emplace_back(event.body); });
     }
     return bodies;

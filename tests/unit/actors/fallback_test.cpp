@@ -10,9 +10,11 @@
 namespace weir::test {
 namespace {
 
-Result<> doubted(Doubt doubt) { return fail({Code::unavailable, "failed", {.doubt = doubt}}); }
+Result<> doubted(LikelyCause likely_cause) {
+  return fail({Code::unavailable, "failed", {.likely_cause = likely_cause}});
+}
 
-class Doubts : public testing::Test {
+class LikelyCauses : public testing::Test {
  protected:
   void add(const Strings& bodies, EventKind kind = EventKind::log) {
     PayloadBuilder builder;
@@ -42,10 +44,10 @@ class Doubts : public testing::Test {
     }
   }
 
-  void fail_on(const Strings& bad, Doubt doubt) {
-    respond_ = [bad = std::set(bad.begin(), bad.end()), doubt](const Strings& bodies) {
+  void fail_on(const Strings& bad, LikelyCause likely_cause) {
+    respond_ = [bad = std::set(bad.begin(), bad.end()), likely_cause](const Strings& bodies) {
       const auto is_bad = [&](const std::string& body) { return bad.contains(body); };
-      return std::ranges::any_of(bodies, is_bad) ? doubted(doubt) : Result<>();
+      return std::ranges::any_of(bodies, is_bad) ? doubted(likely_cause) : Result<>();
     };
   }
 
@@ -57,14 +59,16 @@ class Doubts : public testing::Test {
   Fallback fallback_{{}};
 };
 
-class EachDoubt : public Doubts, public testing::WithParamInterface<Doubt> {};
-class DoubtOfAnEvent : public EachDoubt {};
+class EachLikelyCause : public LikelyCauses, public testing::WithParamInterface<LikelyCause> {};
+class LikelyCauseOfAnEvent : public EachLikelyCause {};
 
-INSTANTIATE_TEST_SUITE_P(All, EachDoubt,
-                         testing::Values(Doubt::size, Doubt::content, Doubt::unknown, Doubt::kind));
-INSTANTIATE_TEST_SUITE_P(Both, DoubtOfAnEvent, testing::Values(Doubt::content, Doubt::unknown));
+INSTANTIATE_TEST_SUITE_P(All, EachLikelyCause,
+                         testing::Values(LikelyCause::size, LikelyCause::content,
+                                         LikelyCause::unknown, LikelyCause::kind));
+INSTANTIATE_TEST_SUITE_P(Both, LikelyCauseOfAnEvent,
+                         testing::Values(LikelyCause::content, LikelyCause::unknown));
 
-TEST_P(EachDoubt, ADaysOutageCostsNothingAndKeepsTheOrder) {
+TEST_P(EachLikelyCause, ADaysOutageCostsNothingAndKeepsTheOrder) {
   respond_ = [](const Strings&) { return doubted(GetParam()); };
   add(numbers(0, 100));
   add(numbers(100, 200), EventKind::span);
@@ -76,7 +80,7 @@ TEST_P(EachDoubt, ADaysOutageCostsNothingAndKeepsTheOrder) {
   EXPECT_THAT(dead_, ElementsAre());
 }
 
-TEST_P(DoubtOfAnEvent, AnEventThatFailsWhileOthersPassIsGivenUpWhereverItIs) {
+TEST_P(LikelyCauseOfAnEvent, AnEventThatFailsWhileOthersPassIsGivenUpWhereverItIs) {
   for (uint64_t bad = 0; bad < 10; ++bad) {
     arrived_ = dead_ = {};
     fail_on({std::to_string(bad)}, GetParam());
@@ -89,7 +93,7 @@ TEST_P(DoubtOfAnEvent, AnEventThatFailsWhileOthersPassIsGivenUpWhereverItIs) {
   }
 }
 
-TEST_P(DoubtOfAnEvent, ALoneEventWaitsUntilAnotherPasses) {
+TEST_P(LikelyCauseOfAnEvent, ALoneEventWaitsUntilAnotherPasses) {
   respond_ = [](const Strings& bodies) {
     return bodies == Strings{"1"} ? Result<>() : doubted(GetParam());
   };
@@ -102,7 +106,7 @@ TEST_P(DoubtOfAnEvent, ALoneEventWaitsUntilAnotherPasses) {
   EXPECT_THAT(dead_, ElementsAre("0"));
 }
 
-TEST_P(DoubtOfAnEvent, ALongRunOfBadEventsIsPassed) {
+TEST_P(LikelyCauseOfAnEvent, ALongRunOfBadEventsIsPassed) {
   fail_on(numbers(0, 1000), GetParam());
   for (uint64_t first = 0; first < 4000; first += 500) add(numbers(first, first + 500));
   run_for(1min);
@@ -110,7 +114,7 @@ TEST_P(DoubtOfAnEvent, ALongRunOfBadEventsIsPassed) {
   EXPECT_EQ(arrived_.size(), 3000);
 }
 
-TEST_P(DoubtOfAnEvent, ScatteredBadEventsCostLittleTime) {
+TEST_P(LikelyCauseOfAnEvent, ScatteredBadEventsCostLittleTime) {
   Strings bad;
   for (uint64_t number = 7; number < 5000; number += 50) bad.push_back(std::to_string(number));
   fail_on(bad, GetParam());
@@ -119,15 +123,15 @@ TEST_P(DoubtOfAnEvent, ScatteredBadEventsCostLittleTime) {
   EXPECT_EQ(dead_, bad);
 }
 
-TEST_F(Doubts, RefusedEventsAtTheEndAreBadIfOthersAndAnEmptyRequestPass) {
-  fail_on(numbers(10, 1000), Doubt::content);
+TEST_F(LikelyCauses, RefusedEventsAtTheEndAreBadIfOthersAndAnEmptyRequestPass) {
+  fail_on(numbers(10, 1000), LikelyCause::content);
   add(numbers(0, 1000));
   run_for(1h);
   EXPECT_EQ(arrived_, numbers(0, 10));
   EXPECT_EQ(dead_.size(), 990);
 }
 
-TEST_P(DoubtOfAnEvent, AnEmptyRequestAloneIsNoCanary) {
+TEST_P(LikelyCauseOfAnEvent, AnEmptyRequestAloneIsNoCanary) {
   fail_on(numbers(0, 10), GetParam());
   add(numbers(0, 10));
   fallback_.expect_no_more();
@@ -135,7 +139,7 @@ TEST_P(DoubtOfAnEvent, AnEmptyRequestAloneIsNoCanary) {
   EXPECT_THAT(dead_, ElementsAre());
 }
 
-TEST_P(DoubtOfAnEvent, AServerThatTakesAPartAndThenNothingCostsNothing) {
+TEST_P(LikelyCauseOfAnEvent, AServerThatTakesAPartAndThenNothingCostsNothing) {
   respond_ = [&](const Strings& bodies) {
     const bool fits = arrived_.size() + std::max<size_t>(bodies.size(), 1) <= 120;
     return fits ? Result<>() : doubted(GetParam());
@@ -143,12 +147,12 @@ TEST_P(DoubtOfAnEvent, AServerThatTakesAPartAndThenNothingCostsNothing) {
   add(numbers(0, 200));
   run_for(24h);
   EXPECT_EQ(arrived_.size(), 120);
-  fail_on({}, Doubt::none);
+  fail_on({}, LikelyCause::none);
   run_for(1min);
   EXPECT_EQ(arrived_.size(), 200);
 }
 
-TEST_P(DoubtOfAnEvent, AServerThatFailsHalfOfAllRequestsCostsNothing) {
+TEST_P(LikelyCauseOfAnEvent, AServerThatFailsHalfOfAllRequestsCostsNothing) {
   respond_ = [&](const Strings&) {
     return random_.below(2) == 0 ? Result<>() : doubted(GetParam());
   };
@@ -157,9 +161,9 @@ TEST_P(DoubtOfAnEvent, AServerThatFailsHalfOfAllRequestsCostsNothing) {
   EXPECT_EQ(arrived_.size(), 2000);
 }
 
-TEST_F(Doubts, WhatTimesOutIsSentInSmallerPartsAndBlamedOnlyAfterLong) {
+TEST_F(LikelyCauses, WhatTimesOutIsSentInSmallerPartsAndBlamedOnlyAfterLong) {
   respond_ = [](const Strings& bodies) {
-    return bodies.size() > 10 || contains(bodies, "99") ? doubted(Doubt::size) : Result<>();
+    return bodies.size() > 10 || contains(bodies, "99") ? doubted(LikelyCause::size) : Result<>();
   };
   add(numbers(0, 99));
   add({"99"});
@@ -171,10 +175,10 @@ TEST_F(Doubts, WhatTimesOutIsSentInSmallerPartsAndBlamedOnlyAfterLong) {
   EXPECT_THAT(dead_, ElementsAre("99"));
 }
 
-TEST_F(Doubts, ARateLimitCostsNothing) {
+TEST_F(LikelyCauses, ARateLimitCostsNothing) {
   Instant free_at;
   respond_ = [&](const Strings&) {
-    if (now_ < free_at) return doubted(Doubt::size);
+    if (now_ < free_at) return doubted(LikelyCause::size);
     free_at = now_ + 3min;
     return Result<>();
   };
@@ -183,18 +187,18 @@ TEST_F(Doubts, ARateLimitCostsNothing) {
   EXPECT_EQ(arrived_.size(), 100);
 }
 
-TEST_F(Doubts, LargeEventsAreGivenUpIfAnEmptyRequestPasses) {
+TEST_F(LikelyCauses, LargeEventsAreGivenUpIfAnEmptyRequestPasses) {
   const Strings large{std::string(5 * mib, 'a'), std::string(5 * mib, 'b')};
   respond_ = [](const Strings& bodies) {
-    return bodies.empty() ? Result<>() : doubted(Doubt::unknown);
+    return bodies.empty() ? Result<>() : doubted(LikelyCause::unknown);
   };
   for (const std::string& body : large) add({body});
   run_for(1min);
   EXPECT_EQ(dead_.size(), 2);
 }
 
-TEST_F(Doubts, AKindWithoutAServiceWaitsUntilItHoldsUpAnother) {
-  fail_on(numbers(0, 20), Doubt::kind);
+TEST_F(LikelyCauses, AKindWithoutAServiceWaitsUntilItHoldsUpAnother) {
+  fail_on(numbers(0, 20), LikelyCause::kind);
   add(numbers(0, 10));
   run_for(1h);
   EXPECT_THAT(dead_, ElementsAre());
@@ -205,7 +209,7 @@ TEST_F(Doubts, AKindWithoutAServiceWaitsUntilItHoldsUpAnother) {
   EXPECT_EQ(dead_, numbers(0, 20));
 }
 
-TEST_P(EachDoubt, WhatWentThroughBesideAFailureCountsAgainstItInEitherOrder) {
+TEST_P(EachLikelyCause, WhatWentThroughBesideAFailureCountsAgainstItInEitherOrder) {
   for (const size_t answered_first : {0, 1}) {
     dead_.clear();
     fail_on({"bad"}, GetParam());
@@ -224,26 +228,26 @@ TEST_P(EachDoubt, WhatWentThroughBesideAFailureCountsAgainstItInEitherOrder) {
   }
 }
 
-TEST_F(Doubts, AnOutageThatBeginsBetweenTwoRequestsCostsNoKind) {
-  respond_ = [](const Strings&) { return doubted(Doubt::kind); };
+TEST_F(LikelyCauses, AnOutageThatBeginsBetweenTwoRequestsCostsNoKind) {
+  respond_ = [](const Strings&) { return doubted(LikelyCause::kind); };
   add(numbers(0, 10));
   add(numbers(10, 20), EventKind::span);
   const std::vector<Fallback::Send> due = fallback_.take_due(now_);
   fallback_.on_outcome(due.at(1).ticket, {}, now_, random_);
-  fallback_.on_outcome(due.at(0).ticket, doubted(Doubt::kind), now_, random_);
+  fallback_.on_outcome(due.at(0).ticket, doubted(LikelyCause::kind), now_, random_);
   run_for(24h);
   EXPECT_THAT(dead_, ElementsAre());
 }
 
-TEST_F(Doubts, AKindWithoutAServiceCannotFillTheLaneForGood) {
-  fail_on(numbers(0, 10), Doubt::kind);
+TEST_F(LikelyCauses, AKindWithoutAServiceCannotFillTheLaneForGood) {
+  fail_on(numbers(0, 10), LikelyCause::kind);
   add(numbers(0, 10));
   fallback_.expect_no_more();
   run_for(10s);
   EXPECT_EQ(dead_, numbers(0, 10));
 }
 
-TEST_F(Doubts, OnlyInvalidBlamesAnEvent) {
+TEST_F(LikelyCauses, OnlyInvalidBlamesAnEvent) {
   for (const Code code : {Code::not_found, Code::damaged}) {
     respond_ = [code](const Strings&) { return fail(code, "not the events' fault"); };
     add(numbers(0, 2));
@@ -252,11 +256,11 @@ TEST_F(Doubts, OnlyInvalidBlamesAnEvent) {
   EXPECT_THAT(dead_, ElementsAre());
 }
 
-TEST_F(Doubts, AnAdvisedWaitOfAnHourIsKept) {
+TEST_F(LikelyCauses, AnAdvisedWaitOfAnHourIsKept) {
   respond_ = [](const Strings&) { return fail({Code::unavailable, "busy", {.wait = 1h}}); };
   add({"0"});
   run_for(1s);
-  fail_on({}, Doubt::none);
+  fail_on({}, LikelyCause::none);
   run_for(59min);
   EXPECT_THAT(arrived_, ElementsAre());
   run_for(2min);

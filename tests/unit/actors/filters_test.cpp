@@ -1,4 +1,4 @@
-#include "actors/plugins/filters/set.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/transform/condition.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "tests/unit/support.hpp"
@@ -55,7 +55,8 @@ FilterChain set_chain(const std::string& options) {
   const Config config = must(parse_config(yaml, "f", {catalog_of(builtin_plugins()), {}}));
   std::vector<std::unique_ptr<Filter>> filters;
   filters.push_back(
-      std::get<FilterMaker>(set_filter().make)(config.pipes[0].gatherer["filters"].items[0]));
+      std::get<FilterMaker>(find_plugin(builtin_plugins(), PluginRole::filter, "set").make)(
+          config.pipes[0].gatherer["filters"].items[0]));
   return FilterChain(std::move(filters));
 }
 

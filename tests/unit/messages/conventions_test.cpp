@@ -78,7 +78,7 @@ std::string span_with(int kind, std::string_view attributes) {
                   pairs),
       otlp::schema()["Span"]));
   const AttributeList marks = native::mark("otlp.span");
-  apm::Flat flat;
+  apm::FlatEvents flat;
   must(flat.add({EventKind::span, {}, marks.view(), span}));
   return fmt::format("{} {}{}", flat.messages.at(0).type, flat.messages[0].peer,
                      flat.trees.at(0).parent_id);
@@ -108,7 +108,7 @@ TEST(Conventions, ACallThatFailedUnderTheOlderNamesHasItsExceptionAsStatus) {
           "attributes":[{"key":"exception.type","value":"httpx.ConnectError"}]}]})",
       otlp::schema()["Span"]));
   const AttributeList marks = native::mark("otlp.span");
-  apm::Flat flat;
+  apm::FlatEvents flat;
   must(flat.add({EventKind::span, {}, marks.view(), span}));
   EXPECT_EQ(flat.messages.at(0).status, "ConnectError");
 }

@@ -17,7 +17,7 @@ using client::Transaction;
 class Tracing : public testing::Test {
  protected:
   /// All that has been reported, as an analyzer reads it.
-  const apm::Flat& received() {
+  const apm::FlatEvents& received() {
     EXPECT_TRUE(tracer_.flush(1min));
     client::Consumer consumer({.stream = "apm", .connection = connection_, .follow = false});
     for (bool ended = false; !ended;) {
@@ -45,7 +45,7 @@ class Tracing : public testing::Test {
   client::ConnectionOptions connection_{{node_.address().text()}};
   client::Tracer tracer_{{.service = "shop", .connection = connection_, .heartbeat = 0s}};
   std::deque<std::string> bodies_;
-  apm::Flat flat_;
+  apm::FlatEvents flat_;
 };
 
 TEST_F(Tracing, TransactionsNestByThreadAndFailOnAnException) {

@@ -1,7 +1,5 @@
 #include "actors/plugins/common/archive/location.hpp"
 
-#include <fmt/core.h>
-
 #include <filesystem>
 
 #include "actors/plugins/common/option_checks.hpp"
@@ -67,7 +65,7 @@ Result<> check_location(const Setting& options) {
     return fail(Code::invalid, "cannot resolve 'root': " + error.message());
   for (const char* key : {"endpoint", "region", "access_key", "secret_key", "session_token"}) {
     if (scheme != "s3" && options[key].given && options[key].text != "us-east-1")
-      return fail(Code::invalid, fmt::format("'{}' is for a root that starts with s3://", key));
+      return fail(Code::invalid, "'{}' is for a root that starts with s3://", key);
   }
   if (options["user"] && !scheme.ends_with("webhdfs"))
     return fail(Code::invalid, "'user' is for a root that starts with webhdfs://");

@@ -32,18 +32,18 @@ auto rank_of(const FileTracker::Tracked& tracked) {
 
 }  // namespace
 
-Source::Harvest FileSource::fetch(Instant now, Timestamp wall) {
+Source::Fetched FileSource::fetch(Instant now, Timestamp wall) {
   if (!started_at_) started_at_ = now;
   // However long a scan took, on a slow disk, reading gets its time before the next.
   if (rest_ && !due_.empty()) next_scan_ = now + *rest_;
   rest_.reset();
   if (now >= next_scan_) scan(now, wall);
-  Harvest harvest;
-  if (!due_.empty()) read_next(now, wall, harvest);
-  harvest.checkpoints = tracker_.take_checkpoints();
-  harvest.problem = failures_.empty() ? scan_problem_ : failures_.begin()->second.error;
-  harvest.note = std::exchange(loss_, {});
-  return harvest;
+  Fetched fetched;
+  if (!due_.empty()) read_next(now, wall, fetched);
+  fetched.checkpoints = tracker_.take_checkpoints();
+  fetched.problem = failures_.empty() ? scan_problem_ : failures_.begin()->second.error;
+  fetched.note = std::exchange(loss_, {});
+  return fetched;
 }
 
 void FileSource::scan(Instant now, Timestamp wall) {
@@ -88,7 +88,7 @@ Duration FileSource::newline_wait_of(const FileTracker::Tracked& tracked, Instan
   return just_started && tracked.file.offset() == 0 ? forever : settings_.flush_after;
 }
 
-void FileSource::read_next(Instant now, Timestamp wall, Harvest& harvest) {
+void FileSource::read_next(Instant now, Timestamp wall, Fetched& fetched) {
   auto turn = due_.upper_bound(last_turn_);
   if (turn == due_.end()) turn = due_.begin();
   last_turn_ = turn->first;
@@ -104,7 +104,7 @@ void FileSource::read_next(Instant now, Timestamp wall, Harvest& harvest) {
   tracker_.record_use(tracked, reading && reading->advanced);
   if (!reading || !tracked.file.is_due(wall, patience)) turn->second.pop_front();
   if (moved || turn->second.empty()) due_.erase(turn);
-  harvest = {reading ? reading->events : nullptr, checksum(tracked.file.lineage.origin), {}, true};
+  fetched = {reading ? reading->events : nullptr, checksum(tracked.file.lineage.origin), {}, true};
 }
 
 Details FileSource::inspect() const {

@@ -25,7 +25,7 @@ class FileSource final : public Source {
   Result<> restore(const std::vector<Checkpoint>& checkpoints) override {
     return tracker_.restore(checkpoints);
   }
-  Harvest fetch(Instant now, Timestamp wall) override;
+  Fetched fetch(Instant now, Timestamp wall) override;
   [[nodiscard]] Details inspect() const override;
 
  private:
@@ -35,7 +35,7 @@ class FileSource final : public Source {
   };
 
   void scan(Instant now, Timestamp wall);
-  void read_next(Instant now, Timestamp wall, Harvest& harvest);
+  void read_next(Instant now, Timestamp wall, Fetched& fetched);
   [[nodiscard]] Duration newline_wait_of(const FileTracker::Tracked& tracked, Instant now) const;
 
   Settings settings_;

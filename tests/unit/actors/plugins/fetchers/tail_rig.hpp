@@ -36,21 +36,21 @@ class TailRig {
   }
 
   bool fetch() {
-    const Source::Harvest harvest = source_.value().fetch(Instant(elapsed_), wall());
-    for (const Checkpoint& checkpoint : harvest.checkpoints) {
+    const Source::Fetched fetched = source_.value().fetch(Instant(elapsed_), wall());
+    for (const Checkpoint& checkpoint : fetched.checkpoints) {
       if (checkpoint.value) stored[checkpoint.key] = *checkpoint.value;
       if (!checkpoint.value) stored.erase(checkpoint.key);
     }
-    if (harvest.events) {
-      harvest.events->for_each([&](uint32_t /*index*/, const Event& event) {
+    if (fetched.events) {
+      fetched.events->for_each([&](uint32_t /*index*/, const Event& event) {
         lines.emplace_back(event.body);
         files.push_back(text_at(event.attributes, "file"));
         cuts.push_back(event.attributes.find("weir.cut").has_value());
       });
     }
-    if (!harvest.note.empty()) note = harvest.note;
-    problem = harvest.problem ? harvest.problem->message : "";
-    return harvest.more;
+    if (!fetched.note.empty()) note = fetched.note;
+    problem = fetched.problem ? fetched.problem->message : "";
+    return fetched.more;
   }
 
   void run_for(Duration time) {

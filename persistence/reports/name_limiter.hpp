@@ -3,17 +3,17 @@
 #include <map>
 #include <unordered_map>
 
-#include "persistence/reports/draft.hpp"
 #include "persistence/reports/periods.hpp"
+#include "persistence/reports/write_set.hpp"
 
 namespace weir::apm {
 
 /// Keeps the number of series in bounds. A name is let in while there is room, and gives up its
 /// place after a day without use. It lives for one write.
-class Caps {
+class NameLimiter {
  public:
-  Caps(Draft& draft, const Limits& limits, Timestamp now)
-      : draft_(draft), limits_(limits), today_(minute_of(now) / period_lengths.back()) {}
+  NameLimiter(WriteSet& writes, const Limits& limits, Timestamp now)
+      : writes_(writes), limits_(limits), today_(minute_of(now) / period_lengths.back()) {}
 
   struct Overflow {
     std::string what;  ///< Such as "hosts".
@@ -33,13 +33,13 @@ class Caps {
 
   Result<bool> admit(const std::string& scope_key, uint64_t hash, uint64_t most);
 
-  Draft& draft_;
+  WriteSet& writes_;
   const Limits& limits_;
   uint32_t today_;
   std::unordered_map<std::string, Scope> scopes_;
 };
 
 /// Removes the scopes that have not been used for two days.
-Result<> forget_old_names(Draft& draft, Timestamp now);
+Result<> forget_old_names(WriteSet& writes, Timestamp now);
 
 }  // namespace weir::apm

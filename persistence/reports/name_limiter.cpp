@@ -1,4 +1,4 @@
-#include "persistence/reports/caps.hpp"
+#include "persistence/reports/name_limiter.hpp"
 
 namespace weir::apm {
 namespace {
@@ -8,11 +8,11 @@ constexpr uint64_t most_kinds = 100;
 
 }  // namespace
 
-Result<bool> Caps::admit(const std::string& scope_key, uint64_t hash, uint64_t most) {
+Result<bool> NameLimiter::admit(const std::string& scope_key, uint64_t hash, uint64_t most) {
   const auto [entry, is_new] = scopes_.try_emplace(scope_key);
   Scope& scope = entry->second;
   if (is_new) {
-    WEIR_LET(stored, draft_.get(scope_key));
+    WEIR_LET(stored, writes_.get(scope_key));
     ByteReader in(stored);
     for (in.fixed<uint32_t>(); !in.empty();) {
       const std::pair name{in.fixed<uint64_t>(), in.fixed<uint32_t>()};
@@ -24,7 +24,7 @@ Result<bool> Caps::admit(const std::string& scope_key, uint64_t hash, uint64_t m
   return true;
 }
 
-Result<std::vector<Caps::Overflow>> Caps::admit(std::string_view tenant, Key& key) {
+Result<std::vector<NameLimiter::Overflow>> NameLimiter::admit(std::string_view tenant, Key& key) {
   std::vector<Overflow> overflows;
   std::string scope = key_of(Record::names);
   put_sized(scope, tenant);
@@ -46,7 +46,7 @@ Result<std::vector<Caps::Overflow>> Caps::admit(std::string_view tenant, Key& ke
   return overflows;
 }
 
-void Caps::save() {
+void NameLimiter::save() {
   for (const auto& [key, scope] : scopes_) {
     if (!scope.changed) continue;
     std::string stored;
@@ -55,14 +55,14 @@ void Caps::save() {
       put_fixed(stored, hash);
       put_fixed(stored, day);
     }
-    draft_.put(key, std::move(stored));
+    writes_.put(key, std::move(stored));
   }
 }
 
-Result<> forget_old_names(Draft& draft, Timestamp now) {
-  return draft.scan(key_of(Record::names), [&](std::string_view key, std::string_view value) {
+Result<> forget_old_names(WriteSet& writes, Timestamp now) {
+  return writes.scan(key_of(Record::names), [&](std::string_view key, std::string_view value) {
     if (ByteReader(value).fixed<uint32_t>() + 1 < minute_of(now) / period_lengths.back())
-      draft.remove(std::string(key));
+      writes.remove(std::string(key));
     return true;
   });
 }

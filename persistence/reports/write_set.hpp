@@ -31,7 +31,7 @@ inline std::string end_of(std::string prefix) {
 }
 
 /// One write in the making. Reads do not see it.
-struct Draft {
+struct WriteSet {
   KeyValueStore& disk;
   std::vector<Change> changes;
   size_t bytes = 0;
