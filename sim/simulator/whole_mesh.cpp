@@ -130,9 +130,11 @@ void WholeMesh::promote(MeshMachine& heir) {
   if (!heir.awake()) return;
   const auto topology = heir.state().topology.get();
   const Member* self = topology->find(heir.name());
+  // As the command `promote` refuses it.
+  if (self == nullptr || self->draining || heir.state().progress.get()->leaving) return;
   for (const char* stream : {events, trees}) {
     const Home known = home_at(heir, stream);
-    if (!contains(known.mirrors, heir.name()) || self == nullptr) continue;
+    if (!contains(known.mirrors, heir.name())) continue;
     world_.note(fmt::format("{} is promoted for {}", heir.name(), stream));
     learn_homes(heir.state().homes,
                 {{EventType::stream_assigned, known.moved_to(*self, heir.runtime().wall())}});

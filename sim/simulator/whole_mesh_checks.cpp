@@ -217,9 +217,10 @@ void WholeMesh::check_copies() {
 
 /// Holds what the nodes say against what has arrived outside.
 void WholeMesh::check_accounts() {
-  uint64_t absent = 0;
-  for (const Client& client : clients_) absent += client.total();
-  absent -= fleet_.destination().distinct();
+  uint64_t produced = 0;
+  for (const Client& client : clients_) produced += client.total();
+  const uint64_t arrived = fleet_.destination().distinct();
+  const uint64_t absent = produced - arrived;
   uint64_t reported = 0;
   for (MeshMachine& node : fleet_.nodes()) {
     const StoreView view = node.machine().view().value();
@@ -230,9 +231,10 @@ void WholeMesh::check_accounts() {
       if (ledger.cursor != "read/all" || ledger.received == 0) continue;
       world_.expect(ledger.tally.expired == 0 && ledger.tally.dropped == 0,
                     "nothing that a sender is owed is purged");
+      // A copy that got a gap in place of a damaged batch merges its events again once promoted.
+      const uint64_t merged_twice = damaged_ ? std::max(ledger.received, produced) - produced : 0;
       // What it has delivered and not yet counted can be damaged.
-      const uint64_t arrived = fleet_.destination().distinct();
-      world_.expect((ledger.tally.delivered <= arrived &&
+      world_.expect((ledger.tally.delivered <= arrived + merged_twice &&
                      arrived <= ledger.tally.delivered + ledger.tally.damaged),
                     fmt::format("the ledger has {} delivered, and {} have arrived",
                                 ledger.tally.delivered, arrived));

@@ -105,11 +105,7 @@ def test_the_manuals_python_programs_run(node):
 
 def test_the_manuals_plugin_compiles(tmp_path):
     (tmp_path / "truncate.cpp").write_text(blocks("cpp", [ROOT / "docs/internals/plugins.md"])[0])
-    (tmp_path / "actors/plugins/filters").mkdir(parents=True)
-    (tmp_path / "actors/plugins/filters/truncate.hpp").write_text(
-        '#include "actors/plugins/common/plugin.hpp"'
-    )
-    includes = [f"-I{folder}" for folder in [tmp_path, ROOT, ROOT / "build/generated"]]
+    includes = [f"-I{folder}" for folder in [ROOT, ROOT / "build/generated"]]
     subprocess.run(
         ["c++", "-std=c++20", "-fsyntax-only", *includes, tmp_path / "truncate.cpp"], check=True
     )

@@ -1,6 +1,6 @@
 #include "actors/plugins/parsers/line_joiner.hpp"
 #include "messages/base/text.hpp"
-#include "tests/unit/actors/parser_outcome.hpp"
+#include "tests/unit/actors/plugins/parser_outcome.hpp"
 
 namespace weir::test {
 namespace {

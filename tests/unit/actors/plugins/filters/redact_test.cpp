@@ -1,7 +1,7 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
-#include "tests/unit/actors/parser_outcome.hpp"
+#include "tests/unit/actors/plugins/parser_outcome.hpp"
 
 namespace weir::test {
 namespace {

@@ -1,5 +1,5 @@
 #include "messages/base/text.hpp"
-#include "tests/unit/actors/parser_outcome.hpp"
+#include "tests/unit/actors/plugins/parser_outcome.hpp"
 
 namespace weir::test {
 namespace {

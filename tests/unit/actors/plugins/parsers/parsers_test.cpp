@@ -2,7 +2,7 @@
 
 #include "sim/fuzz/parser_trial.hpp"
 #include "sim/simulator/seeded_random.hpp"
-#include "tests/unit/actors/parser_outcome.hpp"
+#include "tests/unit/actors/plugins/parser_outcome.hpp"
 
 namespace weir::test {
 namespace {
