@@ -184,24 +184,24 @@ Result<CqlSession::Frame> CqlSession::call(uint8_t opcode, std::string_view body
   return std::move(answer);
 }
 
-Result<> CqlSession::get_past(SocketStream::ClaimFailure claim_failure) {
-  using ClaimFailure = SocketStream::ClaimFailure;
-  if (claim_failure == ClaimFailure::none) return {};
-  if (claim_failure == ClaimFailure::ended) return trouble("it has closed the connection");
-  if (claim_failure == ClaimFailure::failed) {
+Result<> CqlSession::get_past(SocketStream::Obstacle obstacle) {
+  using Obstacle = SocketStream::Obstacle;
+  if (obstacle == Obstacle::none) return {};
+  if (obstacle == Obstacle::ended) return trouble("it has closed the connection");
+  if (obstacle == Obstacle::failed) {
     errno = stream_.system_error();
     return trouble(stream_.tls_failure().empty() ? os_error("lost the connection").message
                                                  : stream_.describe_tls_failure());
   }
   pollfd wanted{socket_.get(), POLLOUT, 0};
-  if (claim_failure == ClaimFailure::until_readable) wanted.events = POLLIN;
+  if (obstacle == Obstacle::until_readable) wanted.events = POLLIN;
   return ::poll(&wanted, 1, patience_ms) == 0 ? trouble("it has stopped answering") : Result<>();
 }
 
 Result<> CqlSession::send(std::string_view bytes) {
   while (!bytes.empty()) {
     const SocketStream::Moved put = stream_.write(bytes);
-    WEIR_TRY(get_past(put.claim_failure));
+    WEIR_TRY(get_past(put.obstacle));
     bytes.remove_prefix(put.bytes);
   }
   return {};
@@ -211,7 +211,7 @@ Result<> CqlSession::read_some() {
   const std::span<char> room = read_buffer();
   const SocketStream::Moved got = stream_.read(room);
   received_.append(room.data(), got.bytes);
-  return get_past(got.claim_failure);
+  return get_past(got.obstacle);
 }
 
 Result<CqlSession::Frame> CqlSession::receive() {

@@ -55,7 +55,7 @@ class CqlSession {
   /// Of an ERROR frame. `Code::invalid` if the server blames the statement's values.
   [[nodiscard]] Error error_in(const Frame& frame) const;
   /// Waits out what stood in the way of a read or write, or says why that is of no use.
-  Result<> get_past(SocketStream::ClaimFailure claim_failure);
+  Result<> get_past(SocketStream::Obstacle obstacle);
   [[nodiscard]] Failure trouble(std::string_view what, Code code = Code::unavailable) const;
 
   Descriptor socket_;
