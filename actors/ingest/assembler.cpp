@@ -118,16 +118,19 @@ void Assembler::store_elsewhere(const Append& request, Reply<> done) {
   const auto [known, fresh] = tenant_filters_.try_emplace(request.stream.tenant);
   FilterChain& filters = fresh ? known->second = settings_.filters() : known->second;
   ++side.unanswered;
-  const Gather<> all(converting<Gather<>::Outcomes>(
-      reply([this, stream = request.stream, undo = filters.start_undo(),
-             done = std::move(done)](const Result<>& stored) mutable {
+  Reply<> settled =
+      reply([this, stream = request.stream, undo = filters.start_undo()](const Result<>& stored) {
         if (!stored) {
           for (const auto& step : undo) step();
         }
         if (--side_streams_.at(stream).unanswered == 0) side_streams_.erase(stream);
-        done(stored);
-      }),
-      first_failure));
+      });
+  // The answer does not pass through this actor: after a crash here, a repeat would count as new.
+  const Gather<> all(Reply<Gather<>::Outcomes>(
+      [settled = std::move(settled), done = std::move(done)](const auto& each) mutable {
+        settled(each.and_then(first_failure));
+        done(each.and_then(first_failure));
+      }));
   // Straight to the queue, so that a full stream of one tenant's holds up no other's.
   const auto send = [&](const FilterChain::Filtered& filtered) {
     settings_.queue.tell(&protocol::Queue::append, seal(request.stream, filtered), side.attempt,

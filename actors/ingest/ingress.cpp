@@ -26,12 +26,12 @@ uint64_t memory_of(const std::vector<PayloadPtr>& payloads) {
 }  // namespace
 
 StreamName Ingest::entrance(StreamName stream) const {
-  if (stores->policy(stream).replicated) return {stream.name, stream.tenant, Tier::spool};
+  const StreamPolicy policy = stores->policy(stream);
+  if (policy.replicated) return {stream.name, stream.tenant, Tier::spool};
   const bool keeps =
       cluster.self.has_role("collector") &&
       placement::queue_owners(*cluster.topology.get(), stream, cluster.name()).empty();
-  stream.tier = stores->policy(stream).queue.value_or(keeps || !cluster.clustered ? Tier::local
-                                                                                  : Tier::spool);
+  stream.tier = policy.queue.value_or(keeps || !cluster.clustered ? Tier::local : Tier::spool);
   return stream;
 }
 
@@ -80,8 +80,11 @@ Result<Credit::Grant> Ingress::hold(uint64_t bytes) const {
 void Ingress::store(const Client& client, const Targets& targets, RequestEvents& events,
                     Reply<> done) {
   auto writes = route(client, targets);
-  const Result<> allowed = writes.and_then(
-      [&](const auto& routed) { return spend(routed.front().stream.tenant, events.size()); });
+  // Other workers may have used up the room while this request was being decoded.
+  const Result<> allowed = writes.and_then([&](const auto& routed) -> Result<> {
+    WEIR_TRY(check_room(targets));
+    return spend(routed.front().stream.tenant, events.size());
+  });
   if (!allowed) return done(allowed);
   if (events.rejected() > 0) {
     probe().discarded(events.rejected());
@@ -156,8 +159,9 @@ void Ingress::send(std::vector<Write> writes, uint64_t connection, Reply<> done)
 
 void Ingress::submit(const IngestTarget& target, Submission submission, Flow flow, Attempt attempt,
                      Reply<> done) {
-  submission.partition = submission.connection % node_.stores->policy(submission.stream).partitions;
-  if (node_.stores->policy(submission.stream).replicated) submission.spool = submission.stream;
+  const StreamPolicy policy = node_.stores->policy(submission.stream);
+  submission.partition = submission.connection % policy.partitions;
+  if (policy.replicated) submission.spool = submission.stream;
   std::vector<Credit::Grant> grants;
   grants.push_back(target.memory.take(memory_of(submission.events) +
                                       (submission.batch ? submission.batch->bytes().size() : 0)));

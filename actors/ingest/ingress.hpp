@@ -85,7 +85,7 @@ class Ingress : public std::enable_shared_from_this<Ingress> {
   /// Memory for what a call keeps between its messages.
   [[nodiscard]] Result<Credit::Grant> hold(uint64_t bytes) const;
 
-  /// Routes a request's events, spends their bytes, and submits them.
+  /// Routes a request's events, holds them to the quotas, and submits them.
   void store(const Client& client, const Targets& targets, RequestEvents& events, Reply<> done);
   /// Answers once all are stored. The same `peer` keeps to the same partitions.
   void submit(std::vector<Write> writes, std::string_view peer, Reply<> done);

@@ -207,15 +207,15 @@ def test_what_open_streams_inflate_stays_within_the_budget(node, ports):
     with ports.channel() as channel:
         feeds = [queue.SimpleQueue() for _ in range(count)]
         calls = [channel.stream_unary(method).future(iter(feed.get, None)) for feed in feeds]
-        for feed in feeds:
+        for sent, feed in enumerate(feeds, 1):
             feed.put(small)
-            # One that is answered has come after it.
-            ports.call(sky.V3 + sky.LOGS)
+            # The budget lets calls hold four of them, so the others are stored at once.
+            until(lambda sent=sent: node.stored("p") >= sent - 4)
         node.check_peak_memory(256)
         for feed in feeds:
             feed.put(None)
-        taken = sum(call.exception(60) is None for call in calls)
-    assert node.stored("p") >= taken > count // 2
+        assert [call.exception(60) for call in calls] == [None] * count
+    assert node.stored("p") == count
 
 
 def test_a_pipe_that_waits_keeps_no_other_path_of_its_server_waiting(node, ports, connect):

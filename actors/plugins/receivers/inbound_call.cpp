@@ -52,8 +52,7 @@ void InboundCall::read(UniqueFunction<void(GrpcMessage)> then) {
 void InboundCall::submit(RequestEvents& events, Reply<> done) {
   if (events.overflowed())
     return end_with({GrpcCode::resource_exhausted, RequestEvents::overflow_reason});
-  const Result<> room = ingress_->check_room(targets_);
-  room ? ingress_->store(client_, targets_, events, std::move(done)) : done(room);
+  ingress_->store(client_, targets_, events, std::move(done));
 }
 
 void InboundCall::store(RequestEvents& events, UniqueFunction<void(bool)> then) {
