@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "messages/base/log.hpp"
@@ -111,9 +112,11 @@ Reactor::TimerKey Reactor::schedule(Instant due, Task task) {
 
 void Reactor::set_clock() {
   if (timers_.empty()) return;
-  const Duration due = timers_.begin()->first.first.time_since_epoch();
-  const itimerspec setting{{}, {due / 1s, (due % 1s).count()}};
-  ::timerfd_settime(clock_.get(), TFD_TIMER_ABSTIME, &setting, nullptr);
+  // Relative, since libfaketime shifts an absolute time even on this clock. Zero would stop it.
+  const Duration delay =
+      std::max<Duration>(timers_.begin()->first.first - Instant::clock::now(), 1ns);
+  const itimerspec setting{{}, {delay / 1s, (delay % 1s).count()}};
+  ::timerfd_settime(clock_.get(), 0, &setting, nullptr);
 }
 
 Task Reactor::take_due() {
