@@ -114,7 +114,7 @@ void Reactor::set_clock() {
   if (timers_.empty()) return;
   // Relative, since libfaketime shifts an absolute time even on this clock. Zero would stop it.
   const Duration delay =
-      std::max<Duration>(timers_.begin()->first.first - Instant::clock::now(), 1ns);
+      std::max<Duration>(timers_.begin()->first.first - Instant::clock::now(), Duration(1));
   const itimerspec setting{{}, {delay / 1s, (delay % 1s).count()}};
   ::timerfd_settime(clock_.get(), 0, &setting, nullptr);
 }
