@@ -26,16 +26,16 @@ Duration age_of(const MinuteCount& minute, Timestamp now) {
 }  // namespace
 
 Result<AuditCount*> AuditCounts::load(const std::string& key) {
-  if (AuditCount* found = counts_.find(key)) return found;
+  if (const auto found = recent_.find(key); found != recent_.end()) return &found->second;
   WEIR_LET(stored, disk_.get(records_space, key));
   WEIR_LET(count, stored ? unpack<AuditCount>(*stored) : AuditCount());
-  return &(counts_.recent()[key] = std::move(count));
+  return &(recent_[key] = std::move(count));
 }
 
 Result<AuditCount*> AuditCounts::change(const std::string& key, Timestamp now) {
   WEIR_LET(count, load(key));
   count->counted_at = now;
-  counts_.note_change(key);
+  changed_.insert(key);
   return count;
 }
 
@@ -77,7 +77,7 @@ Result<> AuditCounts::merge_repeats(const Id& log, const std::vector<AuditPoint>
     WEIR_LET(own, load(key));
     if (own->events >= point.count.events) continue;
     *own = point.count;
-    counts_.note_change(key);
+    changed_.insert(key);
   }
   return {};
 }
@@ -101,17 +101,15 @@ Result<> AuditCounts::forget(const Id& log) {
   const std::string prefix = key_of(log, "", 0).substr(0, keys::record_prefix_bytes + sizeof(Id));
   return disk_.scan(records_space, prefix, prefix + '\xFF',
                     [&](std::string_view key, std::string_view /*value*/) {
-                      counts_.remove(key);
+                      remove(std::string(key));
                       return true;
                     });
 }
 
 Result<bool> AuditCounts::expire_some(Timestamp horizon) {
-  return counts_.expire_some([&](std::string_view /*key*/, std::string_view value) {
+  return remove_expired(keys::Record::audit, [&](std::string_view /*key*/, std::string_view value) {
     return unpack<AuditCount>(value).value_or(AuditCount()).counted_at < horizon;
   });
 }
-
-std::string AuditCounts::Counts::stored_value(const AuditCount& value) { return pack(value); }
 
 }  // namespace weir::streams

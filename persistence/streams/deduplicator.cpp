@@ -25,28 +25,32 @@ Result<> Deduplicator::add_record(uint32_t log, const Id& producer, ProducerReco
     into.last_seen = std::max(into.last_seen, known.last_seen);
     for (const Range& range : known.sequences.ranges()) into.sequences.insert(range);
   };
-  if (const ProducerRecord* found = records_.find({log, producer})) {
-    add(*found);
+  const std::string key = keys::producer(log, producer);
+  if (const auto found = recent_.find(key); found != recent_.end()) {
+    add(found->second);
     return {};
   }
-  WEIR_LET(stored, disk_.get(records_space, keys::producer(log, producer)));
+  WEIR_LET(stored, disk_.get(records_space, key));
   return stored ? decode_producer(*stored).map(add) : Result<>();
 }
 
-Result<ProducerRecord*> Deduplicator::load(uint32_t stream, const Id& producer) {
-  if (ProducerRecord* found = records_.find({stream, producer})) return found;
+Result<ProducerRecord*> Deduplicator::load(const std::string& key) {
+  if (const auto found = recent_.find(key); found != recent_.end()) return &found->second;
+  const uint32_t stream = keys::log_in(key);
+  const Id producer = keys::producer_in(key);
   ProducerRecord record;
   WEIR_TRY(add_record(stream, producer, record));
   WEIR_LET(inherited, inheritance_of(stream));
   for (const uint32_t log : *inherited) WEIR_TRY(add_record(log, producer, record));
-  return &(records_.recent()[{stream, producer}] = std::move(record));
+  return &(recent_[key] = std::move(record));
 }
 
 Result<ProducerRecord*> Deduplicator::heard_from(uint32_t stream, const Id& producer,
                                                  Timestamp now) {
-  WEIR_LET(record, load(stream, producer));
+  std::string key = keys::producer(stream, producer);
+  WEIR_LET(record, load(key));
   record->last_seen = now;
-  records_.note_change({stream, producer});
+  changed_.insert(std::move(key));
   return record;
 }
 
@@ -107,17 +111,17 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
   for (const uint32_t log : logs) {
     ours->insert(log);
     staged_.put(keys::inheritance(stream, log), "");
-    for (auto& [key, record] : records_.recent()) {
-      if (key.first == stream) WEIR_TRY(add_record(log, key.second, record));
+    for (auto& [key, record] : recent_) {
+      if (keys::log_in(key) == stream) WEIR_TRY(add_record(log, keys::producer_in(key), record));
     }
   }
   return {};
 }
 
 Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
-  records_.trim();
+  trim();
   for (const Run& run : batch.header().runs) {
-    WEIR_LET(record, load(stream, run.producer));
+    WEIR_LET(record, load(keys::producer(stream, run.producer)));
     if (!record->sequences.contains({run.first_sequence, run.first_sequence + run.span})) {
       return false;
     }
@@ -126,14 +130,14 @@ Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
 }
 
 Result<bool> Deduplicator::expire_some(const std::function<Timestamp(uint32_t stream)>& horizon) {
-  return records_.expire_some([&](std::string_view key, std::string_view value) {
+  return remove_expired(keys::Record::producer, [&](std::string_view key, std::string_view value) {
     const auto record = decode_producer(value);
     return !record || record->last_seen < horizon(keys::log_in(key));
   });
 }
 
 void Deduplicator::reset() {
-  records_.reset();
+  RecordCache::reset();
   inheritances_.clear();
 }
 

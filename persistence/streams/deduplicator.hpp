@@ -3,17 +3,14 @@
 #include <functional>
 #include <map>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "persistence/streams/record_cache.hpp"
-#include "persistence/streams/records.hpp"
 
 namespace weir::streams {
 
 /// Remembers which sequence numbers each stream has had from each producer. The records live on
 /// disk; memory holds a bounded number of recent ones.
-class Deduplicator {
+class Deduplicator : public RecordCache<ProducerRecord> {
  public:
   /// What is left of a batch once the events seen before are taken out.
   struct Fresh {
@@ -23,7 +20,7 @@ class Deduplicator {
     uint64_t filtered = 0;  ///< New sequence numbers whose events a gatherer's filter removed.
   };
 
-  Deduplicator(KeyValueStore& disk, Staged& staged) : disk_(disk), staged_(staged) {}
+  using RecordCache::RecordCache;
 
   /// `stream` is the number of the stream's first log. The batch is returned as it is, with its
   /// bytes, unless part of it is a duplicate.
@@ -39,10 +36,6 @@ class Deduplicator {
   /// Whether `admit` would leave nothing of the batch.
   Result<bool> has_all(uint32_t stream, const Batch& batch);
 
-  /// The two ends of the write that holds the batches.
-  void stage() { records_.stage(); }
-  void confirm() { records_.confirm(); }
-
   /// Looks at a bounded number of records, and stages the removal of those last seen before their
   /// stream's `horizon`. Returns whether it has been through them all.
   Result<bool> expire_some(const std::function<Timestamp(uint32_t stream)>& horizon);
@@ -51,26 +44,14 @@ class Deduplicator {
   void reset();
 
  private:
-  struct Producers {
-    using Key = std::pair<uint32_t, Id>;
-    using Value = ProducerRecord;
-    static constexpr keys::Record record = keys::Record::producer;
-    static std::string stored_key(const Key& key) { return keys::producer(key.first, key.second); }
-    static Key key_in(std::string_view key) { return {keys::log_in(key), keys::producer_in(key)}; }
-    static std::string stored_value(const Value& value) { return encode(value); }
-  };
-
   /// The logs whose records the stream has inherited.
   Result<std::set<uint32_t>*> inheritance_of(uint32_t stream);
   /// Adds what the log has of the producer, staged or stored.
   Result<> add_record(uint32_t log, const Id& producer, ProducerRecord& into);
-  Result<ProducerRecord*> load(uint32_t stream, const Id& producer);
+  Result<ProducerRecord*> load(const std::string& key);
   /// Its record, which the next commit stores.
   Result<ProducerRecord*> heard_from(uint32_t stream, const Id& producer, Timestamp now);
 
-  KeyValueStore& disk_;
-  Staged& staged_;
-  RecordCache<Producers> records_{disk_, staged_};
   std::map<uint32_t, std::set<uint32_t>> inheritances_;
 };
 

@@ -43,7 +43,7 @@ Result<> Journal::load(std::optional<Timestamp> opened_at) {
   WEIR_LET(recovered, recover_logs(*disk_, staged_, opened_at));
   streams_.clear();
   producers_.reset();
-  audit_.counts().reset();
+  audit_.reset();
   recent_.forget_before(Timestamp::max());
   logs_ = std::move(recovered);
   for (auto& [number, log] : logs_) {
@@ -189,7 +189,7 @@ Result<std::vector<Checkpoint>> Journal::records(const std::string& prefix) {
 }
 
 bool Journal::has_staged() const {
-  return !staged_.logs.empty() || !staged_.changes.empty() || staged_.sync || audit_.has_staged();
+  return !staged_.logs.empty() || !staged_.changes.empty() || staged_.sync || audit_.has_changes();
 }
 
 std::shared_ptr<Commit> Journal::begin_commit() {
@@ -199,7 +199,7 @@ std::shared_ptr<Commit> Journal::begin_commit() {
     if (log != logs_.end() && log->second.stage()) writing_.logs.push_back(&log->second);
   }
   producers_.stage();
-  audit_.counts().stage();
+  audit_.stage();
   unsynced_ = unsynced_ || !staged_.changes.empty();
   staged_.sync = staged_.sync && std::exchange(unsynced_, false);
   writing_.growth = std::exchange(growth_, {});
@@ -211,7 +211,7 @@ Result<std::set<StreamName>> Journal::end_commit() {
   Writing written = std::exchange(writing_, {});
   WEIR_TRY(checked(written.commit->write()));
   producers_.confirm();
-  audit_.counts().confirm();
+  audit_.confirm();
   for (Log* log : written.logs) {
     log->confirm();
     log->sweep(sweep_bytes);

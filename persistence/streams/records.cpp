@@ -1,5 +1,6 @@
 #include "persistence/streams/records.hpp"
 
+#include "messages/protocols/packing.hpp"
 #include "messages/schemas/stored.capnp.h"
 #include "messages/schemas/wire.hpp"
 
@@ -131,5 +132,7 @@ Result<ProducerRecord> decode_producer(std::string_view bytes) {
                           SequenceSet(read_ranges(in.getSequences()))};
   });
 }
+
+std::string encode(const AuditCount& count) { return pack(count); }
 
 }  // namespace weir::streams

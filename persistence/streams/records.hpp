@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "messages/model/audit.hpp"
 #include "messages/model/store_view.hpp"
 #include "persistence/kv/key_value_store.hpp"
 #include "persistence/streams/sequence_set.hpp"
@@ -42,6 +43,7 @@ struct ProducerRecord {
 std::string encode(const LogRecord& log);
 std::string encode(const Cursor& cursor);
 std::string encode(const ProducerRecord& producer);
+std::string encode(const AuditCount& count);
 
 Result<LogRecord> decode_log(std::string_view bytes);
 Result<Cursor> decode_cursor(std::string_view bytes);
