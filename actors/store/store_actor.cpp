@@ -120,7 +120,7 @@ class StoreActor final : public Actor, public protocol::Store {
 
   void commit_group(CursorName name, std::vector<Position> positions, Reply<> done) override {
     run(Turn::grouped, done,
-        [=](Storage& it, Timestamp now) { return it.groups.commit(name, positions, now); });
+        [=](Storage& it, Timestamp now) { return it.cursors.commit_group(name, positions, now); });
   }
 
   void checkpoints(StreamName stream, std::string prefix,
@@ -152,13 +152,13 @@ class StoreActor final : public Actor, public protocol::Store {
   }
 
   void start_group(CursorName name, std::vector<Position> positions, Reply<> done) override {
-    run(Turn::alone, done, [=](Storage& it) { return it.groups.start(name, positions); });
+    run(Turn::alone, done, [=](Storage& it) { return it.cursors.start_group(name, positions); });
   }
 
   void settle(CursorName name, std::vector<OffsetRange> stretches, std::optional<Cursor> original,
               Reply<Cursor> done) override {
     run(Turn::grouped, done, [=](Storage& it, Timestamp now) {
-      return it.groups.settle(name, stretches, original, now);
+      return it.cursors.settle(name, stretches, original, now);
     });
   }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "persistence/streams/appender.hpp"
+#include "persistence/streams/reader.hpp"
 
 namespace weir::streams {
 
@@ -8,8 +9,12 @@ namespace weir::streams {
 /// operations.
 class Cursors {
  public:
-  Cursors(Journal& journal, Catalog& catalog, Appender& appender, Random& random)
-      : journal_(journal), catalog_(catalog), appender_(appender), random_(random) {}
+  Cursors(Journal& journal, Catalog& catalog, Appender& appender, Reader& reader, Random& random)
+      : journal_(journal),
+        catalog_(catalog),
+        appender_(appender),
+        reader_(reader),
+        random_(random) {}
 
   [[nodiscard]] CursorSet find(const CursorName& name) const;
 
@@ -21,7 +26,18 @@ class Cursors {
   Result<uint64_t> rewind_to(const CursorName& name, const std::string& other);
   Result<uint64_t> edit(const CursorName& name, const CursorEdit& change);
 
+  Result<> start_group(const CursorName& name, const std::vector<Position>& positions);
+  Result<> commit_group(const CursorName& name, const std::vector<Position>& positions,
+                        Timestamp now);
+  Result<Cursor> settle(const CursorName& name, const std::vector<OffsetRange>& stretches,
+                        const std::optional<Cursor>& original, Timestamp now);
+  /// Counts for the audit what a group has passed.
+  Result<> count_consumed(Log& log, const std::string& group, Range range, Timestamp now);
+
  private:
+  /// Takes a group's cursor from another copy if it has been reset there. Else the news of that
+  /// reset, which travels more slowly, would undo the commits that came after it.
+  Result<> follow_reset(const CursorName& name, Cursor theirs);
   /// The log of that partition if it has the cursor, else null.
   [[nodiscard]] Log* log_with(const CursorName& name, uint32_t partition) const;
   [[nodiscard]] Error no_such_cursor(const CursorName& name) const;
@@ -29,10 +45,8 @@ class Cursors {
   Journal& journal_;
   Catalog& catalog_;
   Appender& appender_;
+  Reader& reader_;
   Random& random_;
 };
-
-/// Fails if a cursor of this name would be one group too many.
-Result<> check_group_count(const Log& log, const std::string& name);
 
 }  // namespace weir::streams

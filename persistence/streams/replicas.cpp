@@ -204,8 +204,8 @@ Result<> Replicas::merge_state(const StreamName& stream, const StreamState& thei
     merge_cursors(*log, other.cursors, stream.tier == Tier::mirror);
     for (const auto& [name, cursor] : log->cursors()) {
       for (const Range& range : is_group(name) ? newly_committed(before, name, cursor) : Ranges())
-        WEIR_TRY(groups_.count_consumed(*log, name, {std::max(range.first, log->head()), range.end},
-                                        now));
+        WEIR_TRY(cursors_.count_consumed(*log, name,
+                                         {std::max(range.first, log->head()), range.end}, now));
     }
     if (stream.tier != Tier::mirror || log->tail() < other.tail) continue;
     journal_.put_checkpoints(*log, theirs.checkpoints);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "persistence/streams/group_cursors.hpp"
+#include "persistence/streams/cursors.hpp"
 
 namespace weir::streams {
 
@@ -8,12 +8,11 @@ namespace weir::streams {
 class Replicas {
  public:
   Replicas(Journal& journal, Retention& retention, Appender& appender, Cursors& cursors,
-           GroupCursors& groups, Random& random)
+           Random& random)
       : journal_(journal),
         retention_(retention),
         appender_(appender),
         cursors_(cursors),
-        groups_(groups),
         random_(random) {}
 
   Result<StreamState> state(const StreamName& stream);
@@ -37,7 +36,6 @@ class Replicas {
   Retention& retention_;
   Appender& appender_;
   Cursors& cursors_;
-  GroupCursors& groups_;
   Random& random_;
 };
 

@@ -26,10 +26,9 @@ struct Storage {
   Retention retention{journal, catalog};
   Appender appender{journal, catalog, retention};
   Reader reader{journal, catalog};
-  Cursors cursors{journal, catalog, appender, random};
-  GroupCursors groups{journal, catalog, cursors, reader};
+  Cursors cursors{journal, catalog, appender, reader, random};
   Handovers handovers{journal, catalog, appender, random};
-  Replicas replicas{journal, retention, appender, cursors, groups, random};
+  Replicas replicas{journal, retention, appender, cursors, random};
 };
 
 }  // namespace weir::streams

@@ -386,7 +386,7 @@ TEST_F(Streams, LateNewsOfAResetDoesNotUndoALaterCommitAtAMirror) {
   Cursor committed = reset;
   Position end = chunk.from;
   committed.offset = end.offset = 6;
-  must(commit(store_->groups.settle(group, {{end, 2}}, committed, now_)));
+  must(commit(store_->cursors.settle(group, {{end, 2}}, committed, now_)));
   const StreamState late{{{.id = end.log, .tail = 10, .cursors = {{"g", reset}}}}};
   must(commit(store_->replicas.merge_state(group.stream, late, now_)));
   EXPECT_EQ(store_->cursors.find(group).partitions.at(0).cursor.offset, 6);
