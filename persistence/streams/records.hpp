@@ -1,14 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "messages/base/ranges.hpp"
 #include "messages/model/audit.hpp"
 #include "messages/model/store_view.hpp"
 #include "persistence/kv/key_value_store.hpp"
-#include "persistence/streams/sequence_set.hpp"
 
 /// The records of the stored format, and their encoding.
 namespace weir::streams {
@@ -33,6 +34,35 @@ struct LogRecord {
   uint64_t lost = 0;
   std::vector<Loss> losses;
   uint64_t start = 0;
+};
+
+/// The sequence numbers seen from one producer. A set of ranges and not a high-water mark, because
+/// after a failover old batches arrive late.
+class SequenceSet {
+ public:
+  /// Past this the lowest range is forgotten, which risks a duplicate and never a loss.
+  static constexpr size_t max_ranges = 1024;
+
+  SequenceSet() = default;
+  explicit SequenceSet(Ranges sorted) : ranges_(std::move(sorted)) {}
+
+  /// Adds `range`, and returns the parts of it that were new.
+  Ranges insert(Range range) {
+    Ranges fresh = add_range(ranges_, range);
+    if (ranges_.size() > max_ranges) ranges_.erase(ranges_.begin());
+    return fresh;
+  }
+
+  [[nodiscard]] bool contains(Range range) const {
+    return std::ranges::any_of(ranges_, [&](const Range& known) {
+      return known.first <= range.first && range.end <= known.end;
+    });
+  }
+
+  [[nodiscard]] const Ranges& ranges() const { return ranges_; }
+
+ private:
+  Ranges ranges_;
 };
 
 struct ProducerRecord {
