@@ -1,8 +1,10 @@
 #include "persistence/kv/rocks/rocks_store.hpp"
 
+#include <fcntl.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/utilities/checkpoint.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <mutex>
@@ -10,7 +12,6 @@
 
 #include "messages/base/log.hpp"
 #include "messages/base/time.hpp"
-#include "persistence/kv/rocks/ballast.hpp"
 #include "persistence/kv/rocks/database.hpp"
 #include "persistence/kv/rocks/log_file.hpp"
 #include "persistence/kv/rocks/mark_file.hpp"
@@ -20,6 +21,11 @@
 
 namespace weir::rocks {
 namespace {
+
+/// The ballast is room that is set aside for when something else fills the disk. RocksDB must write
+/// before it can delete, so without it a store could not free even what has been delivered. This
+/// is enough to write out the WAL and a new manifest.
+constexpr uint64_t ballast_bytes = 24 * mib;
 
 class RocksStore final : public KeyValueStore {
  public:
@@ -32,7 +38,7 @@ class RocksStore final : public KeyValueStore {
     WEIR_TRY(make_directories(settings_.directory));
     WEIR_LET(marks, MarkFile::open(settings_.directory + "/MARKS"));
     marks_ = std::move(marks);
-    if (free_bytes() < Ballast::bytes) ballast_.release();
+    if (free_bytes() < ballast_bytes) release_ballast();
     auto opened = open_mended();
     write_error_.reset();
     if (!opened && opened.error().code == Code::full && !damage_) {
@@ -149,7 +155,7 @@ class RocksStore final : public KeyValueStore {
     // From the clock, so that it keeps growing across restarts without being stored.
     raise_version(static_cast<uint64_t>(to_nanoseconds(std::chrono::system_clock::now())));
     const uint64_t version = ++version_;
-    if ((bytes_since_review_ += bytes) > Ballast::bytes) review_ballast();
+    if ((bytes_since_review_ += bytes) > ballast_bytes) review_ballast();
     for (const Change& change : changes) {
       WEIR_LET(family, database_->find_or_create(change.space));
       WEIR_TRY(to_result(
@@ -161,13 +167,20 @@ class RocksStore final : public KeyValueStore {
     return to_result(database_->db().Write(options, &batch));
   }
 
+  /// Takes the ballast if the store is large enough to have more than that to free.
   void review_ballast() {
     bytes_since_review_ = 0;
     uint64_t stored_bytes = 0;
     database_->db().GetAggregatedIntProperty(rocksdb::DB::Properties::kLiveSstFilesSize,
                                              &stored_bytes);
-    ballast_.take_if_worthwhile(stored_bytes, free_bytes());
+    if (stored_bytes < 8 * ballast_bytes || free_bytes() < 4 * ballast_bytes) return;
+    const auto file = File::open(ballast_path_, O_WRONLY | O_CREAT);
+    if (file && file->size() != ballast_bytes &&
+        ::fallocate(file->descriptor(), 0, 0, ballast_bytes) != 0)
+      release_ballast();
   }
+
+  void release_ballast() const { ::unlink(ballast_path_.c_str()); }
 
   Result<rocksdb::ColumnFamilyHandle*> find(Space space) const {
     if (!database_) return fail(Code::unavailable, "the store is not open");
@@ -212,7 +225,7 @@ class RocksStore final : public KeyValueStore {
   }
 
   Result<> releasing_ballast(Result<> written) const {
-    if (!written && written.error().code == Code::full) ballast_.release();
+    if (!written && written.error().code == Code::full) release_ballast();
     return written;
   }
 
@@ -224,11 +237,11 @@ class RocksStore final : public KeyValueStore {
   }
 
   RocksSettings settings_;
-  Ballast ballast_{settings_.directory + "/BALLAST"};
+  std::string ballast_path_ = settings_.directory + "/BALLAST";
   uint64_t bytes_since_review_ = 0;
   std::atomic<uint64_t> version_ = 0;
-  std::shared_mutex
-      open_mutex_;  ///< Keeps other threads' reads away while the database is replaced.
+  /// Keeps other threads' reads away while the database is replaced.
+  std::shared_mutex open_mutex_;
   std::optional<MarkFile> marks_;
   std::unique_ptr<Database> database_;
   std::optional<Reclaimer> reclaimer_;
