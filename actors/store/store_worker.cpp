@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace weir {
-namespace {
-
-constexpr uint64_t largest_commit_bytes = 2 * mib;
-
-}  // namespace
 
 StoreWorker::StoreWorker(const Actor& actor, std::shared_ptr<Cell> cell, StoreBackend backend,
                          Watched<std::set<StreamName>> inventory)
@@ -19,7 +14,7 @@ StoreWorker::StoreWorker(const Actor& actor, std::shared_ptr<Cell> cell, StoreBa
         if (thrown) std::rethrow_exception(*thrown);
       })) {}
 
-void StoreWorker::post(Job job) {
+void StoreWorker::post(UniqueFunction<void(StoreWorker&)> job) {
   backend_.staging.post([self = shared_from_this(), job = std::move(job)]() mutable {
     try {
       if (!self->stopped_) job(*self);
@@ -33,15 +28,13 @@ void StoreWorker::post(Job job) {
 void StoreWorker::stop() {
   stopped_ = true;
   // In its turn, so that no request to the actor's successor overtakes one that is lost here.
-  backend_.staging.post([self = shared_from_this()] { self->interrupt_all(); });
-}
-
-void StoreWorker::interrupt_all() {
-  if (journal_.is_committing()) std::ignore = journal_.end_commit();
-  writing_ = {};
-  staged_ = {};
-  reads_.clear();
-  watches_.clear();
+  backend_.staging.post([this, self = shared_from_this()] {
+    if (journal_.is_committing()) std::ignore = journal_.end_commit();
+    writing_ = {};
+    staged_ = {};
+    reads_.clear();
+    watches_.clear();
+  });
 }
 
 Details StoreWorker::inspect() const {
@@ -57,6 +50,7 @@ void StoreWorker::answer_on_commit(const Result<>& staged, Reply<> done, Flow fl
   Waiting& waiting = journal_.has_staged() ? staged_ : writing_;
   if (done) waiting.replies.push_back(std::move(done));
   waiting.flow += flow;
+  constexpr uint64_t largest_commit_bytes = 2 * mib;
   if (journal_.staged().batch_bytes >= largest_commit_bytes) {
     end_commit();
     return begin_commit();

@@ -34,8 +34,6 @@ struct StoreBackend {
 /// `post`, `stop` and `inspect` are thread-safe. All else is for the jobs that are posted.
 class StoreWorker : public std::enable_shared_from_this<StoreWorker> {
  public:
-  using Job = UniqueFunction<void(StoreWorker&)>;
-
   struct PendingRead {
     Read request;
     Instant deadline;
@@ -54,7 +52,7 @@ class StoreWorker : public std::enable_shared_from_this<StoreWorker> {
               Watched<std::set<StreamName>> inventory);
 
   /// Jobs run in order. An exception in one stops the worker, and crashes the actor.
-  void post(Job job);
+  void post(UniqueFunction<void(StoreWorker&)> job);
   /// Interrupts all that is not yet answered.
   void stop();
   [[nodiscard]] Details inspect() const;
@@ -95,7 +93,6 @@ class StoreWorker : public std::enable_shared_from_this<StoreWorker> {
 
   void begin_commit();
   void end_commit();
-  void interrupt_all();
   bool mend();
   void read_here(PendingRead pending);
   void answer(PendingRead pending, Result<Chunk> chunk);
