@@ -39,7 +39,7 @@ Result<> Journal::roll_back() {
 
 Result<> Journal::load(std::optional<Timestamp> opened_at) {
   staged_ = {};
-  growth_ = {};
+  next_ = {};
   WEIR_LET(recovered, recover_logs(*disk_, staged_, opened_at));
   streams_.clear();
   producers_.reset();
@@ -82,11 +82,6 @@ Result<> Journal::snapshot(const std::string& directory, Timestamp now) {
   return disk_->snapshot(directory, marks);
 }
 
-Result<> Journal::writable() const {
-  if (failure_) return fail(*failure_);
-  return {};
-}
-
 Error Journal::note_failure(const Error& error) {
   Error retryable{error.code == Code::full ? Code::full : Code::unavailable, error.message};
   if (!failure_) failure_ = retryable;
@@ -124,7 +119,7 @@ void Journal::move_log(Log& log, const StreamName& stream) {
   log.rename(stream, partition_after(others));
   others.push_back(&log);
   ++log_moves_;
-  growth_.streams.insert(stream);
+  next_.streams.insert(stream);
   staged_.sync = staged_.sync_marks = true;
 }
 
@@ -149,13 +144,13 @@ Result<> Journal::commit_without(const std::vector<StreamName>& removed) {
 void Journal::prepare_to_grow(Log& log) {
   if (log.wants_own_space(busy_bytes) && next_space_ < first_own_space + settings_.own_spaces)
     log.move_to_space(next_space_++);
-  growth_.streams.insert(log.record().stream);
+  next_.streams.insert(log.record().stream);
 }
 
 void Journal::append(Log& log, BatchPtr batch, PayloadPtr events, Timestamp now) {
   prepare_to_grow(log);
-  growth_.entries.emplace_back(log.record().number,
-                               log.append(std::move(batch), std::move(events), now));
+  next_.entries.emplace_back(log.record().number,
+                             log.append(std::move(batch), std::move(events), now));
 }
 
 void Journal::append_copy(Log& log, const Entry& entry) {
@@ -194,6 +189,7 @@ bool Journal::has_staged() const {
 
 std::shared_ptr<Commit> Journal::begin_commit() {
   require(!is_committing(), "one commit is written at a time");
+  writing_ = std::exchange(next_, {});
   for (const uint32_t number : staged_.logs) {
     const auto log = logs_.find(number);
     if (log != logs_.end() && log->second.stage()) writing_.logs.push_back(&log->second);
@@ -202,13 +198,12 @@ std::shared_ptr<Commit> Journal::begin_commit() {
   audit_.stage();
   unsynced_ = unsynced_ || !staged_.changes.empty();
   staged_.sync = staged_.sync && std::exchange(unsynced_, false);
-  writing_.growth = std::exchange(growth_, {});
   writing_.bytes = staged_.batch_bytes;
   return writing_.commit = std::make_shared<Commit>(*disk_, std::exchange(staged_, {}), failure_);
 }
 
 Result<std::set<StreamName>> Journal::end_commit() {
-  Writing written = std::exchange(writing_, {});
+  Pending written = std::exchange(writing_, {});
   WEIR_TRY(checked(written.commit->write()));
   producers_.confirm();
   audit_.confirm();
@@ -216,8 +211,8 @@ Result<std::set<StreamName>> Journal::end_commit() {
     log->confirm();
     log->sweep(sweep_bytes);
   }
-  for (auto& [log, entry] : written.growth.entries) recent_.add(log, std::move(entry));
-  return std::move(written.growth.streams);
+  for (auto& [log, entry] : written.entries) recent_.add(log, std::move(entry));
+  return std::move(written.streams);
 }
 
 Result<> Journal::commit() {

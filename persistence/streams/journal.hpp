@@ -56,7 +56,7 @@ class Journal {
   Result<> snapshot(const std::string& directory, Timestamp now);
 
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
-  [[nodiscard]] Result<> writable() const;
+  [[nodiscard]] Result<> writable() const { return failure_ ? fail(*failure_) : Result<>(); }
 
   /// Passes an outcome through, noting a failure of the disk. Callers are told to retry.
   template <class T>
@@ -117,16 +117,12 @@ class Journal {
   Result<> sync_and_sweep();
 
  private:
-  /// What readers learn at the end of a commit.
-  struct Growth {
+  /// What takes effect in memory at the end of a commit.
+  struct Pending {
     std::set<StreamName> streams;
     std::vector<std::pair<uint32_t, Entry>> entries;
-  };
-
-  struct Writing {
-    std::shared_ptr<Commit> commit;
     std::vector<Log*> logs;
-    Growth growth;
+    std::shared_ptr<Commit> commit;
     uint64_t bytes = 0;
   };
 
@@ -138,8 +134,8 @@ class Journal {
   std::shared_ptr<KeyValueStore> disk_;
   Settings settings_;
   Staged staged_;
-  Growth growth_;
-  Writing writing_;
+  Pending next_;
+  Pending writing_;
   bool unsynced_ = false;
 
   std::map<uint32_t, Log> logs_;
