@@ -84,17 +84,12 @@ Result<> AuditCounts::merge_repeats(const Id& log, const std::vector<AuditPoint>
 
 Result<> AuditCounts::read(const Id& log, Tier tier, const std::string& group, int64_t first_minute,
                            std::vector<AuditPoint>& points) {
-  Result<> decoded;
-  WEIR_TRY(disk_.scan(
-      records_space, key_of(log, group, std::max(first_minute, -minute_bias)),
-      key_of(log, group, minute_bias - 1), [&](std::string_view key, std::string_view value) {
-        const auto biased = read_big_endian<uint32_t>(key.substr(key.size() - sizeof(uint32_t)));
-        decoded = unpack<AuditCount>(value).map([&](AuditCount count) {
-          points.push_back({tier, group, int64_t{biased} - minute_bias, std::move(count), log});
-        });
-        return decoded.has_value();
-      }));
-  return decoded;
+  const auto keep = [&](std::string_view key, AuditCount count) {
+    const auto biased = read_big_endian<uint32_t>(key.substr(key.size() - sizeof(uint32_t)));
+    points.push_back({tier, group, int64_t{biased} - minute_bias, std::move(count), log});
+  };
+  return scan_records(disk_, key_of(log, group, std::max(first_minute, -minute_bias)),
+                      key_of(log, group, minute_bias - 1), unpack<AuditCount>, keep);
 }
 
 Result<> AuditCounts::forget(const Id& log) {

@@ -14,7 +14,7 @@ Result<std::set<uint32_t>*> Deduplicator::inheritance_of(uint32_t stream) {
   WEIR_TRY(disk_.scan(records_space, keys::record(keys::Record::inheritance, stream),
                       keys::record(keys::Record::inheritance, stream + 1),
                       [&](std::string_view key, std::string_view /*value*/) {
-                        logs.insert(keys::inherited_log_in(key));
+                        logs.insert(read_big_endian<uint32_t>(keys::name_in(key)));
                         return true;
                       }));
   return &(inheritances_[stream] = std::move(logs));
@@ -110,7 +110,7 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
   logs.erase(stream);
   for (const uint32_t log : logs) {
     ours->insert(log);
-    staged_.put(keys::inheritance(stream, log), "");
+    staged_.put(keys::record(keys::Record::inheritance, stream, big_endian(log)), "");
     for (auto& [key, record] : recent_) {
       if (keys::log_in(key) == stream) WEIR_TRY(add_record(log, keys::producer_in(key), record));
     }

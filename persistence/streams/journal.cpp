@@ -176,7 +176,7 @@ Result<std::vector<Checkpoint>> Journal::checkpoints(const StreamName& stream,
 Result<std::vector<Checkpoint>> Journal::records(const std::string& prefix) {
   std::vector<Checkpoint> found;
   const auto keep = [&](std::string_view key, std::string_view value) {
-    found.push_back({std::string(key.substr(keys::record_prefix_bytes)), std::string(value)});
+    found.push_back({std::string(keys::name_in(key)), std::string(value)});
     return true;
   };
   WEIR_TRY(checked(disk_->scan(records_space, prefix, prefix + '\xFF', keep)));

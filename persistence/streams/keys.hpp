@@ -38,6 +38,8 @@ inline std::string record(Record type, uint32_t log, std::string_view name = {})
   return key.append(big_endian(log)).append(name);
 }
 
+inline std::string_view name_in(std::string_view key) { return key.substr(record_prefix_bytes); }
+
 inline std::string producer(uint32_t log, const Id& id) {
   std::string key = record(Record::producer, log);
   put_fixed(key, id.high);
@@ -46,16 +48,8 @@ inline std::string producer(uint32_t log, const Id& id) {
 }
 
 inline Id producer_in(std::string_view producer_key) {
-  ByteReader in(producer_key.substr(record_prefix_bytes));
+  ByteReader in(name_in(producer_key));
   return {in.fixed<uint64_t>(), in.fixed<uint64_t>()};
-}
-
-inline std::string inheritance(uint32_t log, uint32_t inherited) {
-  return record(Record::inheritance, log, big_endian(inherited));
-}
-
-inline uint32_t inherited_log_in(std::string_view inheritance_key) {
-  return read_big_endian<uint32_t>(inheritance_key.substr(record_prefix_bytes));
 }
 
 inline uint32_t log_in(std::string_view record_key) {

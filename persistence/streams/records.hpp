@@ -79,4 +79,16 @@ Result<LogRecord> decode_log(std::string_view bytes);
 Result<Cursor> decode_cursor(std::string_view bytes);
 Result<ProducerRecord> decode_producer(std::string_view bytes);
 
+/// Gives `keep` the key and the decoded value of each record from `from` up to `to`.
+template <class Decoder, class Consumer>
+Result<> scan_records(KeyValueStore& disk, std::string_view from, std::string_view to,
+                      Decoder decode, Consumer keep) {
+  Result<> decoded;
+  WEIR_TRY(disk.scan(records_space, from, to, [&](std::string_view key, std::string_view value) {
+    decoded = decode(value).map([&](auto read) { keep(key, std::move(read)); });
+    return decoded.has_value();
+  }));
+  return decoded;
+}
+
 }  // namespace weir::streams

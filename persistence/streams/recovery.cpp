@@ -6,39 +6,6 @@
 namespace weir::streams {
 namespace {
 
-using CursorsByName = std::map<std::string, Cursor>;
-
-/// Gives `keep` the key and the decoded value of each record of a type.
-template <class Decoder, class Consumer>
-Result<> load_all(KeyValueStore& disk, keys::Record type, Decoder decode, Consumer keep) {
-  Result<> decoded;
-  WEIR_TRY(disk.scan(records_space, keys::first(type), keys::end(type),
-                     [&](std::string_view key, std::string_view value) {
-                       decoded = decode(value).map([&](auto read) { keep(key, std::move(read)); });
-                       return decoded.has_value();
-                     }));
-  return decoded;
-}
-
-Result<std::map<uint32_t, LogRecord>> load_records(KeyValueStore& disk) {
-  std::map<uint32_t, LogRecord> records;
-  WEIR_TRY(load_all(disk, keys::Record::log, decode_log, [&](std::string_view key, LogRecord log) {
-    records[keys::log_in(key)] = std::move(log);
-  }));
-  return records;
-}
-
-Result<std::map<uint32_t, CursorsByName>> load_cursors(KeyValueStore& disk) {
-  std::map<uint32_t, CursorsByName> cursors;
-  for (const keys::Record type : {keys::Record::spare_cursor, keys::Record::cursor}) {
-    WEIR_TRY(load_all(disk, type, decode_cursor, [&](std::string_view key, Cursor cursor) {
-      cursors[keys::log_in(key)][std::string(key.substr(keys::record_prefix_bytes))] =
-          std::move(cursor);
-    }));
-  }
-  return cursors;
-}
-
 constexpr std::string_view backup_prefix = "backup ";
 
 /// The node that a backup was made of has since begun epochs that a restored copy must not use
@@ -61,8 +28,19 @@ std::string backup_mark(Timestamp made_at) {
 
 Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, Staged& staged,
                                              std::optional<Timestamp> opened_at) {
-  WEIR_LET(records, load_records(disk));
-  WEIR_LET(cursors, load_cursors(disk));
+  const auto load_all = [&](keys::Record type, auto decode, auto keep) {
+    return scan_records(disk, keys::first(type), keys::end(type), decode, keep);
+  };
+  std::map<uint32_t, LogRecord> records;
+  WEIR_TRY(load_all(keys::Record::log, decode_log, [&](std::string_view key, LogRecord log) {
+    records[keys::log_in(key)] = std::move(log);
+  }));
+  std::map<uint32_t, std::map<std::string, Cursor>> cursors;
+  for (const keys::Record type : {keys::Record::spare_cursor, keys::Record::cursor}) {
+    WEIR_TRY(load_all(type, decode_cursor, [&](std::string_view key, Cursor cursor) {
+      cursors[keys::log_in(key)][std::string(keys::name_in(key))] = std::move(cursor);
+    }));
+  }
   WEIR_LET(stored_marks, disk.read_marks());
   const std::string state = stored_marks.empty() ? "" : stored_marks[state_mark];
   const bool clean = !opened_at || state == closed_cleanly;
