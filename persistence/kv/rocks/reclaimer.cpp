@@ -4,16 +4,9 @@
 
 namespace weir::rocks {
 
-Reclaimer::Reclaimer(rocksdb::DB& db) : db_(db), thread_([this] { run(); }) {}
-
 Reclaimer::~Reclaimer() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_one();
+  thread_.request_stop();
   db_.DisableManualCompaction();
-  thread_.join();
 }
 
 void Reclaimer::request(rocksdb::ColumnFamilyHandle* family, std::string_view from,
@@ -23,12 +16,10 @@ void Reclaimer::request(rocksdb::ColumnFamilyHandle* family, std::string_view fr
   changed_.notify_one();
 }
 
-void Reclaimer::run() {
+void Reclaimer::run(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "reclaimer");
   std::unique_lock lock(mutex_);
-  while (true) {
-    changed_.wait(lock, [&] { return stopping_ || !ranges_.empty(); });
-    if (stopping_) return;
+  while (changed_.wait(lock, stop, [&] { return !ranges_.empty(); }) && !stop.stop_requested()) {
     auto round = std::exchange(ranges_, {});
     lock.unlock();
     rocksdb::CompactRangeOptions options;

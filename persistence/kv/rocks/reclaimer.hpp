@@ -15,7 +15,7 @@ namespace weir::rocks {
 /// to push them down, which on a quiet node is never.
 class Reclaimer {
  public:
-  explicit Reclaimer(rocksdb::DB& db);
+  explicit Reclaimer(rocksdb::DB& db) : db_(db) {}
   Reclaimer(const Reclaimer&) = delete;
   Reclaimer& operator=(const Reclaimer&) = delete;
   ~Reclaimer();
@@ -24,14 +24,13 @@ class Reclaimer {
   void request(rocksdb::ColumnFamilyHandle* family, std::string_view from, std::string_view to);
 
  private:
-  void run();
+  void run(const std::stop_token& stop);
 
   rocksdb::DB& db_;
   std::mutex mutex_;
-  std::condition_variable changed_;
+  std::condition_variable_any changed_;
   std::map<std::pair<rocksdb::ColumnFamilyHandle*, std::string>, std::string> ranges_;
-  bool stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
 };
 
 }  // namespace weir::rocks
