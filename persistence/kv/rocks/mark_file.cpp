@@ -12,15 +12,15 @@ constexpr size_t slot_bytes = 1024;
 
 }  // namespace
 
-Result<MarkFile> MarkFile::open(const std::string& path) {
-  WEIR_LET(file, File::open(path, O_RDWR | O_CREAT));
-  WEIR_TRY(sync_parent(path));
-  return MarkFile(std::move(file));
+Result<File> open_marks(const std::string& directory) {
+  WEIR_LET(file, File::open(directory + "/MARKS", O_RDWR | O_CREAT));
+  WEIR_TRY(sync_parent(file.path()));
+  return std::move(file);
 }
 
-Result<std::vector<std::string>> MarkFile::read() const {
-  WEIR_LET(size, file_.size());
-  WEIR_LET(content, file_.read_at(0, size));
+Result<std::vector<std::string>> read_marks(const File& file) {
+  WEIR_LET(size, file.size());
+  WEIR_LET(content, file.read_at(0, size));
   std::vector<std::string> marks;
   for (size_t at = 0; at < content.size(); at += slot_bytes) {
     ByteReader slot(std::string_view(content).substr(at, slot_bytes));
@@ -31,12 +31,12 @@ Result<std::vector<std::string>> MarkFile::read() const {
   return marks;
 }
 
-Result<> MarkFile::write(uint32_t number, std::string_view mark) const {
+Result<> write_mark(const File& file, uint32_t number, std::string_view mark) {
   require(mark.size() <= KeyValueStore::max_mark_bytes, "a mark fits its slot");
   std::string slot;
   put_fixed(slot, checksum(mark, number));
   put_sized(slot, mark);
-  return file_.write_at(uint64_t{number} * slot_bytes, slot);
+  return file.write_at(uint64_t{number} * slot_bytes, slot);
 }
 
 }  // namespace weir::rocks

@@ -2,26 +2,15 @@
 
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "messages/base/file.hpp"
 
+/// Numbered records in slots of fixed size, each with its own checksum, overwritten in place.
 namespace weir::rocks {
 
-/// Numbered records in slots of fixed size, each with its own checksum, overwritten in place.
-class MarkFile {
- public:
-  static Result<MarkFile> open(const std::string& path);
-
-  [[nodiscard]] Result<std::vector<std::string>> read() const;
-  Result<> write(uint32_t number, std::string_view mark) const;
-  Result<> sync() const { return file_.sync(); }
-
- private:
-  explicit MarkFile(File file) : file_(std::move(file)) {}
-
-  File file_;
-};
+Result<File> open_marks(const std::string& directory);
+Result<std::vector<std::string>> read_marks(const File& file);
+Result<> write_mark(const File& file, uint32_t number, std::string_view mark);
 
 }  // namespace weir::rocks

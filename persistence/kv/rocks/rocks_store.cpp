@@ -36,7 +36,7 @@ class RocksStore final : public KeyValueStore {
     reclaimer_.reset();
     database_.reset();
     WEIR_TRY(make_directories(settings_.directory));
-    WEIR_LET(marks, MarkFile::open(settings_.directory + "/MARKS"));
+    WEIR_LET(marks, open_marks(settings_.directory));
     marks_ = std::move(marks);
     if (free_bytes() < ballast_bytes) release_ballast();
     auto opened = open_mended();
@@ -101,9 +101,11 @@ class RocksStore final : public KeyValueStore {
     }
   }
 
-  Result<std::vector<std::string>> read_marks() override { return marks_.value().read(); }
+  Result<std::vector<std::string>> read_marks() override {
+    return rocks::read_marks(marks_.value());
+  }
   Result<> write_mark(uint32_t number, std::string_view mark) override {
-    return releasing_ballast(marks_.value().write(number, mark));
+    return releasing_ballast(rocks::write_mark(marks_.value(), number, mark));
   }
   Result<> sync_marks() override { return releasing_ballast(marks_.value().sync()); }
 
@@ -121,9 +123,9 @@ class RocksStore final : public KeyValueStore {
     WEIR_TRY(to_result(rocksdb::Checkpoint::Create(&database_->db(), &made)));
     const std::unique_ptr<rocksdb::Checkpoint> checkpoint(made);
     WEIR_TRY(to_result(checkpoint->CreateCheckpoint(database_path({directory}))));
-    WEIR_LET(file, MarkFile::open(directory + "/MARKS"));
+    WEIR_LET(file, open_marks(directory));
     for (uint32_t number = 0; number < marks.size(); ++number)
-      WEIR_TRY(file.write(number, marks[number]));
+      WEIR_TRY(rocks::write_mark(file, number, marks[number]));
     return {};
   }
 
@@ -242,7 +244,7 @@ class RocksStore final : public KeyValueStore {
   std::atomic<uint64_t> version_ = 0;
   /// Keeps other threads' reads away while the database is replaced.
   std::shared_mutex open_mutex_;
-  std::optional<MarkFile> marks_;
+  std::optional<File> marks_;
   std::unique_ptr<Database> database_;
   std::optional<Reclaimer> reclaimer_;
   std::optional<Error> write_error_;
