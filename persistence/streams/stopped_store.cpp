@@ -21,6 +21,13 @@ Result<> scan_mending(KeyValueStore& disk, Space space, const KeyValueStore::Vis
   return first || first.error().code != Code::damaged ? first : disk.open().and_then(scan);
 }
 
+/// Asks again after a repair, if the query has come upon damage.
+template <class Query>
+auto mending(streams::Journal& journal, Query query) -> decltype(query()) {
+  if (auto outcome = query()) return outcome;
+  return journal.open(wall_time()).and_then(query);
+}
+
 }  // namespace
 
 Result<std::unique_ptr<StoppedStore>> StoppedStore::open(const std::string& path, bool mends) {
@@ -72,22 +79,15 @@ uint64_t StoppedStore::known_losses(const Id& log) const {
   return known_losses_.contains(log) ? known_losses_.at(log) : 0;
 }
 
-template <class Query>
-auto StoppedStore::mending(Query query) -> decltype(query()) {
-  if (auto outcome = query()) return outcome;
-  WEIR_TRY(store_->journal.open(wall_time()));
-  return query();
-}
-
 Result<StoreView> StoppedStore::view() {
-  return mending([&] { return store_->view(); });
+  return mending(store_->journal, [&] { return store_->view(); });
 }
 
 Result<> StoppedStore::read(const StreamName& stream, const LogView& log, uint64_t from,
                             const std::function<Result<>(const Entry&)>& visit) {
   Read request{stream, {{log.partition, log.id, UINT64_MAX, std::max(from, log.head)}}, 4 * mib};
   for (uint64_t& next = request.from.front().offset; next < log.tail;) {
-    WEIR_LET(chunk, mending([&] { return store_->reader.read(request); }));
+    WEIR_LET(chunk, mending(store_->journal, [&] { return store_->reader.read(request); }));
     if (chunk.entries.empty()) break;
     // A loss that the read has noted must outlast a later repair.
     if (store_->journal.has_staged()) WEIR_TRY(store_->journal.commit());

@@ -36,10 +36,6 @@ class StoppedStore {
   Result<> start(bool mends);
   std::unique_ptr<KeyValueStore> disk_at(const std::string& path, const std::string& what);
 
-  /// Asks again after a repair, if the query has come upon damage.
-  template <class Query>
-  auto mending(Query query) -> decltype(query());
-
   DataDirectory directory_;
   std::string scratch_;
   std::string path_;
