@@ -10,24 +10,14 @@
 namespace weir::streams {
 namespace {
 
-/// The cursor after an edit other than removal, and the number of events that the edit concerns.
-Result<std::pair<Cursor, uint64_t>> edited(const Log& log, Cursor cursor, const CursorEdit& edit) {
-  uint64_t count = 0;
-  if (edit.action == CursorEdit::Action::seek) {
-    WEIR_LET(offset, log.locate(edit.target));
-    if (offset < log.head()) {
-      return fail(Code::invalid, "offset {} has been purged; the earliest is {}", offset,
-                  log.head());
-    }
-    count = cursor_rules::seek(cursor, offset);
-  } else if (edit.action == CursorEdit::Action::replay) {
-    count = cursor_rules::replay(cursor, log.tail());
-  } else if (edit.action == CursorEdit::Action::purge) {
-    count = cursor_rules::purge(cursor, log.tail());
-  } else {
-    count = log.tail() - cursor.offset;
-  }
-  return std::pair(cursor, count);
+/// Applies an edit to a copy of a cursor. Returns the number of events that the edit concerns.
+Result<uint64_t> apply_edit(const Log& log, Cursor& cursor, const CursorEdit& edit) {
+  if (edit.action == CursorEdit::Action::remove) return log.tail() - cursor.offset;
+  if (edit.action == CursorEdit::Action::replay) return cursor_rules::replay(cursor, log.tail());
+  if (edit.action == CursorEdit::Action::purge) return cursor_rules::purge(cursor, log.tail());
+  WEIR_LET(offset, log.locate(edit.target));
+  if (offset >= log.head()) return cursor_rules::seek(cursor, offset);
+  return fail(Code::invalid, "offset {} has been purged; the earliest is {}", offset, log.head());
 }
 
 /// Whether the position is in a later epoch than the log has, as on a primary that was replaced.
@@ -182,9 +172,9 @@ Result<uint64_t> Cursors::edit(const CursorName& name, const CursorEdit& change)
       return fail(Code::invalid,
                   "the cursor of dead letters is moved only by deadletters replay and purge");
     }
-    WEIR_LET(outcome, journal_.checked(edited(*log, *found, change)));
-    outcomes.emplace_back(log, outcome.first);
-    total += outcome.second;
+    Cursor& edited = outcomes.emplace_back(log, *found).second;
+    WEIR_LET(count, journal_.checked(apply_edit(*log, edited, change)));
+    total += count;
   }
   if (outcomes.empty() && change.partition && find(name).stamp != 0) {
     return fail(Code::not_found, "stream {} has no partition {}", quote(name.stream.name),

@@ -30,10 +30,8 @@ std::optional<Cursor> merged_group(const Log& log, const std::string& name, cons
   add_range(committed, {0, theirs.offset});
   bool changed = false;
   for (const Range& range : committed) {
-    changed =
-        !cursor_rules::settle(cursor, {range.first, std::min(range.end, log.tail())}, log.head())
-             .empty() ||
-        changed;
+    const Range stored{range.first, std::min(range.end, log.tail())};
+    if (!cursor_rules::settle(cursor, stored, log.head()).empty()) changed = true;
   }
   return changed ? std::optional(cursor) : std::nullopt;
 }
