@@ -7,17 +7,6 @@
 #include "messages/base/text.hpp"
 
 namespace weir::streams {
-namespace {
-
-/// Damage can undo the removal of a handover's cursor. That cursor stands at the end of the log
-/// that was handed over, which is where the present one starts.
-void remove_finished_handover(Log& log) {
-  log.remove_cursors([&](const std::string& name, const Cursor& cursor) {
-    return name.starts_with(handover_cursor_prefix) && cursor.offset <= log.record().start;
-  });
-}
-
-}  // namespace
 
 Result<> Catalog::configure(Rules rules) {
   rules_ = std::move(rules);
@@ -31,7 +20,11 @@ Result<> Catalog::configure(Rules rules) {
     if (log.record().stream.tier == Tier::spool && !log.cursors().contains(spool_cursor))
       hold_for_shipper(log);
     hold_for_merger(log);
-    remove_finished_handover(log);
+    // Damage can undo the removal of a handover's cursor. That cursor stands at the end of the log
+    // that was handed over, which is where the present one starts.
+    log.remove_cursors([start = log.record().start](const std::string& name, const Cursor& cursor) {
+      return name.starts_with(handover_cursor_prefix) && cursor.offset <= start;
+    });
   }
   for (const auto& [stream, logs] : journal_.streams()) WEIR_TRY(find_or_create(stream));
   return {};
