@@ -68,7 +68,7 @@ void StoreWorker::begin_commit() {
   if (journal_.is_committing() || !journal_.has_staged()) return;
   const auto begun = journal_.begin_commit();
   writing_ = std::exchange(staged_, {});
-  if (backend_.in_memory || !begun->is_slow()) return end_commit();
+  if (!journal_.disk().is_concurrent() || !begun->is_slow()) return end_commit();
   Reply<> written([self = shared_from_this(), ended = commits_.load()](const Result<>&) {
     self->post([ended](StoreWorker& worker) {
       // A job that could not wait may have ended it.
@@ -111,7 +111,7 @@ void StoreWorker::read(PendingRead pending) {
   if (!plan) return pending.done(fail(plan.error()));
   if (auto* chunk = std::get_if<Chunk>(&*plan))
     return answer(std::move(pending), std::move(*chunk));
-  if (backend_.in_memory) return read_here(std::move(pending));
+  if (!journal_.disk().is_concurrent()) return read_here(std::move(pending));
   using Found = std::optional<Chunk>;
   Reply<Found> done(
       [self = shared_from_this(), pending = std::move(pending)](Result<Found> found) mutable {

@@ -12,7 +12,8 @@
 namespace weir {
 
 /// A store's data and its places on the pool, which outlive its actor. The three queues run side by
-/// side: one commit is written while the next is staged, and readers wait for neither.
+/// side: one commit is written while the next is staged, and readers wait for neither. Over
+/// keys in memory nothing waits, and `staging` does it all.
 struct StoreBackend {
   StoreBackend(BlockingPool& pool, std::shared_ptr<streams::Storage> opened, bool is_in_memory)
       : storage(std::move(opened)),
@@ -22,7 +23,7 @@ struct StoreBackend {
         reading(pool, {.width = 8, .urgent = true}) {}
 
   std::shared_ptr<streams::Storage> storage;
-  bool in_memory;     ///< Then nothing waits, and `staging` does it all.
+  bool in_memory;
   WorkQueue staging;  ///< The only one that touches `storage`.
   WorkQueue writing;
   WorkQueue reading;

@@ -30,7 +30,7 @@ struct Change {
 };
 
 /// The seam below the stream logic: all that it knows of a disk. It is used by one thread at a
-/// time, except that `get`, `scan` and `free_bytes` may run on any thread, beside any other call.
+/// time. If it `is_concurrent`, `get`, `scan` and `free_bytes` may also run beside any other call.
 ///
 /// After an error from `write`, nothing more can be written until `open` is called again, and the
 /// failed write may or may not be there afterwards. Reads keep working meanwhile.
@@ -42,6 +42,8 @@ class KeyValueStore {
   static constexpr size_t max_mark_bytes = 1000;
 
   virtual ~KeyValueStore() = default;
+
+  [[nodiscard]] virtual bool is_concurrent() const { return true; }
 
   /// Opens the store, or opens it afresh. Damage that was found, now or by an earlier call that
   /// gave `Code::damaged`, is mended by leaving out the keys that it touched.

@@ -10,6 +10,7 @@ namespace weir {
 /// waits, so it allows no calls side by side.
 class MemoryStore final : public KeyValueStore {
  public:
+  [[nodiscard]] bool is_concurrent() const override { return false; }
   Result<> open() override { return {}; }
   Result<> write(const std::vector<Change>& changes, bool sync) override;
   Result<std::optional<std::string>> get(Space space, std::string_view key) override;
