@@ -20,9 +20,7 @@ class TapService final : public schema::Tap::Server {
 
  private:
   kj::Promise<void> next(NextContext context) override {
-    if (const auto allowed = session_->may(Right::admin); !allowed) {
-      return refuse(context, allowed.error());
-    }
+    WEIR_OR_REFUSE(context, session_->may(Right::admin));
     const uint32_t wait_ms = std::min(context.getParams().getWaitMs(),
                                       tap_.when_ready ? 60'000U : remote_tap_interval_ms);
     auto timeout = session_->timer.afterDelay(wait_ms * kj::MILLISECONDS);
@@ -49,9 +47,7 @@ class AdminService final : public schema::Admin::Server {
 
  private:
   kj::Promise<void> run(RunContext context) override {
-    if (const auto allowed = session_->may(Right::admin); !allowed) {
-      return refuse(context, allowed.error());
-    }
+    WEIR_OR_REFUSE(context, session_->may(Right::admin));
     auto words = words_of(context.getParams().getWords());
     if (!words) return refuse(context, words.error());
     auto answered = session_->ask<admin::Answer>([&](Reply<admin::Answer> done) {
@@ -82,9 +78,7 @@ class AdminService final : public schema::Admin::Server {
   }
 
   kj::Promise<void> tap(TapContext context) override {
-    if (const auto allowed = session_->may(Right::admin); !allowed) {
-      return refuse(context, allowed.error());
-    }
+    WEIR_OR_REFUSE(context, session_->may(Right::admin));
     auto found = session_->ask<admin::Tapping>([&](auto done) {
       session_->node.admin.tap(context.getParams().getPath(), std::move(done));
     });

@@ -1,4 +1,3 @@
-
 #include "messages/base/text.hpp"
 #include "messages/codecs/capnp/bus.hpp"
 #include "messages/schemas/wire.hpp"
@@ -59,9 +58,8 @@ class BusService final : public schema::Bus::Server {
   [[nodiscard]] Result<Poll> poll_of(PollParams::Reader in) const {
     WEIR_LET(principal, may(Right::consume));
     if (in.getPatterns().size() > most_items || in.getKnown().size() > most_items ||
-        polls_ >= most_polls) {
+        polls_ >= most_polls)
       return fail(Code::invalid, "too many patterns, positions or polls at once");
-    }
     Poll request{.known = wire::read(in.getKnown()), .wait = in.getWaitMs() * 1ms};
     const auto bus_state = node().bus_state.get();
     for (const auto given : in.getPatterns()) {
@@ -87,25 +85,18 @@ class BusService final : public schema::Bus::Server {
     };
     const bool only_pings =
         topic == topics::ping && std::all_of(events->begin(), events->end(), is_bare_ping);
-    if (const auto allowed = may(only_pings ? std::nullopt : std::optional(Right::publish));
-        !allowed) {
-      return refuse(context, allowed.error());
-    }
+    WEIR_OR_REFUSE(context, may(only_pings ? std::nullopt : std::optional(Right::publish)));
     // A token that can only publish is for hosts that are not trusted to be members.
-    if (const auto allowed =
-            only_pings || find_builtin_topic(topic) == nullptr ? Principal() : may(Right::consume);
-        !allowed) {
-      return refuse(context, allowed.error());
-    }
+    if (!only_pings && find_builtin_topic(topic) != nullptr)
+      WEIR_OR_REFUSE(context, may(Right::consume));
     return conclude(context, session_->ask([&](Reply<> done) {
       node().broker.call(calls::publish, std::move(done), topic, *events, true);
     }));
   }
 
   static Result<BusEvents> events_of(capnp::List<schema::BusEvent>::Reader in) {
-    if (in.size() > most_items || in.totalSize().wordCount * sizeof(capnp::word) > 1 * mib) {
+    if (in.size() > most_items || in.totalSize().wordCount * sizeof(capnp::word) > 1 * mib)
       return fail(Code::invalid, "a call may publish {} events of 1MiB together", most_items);
-    }
     BusEvents events;
     for (const auto given : in) {
       WEIR_LET(event, wire::read(given));
@@ -115,11 +106,8 @@ class BusService final : public schema::Bus::Server {
   }
 
   kj::Promise<void> artifact(ArtifactContext context) override {
-    if (const auto allowed =
-            may(Right::publish).and_then([&](const Principal&) { return may(Right::consume); });
-        !allowed) {
-      return refuse(context, allowed.error());
-    }
+    WEIR_OR_REFUSE(context, may(Right::publish));
+    WEIR_OR_REFUSE(context, may(Right::consume));
     const auto bus_state = node().bus_state.get();
     const auto topology = node().streams.cluster.topology.get();
     const Member* member = topology->find(wire::view(context.getParams().getMember()));

@@ -1,4 +1,3 @@
-
 #include <algorithm>
 
 #include "nodes/client/version.hpp"
@@ -28,9 +27,7 @@ class NodeService final : public schema::Node::Server {
  private:
   kj::Promise<void> hello(HelloContext context) override {
     session_->credential = Credential::of(wire::view(context.getParams().getToken()));
-    if (const auto known = session_->may(std::nullopt); !known) {
-      return refuse(context, known.error());
-    }
+    WEIR_OR_REFUSE(context, session_->may(std::nullopt));
     auto results = context.getResults();
     results.setName(session_->node.streams.cluster.self.name);
     results.setSite(session_->node.streams.cluster.self.site);
@@ -69,8 +66,7 @@ class NodeService final : public schema::Node::Server {
   }
 
   kj::Promise<void> bus(BusContext context) override {
-    if (const auto allowed = may_hold(std::nullopt); !allowed)
-      return refuse(context, allowed.error());
+    WEIR_OR_REFUSE(context, may_hold(std::nullopt));
     context.getResults().setBus(make_bus(session_));
     return kj::READY_NOW;
   }
@@ -81,9 +77,7 @@ class NodeService final : public schema::Node::Server {
   }
 
   kj::Promise<void> admin(AdminContext context) override {
-    if (const auto allowed = may_hold(Right::admin); !allowed) {
-      return refuse(context, allowed.error());
-    }
+    WEIR_OR_REFUSE(context, may_hold(Right::admin));
     context.getResults().setAdmin(make_admin(session_));
     return kj::READY_NOW;
   }

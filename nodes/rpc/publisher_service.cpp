@@ -10,8 +10,7 @@ class PublisherService final : public schema::Publisher::Server {
 
  private:
   kj::Promise<void> publish(PublishContext context) override {
-    if (const auto allowed = session_->may(Right::publish, publisher_.stream()); !allowed)
-      return refuse(context, allowed.error());
+    WEIR_OR_REFUSE(context, session_->may(Right::publish, publisher_.stream()));
     const auto parameters = context.getParams();
     // Each is asked for once, since every call counts against the message's size limit.
     const std::string_view frame = wire::view(parameters.getFrame());

@@ -95,6 +95,13 @@ kj::Promise<void> refuse(Context& context, const Error& error) {
   return kj::READY_NOW;
 }
 
+/// Returns from a call's method with a refusal if `expression` holds an error.
+#define WEIR_OR_REFUSE(context, expression)                     \
+  do {                                                          \
+    if (const auto& weir_outcome = (expression); !weir_outcome) \
+      return refuse(context, weir_outcome.error());             \
+  } while (false)
+
 /// Finishes a call with a refusal, or with what `fill(results, value)` writes.
 template <class Context, class T, class Fill>
 kj::Promise<void> conclude(Context context, kj::Promise<Result<T>> outcome, Fill fill) {

@@ -20,11 +20,10 @@ class SubscriptionService final : public schema::Subscription::Server {
 
  private:
   kj::Promise<void> next(NextContext context) override {
-    if (calls_ == most_calls_pipelined) {
+    if (calls_ == most_calls_pipelined)
       return refuse(context,
                     {Code::invalid, fmt::format("at most {} calls of next may be pipelined",
                                                 most_calls_pipelined)});
-    }
     ++calls_;
     // Each call starts where the one before it ended.
     auto [finished, finish] = kj::newPromiseAndFulfiller<void>();
@@ -45,8 +44,7 @@ class SubscriptionService final : public schema::Subscription::Server {
 
   kj::Promise<void> serve(NextContext context, Instant deadline) {
     using Next = Result<std::optional<Chunk>>;
-    if (const auto allowed = session_->may(Right::consume, plan_.stream); !allowed)
-      return refuse(context, allowed.error());
+    WEIR_OR_REFUSE(context, session_->may(Right::consume, plan_.stream));
     // An answer that came too late for the last call is for this one.
     take_chunk();
     if (!unsent_.entries.empty()) return send_unsent(context);
@@ -76,9 +74,7 @@ class SubscriptionService final : public schema::Subscription::Server {
     return ready.attach(kj::defer([this] { plan_.reader->stop_waiting(); }))
         .then([this, context, deadline]() mutable -> kj::Promise<void> {
           // Here and not at the call, which may have waited since before a revocation.
-          if (const auto allowed = session_->may(Right::consume, plan_.stream); !allowed) {
-            return refuse(context, allowed.error());
-          }
+          WEIR_OR_REFUSE(context, session_->may(Right::consume, plan_.stream));
           if (!next_)
             return session_->node.runtime.now() < deadline ? serve(context, deadline)
                                                            : kj::READY_NOW;
@@ -146,17 +142,13 @@ class SubscriptionService final : public schema::Subscription::Server {
   }
 
   kj::Promise<void> commit(CommitContext context) override {
-    if (const auto allowed = session_->may(Right::consume, plan_.stream); !allowed) {
-      return refuse(context, allowed.error());
-    }
-    if (!plan_.has_group) {
+    WEIR_OR_REFUSE(context, session_->may(Right::consume, plan_.stream));
+    if (!plan_.has_group)
       return refuse(context, {Code::invalid, "only a subscription with a group can commit"});
-    }
     constexpr size_t most_positions = 4096;
     if (context.getParams().getPositions().size() + context.getParams().getStretches().size() >
-        most_positions) {
+        most_positions)
       return refuse(context, {Code::invalid, "too many positions"});
-    }
     std::vector<OffsetRange> stretches;
     for (const auto given : context.getParams().getStretches())
       stretches.push_back({wire::read(given.getEnd()), given.getFirst()});
