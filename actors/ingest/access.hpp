@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "actors/runtime/watched.hpp"
+#include "messages/base/text.hpp"
 #include "messages/model/control/tenant.hpp"
 
 namespace weir {
@@ -31,10 +32,21 @@ struct Access {
   [[nodiscard]] bool closed_by_peer() const { return !peers_with_tokens.get()->empty(); }
 
   /// The digests of every admin token that the node takes.
-  [[nodiscard]] std::vector<std::string> admin_digests(const Tenants& tenants) const;
+  [[nodiscard]] std::vector<std::string> admin_digests(const Tenants& tenants) const {
+    std::vector<std::string> digests = peers.get()->admin_digests;
+    if (!own_digest.empty()) digests.push_back(own_digest);
+    if (const auto operators = tenants.find(default_tenant); operators != tenants.end()) {
+      for (const Token& token : operators->second.tokens) {
+        if (contains(token.rights, "admin")) digests.push_back(token.digest);
+      }
+    }
+    return digests;
+  }
 };
 
 /// Whether the broker keeps any token.
-bool has_tokens(const Tenants& tenants);
+inline bool has_tokens(const Tenants& tenants) {
+  return std::ranges::any_of(tenants, [](const auto& one) { return !one.second.tokens.empty(); });
+}
 
 }  // namespace weir

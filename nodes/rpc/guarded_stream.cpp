@@ -1,10 +1,10 @@
-#include "nodes/rpc/guarded_stream.hpp"
-
 #include <fmt/core.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <memory>
+
+#include "nodes/rpc/services.hpp"
 
 namespace weir::rpc {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "actors/io/socket.hpp"
 #include "nodes/client/tls_stream.hpp"
-#include "nodes/rpc/guarded_stream.hpp"
+#include "nodes/rpc/services.hpp"
 
 namespace weir::rpc {
 namespace {

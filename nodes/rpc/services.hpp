@@ -1,6 +1,7 @@
 #pragma once
 
 #include <capnp/capability.h>
+#include <capnp/serialize-async.h>
 #include <kj/timer.h>
 
 #include <functional>
@@ -74,6 +75,10 @@ struct Session {
 };
 
 using SessionPtr = std::shared_ptr<Session>;
+
+/// A connection's messages, within limits. It reads a large message only against the node's credit
+/// for those, reads nothing while the client is not reading, and says why a read failed.
+kj::Own<capnp::MessageStream> guard(kj::AsyncIoStream& socket, const Session& session);
 
 schema::Node::Client make_node_service(SessionPtr session);
 schema::Publisher::Client make_publisher(SessionPtr session, Publisher publisher);
