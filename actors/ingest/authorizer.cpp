@@ -120,43 +120,37 @@ bool Authorizer::is_open() const {
          !node_->access->closed_by_peer();
 }
 
-Error Authorizer::lacks_token() const {
+Failure Authorizer::lacks_token() const {
   const bool has_admin = !node_->access->admin_digests(tenants()).empty();
-  return {Code::denied,
-          fmt::format("this node needs a token, and none was given{}",
-                      has_admin || !policy_.open
-                          ? ""
-                          : "; its mesh has tokens and it knows no admin's, so give it one under "
-                            "'tokens' in its config, or start it with --token-file")};
+  return fail(Code::denied, "this node needs a token, and none was given{}",
+              has_admin || !policy_.open
+                  ? ""
+                  : "; its mesh has tokens and it knows no admin's, so give it one under "
+                    "'tokens' in its config, or start it with --token-file");
 }
 
 Result<Principal> Authorizer::check(const Credential& credential,
                                     std::optional<Right> right) const {
   const std::lock_guard lock(mutex_);
-  if (!policy_.open && policy_.tokens.empty()) {
+  if (!policy_.open && policy_.tokens.empty())
     return fail(Code::unavailable,
                 "this node lets nobody in until it has a config from the broker");
-  }
-  if (!node_->progress.get()->configured && !node_->profile.get()->refusal.empty()) {
+  if (!node_->progress.get()->configured && !node_->profile.get()->refusal.empty())
     return fail(Code::unavailable,
                 "this node lets nobody in, since it cannot run the broker's config");
-  }
   if (credential.digest.empty()) {
     if (is_open()) return Principal{.admin = true};
-    return fail(lacks_token());
+    return lacks_token();
   }
   if (credential.digest == node_->access->own_digest) return Principal{.admin = true};
-  if (const auto own = policy_.tokens.find(credential.digest); own != policy_.tokens.end()) {
+  if (const auto own = policy_.tokens.find(credential.digest); own != policy_.tokens.end())
     return principal_of(own->second, default_tenant, right);
-  }
   tenants();
-  if (const auto found = tenant_tokens_.find(credential.digest); found != tenant_tokens_.end()) {
+  if (const auto found = tenant_tokens_.find(credential.digest); found != tenant_tokens_.end())
     return principal_of(*found->second.second, found->second.first->name, right);
-  }
   if (node_->joins && !node_->progress.get()->configured &&
-      node_->topology.get()->find(node_->profile.get()->name) == nullptr) {
+      node_->topology.get()->find(node_->profile.get()->name) == nullptr)
     return fail(Code::unavailable, "this node has yet to learn the mesh's tokens from the broker");
-  }
   if (policy_.lenient && tenants().empty() && is_open()) return Principal{.admin = true};
   // Even on an open port: a tenant whose token was revoked must not get the operator's streams.
   return fail(Code::denied, "the token is wrong, or has been revoked");
@@ -181,11 +175,9 @@ Result<> Authorizer::check(const Credential& credential, Right right,
                 quote(stream.text()), quote(principal.tenant));
   }
   // The dead letters of SENDER@TENANT are in the operator's streams, but are the tenant's events.
-  if (!principal.admin && holds_dead_letters(stream) &&
-      stream.name.find('@') != std::string::npos) {
+  if (!principal.admin && holds_dead_letters(stream) && stream.name.find('@') != std::string::npos)
     return fail(Code::denied, "stream {} holds a tenant's events, and needs the right 'admin'",
                 quote(stream.name));
-  }
   if (stream.tenant == default_tenant || (principal.admin && right == Right::consume)) return {};
   const std::lock_guard lock(mutex_);
   const auto tenant = tenants().find(stream.tenant);

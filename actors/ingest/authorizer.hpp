@@ -62,7 +62,7 @@ class Authorizer {
 
   void set(AuthPolicy policy);
   /// Before the first check.
-  void attach(Node node) { node_ = std::make_unique<Node>(std::move(node)); }
+  void attach(Node node) { node_ = std::move(node); }
 
   /// `Code::denied`, with the cause. Without a right, it asks only whether the caller is known.
   [[nodiscard]] Result<Principal> check(const Credential& credential,
@@ -90,9 +90,9 @@ class Authorizer {
   const Tenants& tenants() const;
   /// Whether a caller needs no token. The mutex is held.
   bool is_open() const;
-  Error lacks_token() const;
+  Failure lacks_token() const;
 
-  std::unique_ptr<const Node> node_;
+  std::optional<Node> node_;
   mutable std::mutex mutex_;
   AuthPolicy policy_;
   mutable std::shared_ptr<const Tenants> tenants_;
