@@ -1,9 +1,7 @@
-
 #include <fmt/core.h>
 
 #include "actors/io/reactor.hpp"
 #include "actors/io/socket.hpp"
-#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/grpc_connections.hpp"
 #include "actors/plugins/receivers/inbound_call.hpp"
 #include "actors/plugins/receivers/pending_messages.hpp"
@@ -48,9 +46,6 @@ class GrpcServerActor final : public RequestServer {
       }
     }
   }
-
-  GrpcServerActor(const GrpcServerActor&) = delete;
-  GrpcServerActor& operator=(const GrpcServerActor&) = delete;
 
   /// Ends the open streams, or their clients would notice only by losing their next message. A call
   /// whose one message is being stored still gets its answer.
@@ -197,10 +192,7 @@ Result<ActorSpec> make_grpc_server(const ServerPlan& plan, Wiring& wiring) {
   const std::string key = fmt::format("grpc:{} {} {} {}", address.text(), own.max_message_bytes,
                                       own.idle_timeout.count(), fingerprint_of(tls));
   WEIR_LET(server, wiring.retain<GrpcServer>(key, [&] {
-    const auto actor = server_of<GrpcServerActor>(plan, wiring);
-    auto started = GrpcServer::start(own, [actor](std::shared_ptr<GrpcServerCall> call) {
-      actor.tell(&GrpcServerActor::handle, std::move(call));
-    });
+    auto started = GrpcServer::start(own, handler_of(plan, wiring, &GrpcServerActor::handle));
     // Stopping it blocks, and an actor may be the last to let go.
     return std::shared_ptr<GrpcServer>(
         started.release(), [&pool = wiring.services().runtime.pool()](GrpcServer* unused) {

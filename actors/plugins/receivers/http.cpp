@@ -1,7 +1,5 @@
-
 #include <fmt/core.h>
 
-#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/pipe_binding.hpp"
 #include "messages/codecs/json/json_reader.hpp"
 #include "messages/codecs/text/lines.hpp"
@@ -56,11 +54,6 @@ Result<> check_path(std::string_view path) {
   return fail(Code::invalid, "expected a path such as /logs");
 }
 
-Result<ActorSpec> make_http(const GathererPlan& plan, Wiring& wiring) {
-  return receive_from("http", plan, wiring,
-                      {.http = {{plan.pipe.gatherer["path"].text, read_post}}});
-}
-
 }  // namespace
 
 Plugin http_gatherer() {
@@ -74,7 +67,10 @@ Plugin http_gatherer() {
            .check = check_listen_or_server,
            .kinds = {"log"},
            .servers = {"http"}},
-          GathererMaker(make_http)};
+          GathererMaker([](const GathererPlan& plan, Wiring& wiring) {
+            return receive_from("http", plan, wiring,
+                                {.http = {{plan.pipe.gatherer["path"].text, read_post}}});
+          })};
 }
 
 }  // namespace weir

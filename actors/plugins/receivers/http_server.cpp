@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/request_server.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/compression.hpp"
@@ -64,13 +63,15 @@ http::Response decode_request(const Ingress& ingress, const Route* route,
   return events.overflowed() ? http::Response{413, RequestEvents::overflow_reason} : response;
 }
 
-void serve_request(const IngressPtr& ingress, const std::shared_ptr<const Route>& route,
+void serve_request(const IngressPtr& ingress, const std::shared_ptr<const Routes>& routes,
                    http::Request request, Reply<http::Response> done) {
+  const auto found = routes->find(request.path);
+  const Route* route = found == routes->end() ? nullptr : &found->second;
   const Ingress::Client client{Credential::of(request.token), request.host, request.peer};
   RequestEvents events = ingress->new_events();
-  http::Response response = decode_request(*ingress, route.get(), client, request, events);
+  http::Response response = decode_request(*ingress, route, client, request, events);
   const bool decoded = response.status == 200;
-  Reply<> answer([ingress, route, peer = client.peer, type = request.content_type,
+  Reply<> answer([ingress, routes, route, peer = client.peer, type = request.content_type,
                   response = std::move(response),
                   done = std::move(done)](const Result<>& stored) mutable {
     if (!stored) response = refusal_of(stored.error(), true);
@@ -91,14 +92,8 @@ class HttpServer final : public RequestServer {
         routes_(std::make_shared<Routes>(std::move(routes))) {}
 
   void handle(http::Request request, Reply<http::Response> done) {
-    const auto found = routes_->find(request.path);
-    std::shared_ptr<const Route> route;
-    if (found != routes_->end()) route = {routes_, &found->second};
     const uint64_t bytes = request.body.size();
-    workers().decode(bytes, [ingress = ingress(), route, request = std::move(request),
-                             done = std::move(done)]() mutable {
-      serve_request(ingress, route, std::move(request), std::move(done));
-    });
+    decode(bytes, serve_request, routes_, std::move(request), std::move(done));
   }
 
  private:
@@ -107,10 +102,7 @@ class HttpServer final : public RequestServer {
 
 Result<ActorSpec> make_http_server(const ServerPlan& plan, Wiring& wiring) {
   WEIR_LET(routes, routes_of(plan.bindings));
-  const auto handler = [server = server_of<HttpServer>(plan, wiring)](http::Request request,
-                                                                      Reply<http::Response> done) {
-    server.tell(&HttpServer::handle, std::move(request), std::move(done));
-  };
+  const auto handler = handler_of(plan, wiring, &HttpServer::handle);
   WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, true, http::sessions_of(handler)));
   return ActorSpec{.fingerprint = settings.fingerprint,
                    .factory = factory_of<HttpServer>(settings, routes)};

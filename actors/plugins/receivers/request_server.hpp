@@ -29,8 +29,6 @@ class RequestServer : public Actor {
   };
 
   RequestServer(Context& context, Settings settings);
-  RequestServer(const RequestServer&) = delete;
-  RequestServer& operator=(const RequestServer&) = delete;
   /// Requests that wait for a worker must not be let in by a config that has been replaced.
   ~RequestServer() override { ingress_->stop(); }
 
@@ -40,7 +38,15 @@ class RequestServer : public Actor {
  protected:
   [[nodiscard]] const Settings& settings() const { return settings_; }
   [[nodiscard]] const IngressPtr& ingress() const { return ingress_; }
-  [[nodiscard]] const WorkerPool& workers() const { return *settings_.node->workers; }
+
+  /// Calls `serve` with the ingress and `arguments`, on a worker if `input_bytes` are worth that.
+  template <class Serve, class... Arguments>
+  void decode(uint64_t input_bytes, Serve serve, Arguments... arguments) const {
+    settings_.node->workers->decode(
+        input_bytes, [serve, ingress = ingress_, ... held = std::move(arguments)]() mutable {
+          serve(ingress, std::move(held)...);
+        });
+  }
 
  private:
   Settings settings_;
@@ -49,10 +55,11 @@ class RequestServer : public Actor {
 
 Targets targets_of(const PipeBindings& bindings);
 
-/// The actor that will serve the plan, which its port's threads send to.
-template <class Server>
-Ref<Server> server_of(const ServerPlan& plan, Wiring& wiring) {
-  return wiring.services().runtime.directory().ref<Server>("/servers/" + plan.name);
+/// A function with which a port's threads send `message` to the actor that will serve the plan.
+template <class Server, class... Parameters>
+auto handler_of(const ServerPlan& plan, Wiring& wiring, void (Server::*message)(Parameters...)) {
+  const auto server = wiring.services().runtime.directory().ref<Server>("/servers/" + plan.name);
+  return [=](std::decay_t<Parameters>... each) { server.tell(message, std::move(each)...); };
 }
 
 }  // namespace weir

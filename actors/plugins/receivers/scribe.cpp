@@ -1,8 +1,6 @@
-
 #include "messages/codecs/scribe/scribe.hpp"
 
 #include "actors/io/framed_session.hpp"
-#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/request_server.hpp"
 #include "messages/base/text.hpp"
 
@@ -64,24 +62,24 @@ struct ScribeRouter {
   std::vector<std::string> queues;
 };
 
-void serve_scribe_call(const IngressPtr& ingress, const ScribeRouter& router, const Frames& sent,
-                       Reply<std::string> done) {
-  auto call = sent.fault ? fail(*sent.fault) : scribe::read_call(sent.frames.front().bytes);
+void serve_scribe_call(const IngressPtr& ingress, const std::shared_ptr<const ScribeRouter>& router,
+                       const FramesPtr& sent, Reply<std::string> done) {
+  auto call = sent->fault ? fail(*sent->fault) : scribe::read_call(sent->frames.front().bytes);
   auto writes = call.and_then(
-      [&](const scribe::Call& read) { return router.route(*ingress, read.entries, sent.peer); });
+      [&](const scribe::Call& read) { return router->route(*ingress, read.entries, sent->peer); });
   if (!writes) {
-    ingress->note_refusal(sent.peer, writes.error());
+    ingress->note_refusal(sent->peer, writes.error());
     return done(fail(Code::invalid, writes.error().message));
   }
-  Reply<> answer([ingress, peer = sent.peer, header = call->header,
+  Reply<> answer([ingress, peer = sent->peer, header = call->header,
                   done = std::move(done)](const Result<>& stored) mutable {
     if (!stored) ingress->note_refusal(peer, stored.error());
     // Such a caller hears nothing, so its connection must try again for it.
     if (!stored && header.oneway) return done(fail(Code::unavailable, stored.error().message));
     done(scribe::answer(header, stored ? scribe::Outcome::ok : scribe::Outcome::try_later));
   });
-  const Result<> room = ingress->check_room(targets_of(router.bindings));
-  room ? ingress->submit(std::move(*writes), sent.peer, std::move(answer)) : answer(room);
+  const Result<> room = ingress->check_room(targets_of(router->bindings));
+  room ? ingress->submit(std::move(*writes), sent->peer, std::move(answer)) : answer(room);
 }
 
 class ScribeServer final : public RequestServer {
@@ -90,11 +88,8 @@ class ScribeServer final : public RequestServer {
       : RequestServer(context, std::move(settings)), router_(std::move(router)) {}
 
   void handle(const FramesPtr& sent, Reply<std::string> done) {
-    workers().decode(
-        sent->fault ? 0 : sent->frames.front().bytes.size(),
-        [ingress = ingress(), router = router_, sent, done = std::move(done)]() mutable {
-          serve_scribe_call(ingress, *router, *sent, std::move(done));
-        });
+    const uint64_t bytes = sent->fault ? 0 : sent->frames.front().bytes.size();
+    decode(bytes, serve_scribe_call, router_, sent, std::move(done));
   }
 
  private:
@@ -104,10 +99,7 @@ class ScribeServer final : public RequestServer {
 Result<ActorSpec> make_scribe_server(const ServerPlan& plan, Wiring& wiring) {
   const FramedProtocol protocol{
       [](uint64_t max_bytes) { return std::make_unique<ThriftFraming>(max_bytes); },
-      [server = server_of<ScribeServer>(plan, wiring)](FramesPtr frames, Reply<std::string> done) {
-        server.tell(&ScribeServer::handle, std::move(frames), std::move(done));
-      },
-      true};
+      handler_of(plan, wiring, &ScribeServer::handle), true};
   WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, false, sessions_of(protocol)));
   const auto router = std::make_shared<ScribeRouter>(ScribeRouter{plan.bindings});
   for (const PipeConfig& pipe : wiring.config().pipes) {

@@ -1,6 +1,4 @@
-
 #include "actors/plugins/common/clients.hpp"
-#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/otlp.hpp"
 #include "actors/plugins/receivers/skywalking_calls.hpp"
 #include "messages/base/text.hpp"

@@ -1,4 +1,3 @@
-
 #include <fmt/core.h>
 #include <linux/sock_diag.h>
 
@@ -7,7 +6,6 @@
 #include "actors/io/framed_session.hpp"
 #include "actors/io/reactor.hpp"
 #include "actors/io/socket.hpp"
-#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/request_server.hpp"
 #include "actors/transform/time_reader.hpp"
 #include "messages/base/text.hpp"
@@ -173,9 +171,7 @@ Result<ActorSpec> make_syslog_server(const ServerPlan& plan, Wiring& wiring) {
   const std::vector<std::string> wanted = plan.options["transport"].texts();
   const FramedProtocol protocol{
       [](uint64_t max_bytes) { return std::make_unique<SyslogFraming>(max_bytes); },
-      [server = server_of<SyslogServer>(plan, wiring)](FramesPtr frames, Reply<std::string> done) {
-        server.tell(&SyslogServer::handle, std::move(frames), std::move(done));
-      }};
+      handler_of(plan, wiring, &SyslogServer::handle)};
   const bool over_tcp = wanted.empty() || contains(wanted, "tcp");
   WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, false,
                                                  over_tcp ? sessions_of(protocol) : nullptr));

@@ -1,9 +1,7 @@
-
 #include <fmt/core.h>
 
 #include "actors/io/socket.hpp"
 #include "actors/plugins/common/network_options.hpp"
-#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/receivers/pipe_binding.hpp"
 #include "actors/plugins/receivers/tcp_server.hpp"
 #include "messages/base/log.hpp"
