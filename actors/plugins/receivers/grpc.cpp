@@ -86,7 +86,7 @@ class GrpcServerActor final : public RequestServer {
       remember_stream(call);
     }
     if (!ticket) return inbound->refuse(ticket.error());
-    inbound->before_read = meter(call->peer, *ticket);
+    inbound->before_read = meter(inbound, *ticket);
     endpoint.serve(inbound);
   }
 
@@ -112,16 +112,22 @@ class GrpcServerActor final : public RequestServer {
     streams_.push_back(call);
   }
 
-  std::function<Reply<uint64_t>()> meter(const std::string& peer, uint64_t ticket) {
-    return [usage = listener_->usage, server = Ref<GrpcServerActor>(context().mailbox()), peer,
-            ticket] {
+  std::function<Reply<uint64_t>()> meter(const std::shared_ptr<InboundCall>& inbound,
+                                         uint64_t ticket) {
+    return [usage = listener_->usage, server = Ref<GrpcServerActor>(context().mailbox()),
+            call = std::weak_ptr(inbound), peer = inbound->stream().peer, ticket] {
       const std::lock_guard lock(usage->mutex);
       if (usage->connections.is_idle()) server.tell(&GrpcServerActor::measure_soon);
       usage->connections.await(peer);
-      return Reply<uint64_t>([usage, peer, ticket](const Result<uint64_t>& bytes) {
-        const std::lock_guard counting(usage->mutex);
-        usage->connections.arrived(peer, bytes.value_or(0));
-        if (ticket != UINT64_MAX) usage->pending.arrived(ticket, bytes.value_or(0));
+      return Reply<uint64_t>([usage, call, peer, ticket](const Result<uint64_t>& outcome) {
+        const uint64_t bytes = outcome.value_or(0);
+        std::unique_lock counting(usage->mutex);
+        usage->connections.arrived(peer, bytes);
+        if (ticket == UINT64_MAX || usage->pending.arrived(ticket, bytes) || bytes == 0) return;
+        counting.unlock();
+        // The client is being told to send this message again, so it must not be stored.
+        if (const auto late = call.lock())
+          late->refuse({Code::unavailable, "its message came too late"});
       });
     };
   }

@@ -22,9 +22,9 @@ Result<uint64_t> PendingMessages::expect(const std::shared_ptr<GrpcServerCall>& 
   return next_ticket_++;
 }
 
-void PendingMessages::arrived(uint64_t ticket, uint64_t bytes) {
-  awaited_.erase(ticket);
+bool PendingMessages::arrived(uint64_t ticket, uint64_t bytes) {
   if (bytes > 0) likely_bytes_ = std::max(bytes, likely_bytes_ - likely_bytes_ / 4);
+  return awaited_.erase(ticket) > 0;
 }
 
 std::vector<std::weak_ptr<GrpcServerCall>> PendingMessages::expire(Instant limit) {

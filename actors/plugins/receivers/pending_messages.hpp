@@ -15,8 +15,8 @@ class PendingMessages {
  public:
   /// Returns the call's ticket.
   Result<uint64_t> expect(const std::shared_ptr<GrpcServerCall>& call, Instant now);
-  /// `bytes` is 0 if the call has ended without a message.
-  void arrived(uint64_t ticket, uint64_t bytes);
+  /// `bytes` is 0 if the call has ended without a message. Returns false if it has expired.
+  bool arrived(uint64_t ticket, uint64_t bytes);
   /// Forgets the calls that have waited since before `limit`, and returns them.
   std::vector<std::weak_ptr<GrpcServerCall>> expire(Instant limit);
 

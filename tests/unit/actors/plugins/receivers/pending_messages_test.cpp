@@ -28,5 +28,14 @@ TEST(PendingMessages, StalledCallsKeepNobodyOutAndExpireOnce) {
   EXPECT_TRUE(pending.expire(Instant(1s)).empty());
 }
 
+TEST(PendingMessages, AMessageIsEitherTakenOrItsCallExpires) {
+  PendingMessages pending;
+  const uint64_t early = pending.expect(nullptr, Instant()).value();
+  const uint64_t late = pending.expect(nullptr, Instant()).value();
+  EXPECT_TRUE(pending.arrived(early, 1));
+  EXPECT_EQ(pending.expire(Instant::max()).size(), 1U);
+  EXPECT_FALSE(pending.arrived(late, 1));
+}
+
 }  // namespace
 }  // namespace weir::test
