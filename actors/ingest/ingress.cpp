@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "actors/io/arrival_budget.hpp"
+#include "messages/base/text.hpp"
 #include "messages/model/control/placement.hpp"
 
 namespace weir {
@@ -42,7 +43,7 @@ RequestEvents Ingress::new_events() const {
           most_growth * rules_.max_request_bytes + 1 * mib};
 }
 
-Result<std::vector<Ingress::Write>> Ingress::route(const Client& client,
+Result<std::vector<Ingress::Write>> Ingress::admit(const Client& client,
                                                    const Targets& targets) const {
   WEIR_LET(tenant, rules_.authorizer->tenant_for(client.credential, client.host));
   std::vector<Write> writes;
@@ -53,6 +54,7 @@ Result<std::vector<Ingress::Write>> Ingress::route(const Client& client,
     if (allowed) writes.push_back({target, stream});
   }
   if (writes.empty()) WEIR_TRY(allowed);
+  WEIR_TRY(check_room(targets));
   return writes;
 }
 
@@ -68,8 +70,21 @@ Result<> Ingress::spend(const std::string& tenant, uint64_t bytes) const {
   if (tenant == default_tenant) return {};
   const auto tenants = node_.identity.tenants.get();
   const auto found = tenants->find(tenant);
-  if (found == tenants->end()) return {};
-  return node_.rates->spend(found->second, bytes, runtime_.now());
+  const uint64_t quota = found == tenants->end() ? 0 : found->second.quota.bytes_per_second;
+  if (quota == 0) return {};
+  const auto rate = static_cast<double>(quota);
+  const std::lock_guard lock(node_.rates->mutex);
+  const Instant now = runtime_.now();  // Under the lock, so that it never runs backwards.
+  auto& [left, filled_at] =
+      node_.rates->buckets.try_emplace(tenant, TenantRates::Bucket{rate, now}).first->second;
+  left = std::min(rate, left + rate * to_seconds(now - filled_at));
+  filled_at = now;
+  if (left <= 0)
+    return fail(Code::full, "tenant {} is over its rate quota of {}/s", quote(tenant),
+                format_size(quota));
+  // A call may be larger than a second's worth, so it may run into debt.
+  left -= static_cast<double>(bytes);
+  return {};
 }
 
 Result<Credit::Grant> Ingress::hold(uint64_t bytes) const {
@@ -79,12 +94,10 @@ Result<Credit::Grant> Ingress::hold(uint64_t bytes) const {
 
 void Ingress::store(const Client& client, const Targets& targets, RequestEvents& events,
                     Reply<> done) {
-  auto writes = route(client, targets);
-  // Other workers may have used up the room while this request was being decoded.
-  const Result<> allowed = writes.and_then([&](const auto& routed) -> Result<> {
-    WEIR_TRY(check_room(targets));
-    return spend(routed.front().stream.tenant, events.size());
-  });
+  // Again, since other workers may have used up the room while this request was being decoded.
+  auto writes = admit(client, targets);
+  const Result<> allowed = writes.and_then(
+      [&](const auto& routed) { return spend(routed.front().stream.tenant, events.size()); });
   if (!allowed) return done(allowed);
   if (events.rejected() > 0) {
     probe().discarded(events.rejected());

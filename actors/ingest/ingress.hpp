@@ -1,11 +1,12 @@
 #pragma once
 
 #include <atomic>
+#include <map>
+#include <mutex>
 #include <set>
 #include <span>
 
 #include "actors/ingest/authorizer.hpp"
-#include "actors/ingest/tenant_rates.hpp"
 #include "actors/ingest/worker_pool.hpp"
 #include "actors/runtime/cluster_view.hpp"
 #include "actors/store/stores.hpp"
@@ -13,6 +14,17 @@
 #include "messages/protocols/replication.hpp"
 
 namespace weir {
+
+/// Each tenant's use of its rate quota, through all ports of a node.
+struct TenantRates {
+  struct Bucket {
+    double bytes = 0;
+    Instant filled_at;
+  };
+
+  std::mutex mutex;
+  std::map<std::string, Bucket> buckets;
+};
 
 /// What all the ports of a node share in taking events. Thread-safe.
 struct Ingest {
@@ -57,7 +69,7 @@ class Ingress : public std::enable_shared_from_this<Ingress> {
 
   /// Those of a server that is sent requests.
   struct Rules {
-    std::shared_ptr<const Authorizer> authorizer;  ///< Needed by `route` and `store`.
+    std::shared_ptr<const Authorizer> authorizer;  ///< Needed by `admit` and `store`.
     uint64_t max_event_bytes = 0;
     uint64_t max_request_bytes = 0;
   };
@@ -75,8 +87,9 @@ class Ingress : public std::enable_shared_from_this<Ingress> {
   [[nodiscard]] const Rules& rules() const { return rules_; }
   [[nodiscard]] RequestEvents new_events() const;
 
-  /// Where the client's events go: a tenant's to its own streams of the queues' names.
-  [[nodiscard]] Result<std::vector<Write>> route(const Client& client,
+  /// Where the client's events go, if there is room: a tenant's to its streams of the queues'
+  /// names.
+  [[nodiscard]] Result<std::vector<Write>> admit(const Client& client,
                                                  const Targets& targets) const;
   /// Whether it takes another request for these now.
   [[nodiscard]] Result<> check_room(std::span<const TargetPtr> targets) const;

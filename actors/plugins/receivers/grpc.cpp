@@ -75,9 +75,8 @@ class GrpcServerActor final : public RequestServer {
     }
     const auto& [endpoint, targets] = found->second;
     const auto inbound = std::make_shared<InboundCall>(ingress(), call, targets);
-    const Result<> allowed = inbound->tenant().and_then(
-        [&](const auto&) { return ingress()->check_room(found->second.targets); });
-    if (!allowed) return inbound->refuse(allowed.error());
+    if (const Result<> allowed = inbound->admit(); !allowed)
+      return inbound->refuse(allowed.error());
     Result<uint64_t> ticket = UINT64_MAX;
     if (endpoint.unary) {
       const std::lock_guard counting(usage_.mutex);

@@ -43,10 +43,8 @@ http::Response decode_request(const Ingress& ingress, const Route* route,
   if (route == nullptr) return {404, fmt::format("no pipe takes the path {}", quote(request.path))};
   if (request.method != "POST" && request.method != "PUT")
     return {.status = 405, .body = "it takes POST and PUT", .allow = "POST, PUT"};
-  const Result<> allowed = ingress.route(client, route->targets).and_then([&](const auto&) {
-    return ingress.check_room(route->targets);
-  });
-  if (!allowed) return refusal_of(allowed.error(), !request.token.empty());
+  if (const auto allowed = ingress.admit(client, route->targets); !allowed)
+    return refusal_of(allowed.error(), !request.token.empty());
   if (const std::string& encoding = request.content_encoding;
       !encoding.empty() && encoding != "identity") {
     if (!contains(std::array{"gzip", "x-gzip", "deflate", "zstd"}, encoding))

@@ -17,10 +17,10 @@ std::optional<Compression> compression_of(std::string_view message) {
 
 }  // namespace
 
-Result<std::string> InboundCall::tenant() const {
-  return ingress_->route(client_, targets_).map([](const auto& writes) {
-    return writes.front().stream.tenant;
-  });
+Result<> InboundCall::admit() {
+  WEIR_LET(writes, ingress_->admit(client_, targets_));
+  tenant_ = writes.front().stream.tenant;
+  return {};
 }
 
 void InboundCall::post(Task task) {

@@ -14,8 +14,9 @@ class InboundCall : public std::enable_shared_from_this<InboundCall> {
   [[nodiscard]] Ingress& ingress() const { return *ingress_; }
   [[nodiscard]] GrpcServerCall& stream() const { return *stream_; }
 
-  /// The client's tenant, if it may call at all.
-  [[nodiscard]] Result<std::string> tenant() const;
+  /// Whether the client may call now. If so, its tenant is known afterwards.
+  Result<> admit();
+  [[nodiscard]] const std::string& tenant() const { return tenant_; }
 
   /// `then` gets the next message, inflated. If that fails, it is told that there is no more.
   void read(UniqueFunction<void(GrpcMessage)> then);
@@ -50,6 +51,7 @@ class InboundCall : public std::enable_shared_from_this<InboundCall> {
   std::shared_ptr<GrpcServerCall> stream_;
   Targets targets_;
   Ingress::Client client_{Credential::of(stream_->token), stream_->host, stream_->peer};
+  std::string tenant_;
   size_t worker_ = ingress_->node().workers->pick();
   std::atomic<bool> refused_ = false;
 };

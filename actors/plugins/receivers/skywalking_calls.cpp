@@ -148,7 +148,7 @@ void proxy_call(const skywalking::Method& method, const std::optional<Ref<GrpcCl
     if (!opened && uploads) return call->refuse(opened.error().within("cannot pass the upload on"));
     std::make_shared<ProxiedCall>(call, opened.value_or(nullptr), uploads)->start();
   };
-  if (!upstream || call->tenant() != std::string(default_tenant))
+  if (!upstream || call->tenant() != default_tenant)
     return start(fail(Code::unavailable, "the caller has no back end here"));
   // An older agent's path goes on as the current one.
   const bool packaged = method.path.find('.') != std::string::npos;
