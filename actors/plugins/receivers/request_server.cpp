@@ -19,7 +19,10 @@ Result<RequestServer::Settings> RequestServer::Settings::of(
                 nullptr,
                 fmt::format("{} {} {} {}", port.max_connections, port.idle_timeout.count(),
                             port.max_request_bytes, fingerprint_of(tls))};
-  for (const auto& binding : plan.bindings) made.fingerprint += binding->fingerprint;
+  for (const auto& binding : plan.bindings) {
+    made.fingerprint += binding->fingerprint;
+    made.targets.push_back(binding->target);
+  }
   if (takes_tokens) {
     WEIR_LET(policy, AuthPolicy::for_server(wiring.config().effective, plan.options));
     made.fingerprint +=
@@ -63,12 +66,6 @@ Details RequestServer::inspect() const {
   std::vector<std::string> pipes;
   for (const auto& binding : settings_.bindings) pipes.push_back(binding->pipe.name);
   return {{"pipes", join(pipes, ", ")}, {"tls", settings_.port.tls ? "yes" : "no"}};
-}
-
-Targets targets_of(const PipeBindings& bindings) {
-  Targets targets;
-  for (const auto& binding : bindings) targets.push_back(binding->target);
-  return targets;
 }
 
 }  // namespace weir

@@ -26,6 +26,7 @@ class RequestServer : public Actor {
     PortSettings port;
     std::shared_ptr<RetainedPort> retained;
     std::string fingerprint;
+    Targets targets;  ///< Those of all the bindings.
   };
 
   RequestServer(Context& context, Settings settings);
@@ -52,8 +53,6 @@ class RequestServer : public Actor {
   Settings settings_;
   IngressPtr ingress_;
 };
-
-Targets targets_of(const PipeBindings& bindings);
 
 /// A function with which a port's threads send `message` to the actor that will serve the plan.
 template <class Server, class... Parameters>

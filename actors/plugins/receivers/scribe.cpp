@@ -58,6 +58,7 @@ struct ScribeRouter {
   }
 
   PipeBindings bindings;
+  Targets targets;
   /// Those of pipes, whose filters and tokens a wildcard must not let a caller pass by.
   std::vector<std::string> queues;
 };
@@ -78,7 +79,7 @@ void serve_scribe_call(const IngressPtr& ingress, const std::shared_ptr<const Sc
     if (!stored && header.oneway) return done(fail(Code::unavailable, stored.error().message));
     done(scribe::answer(header, stored ? scribe::Outcome::ok : scribe::Outcome::try_later));
   });
-  const Result<> room = ingress->check_room(targets_of(router->bindings));
+  const Result<> room = ingress->check_room(router->targets);
   room ? ingress->submit(std::move(*writes), sent->peer, std::move(answer)) : answer(room);
 }
 
@@ -101,7 +102,7 @@ Result<ActorSpec> make_scribe_server(const ServerPlan& plan, Wiring& wiring) {
       [](uint64_t max_bytes) { return std::make_unique<ThriftFraming>(max_bytes); },
       handler_of(plan, wiring, &ScribeServer::handle), true};
   WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, false, sessions_of(protocol)));
-  const auto router = std::make_shared<ScribeRouter>(ScribeRouter{plan.bindings});
+  const auto router = std::make_shared<ScribeRouter>(ScribeRouter{plan.bindings, settings.targets});
   for (const PipeConfig& pipe : wiring.config().pipes) {
     if (!pipe.in_place) router->queues.push_back(pipe.queue.name);
   }

@@ -49,7 +49,7 @@ class SyslogServer final : public RequestServer {
   }
 
   void handle(const FramesPtr& sent, Reply<std::string> done) {
-    if (const Result<> room = ingress()->check_room(targets_); !room)
+    if (const Result<> room = ingress()->check_room(settings().targets); !room)
       return done(fail(room.error()));
     RequestEvents events(runtime().wall(), ingress()->rules().max_event_bytes);
     for (const Frame& frame : sent->frames) add(frame.bytes, sent->peer, frame.cut, events);
@@ -82,7 +82,7 @@ class SyslogServer final : public RequestServer {
   void keep(const std::vector<PayloadPtr>& events, const std::string& peer, Reply<> done) {
     busy_at_ = now();
     const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
-    for (const TargetPtr& target : targets_) {
+    for (const TargetPtr& target : settings().targets) {
       store(std::make_shared<Unstored>(Unstored{Ref<SyslogServer>(context().mailbox()),
                                                 ingress(),
                                                 target,
@@ -119,7 +119,7 @@ class SyslogServer final : public RequestServer {
   /// Reads go on while earlier ones are being stored, since the kernel holds little.
   void receive() {
     const int socket = udp_->socket.get();
-    if (!ingress()->check_room(targets_) || retrying_ > 0)
+    if (!ingress()->check_room(settings().targets) || retrying_ > 0)
       return after(10ms, [this] { receive(); });
     RequestEvents events(runtime().wall(), ingress()->rules().max_event_bytes);
     buffer_.resize(largest_datagram_bytes);
@@ -151,7 +151,6 @@ class SyslogServer final : public RequestServer {
                      dropped)});
   }
 
-  Targets targets_ = targets_of(settings().bindings);
   std::shared_ptr<Datagrams> udp_;
   Reactor* reactor_;
   std::string buffer_;
