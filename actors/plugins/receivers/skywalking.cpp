@@ -106,10 +106,7 @@ Result<ActorSpec> make_skywalking(const GathererPlan& plan, Wiring& wiring) {
   for (const skywalking::Method& method : skywalking::methods()) {
     if (!takes(options, method.signal)) continue;
     binding.grpc.push_back({method.path,
-                            [&method, upstream](const std::shared_ptr<InboundCall>& call) {
-                              method.encoding.empty() ? proxy_call(method, upstream, call)
-                                                      : store_call(method, call);
-                            },
+                            std::bind_front(serve_skywalking_call, std::cref(method), upstream),
                             upstream.has_value()});
   }
   if (takes(options, otlp_metrics))

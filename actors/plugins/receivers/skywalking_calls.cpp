@@ -137,12 +137,10 @@ class ProxiedCall : public std::enable_shared_from_this<ProxiedCall> {
 
 }  // namespace
 
-void store_call(const skywalking::Method& method, const std::shared_ptr<InboundCall>& call) {
-  std::make_shared<StoredCall>(method, call)->read();
-}
-
-void proxy_call(const skywalking::Method& method, const std::optional<Ref<GrpcClient>>& upstream,
-                const std::shared_ptr<InboundCall>& call) {
+void serve_skywalking_call(const skywalking::Method& method,
+                           const std::optional<Ref<GrpcClient>>& upstream,
+                           const std::shared_ptr<InboundCall>& call) {
+  if (!method.encoding.empty()) return std::make_shared<StoredCall>(method, call)->read();
   const auto start = [call, uploads = method.mode == Mode::proxied_stream](
                          const Result<std::shared_ptr<GrpcClientCall>>& opened) {
     if (!opened && uploads) return call->refuse(opened.error().within("cannot pass the upload on"));

@@ -6,12 +6,11 @@
 
 namespace weir {
 
-/// Stores the call's messages as they come, and answers once the last is stored.
-void store_call(const skywalking::Method& method, const std::shared_ptr<InboundCall>& call);
-
-/// Passes the call on. An agent stops reporting when such a call fails, so it gets an empty answer
-/// if there is no upstream, or none that takes calls now. So does a tenant's agent.
-void proxy_call(const skywalking::Method& method, const std::optional<Ref<GrpcClient>>& upstream,
-                const std::shared_ptr<InboundCall>& call);
+/// Stores the call's messages as they come and answers once the last is stored, or passes the call
+/// on. An agent stops reporting when a call of the second kind fails, so it gets an empty answer if
+/// there is no upstream, or none that takes calls now. So does a tenant's agent.
+void serve_skywalking_call(const skywalking::Method& method,
+                           const std::optional<Ref<GrpcClient>>& upstream,
+                           const std::shared_ptr<InboundCall>& call);
 
 }  // namespace weir
