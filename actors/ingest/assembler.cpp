@@ -27,12 +27,12 @@ Assembler::Assembler(Context& context, Settings settings)
       alarm_(*this,
              [this] { age(std::exchange(progressed_, false) || outbox_.empty() ? tick : 0s); }) {}
 
-void Assembler::restore(Reply<> done) {
+void Assembler::boot(Reply<> done) {
   settings_.queue.tell(
       &protocol::Queue::checkpoints, prefix_,
       reply<std::vector<Checkpoint>>([this, done = std::move(done)](const auto& found) mutable {
         done({});
-        if (!found) return after(tick, [this] { restore({}); });
+        if (!found) return after(tick, [this] { boot({}); });
         for (const Checkpoint& kept : *found) {
           const std::string key = kept.key.substr(prefix_.size());
           if (key == seen_key) {

@@ -23,7 +23,7 @@ class Assembler final : public Actor, public protocol::Queue {
 
   Assembler(Context& context, Settings settings);
 
-  void boot(Reply<> done) override { restore(std::move(done)); }
+  void boot(Reply<> done) override;
   void drain(Instant deadline, Reply<> done) override;
 
   void append(Append request, Attempt attempt, Reply<> done) override;
@@ -48,7 +48,6 @@ class Assembler final : public Actor, public protocol::Queue {
     size_t unanswered = 0;
   };
 
-  void restore(Reply<> done);
   bool note_if_new(const Batch& batch);
   void store(const FilterChain::Filtered& filtered, std::vector<Checkpoint> checkpoints,
              Reply<> done);

@@ -87,8 +87,7 @@ class Ingress : public std::enable_shared_from_this<Ingress> {
   [[nodiscard]] const Rules& rules() const { return rules_; }
   [[nodiscard]] RequestEvents new_events() const;
 
-  /// Where the client's events go, if there is room: a tenant's to its streams of the queues'
-  /// names.
+  /// Where the events go, if there is room: a tenant's to its own streams of the queues' names.
   [[nodiscard]] Result<std::vector<Write>> admit(const Client& client,
                                                  const Targets& targets) const;
   /// Whether it takes another request for these now.

@@ -6,7 +6,6 @@
 #include "actors/ingest/group_commit.hpp"
 #include "actors/ingest/ingress.hpp"
 #include "messages/protocols/pipe.hpp"
-#include "messages/protocols/replication.hpp"
 
 namespace weir {
 

@@ -35,7 +35,6 @@ WorkerPool::WorkerPool(Directory& directory, size_t count) {
 
 std::vector<ActorSpec> WorkerPool::specs() const {
   std::vector<ActorSpec> specs;
-  specs.reserve(workers_.size());
   for (size_t i = 0; i < workers_.size(); ++i)
     specs.push_back(
         {.name = worker_name(i), .kind = "worker", .factory = factory_of<WorkerActor>()});

@@ -113,7 +113,7 @@ class Server::Acceptor {
   }
 
   void stop() {
-    first_->stop();
+    first_->stop();  // Before the others, since it adds to them.
     for (size_t i = 1; i < loops_.size(); ++i) loops_[i].loop->stop();
   }
 

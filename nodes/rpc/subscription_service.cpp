@@ -120,9 +120,8 @@ class SubscriptionService final : public schema::Subscription::Server {
 
   void answer(NextContext& context, const Chunk& chunk) {
     uint64_t bytes = 0;
-    for (const Entry& entry : chunk.entries) {
+    for (const Entry& entry : chunk.entries)
       bytes += 64 + (entry.batch ? entry.batch->bytes().size() : 0);
-    }
     auto results = context.getResults(capnp::MessageSize{bytes / sizeof(capnp::word) + 32, 0});
     wire::write(results.initFrom(), chunk.from);
     results.setEnd(chunk.end());

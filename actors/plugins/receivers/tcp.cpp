@@ -32,13 +32,12 @@ Result<ActorSpec> make_tcp_server(const ServerPlan& plan, Wiring& wiring) {
   const Address address = plan.options["listen"].address();
   WEIR_LET(tls, server_tls(plan.options));
   WEIR_LET(pem_texts, read_pem_files(plan.options));
-  WEIR_LET(
-      port,
-      wiring.retain<TcpPort>("tcp:" + address.text(), [&]() -> Result<std::shared_ptr<TcpPort>> {
-        WEIR_LET(listener, listen_on(address));
-        return std::make_shared<TcpPort>(TcpPort{
-            std::move(listener), wiring.services().runtime.memory().intake.window(window_bytes)});
-      }));
+  const auto listen = [&]() -> Result<std::shared_ptr<TcpPort>> {
+    WEIR_LET(listener, listen_on(address));
+    return std::make_shared<TcpPort>(TcpPort{
+        std::move(listener), wiring.services().runtime.memory().intake.window(window_bytes)});
+  };
+  WEIR_LET(port, wiring.retain<TcpPort>("tcp:" + address.text(), listen));
   std::map<std::string, std::shared_ptr<TcpPort::Backlog>> receivers;
   uint32_t partitions = 1;
   std::string paths;

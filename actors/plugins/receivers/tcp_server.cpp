@@ -196,8 +196,7 @@ void TcpServer::seal(uint64_t key, TcpPort::Shard& shard) {
 }
 
 bool TcpServer::all_stored() const {
-  return std::all_of(outboxes_.begin(), outboxes_.end(),
-                     [](const auto& outbox) { return outbox.empty(); });
+  return std::ranges::all_of(outboxes_, [](const auto& outbox) { return outbox.empty(); });
 }
 
 bool TcpServer::crowded() const { return port_.partial_bytes > settings_.max_event_bytes; }
