@@ -115,6 +115,8 @@ inline constexpr Call<void(CursorName, Id)> leave{"group.leave"};
 
 /// Each side tells the homes that it knows in the mesh with this id, and keeps the later ones.
 inline constexpr Call<BusEvents(std::string, BusEvents)> share_homes{"node.share_homes"};
+/// Whether a drain is ordered, under way or done. A 0.1 node does not serve it.
+inline constexpr Call<bool()> is_draining{"node.is_draining"};
 inline constexpr Call<void()> become_broker{"node.become_broker"};
 inline constexpr Call<BrokerGossip(BrokerGossip)> gossip{"node.greet"};
 /// Says what a config would change, or what is wrong with it.

@@ -25,12 +25,18 @@ Result<Answer> list_homes(const PromotionDeps& own, const Arguments& /*arguments
   return table(rows, "no stream is merged");
 }
 
+template <class Value, class... Parameters, class... Values>
+Result<Value> ask_node(const PromotionDeps& own, const std::string& node,
+                       Call<Value(Parameters...)> method, const Values&... values) {
+  return await<Value>(node, node_timeout, [&](Reply<Value> done) {
+    own.streams.calls.call(node, method, {}, std::move(done), values...);
+  });
+}
+
 /// Tells a node the homes, and learns any later ones that it knows.
 Result<> share(const PromotionDeps& own, const std::string& node, const BusEvents& homes) {
-  WEIR_LET(theirs, await<BusEvents>(node, node_timeout, [&](Reply<BusEvents> done) {
-             own.streams.calls.call(node, calls::share_homes, {}, std::move(done),
-                                    own.mesh_identity.get()->broker.mesh, homes);
-           }));
+  WEIR_LET(theirs,
+           ask_node(own, node, calls::share_homes, own.mesh_identity.get()->broker.mesh, homes));
   learn_homes(own.homes, theirs);
   return {};
 }
@@ -76,6 +82,9 @@ Result<Row> promote_stream(const PromotionDeps& own, const std::string& stream,
     return topology->find(name) != nullptr && topology->find(name)->site == site;
   };
   Home home = own.homes.get()->at(stream);
+  std::stable_partition(home.mirrors.begin(), home.mirrors.end(), [&](const std::string& name) {
+    return is_there(name) && !topology->find(name)->draining;
+  });
   const auto chosen = std::find_if(home.mirrors.begin(), home.mirrors.end(), is_there);
   if (chosen == home.mirrors.end()) {
     if (is_there(home.primary))
@@ -89,6 +98,16 @@ Result<Row> promote_stream(const PromotionDeps& own, const std::string& stream,
   home = own.homes.get()->at(stream);
   if (home.primary == successor.name)
     return report(stream, successor.name, successor.name, {}, {}, "already_there");
+  // The stream would start again on an empty log, or leave the mesh with the node.
+  if (!contains(home.mirrors, successor.name))
+    return fail(Code::invalid, "{} no longer mirrors stream {}; 'homes' lists the nodes that do",
+                successor.name, quote(stream));
+  if (ask_node(own, successor.name, calls::is_draining).value_or(successor.draining)) {
+    return fail(Code::invalid,
+                "{0} is being drained, and gives up its copy of stream {1}; promote another "
+                "mirror, or call that off with 'drain {0} --cancel'",
+                successor.name, quote(stream));
+  }
   const Member* old = topology->find(home.primary);
   const auto before = old != nullptr && old->is_up()
                           ? tail_at(own, home.primary, home, Tier::merged)
@@ -111,10 +130,7 @@ Result<Row> promote_broker(const PromotionDeps& own, const std::string& site, bo
     if (node->site != site || !node->has_role("mirror") || node->name == broker ||
         !share(own, node->name, {}))
       continue;
-    if (!dry_run)
-      WEIR_TRY(await(node->name, node_timeout, [&](Reply<> done) {
-        own.streams.calls.call(node->name, calls::become_broker, {}, std::move(done));
-      }));
+    if (!dry_run) WEIR_TRY(ask_node(own, node->name, calls::become_broker));
     return report("", broker, node->name, {}, {}, dry_run ? "would_promote" : "promoted");
   }
   return fail(Code::unavailable, "no node with the role mirror answers at site {}", quote(site));

@@ -140,6 +140,10 @@ void route_calls(const NodeState& node, Runtime& runtime) {
   SenderReceipts::serve(server, node.stores->disk());
   SecondCopy::serve(server, node.stores, node.cluster.self.id);
   PromotionGossip::serve(server, {node.calls, node.topology, node.mesh_identity, node.homes});
+  server.serve(calls::is_draining, [self = node.cluster.self, bus_state = node.bus_state,
+                                    progress = node.progress](const Caller&, Reply<bool> done) {
+    done(progress.get()->leaving || bus_state.get()->orders_cleanup(self));
+  });
   const auto locator = directory.ref<protocol::BrokerLocator>("/cluster/broker_locator");
   server.route(calls::gossip, locator, &protocol::BrokerLocator::gossip);
   server.route(calls::become_broker, locator, &protocol::BrokerLocator::promote);

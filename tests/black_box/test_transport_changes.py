@@ -182,7 +182,14 @@ def test_a_pipe_goes_on_where_it_was_at_the_mirror_that_replaces_its_own(sites, 
     )
     until(lambda: len(lines_of(out)) == 100)
     sites.add("mirror-west-2")
+    # Paused, so that it is still there to be asked.
+    mirror.shell("pause /cluster/drain_coordinator")
     sites.broker.shell("drain mirror-west")
+    dry_run = ["shell", "-c", "promote logs --to west --dry-run"]
+    until(lambda: mirror.run(*dry_run, check=False).returncode != 0)
+    assert "mirror-west is being drained" in merger.refusal("promote logs --to west")
+    # It may exit before it has answered.
+    mirror.run("shell", "-c", "resume /cluster/drain_coordinator", check=False)
     assert mirror.process.wait(60) == 0
     collector.produce("logs", numbered(100, 200))
     until(lambda: b"199" in lines_of(out))
