@@ -1,7 +1,6 @@
 #include "nodes/admin/command_runner.hpp"
 
 #include "nodes/admin/commands.hpp"
-#include "nodes/admin/tail.hpp"
 
 namespace weir::admin {
 

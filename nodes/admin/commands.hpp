@@ -2,6 +2,7 @@
 
 #include "actors/ingest/access.hpp"
 #include "actors/store/stream_access.hpp"
+#include "messages/protocols/admin.hpp"
 #include "nodes/admin/blocking_calls.hpp"
 #include "nodes/admin/command.hpp"
 #include "nodes/admin/health.hpp"
@@ -70,6 +71,10 @@ struct BackupDeps {
   std::string data_directory;
 };
 Command backup_command(const BackupDeps& node);
+
+/// Blocks. The answer is in JSON only.
+Result<Answer> read_tail(const Runtime& runtime, const StreamAccess& streams,
+                         const TailRequest& request);
 
 /// How long ago that was; null for no time.
 inline Fact age_of(const Clock& clock, std::optional<Timestamp> time) {

@@ -32,4 +32,7 @@ struct Health {
 Health assess(const HealthDeps& node, const std::vector<ActorStatus>& actors,
               const Result<StoreView>& streams);
 
+/// The node's metrics in Prometheus's text format.
+std::string render_metrics(const HealthDeps& node, Probe& rpc);
+
 }  // namespace weir::admin

@@ -1,10 +1,9 @@
-#include "nodes/admin/metrics.hpp"
-
 #include <fmt/core.h>
 
 #include "actors/runtime/vitals.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/admin/blocking_calls.hpp"
+#include "nodes/admin/health.hpp"
 #include "nodes/admin/names.hpp"
 #include "nodes/client/version.hpp"
 

@@ -1,6 +1,8 @@
 #include "nodes/admin/names.hpp"
 
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
+#include "nodes/admin/blocking_calls.hpp"
 
 namespace weir::admin {
 
@@ -33,6 +35,29 @@ std::vector<Ledger> sender_ledgers(const StoreView& streams) {
   std::vector<Ledger> ledgers = ledgers_of(streams);
   std::erase_if(ledgers, [](const Ledger& ledger) { return is_group(ledger.cursor); });
   return ledgers;
+}
+
+std::vector<std::string> values_for(Directory& directory, const Stores& stores,
+                                    const Watched<const BusState>& bus_state,
+                                    std::string_view parameter, const std::string& previous) {
+  if (parameter == "TARGET") return {"earliest", "latest"};
+  if (parameter == "MEMBER") return keys_of(bus_state.get()->topology().members);
+  if (parameter == "TENANT") return keys_of(bus_state.get()->tenants());
+  if (parameter == "TOPIC" || parameter == "PATTERN...") return bus_state.get()->topics();
+  std::vector<std::string> values;
+  if (parameter == "PATH") {
+    for (const auto& cell : directory.below("/")) values.push_back(cell->path());
+  }
+  if (!contains(std::array{"STREAM", "SENDER", "CURSOR", "GROUP"}, parameter)) return values;
+  const StoreView view = view_streams(stores).value_or(StoreView());
+  if (parameter == "STREAM") {
+    for (const StreamView& stream : view.streams) values.push_back(stream.name.text());
+    return values;
+  }
+  for (const Ledger& ledger : parameter == "SENDER" ? sender_ledgers(view) : ledgers_of(view)) {
+    if (parameter == "SENDER" || ledger.stream == previous) values.push_back(ledger.cursor);
+  }
+  return values;
 }
 
 }  // namespace weir::admin

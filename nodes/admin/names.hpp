@@ -1,6 +1,8 @@
 #pragma once
 
 #include "actors/runtime/cell.hpp"
+#include "actors/store/stores.hpp"
+#include "messages/model/control/bus_state.hpp"
 #include "messages/model/store_view.hpp"
 
 /// What operators mean by the names that they type.
@@ -17,5 +19,10 @@ bool names_sender(const std::string& wanted, const std::string& cursor);
 
 /// The ledgers of senders and gatherers, without those of consumer groups.
 std::vector<Ledger> sender_ledgers(const StoreView& streams);
+
+/// What completion offers for a command's parameter. It may block.
+std::vector<std::string> values_for(Directory& directory, const Stores& stores,
+                                    const Watched<const BusState>& bus_state,
+                                    std::string_view parameter, const std::string& previous);
 
 }  // namespace weir::admin

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "nodes/admin/commands.hpp"
-#include "nodes/admin/health.hpp"
 #include "nodes/client/version.hpp"
 
 namespace weir::admin {

@@ -1,5 +1,3 @@
-#include "nodes/admin/tail.hpp"
-
 #include <fmt/core.h>
 
 #include <condition_variable>
@@ -10,6 +8,7 @@
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
 #include "messages/codecs/text/binary_text.hpp"
+#include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
 namespace {

@@ -1,8 +1,6 @@
 #include "nodes/assembly/frontend.hpp"
 
 #include "nodes/admin/commands.hpp"
-#include "nodes/admin/metrics.hpp"
-#include "nodes/admin/parameter_values.hpp"
 
 namespace weir {
 namespace {
@@ -38,7 +36,8 @@ admin::CommandRunner make_command_runner(Runtime& runtime, Engine& engine, Confi
   };
   return {{runtime, node.stream_access(), config, node.tenants, metrics},
           std::move(commands),
-          ParameterValues{runtime.directory(), stores, node.bus_state}};
+          std::bind_front(values_for, std::ref(runtime.directory()), std::cref(stores),
+                          node.bus_state)};
 }
 
 }  // namespace
