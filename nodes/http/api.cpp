@@ -2,9 +2,9 @@
 
 #include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
 #include "messages/codecs/text/binary_text.hpp"
 #include "nodes/client/version.hpp"
-#include "nodes/http/json_response.hpp"
 
 namespace weir::http {
 namespace {
@@ -30,6 +30,34 @@ const std::map<std::string, std::string> mesh_views{
     {"tenants", "tenants list"},
     {"tokens", "tokens list"},
 };
+
+/// A percent sign that starts no escape stands for itself.
+std::string unescaped(std::string_view text, bool plus_is_space = false) {
+  std::string plain;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const std::string byte = text[at] == '%' ? from_hex(text.substr(at + 1, 2)).value_or("") : "";
+    plain += !byte.empty() ? byte[0] : text[at] == '+' && plus_is_space ? ' ' : text[at];
+    at += 2 * byte.size();
+  }
+  return plain;
+}
+
+Response json_response(std::string json, std::string_view warning = "") {
+  // Proxies refuse long headers.
+  constexpr size_t longest_warning = 2000;
+  const std::string line = printable(join(split(warning, '\n'), "; "));
+  return {.body = std::move(json),
+          .content_type = json_type,
+          .warning = std::string(shortened(line, longest_warning))};
+}
+
+/// Answers `done` with what `convert` makes of a value, or with the error in JSON.
+template <class T, class Converter>
+Reply<T> responding(Reply<Response> done, Converter convert) {
+  return Reply<T>([done = std::move(done), convert](Result<T> outcome) mutable {
+    done(outcome ? convert(std::move(*outcome)) : json_refusal(outcome.error()));
+  });
+}
 
 /// The first part of a path, and the rest without its escapes.
 std::pair<std::string, std::string> head_and_rest(const std::string& path) {
@@ -76,6 +104,31 @@ Result<std::vector<std::string>> command_for(const ApiCall& call) {
 }
 
 }  // namespace
+
+Parameters parameters_of(std::string_view query) {
+  Parameters parameters;
+  for (const std::string& pair : split(query, '&')) {
+    const size_t equals = std::min(pair.find('='), pair.size());
+    if (pair.empty()) continue;
+    parameters.emplace_back(pair.substr(0, equals),
+                            unescaped(pair.substr(std::min(equals + 1, pair.size())), true));
+  }
+  return parameters;
+}
+
+Response json_refusal(const Error& error) {
+  const std::map<Code, unsigned> statuses{
+      {Code::invalid, 400}, {Code::denied, 403}, {Code::not_found, 404}};
+  std::string body = "{\"error\":";
+  put_json_string(body, error.message);
+  return {statuses.contains(error.code) ? statuses.at(error.code) : 503, body + "}\n", json_type};
+}
+
+Reply<admin::Answer> answering(Reply<Response> done) {
+  return responding<admin::Answer>(std::move(done), [](const admin::Answer& answer) {
+    return json_response(answer.json + '\n', answer.warning);
+  });
+}
 
 void serve_report(const ApiCall& call, Reply<Response> done) {
   const auto [view, id] = head_and_rest(call.path);

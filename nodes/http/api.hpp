@@ -1,10 +1,18 @@
 #pragma once
 
 #include "nodes/http/routes.hpp"
-#include "nodes/http/url.hpp"
 
 /// The routes below /api/. They answer in JSON, and change nothing.
 namespace weir::http {
+
+inline constexpr const char* json_type = "application/json";
+
+using Parameters = std::vector<std::pair<std::string, std::string>>;
+
+Parameters parameters_of(std::string_view query);
+Response json_refusal(const Error& error);
+/// Answers `done` with a command's JSON, or with its error in JSON.
+Reply<admin::Answer> answering(Reply<Response> done);
 
 /// A request of a known caller's, with its path after the route's prefix.
 struct ApiCall {

@@ -6,7 +6,6 @@
 #include "messages/base/text.hpp"
 #include "nodes/http/api.hpp"
 #include "nodes/http/assets.hpp"
-#include "nodes/http/json_response.hpp"
 
 namespace weir::http {
 namespace {
