@@ -130,9 +130,8 @@ Result<> Configurator::start(Engine& engine) {
     // Another program has taken a port since it was found free.
     log::warning("APM does without its ports: {}", started.error().message);
     standalone_text_ = standalone_config({}, {});
-    WEIR_LET(next,
-             parse("", "").and_then([&](Config config) { return prepare(std::move(config)); }));
-    return change_to(std::move(next));
+    WEIR_LET(config, parse("", ""));
+    return change_to(std::move(config));
   }
   if (started || !managed()) return started;
   fall_back(started.error());
@@ -175,8 +174,7 @@ Result<std::string> Configurator::try_reload() {
     changes =
         (changes == "nothing changed" ? "" : changes + ", ") + "read the cluster certificate again";
   }
-  WEIR_LET(next, prepare(std::move(config)));
-  WEIR_TRY(change_to(std::move(next)));
+  WEIR_TRY(change_to(std::move(config)));
   if (!managed()) engine_->state().own_config.set(current()->text);
   const auto bus_state = engine_->state().bus_state.get();
   const Artifact* theirs = bus_state->artifact_for(
@@ -201,8 +199,7 @@ Result<> Configurator::adopt(const std::string& text) {
   WEIR_LET(config, parse(text, rolled_out));
   const std::string changes = describe_changes(*current(), config);
   const bool differs = text != current()->text;
-  WEIR_LET(next, prepare(std::move(config)));
-  WEIR_TRY(change_to(std::move(next)));
+  WEIR_TRY(change_to(std::move(config)));
   if (differs) log::info("running the broker's config {}: {}", short_hash(text), changes);
   // Until it is kept, a restart would bring back the old one's tokens. It may hold secrets.
   WEIR_LET(kept, read_file_or(kept_path(), 16 * mib, ""));
@@ -215,7 +212,8 @@ Result<> Configurator::set_gathering(bool gathering) {
   return apply(*current());
 }
 
-Result<> Configurator::change_to(Prepared next) {
+Result<> Configurator::change_to(Config config) {
+  WEIR_LET(next, prepare(std::move(config)));
   WEIR_TRY(apply(next.config));
   publish(std::move(next));
   return {};

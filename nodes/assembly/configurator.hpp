@@ -4,7 +4,7 @@
 #include "actors/ingest/authorizer.hpp"
 #include "nodes/admin/node_config.hpp"
 #include "nodes/assembly/engine.hpp"
-#include "nodes/assembly/node_options.hpp"
+#include "nodes/assembly/node.hpp"
 
 namespace weir {
 
@@ -55,7 +55,7 @@ class Configurator final : public admin::NodeConfig {
   [[nodiscard]] Result<Prepared> prepare(Config config) const;
   [[nodiscard]] Result<AuthPolicy> cluster_policy(const Config& config) const;
   Result<std::string> try_reload();
-  Result<> change_to(Prepared next);
+  Result<> change_to(Config config);
   Result<> apply(const Config& config);
   void publish(Prepared next);
   void fall_back(const Error& cause);

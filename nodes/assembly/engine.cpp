@@ -7,7 +7,6 @@
 #include "actors/control/bus.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/assembly/mesh_plan.hpp"
 #include "persistence/kv/memory_store.hpp"
 #include "persistence/state/state_store.hpp"
 

@@ -1,5 +1,3 @@
-#include "nodes/assembly/mesh_plan.hpp"
-
 #include "actors/cluster/broker_locator.hpp"
 #include "actors/cluster/config_follower.hpp"
 #include "actors/cluster/links.hpp"
@@ -18,16 +16,10 @@
 #include "actors/replication/promotion_gossip.hpp"
 #include "actors/replication/shipper.hpp"
 #include "actors/replication/site_gateway.hpp"
+#include "nodes/assembly/plan.hpp"
 
 namespace weir {
 namespace {
-
-ActorSpec part(const std::string& name, ActorFactory factory, std::string fingerprint = {}) {
-  return {.name = name,
-          .kind = name,
-          .fingerprint = std::move(fingerprint),
-          .factory = std::move(factory)};
-}
 
 ActorSpec plan_cluster(const NodeState& node, Directory& directory) {
   const MeshSetup& setup = node.setup;

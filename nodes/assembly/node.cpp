@@ -74,12 +74,10 @@ sigset_t prepare_process() {
   return signals;
 }
 
-Result<Descriptor> listen_for_operators(const Address& address, std::string_view flag) {
-  auto listener = listen_on(address);
-  if (!listener) {
-    return fail(Code::unavailable, "{}; choose another with {}", listener.error().message, flag);
-  }
-  return listener;
+Result<Descriptor> listen_for_operators(const Address& address, const std::string& flag) {
+  return listen_on(address).map_error([&](const Error& error) {
+    return Error{Code::unavailable, error.message + "; choose another with " + flag};
+  });
 }
 
 Profile profile_of(const NodeOptions& options, const Address& cluster) {
@@ -250,9 +248,7 @@ Result<> run_node(const NodeOptions& options) {
   const sigset_t signals = prepare_process();
   auto node = std::make_unique<Node>(options);
   WEIR_TRY(node->start());
-  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) {
-    node->reload();
-  }
+  for (int number = 0; sigwait(&signals, &number) == 0 && number == SIGHUP;) node->reload();
   log::info("stopping");
   Result<> closed = node->stop();
   // A job may be stuck in a write to a pipe or a dead mount. All that matters is on disk by now.

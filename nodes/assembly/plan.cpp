@@ -12,18 +12,14 @@
 #include "actors/pipe/queue.hpp"
 #include "config/pipe_streams.hpp"
 #include "messages/base/crypto.hpp"
+#include "messages/base/lookup.hpp"
 #include "nodes/assembly/filter_plan.hpp"
-#include "nodes/assembly/mesh_plan.hpp"
 
 namespace weir {
 namespace {
 
 /// Enough to keep a lane busy while its destination syncs or answers.
 constexpr uint64_t least_lane_window_bytes = 8 * mib;
-
-ActorSpec stage(const std::string& kind, ActorFactory factory) {
-  return {.name = kind, .kind = kind, .factory = std::move(factory)};
-}
 
 ActorSpec group(std::string name, std::vector<ActorSpec> children) {
   return {.name = std::move(name),
@@ -130,7 +126,6 @@ class Planner {
       WEIR_LET(spec, make(server, wiring_));
       spec.name = name;
       spec.kind = "server";
-
       spec.plugin = server.type;
       specs.push_back(std::move(spec));
     }
@@ -139,11 +134,7 @@ class Planner {
 
   [[nodiscard]] const std::set<std::string>& output_files() const { return wiring_.output_files(); }
 
-  [[nodiscard]] ActorSpec clients() const {
-    std::vector<ActorSpec> specs;
-    for (const auto& [name, spec] : wiring_.clients()) specs.push_back(spec);
-    return group("clients", std::move(specs));
-  }
+  [[nodiscard]] ActorSpec clients() const { return group("clients", values_of(wiring_.clients())); }
 
  private:
   template <class Maker>
@@ -174,10 +165,8 @@ class Planner {
     const Assembler::Settings assembler{
         filters.make, config.name, digest_of(config.gatherer["parser"].fingerprint()).substr(0, 8),
         queue, std::bind_front(&Ingest::entrance, services_.ingest)};
-    specs.push_back({.name = "assembler",
-                     .kind = "assembler",
-                     .fingerprint = specs.front().fingerprint + config.queue.text(),
-                     .factory = factory_of<Assembler>(assembler)});
+    specs.push_back(part("assembler", factory_of<Assembler>(assembler),
+                         specs.front().fingerprint + config.queue.text()));
     return specs;
   }
 
@@ -258,10 +247,10 @@ class Planner {
     ActorSpec spec{.kind = "supervisor", .fingerprint = sender.fingerprint, .escalates = true};
     const FilterPlan filters = FilterPlan::of_sender(plugins_, sender.filters);
     spec.children = {
-        stage("filter_chain", factory_of<FilterStage>(filters.make, sender.filters.fingerprint(),
-                                                      filters.fan_out, demand_of(sender, plugins_),
-                                                      ref<protocol::Stage>(path + "/dispatcher"))),
-        stage("dispatcher", factory_of<Dispatcher>(routes, sender.batch_bytes, sender.batch_wait))};
+        part("filter_chain", factory_of<FilterStage>(filters.make, sender.filters.fingerprint(),
+                                                     filters.fan_out, demand_of(sender, plugins_),
+                                                     ref<protocol::Stage>(path + "/dispatcher"))),
+        part("dispatcher", factory_of<Dispatcher>(routes, sender.batch_bytes, sender.batch_wait))};
     spec.children.insert(spec.children.end(), outlets.begin(), outlets.end());
     return spec;
   }
@@ -291,14 +280,12 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
   if (auto analyzer = apm::plan(config, services)) root.children.push_back(std::move(*analyzer));
   for (ActorSpec& spec : plan_mesh(config, node, services.runtime.directory()))
     root.children.push_back(std::move(spec));
-  root.children.push_back({.name = Stores::memory_name,
-                           .kind = "store",
-                           .plugin = "memory",
-                           .factory = store_actor(stores.memory)});
-  root.children.push_back({.name = Stores::disk_name,
-                           .kind = "store",
-                           .plugin = "disk",
-                           .factory = store_actor(stores.disk)});
+  const auto store = [](const char* name, const char* plugin, const StoreSetup& setup) {
+    return ActorSpec{
+        .name = name, .kind = "store", .plugin = plugin, .factory = store_actor(setup)};
+  };
+  root.children.push_back(store(Stores::memory_name, "memory", stores.memory));
+  root.children.push_back(store(Stores::disk_name, "disk", stores.disk));
   return root;
 }
 
