@@ -9,8 +9,8 @@ namespace {
 constexpr Duration actor_timeout = 2s;
 
 Row row_of(const ActorDeps& node, const ActorStatus& actor) {
-  Row row;
-  row.show("PATH", "path", Fact::of(actor.path))
+  return Row()
+      .show("PATH", "path", Fact::of(actor.path))
       .show("KIND", "kind", Fact::of(actor.kind))
       .add("plugin", Fact::optional(actor.plugin))
       .show("NODE", "node", Fact::of(node.name))
@@ -31,7 +31,6 @@ Row row_of(const ActorDeps& node, const ActorStatus& actor) {
       .add("errors", Fact::count(actor.errors))
       .add("problem", Fact::optional(actor.problem))
       .add("last_error", Fact::optional(actor.last_error));
-  return row;
 }
 
 Result<Answer> list_actors(const ActorDeps& node, const Arguments& arguments) {

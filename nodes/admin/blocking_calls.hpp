@@ -23,16 +23,12 @@ Result<T> await_with_retries(std::string_view whom, Duration timeout, const Send
 }
 
 /// Asks a store, again if it is just being restarted.
-template <class T, class Sender>
-Result<T> ask_store(const Sender& send) {
-  return await_with_retries<T>("the store", 10s, send,
-                               [](const Error& error) { return error.code == Code::interrupted; });
-}
-
 template <class T, class Message, class... Arguments>
 Result<T> ask_store(const Ref<protocol::Store>& store, Message message,
                     const Arguments&... arguments) {
-  return ask_store<T>([&](Reply<T> done) { store.tell(message, arguments..., std::move(done)); });
+  const auto send = [&](Reply<T> done) { store.tell(message, arguments..., std::move(done)); };
+  return await_with_retries<T>("the store", 10s, send,
+                               [](const Error& error) { return error.code == Code::interrupted; });
 }
 
 /// The streams of both stores.

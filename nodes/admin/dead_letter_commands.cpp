@@ -57,9 +57,7 @@ Result<> visit(const DeadLetterQueue& queue, uint64_t limit,
                .max_bytes = 1 * mib,
                .until = queue.first.offset + std::min(limit, queue.count)};
   for (uint64_t& next = request.from.front().offset; next < request.until;) {
-    WEIR_LET(chunk, ask_store<Chunk>([&](Reply<Chunk> done) {
-               queue.store.tell(&protocol::Store::read, request, 0s, Attempt(), std::move(done));
-             }));
+    WEIR_LET(chunk, ask_store<Chunk>(queue.store, &protocol::Store::read, request, 0s, Attempt()));
     if (chunk.entries.empty()) break;
     for (const Entry& entry : chunk.entries) {
       const auto from = static_cast<uint32_t>(std::exchange(next, entry.end) - entry.first);
@@ -79,9 +77,7 @@ std::string attribute_of(const Event& event, std::string_view name) {
 
 Row row_of(const DeadLetterQueue& queue) {
   const auto [pipe, sender] = split_cursor(queue.cursor.name);
-  Row row;
-  row.show("PIPE", "pipe", Fact::of(pipe)).show("SENDER", "sender", Fact::of(sender));
-  return row;
+  return Row().show("PIPE", "pipe", Fact::of(pipe)).show("SENDER", "sender", Fact::of(sender));
 }
 
 Result<Answer> list_dead_letters(const Stores& stores, const Arguments& arguments) {

@@ -145,8 +145,8 @@ Row row_of(const FlowDeps& node, const PipeConfig& pipe, const std::vector<Actor
   }
   std::vector<Fact> senders;
   for (const SenderConfig& sender : pipe.senders) senders.push_back(Fact::of(sender.name));
-  Row row;
-  row.show("PIPE", "name", Fact::of(pipe.name))
+  return Row()
+      .show("PIPE", "name", Fact::of(pipe.name))
       .add("path", Fact::of(path))
       .show("STATE", "state", Fact::of(state))
       .show("GATHERER", "gatherer", Fact::of(pipe.gatherer.type()))
@@ -157,7 +157,6 @@ Row row_of(const FlowDeps& node, const PipeConfig& pipe, const std::vector<Actor
       .show("OLDEST", "oldest_held_seconds", age_of(node.runtime, oldest))
       .show("RESTARTS", "restarts", Fact::count(restarts))
       .show("PROBLEM", "problem", Fact::optional(problem));
-  return row;
 }
 
 Result<Answer> pipes(const FlowDeps& node, const Arguments& /*arguments*/) {

@@ -30,16 +30,13 @@ void assess_actors(const std::vector<ActorStatus>& actors, Health& health) {
 
 void assess_merge(const Topology& topology, const std::string& subject, const MergePlan& plan,
                   const Home* home, Health& health) {
-  const auto site_of = [&](const std::string& name) {
-    return topology.find(name) == nullptr ? "" : topology.find(name)->site;
-  };
   for (const std::string& site : plan.from) {
     if (std::ranges::none_of(topology.nodes(),
                              [&](const Member* node) { return node->site == site; }))
       health.problems.push_back(
           {subject, fmt::format("it is merged from site {}, which has no node", quote(site))});
   }
-  const std::string at = home == nullptr ? "" : site_of(home->primary);
+  const std::string at = home == nullptr ? "" : topology.site_of(home->primary);
   if (at.empty()) {
     health.problems.push_back(
         {subject, home != nullptr && !home->mirrors.empty()
@@ -52,7 +49,7 @@ void assess_merge(const Topology& topology, const std::string& subject, const Me
         {subject,
          fmt::format("is merged at site {}, not {}, until a 'promote' moves it", at, plan.at)});
   std::multiset<std::string> sites = mirror_sites(plan, at);
-  for (const std::string& mirror : home->mirrors) sites.extract(site_of(mirror));
+  for (const std::string& mirror : home->mirrors) sites.extract(topology.site_of(mirror));
   for (const std::string& site : sites)
     health.problems.push_back(
         {subject,

@@ -45,34 +45,30 @@ class Families {
 
 void write_node(std::string& out, const HealthDeps& node, const ActorStatus& rpc,
                 const Health& health) {
-  Families<HealthDeps> info(out);
-  info.include(node, join({label("node", node.cluster.name()),
-                           label("site", node.cluster.self.site), label("version", version)},
-                          ","));
-  info.write("weir_node_info", "Always 1.", [](const auto&) { return 1; });
-  Families<HealthDeps> all(out);
-  all.include(node, "");
-  all.write("weir_node_problems", "Things that are stuck, as weir status lists them.",
-            [&](const auto&) { return health.problems.size(); });
-  all.write("weir_memory_in_flight_bytes", "Memory taken by events in flight.",
-            [](const auto& n) { return n.runtime.memory().used(); });
-  all.write("weir_memory_in_flight_limit_bytes", "The share of node.memory for them.",
-            [](const auto& n) { return n.runtime.memory().limit(); });
-
-  all.write("weir_rpc_published_events_total", "Events acknowledged over RPC.",
-            [&](const auto&) { return rpc.out.events; });
-  all.write("weir_rpc_errors_total", "RPC input that was malformed, oversized or denied.",
-            [&](const auto&) { return rpc.errors; });
+  const auto write = [&](const char* name, const char* help, auto value,
+                         const std::string& labels = "") {
+    Families<decltype(value)> one(out);
+    one.include(value, labels);
+    one.write(name, help, std::identity());
+  };
   const ResourceUsage usage = own_usage();
-  all.write("process_cpu_seconds_total", "CPU time used.",
-            [&](const auto&) { return to_seconds(usage.processor_time); });
-  all.write("process_resident_memory_bytes", "Resident memory.",
-            [&](const auto&) { return usage.resident_bytes; });
-  all.write("weir_group_unmirrored_commits_total",
-            "Commits answered without a copy that was down or behind.",
-            [](const auto& n) { return n.unmirrored_commits.load(); });
-  all.write("weir_broker_up", "1 while this node hears from the broker.",
-            [](const auto& n) { return n.broker.is_live(); });
+  write("weir_node_info", "Always 1.", 1,
+        join({label("node", node.cluster.name()), label("site", node.cluster.self.site),
+              label("version", version)},
+             ","));
+  write("weir_node_problems", "Things that are stuck, as weir status lists them.",
+        health.problems.size());
+  write("weir_memory_in_flight_bytes", "Memory taken by events in flight.",
+        node.runtime.memory().used());
+  write("weir_memory_in_flight_limit_bytes", "The share of node.memory for them.",
+        node.runtime.memory().limit());
+  write("weir_rpc_published_events_total", "Events acknowledged over RPC.", rpc.out.events);
+  write("weir_rpc_errors_total", "RPC input that was malformed, oversized or denied.", rpc.errors);
+  write("process_cpu_seconds_total", "CPU time used.", to_seconds(usage.processor_time));
+  write("process_resident_memory_bytes", "Resident memory.", usage.resident_bytes);
+  write("weir_group_unmirrored_commits_total",
+        "Commits answered without a copy that was down or behind.", node.unmirrored_commits.load());
+  write("weir_broker_up", "1 while this node hears from the broker.", node.broker.is_live());
 }
 
 void write_members(std::string& out, const Topology& topology) {
@@ -81,8 +77,7 @@ void write_members(std::string& out, const Topology& topology) {
   Families<uint64_t> all(out);
   for (const auto& [key, count] : counts)
     all.include(count, label("cluster", key.first) + ',' + label("state", name_of(key.second)));
-  all.write("weir_members", "Members in this node's copy of the topology.",
-            [](uint64_t count) { return count; });
+  all.write("weir_members", "Members in this node's copy of the topology.", std::identity());
 }
 
 void write_certificates(std::string& out, const HealthDeps& node) {
@@ -157,22 +152,20 @@ void write_ledgers(std::string& out, const StoreView& view, Timestamp now) {
   }
   senders.write("weir_sender_received_events_total", "Events that entered its queue.",
                 &Ledger::received);
-  senders.write("weir_sender_derived_events_total", "Events that its filters made.",
-                [](const auto& l) { return l.tally.derived; });
-  senders.write("weir_sender_replayed_events_total", "Events taken again by a seek or a replay.",
-                [](const auto& l) { return l.tally.replayed; });
-  senders.write("weir_sender_delivered_events_total", "Events delivered.",
-                [](const auto& l) { return l.tally.delivered; });
-  senders.write("weir_sender_filtered_events_total", "Events that its filters removed.",
-                [](const auto& l) { return l.tally.filtered; });
-  senders.write("weir_sender_dropped_events_total", "Events given up on and not kept.",
-                [](const auto& l) { return l.tally.dropped; });
-  senders.write("weir_sender_dead_lettered_events_total", "Events given up on and kept.",
-                [](const auto& l) { return l.tally.dead_lettered; });
-  senders.write("weir_sender_expired_events_total", "Events purged before it got to them.",
-                [](const auto& l) { return l.tally.expired; });
-  senders.write("weir_sender_damaged_events_total", "Events lost before it got to them.",
-                [](const auto& l) { return l.tally.damaged; });
+  const auto tally = [&](const char* name, const char* help, uint64_t Tally::*count) {
+    senders.write(name, help, [&](const Ledger& ledger) { return ledger.tally.*count; });
+  };
+  tally("weir_sender_derived_events_total", "Events that its filters made.", &Tally::derived);
+  tally("weir_sender_replayed_events_total", "Events taken again by a seek or a replay.",
+        &Tally::replayed);
+  tally("weir_sender_delivered_events_total", "Events delivered.", &Tally::delivered);
+  tally("weir_sender_filtered_events_total", "Events that its filters removed.", &Tally::filtered);
+  tally("weir_sender_dropped_events_total", "Events given up on and not kept.", &Tally::dropped);
+  tally("weir_sender_dead_lettered_events_total", "Events given up on and kept.",
+        &Tally::dead_lettered);
+  tally("weir_sender_expired_events_total", "Events purged before it got to them.",
+        &Tally::expired);
+  tally("weir_sender_damaged_events_total", "Events lost before it got to them.", &Tally::damaged);
   senders.write("weir_sender_held_events", "Events yet to be delivered.", &Ledger::held);
   senders.write("weir_sender_dead_letters", "Dead letters waiting for a replay or purge.",
                 &Ledger::dead_letters);

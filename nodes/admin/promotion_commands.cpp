@@ -1,4 +1,3 @@
-
 #include "actors/cluster/bus_replica.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/control/placement.hpp"
@@ -64,23 +63,20 @@ Row report(const std::string& stream, const std::string& from, const std::string
   const auto count = [](std::optional<uint64_t> number) {
     return number ? Fact::count(*number) : Fact::no_number();
   };
-  Row row;
-  row.show("STREAM", "stream",
-           stream.empty() ? Fact{"null", "the broker's topics"} : Fact::of(stream))
+  return Row()
+      .show("STREAM", "stream",
+            stream.empty() ? Fact{"null", "the broker's topics"} : Fact::of(stream))
       .show("FROM", "from", Fact::of(from))
       .show("TO", "to", Fact::of(to))
       .show("TAIL", "tail", count(events))
       .show("OLD_TAIL", "old_tail", count(before))
       .show("OUTCOME", "outcome", Fact::of(outcome));
-  return row;
 }
 
 Result<Row> promote_stream(const PromotionDeps& own, const std::string& stream,
                            const std::string& site, bool dry_run) {
   const auto topology = own.streams.cluster.topology.get();
-  const auto is_there = [&](const std::string& name) {
-    return topology->find(name) != nullptr && topology->find(name)->site == site;
-  };
+  const auto is_there = [&](const std::string& name) { return topology->site_of(name) == site; };
   Home home = own.homes.get()->at(stream);
   std::stable_partition(home.mirrors.begin(), home.mirrors.end(), [&](const std::string& name) {
     return is_there(name) && !topology->find(name)->draining;
@@ -108,10 +104,8 @@ Result<Row> promote_stream(const PromotionDeps& own, const std::string& stream,
                 "mirror, or call that off with 'drain {0} --cancel'",
                 successor.name, quote(stream));
   }
-  const Member* old = topology->find(home.primary);
-  const auto before = old != nullptr && old->is_up()
-                          ? tail_at(own, home.primary, home, Tier::merged)
-                          : std::nullopt;
+  const auto before =
+      topology->is_up(home.primary) ? tail_at(own, home.primary, home, Tier::merged) : std::nullopt;
   const auto events = tail_at(own, successor.name, home, Tier::mirror);
   if (!dry_run)
     WEIR_TRY(share(own, successor.name,

@@ -7,12 +7,11 @@ namespace weir::admin {
 namespace {
 
 Row row_of(const std::string& node, const Finding& finding, bool stuck) {
-  Row row;
-  row.add("node", Fact::of(node))
+  return Row()
+      .add("node", Fact::of(node))
       .add("subject", Fact::of(finding.subject))
       .add("message", Fact::of(finding.message))
       .add("stuck", Fact::flag(stuck));
-  return row;
 }
 
 /// Its first row is about the node, and the others are findings.

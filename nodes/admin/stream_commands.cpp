@@ -25,8 +25,8 @@ Row row_of(const StreamView& stream, const LogView& log) {
     losses.push_back(
         Row().add("first", Fact::count(loss.first)).add("end", Fact::count(loss.end)).fact());
   }
-  Row row;
-  row.show("STREAM", "name", Fact::of(stream.name.text()))
+  return Row()
+      .show("STREAM", "name", Fact::of(stream.name.text()))
       .show("TIER", "tier", Fact::of(name_of(stream.name.tier)))
       .show("PART", "partition", Fact::count(log.partition))
       .show("STORE", "store", Fact::of(stream.in_memory ? "memory" : "disk"))
@@ -44,7 +44,6 @@ Row row_of(const StreamView& stream, const LogView& log) {
       .show("DUPLICATES", "duplicates", Fact::count(log.duplicates))
       .show("LOST", "lost", Fact::count(log.lost))
       .add("losses", Fact::list(losses));
-  return row;
 }
 
 Result<Answer> list_streams(const StreamDeps& node, const Arguments& arguments) {
@@ -91,9 +90,7 @@ Result<uint64_t> edit(const StreamDeps& node, const Arguments& arguments,
     }
     return 0;
   };
-  const StreamView& chosen = *std::max_element(
-      streams.begin(), streams.end(),
-      [&](const auto& left, const auto& right) { return rank(left) < rank(right); });
+  const StreamView& chosen = *std::ranges::max_element(streams, {}, rank);
   const CursorName name{chosen.name, arguments.word(1)};
   const auto& store = chosen.in_memory ? node.stores.memory() : node.stores.disk();
   return ask_store<uint64_t>(store, &protocol::Store::edit_cursor, name, change);

@@ -110,15 +110,14 @@ Row describe_tenant(const Tenants& tenants, const std::string& name) {
   const auto found = tenants.find(name);
   Tenant tenant = found == tenants.end() ? Tenant() : found->second;
   if (name == default_tenant) tenant.streams = {"*"};
-  Row row;
-  row.show("TENANT", "name", Fact::of(name))
+  return Row()
+      .show("TENANT", "name", Fact::of(name))
       .show("STREAMS", "streams", Fact::list(tenant.streams))
       .show("DOMAINS", "domains", Fact::list(tenant.domains))
       .show("TOKENS", "tokens", Fact::count(tenant.tokens.size()))
       .show("RATE/S", "bytes_per_second", unless_zero(tenant.quota.bytes_per_second, Fact::size))
       .show("DISK", "disk_bytes", unless_zero(tenant.quota.disk_bytes, Fact::size))
       .show("MAX_STREAMS", "max_streams", unless_zero(tenant.quota.streams, Fact::count));
-  return row;
 }
 
 std::vector<Command> tenant_commands(const TenantDeps& node) {

@@ -127,6 +127,10 @@ struct Topology {
     const Member* member = find(name);
     return member != nullptr && member->is_up();
   }
+  /// Empty if there is no such member.
+  [[nodiscard]] std::string site_of(std::string_view name) const {
+    return find(name) == nullptr ? "" : find(name)->site;
+  }
   /// Weir's own nodes, in order of name.
   [[nodiscard]] std::vector<const Member*> nodes() const;
   [[nodiscard]] Error no_such_member(std::string_view name) const;
