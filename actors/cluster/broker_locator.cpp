@@ -10,13 +10,14 @@ namespace {
 constexpr Duration search_interval = 250ms;
 constexpr Duration recheck_interval = 1s;
 
-}  // namespace
-
+/// Whether `own` must stop in favour of `rival`, when two brokers find each other.
 bool must_yield(const BrokerContact& own, const BrokerContact& rival) {
   if (own.mesh == rival.mesh && own.term != rival.term) return own.term < rival.term;
   if (own.joins != rival.joins) return own.joins;
   return std::tie(own.since, own.name) > std::tie(rival.since, rival.name);
 }
+
+}  // namespace
 
 void BrokerLocator::boot(Reply<> done) {
   if (has_role_ && settings_.seeds.empty() && !is_broker()) become_broker();
@@ -100,7 +101,6 @@ void BrokerLocator::promote(Reply<> done) {
   }
   has_role_ = true;
   become_broker();
-
   done({});
 }
 

@@ -12,9 +12,6 @@ inline bool may_be_broker(const Profile& node) {
   return node.has_role("broker") || node.has_role("mirror");
 }
 
-/// Whether `own` must stop in favour of `rival`, when two brokers find each other.
-bool must_yield(const BrokerContact& own, const BrokerContact& rival);
-
 /// Finds the broker, by asking the `--join` addresses whenever there is none that answers. On a
 /// node with the broker's role it makes sure that there is no other, and then becomes the broker.
 class BrokerLocator final : public Actor, public protocol::BrokerLocator {

@@ -1,12 +1,6 @@
 #include "actors/cluster/config_follower.hpp"
 
 namespace weir {
-namespace {
-
-/// The cause of a refusal may pass, as when a port was taken.
-constexpr Duration retry_interval = 5s;
-
-}  // namespace
 
 void ConfigFollower::boot(Reply<> done) {
   settings_.bus_state.follow(*this, [this] { review(); });
@@ -48,6 +42,8 @@ void ConfigFollower::review() {
 }
 
 void ConfigFollower::on_applied(const std::string& artifact, const Result<>& outcome) {
+  // The cause of a refusal may pass, as when a port was taken.
+  constexpr Duration retry_interval = 5s;
   applying_ = false;
   retry_at_ = now() + retry_interval;
   if (!outcome) probe().stuck(outcome.error().within("cannot run the broker's config"));

@@ -406,10 +406,9 @@ void StreamReader::commit(const std::vector<Position>& positions,
   if (!stretches.empty()) commit_shared(stretches, all.reply());
   // Every holder gets them all, since a log may have moved since it was last read.
   for (const auto& [node, holder] : holders_) {
-    const bool awaited =
-        std::any_of(moves.begin(), moves.end(), [&, &own = node](const Position& position) {
-          return selector_.is_merged() || is_source(own, position.log);
-        });
+    const bool awaited = std::ranges::any_of(moves, [&, &own = node](const Position& position) {
+      return selector_.is_merged() || is_source(own, position.log);
+    });
     if (moves.empty() || (!awaited && (holder.error || !holder.located))) continue;
     access_.streams_at(node, holder.stream)
         .tell(&protocol::Streams::commit_group, {holder.stream, plan_.group}, moves,
@@ -441,11 +440,10 @@ void StreamReader::commit_shared(const std::vector<OffsetRange>& stretches, Repl
   if (holders_.empty()) all.reply()(fail(Code::unavailable, "no node has the stream now"));
   for (const auto& [node, holder] : holders_) {
     // One that is down hands its events out again when it is back.
-    const bool awaited =
-        selector_.is_merged() || std::any_of(stretches.begin(), stretches.end(),
-                                             [&, &own = node](const OffsetRange& stretch) {
-                                               return is_source(own, stretch.end.log);
-                                             });
+    const auto is_its = [&, &own = node](const OffsetRange& stretch) {
+      return is_source(own, stretch.end.log);
+    };
+    const bool awaited = selector_.is_merged() || std::ranges::any_of(stretches, is_its);
     if (!awaited && (holder.error || !holder.located)) continue;
     access_.calls.call(node, calls::commit, {}, awaited ? all.reply() : Reply<>(),
                        CursorName{holder.stream, plan_.group}, plan_.member, stretches);

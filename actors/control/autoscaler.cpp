@@ -64,12 +64,14 @@ void Autoscaler::tick() {
 void Autoscaler::review(Cluster& cluster) {
   if (!cluster.drained.empty()) {
     const std::string name = *cluster.drained.begin();
-    remove(cluster, name, "it has drained",
-           reply([&cluster, name, done = begin_action(cluster, "remove " + name, "it has drained")](
-                     const Result<>& removed) mutable {
-             if (removed) cluster.drained.erase(name);
-             done(removed);
-           }));
+    auto on_removed = [&cluster, name,
+                       done = begin_action(cluster, "remove " + name, "it has drained")](
+                          const Result<>& removed) mutable {
+      if (removed) cluster.drained.erase(name);
+      done(removed);
+    };
+    settings_.host->act(action(cluster, "remove", name, "it has drained"),
+                        reply(std::move(on_removed)));
   }
   const auto topology = settings_.topology.get();
   cluster.scaler.observe(*topology);
@@ -90,12 +92,13 @@ void Autoscaler::review(Cluster& cluster) {
         &protocol::Manager::execute, {"drain", decision.member},
         converting<std::vector<Report>>(std::move(done), [](const auto&) { return Result<>(); }));
   }
-  remove(cluster, decision.member, decision.reason,
-         reply([this, name = decision.member,
-                done = std::move(done)](const Result<>& removed) mutable {
-           if (!removed) return done(removed);
-           settings_.controller.tell(&protocol::Controller::forget, name, std::move(done));
-         }));
+  auto on_removed = [this, name = decision.member,
+                     done = std::move(done)](const Result<>& removed) mutable {
+    if (!removed) return done(removed);
+    settings_.controller.tell(&protocol::Controller::forget, name, std::move(done));
+  };
+  settings_.host->act(action(cluster, "remove", decision.member, decision.reason),
+                      reply(std::move(on_removed)));
 }
 
 void Autoscaler::start(Cluster& cluster, const Scaler::Decision& decision) {
@@ -122,11 +125,6 @@ void Autoscaler::start(Cluster& cluster, const Scaler::Decision& decision) {
         if (!listed) return started(listed);
         settings_.host->act(wanted, std::move(started));
       }));
-}
-
-void Autoscaler::remove(Cluster& cluster, const std::string& member, const std::string& reason,
-                        Reply<> done) {
-  settings_.host->act(action(cluster, "remove", member, reason), std::move(done));
 }
 
 ScalingAction Autoscaler::action(const Cluster& cluster, std::string verb, std::string member,

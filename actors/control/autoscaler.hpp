@@ -44,7 +44,6 @@ class Autoscaler final : public Actor, public protocol::Autoscaler {
   void tick();
   void review(Cluster& cluster);
   void start(Cluster& cluster, const Scaler::Decision& decision);
-  void remove(Cluster& cluster, const std::string& member, const std::string& reason, Reply<> done);
   [[nodiscard]] ScalingAction action(const Cluster& cluster, std::string verb, std::string member,
                                      std::string reason) const;
   /// Records a decision, and makes the reply that ends it.

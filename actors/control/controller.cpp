@@ -72,16 +72,12 @@ void Controller::forget(std::string member, Reply<> done) {
 
 // A change that fails needs no retry: members and the summarizer repeat what the topology lacks.
 void Controller::on_event(const BusEvent& event) {
-  change(
-      [event](Lifecycle& lifecycle) {
-        if (event.type == EventType::member_fault) {
-          lifecycle.on_fault(event.as<Member>());
-        } else {
-          lifecycle.on_status(event.type, event.as<Member>());
-        }
-        return Result<>();
-      },
-      {});
+  const auto note = [event](Lifecycle& lifecycle) {
+    event.type == EventType::member_fault ? lifecycle.on_fault(event.as<Member>())
+                                          : lifecycle.on_status(event.type, event.as<Member>());
+    return Result<>();
+  };
+  change(note, {});
 }
 
 void Controller::assign_homes() {

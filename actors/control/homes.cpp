@@ -1,6 +1,6 @@
 #include "actors/control/homes.hpp"
 
-#include "messages/base/text.hpp"
+#include <algorithm>
 
 namespace weir {
 namespace {
@@ -10,9 +10,7 @@ namespace {
 const Member* choose(const Topology& topology, const Homes& homes, const Home& home,
                      const std::string& site, bool merges) {
   const auto rank = [&](const Member& node) {
-    const auto serves = [&](const auto& other) {
-      return other.second.primary == node.name || contains(other.second.mirrors, node.name);
-    };
+    const auto serves = [&](const auto& other) { return other.second.is_at(node.name); };
     return std::pair(!node.has_role(merges ? "merger" : "mirror"),
                      std::count_if(homes.begin(), homes.end(), serves));
   };
@@ -21,7 +19,7 @@ const Member* choose(const Topology& topology, const Homes& homes, const Home& h
     const bool fit = node->has_role("merger") ? merges || home.epoch > 0 || node->has_role("mirror")
                                               : !merges && node->has_role("mirror");
     if (!fit || node->site != site || node->state != MemberState::active) continue;
-    if (node->name == home.primary || contains(home.mirrors, node->name)) continue;
+    if (home.is_at(node->name)) continue;
     if (best == nullptr || rank(*node) < rank(*best)) best = node;
   }
   return best;

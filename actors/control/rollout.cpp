@@ -13,11 +13,6 @@ namespace {
 constexpr Duration step_timeout = 60s;
 constexpr uint64_t largest_artifact_bytes = 1 * mib;
 
-std::string option_of(const BrokerCommand& command, const std::string& name) {
-  const auto found = command.options.find(name);
-  return found == command.options.end() ? "" : found->second;
-}
-
 }  // namespace
 
 Artifact make_artifact(const MeshIdentity& mesh, const std::string& content, Random& random) {
@@ -34,8 +29,8 @@ Rollout::Rollout(const Actor& actor, Settings settings, const MeshIdentity& mesh
       artifact_(make_artifact(mesh, content_, actor.runtime().random())),
       dry_run_(command.options.contains("dry-run")),
       done_(std::move(done)) {
-  artifact_.site = option_of(command, "site");
-  artifact_.cluster = option_of(command, "cluster");
+  if (command.options.contains("site")) artifact_.site = command.options.at("site");
+  if (command.options.contains("cluster")) artifact_.cluster = command.options.at("cluster");
 }
 
 void Rollout::note(const std::string& member, std::string outcome, std::string detail) {

@@ -3,12 +3,6 @@
 #include "actors/cluster/status_reporter.hpp"
 
 namespace weir {
-namespace {
-
-/// Members get this many more beats to find a broker that has just started.
-constexpr uint64_t starting_rounds = 4;
-
-}  // namespace
 
 void Summarizer::boot(Reply<> done) {
   subscriber_.poll();
@@ -30,6 +24,8 @@ void Summarizer::on_ping(const BusEvent& event) {
 }
 
 void Summarizer::beat() {
+  // Members get this many more beats to find a broker that has just started.
+  constexpr uint64_t starting_rounds = 4;
   const auto topology = topology_.get();
   std::erase_if(members_,
                 [&](const auto& entry) { return topology->find(entry.first) == nullptr; });
@@ -71,16 +67,10 @@ BusEvents Summarizer::summary() const {
   for (const auto& [name, watch] : members_) {
     const Member* member = topology->find(name);
     if (member == nullptr || watch.window.empty()) continue;
-    HealthStats stats = watch.window.stats();
-    stats.cluster = member->cluster;
-    stats.member = name;
-    events.push_back({EventType::member_health, std::move(stats)});
+    events.push_back({EventType::member_health, watch.window.stats(member->cluster, name)});
   }
-  for (const auto& [name, window] : clusters_) {
-    HealthStats stats = window.stats();
-    stats.cluster = name;
-    events.push_back({EventType::cluster_health, std::move(stats)});
-  }
+  for (const auto& [name, window] : clusters_)
+    events.push_back({EventType::cluster_health, window.stats(name)});
   return events;
 }
 

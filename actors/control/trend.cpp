@@ -52,7 +52,7 @@ void VitalsWindow::add(Instant time, Vitals vitals, Duration window) {
     samples_.pop_front();
 }
 
-HealthStats VitalsWindow::stats() const {
+HealthStats VitalsWindow::stats(std::string cluster, std::string member) const {
   const auto trend = [&](double Vitals::*measure) {
     std::vector<Point> points;
     points.reserve(samples_.size());
@@ -61,7 +61,9 @@ HealthStats VitalsWindow::stats() const {
     }
     return trend_of(points);
   };
-  return {.samples = static_cast<uint32_t>(samples_.size()),
+  return {.cluster = std::move(cluster),
+          .member = std::move(member),
+          .samples = static_cast<uint32_t>(samples_.size()),
           .load = trend(&Vitals::load),
           .memory = trend(&Vitals::memory),
           .in_flight = trend(&Vitals::in_flight)};

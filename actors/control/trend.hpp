@@ -16,7 +16,7 @@ class VitalsWindow {
 
   /// A gradient is a least-squares slope. A second derivative is the change from the first half's
   /// slope to the second's.
-  [[nodiscard]] HealthStats stats() const;
+  [[nodiscard]] HealthStats stats(std::string cluster = {}, std::string member = {}) const;
 
  private:
   std::deque<std::pair<Instant, Vitals>> samples_;

@@ -1,11 +1,6 @@
 #include "actors/replication/leases.hpp"
 
 namespace weir {
-namespace {
-
-constexpr size_t most_former_members = 1024;
-
-}  // namespace
 
 void Leases::learn(const Cursor& cursor, uint64_t offset) {
   if (std::exchange(generation_, cursor.generation).value_or(cursor.generation) !=
@@ -41,6 +36,7 @@ void Leases::release(const Id& member) {
 }
 
 void Leases::grant(const Id& member, Range range) {
+  constexpr size_t most_former_members = 1024;
   add_range(held_[member], range);
   for (auto& [other, ranges] : released_) {
     if (remove_range(ranges, range) && other != member) add_range(lost_[other], range);

@@ -129,14 +129,10 @@ void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& aske
                    .relayed = true};
     outbox_.push({std::move(request), end, credit_.take(flow.bytes + 1 * kib)}, flow.bytes);
   }
-  resume_after(node, throttle_->took(node, chunk, actor_.now()));
-}
-
-void Merge::resume_after(const std::string& node, Duration pause) {
+  const Duration pause = throttle_->took(node, chunk, actor_.now());
   const auto go_on = [this, node] {
     sources_.at(node).busy = false;
-    const auto topology = access_.cluster.topology.get();
-    if (topology->find(node) != nullptr) pull(node);
+    if (access_.cluster.topology.get()->find(node) != nullptr) pull(node);
   };
   pause == Duration() ? go_on() : after(pause, go_on);
 }

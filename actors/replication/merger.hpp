@@ -47,7 +47,6 @@ class Merge final : public Part {
   void start();
   void pull(const std::string& node);
   void on_chunk(const std::string& node, const std::map<Id, Position>& asked, const Chunk& chunk);
-  void resume_after(const std::string& node, Duration pause);
   void on_failure(const std::string& node, const Error& cause);
   void store(const Item& item, const Attempt& attempt, Reply<> done);
   void check_mirrors();

@@ -1,7 +1,6 @@
 #include "actors/replication/promotion_gossip.hpp"
 
 #include "actors/cluster/bus_replica.hpp"
-#include "messages/base/text.hpp"
 
 namespace weir {
 
@@ -32,13 +31,11 @@ void PromotionGossip::spread() {
   // since.
   const auto concerns = [&](const std::string& node) {
     return std::any_of(homes->begin(), homes->end(), [&](const auto& entry) {
-      const auto serves = [&](const std::string& name) {
-        return entry.second.primary == name || contains(entry.second.mirrors, name);
-      };
+      const Home& home = entry.second;
       const auto listed = topology->homes.find(entry.first);
-      const bool news =
-          listed == topology->homes.end() || listed->second.epoch < entry.second.epoch;
-      return serves(settings_.calls.self()) ? serves(node) || news : serves(node) && news;
+      const bool news = listed == topology->homes.end() || listed->second.epoch < home.epoch;
+      return home.is_at(settings_.calls.self()) ? home.is_at(node) || news
+                                                : home.is_at(node) && news;
     });
   };
   std::erase_if(told_, [&](const auto& entry) {

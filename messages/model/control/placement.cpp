@@ -31,9 +31,7 @@ Test at(const std::string& site) {
 /// Rendezvous hashing: keys spread evenly, and a node that comes or goes moves only its own.
 std::string pick(const Nodes& nodes, const std::string& key) {
   const auto weight = [&](const Member* node) { return checksum(node->name, checksum(key)); };
-  const auto best = std::max_element(
-      nodes.begin(), nodes.end(),
-      [&](const Member* left, const Member* right) { return weight(left) < weight(right); });
+  const auto best = std::ranges::max_element(nodes, {}, weight);
   return best == nodes.end() ? "" : (*best)->name;
 }
 
@@ -174,8 +172,7 @@ std::vector<std::pair<std::string, Tier>> copies_of(const Topology& topology, co
     return std::tuple(down, wanted == Tier::merged && copy.second != Tier::merged,
                       node == nullptr || node->site != self.site);
   };
-  std::stable_sort(copies.begin(), copies.end(),
-                   [&](const auto& left, const auto& right) { return rank(left) < rank(right); });
+  std::ranges::stable_sort(copies, {}, rank);
   return copies;
 }
 

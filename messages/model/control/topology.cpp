@@ -1,10 +1,8 @@
 #include "messages/model/control/topology.hpp"
 
-#include <fmt/core.h>
-
 #include <array>
 
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 
 namespace weir {
 
@@ -52,6 +50,10 @@ bool Home::merges(const std::string& site) const {
   return sources.empty() || contains(sources, site);
 }
 
+bool Home::is_at(const std::string& node) const {
+  return node == primary || contains(mirrors, node);
+}
+
 Home Home::moved_to(const Member& node, Timestamp now) const {
   Home next = *this;
   std::replace(next.mirrors.begin(), next.mirrors.end(), node.name, primary);
@@ -88,11 +90,7 @@ std::vector<const Member*> Topology::nodes() const {
 }
 
 Error Topology::no_such_member(std::string_view name) const {
-  std::vector<std::string> known;
-  known.reserve(members.size());
-  for (const auto& [other, member] : members) known.push_back(other);
-  return {Code::not_found,
-          fmt::format("there is no member {}; {}", quote(name), suggest(name, known))};
+  return no_such("member", name, keys_of(members));
 }
 
 }  // namespace weir

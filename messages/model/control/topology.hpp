@@ -101,6 +101,8 @@ struct Home {
   [[nodiscard]] bool supersedes(const Home& other) const;
   /// Whether it takes that site's events.
   [[nodiscard]] bool merges(const std::string& site) const;
+  /// Whether that node is its primary or one of its mirrors.
+  [[nodiscard]] bool is_at(const std::string& node) const;
   [[nodiscard]] uint64_t promotions() const { return epoch >> epoch_number::promotions_shift; }
   /// The next epoch, under `node`. No other node can come up with the same.
   [[nodiscard]] Home moved_to(const Member& node, Timestamp now) const;
