@@ -1,7 +1,5 @@
 #include "nodes/admin/health.hpp"
 
-#include <fmt/core.h>
-
 #include "actors/control/homes.hpp"
 #include "actors/runtime/cell.hpp"
 #include "config/pipe_streams.hpp"
@@ -17,14 +15,13 @@ void assess_actors(const std::vector<ActorStatus>& actors, Health& health) {
     if (!down.empty() && is_within(actor.path, down)) continue;
     if (actor.state == ActorState::failed || actor.state == ActorState::restarting) {
       down = actor.path;
-      health.problems.push_back(
-          {actor.path, fmt::format("{}: {}", name_of(actor.state), actor.last_error)});
+      health.problem(actor.path, "{}: {}", name_of(actor.state), actor.last_error);
     } else if (actor.state == ActorState::paused) {
-      health.problems.push_back({actor.path, "paused"});
+      health.problem(actor.path, "paused");
     } else if (!actor.problem.empty()) {
-      health.problems.push_back({actor.path, actor.problem});
+      health.problem(actor.path, "{}", actor.problem);
     }
-    if (!actor.note.empty()) health.notes.push_back({actor.path, actor.note});
+    if (!actor.note.empty()) health.note(actor.path, "{}", actor.note);
   }
 }
 
@@ -33,34 +30,26 @@ void assess_merge(const Topology& topology, const std::string& subject, const Me
   for (const std::string& site : plan.from) {
     if (std::ranges::none_of(topology.nodes(),
                              [&](const Member* node) { return node->site == site; }))
-      health.problems.push_back(
-          {subject, fmt::format("it is merged from site {}, which has no node", quote(site))});
+      health.problem(subject, "it is merged from site {}, which has no node", quote(site));
   }
   const std::string at = home == nullptr ? "" : topology.site_of(home->primary);
   if (at.empty()) {
-    health.problems.push_back(
-        {subject, home != nullptr && !home->mirrors.empty()
-                      ? fmt::format("its primary {} is gone; promote a mirror", home->primary)
-                      : fmt::format("site {} has no active node with the role merger", plan.at)});
-    return;
+    if (home != nullptr && !home->mirrors.empty())
+      return health.problem(subject, "its primary {} is gone; promote a mirror", home->primary);
+    return health.problem(subject, "site {} has no active node with the role merger", plan.at);
   }
   if (at != plan.at)
-    health.notes.push_back(
-        {subject,
-         fmt::format("is merged at site {}, not {}, until a 'promote' moves it", at, plan.at)});
+    health.note(subject, "is merged at site {}, not {}, until a 'promote' moves it", at, plan.at);
   std::multiset<std::string> sites = mirror_sites(plan, at);
   for (const std::string& mirror : home->mirrors) sites.extract(topology.site_of(mirror));
   for (const std::string& site : sites)
-    health.problems.push_back(
-        {subject,
-         fmt::format("site {} has no node with the role mirror to copy it to", quote(site))});
+    health.problem(subject, "site {} has no node with the role mirror to copy it to", quote(site));
 }
 
 void assess_transport(const HealthDeps& node, Health& health) {
   if (const uint64_t commits = node.unmirrored_commits.load(); commits > 0) {
-    health.notes.push_back(
-        {"groups",
-         fmt::format("{} commits were answered without a copy that was down or behind", commits)});
+    health.note("groups", "{} commits were answered without a copy that was down or behind",
+                commits);
   }
   const auto plan = node.cluster.transport.get();
   const auto homes = node.cluster.homes.get();
@@ -84,20 +73,18 @@ void assess_placement(const HealthDeps& node, Health& health) {
   const auto config = node.config.current();
   for (const Setting& pipe : config->all_pipes.items) {
     if (!running.contains(pipe.key))
-      health.problems.push_back(
-          {"pipe " + pipe.key, "runs on no node, since none that is up fits its 'place'"});
+      health.problem("pipe " + pipe.key, "runs on no node, since none that is up fits its 'place'");
   }
 }
 
 void assess_settings(const HealthDeps& node, Health& health) {
   constexpr Duration notice = 14 * 24h;
-  for (const std::string& note : node.config.notes()) health.notes.push_back({"config", note});
+  for (const std::string& note : node.config.notes()) health.note("config", "{}", note);
   for (const auto& [listener, expiry] : node.config.certificate_expiries()) {
     if (expiry <= node.runtime.wall()) {
-      health.problems.push_back(
-          {listener, "its certificate expired at " + format_timestamp(expiry)});
+      health.problem(listener, "its certificate expired at {}", format_timestamp(expiry));
     } else if (expiry <= node.runtime.wall() + notice) {
-      health.notes.push_back({listener, "its certificate expires at " + format_timestamp(expiry)});
+      health.note(listener, "its certificate expires at {}", format_timestamp(expiry));
     }
   }
 }
@@ -134,11 +121,10 @@ void assess_tenant_stream(const StreamView& stream, const Config& config, Health
     const bool is_its = queue_of(pipe) == stream.name.name || source_of(pipe) == stream.name.name;
     if (events == 0 || !is_its || pipe["senders"].items.empty() || reading.contains(pipe.key))
       continue;
-    health.notes.push_back(
-        {"stream " + stream.name.text(),
-         fmt::format("has {} events that no sender of pipe {} takes; {}", events, pipe.key,
-                     queue_of(pipe) == stream.name.name ? "one with 'tenants: all' would"
-                                                        : "give it a pipe of its own")});
+    health.note("stream " + stream.name.text(), "has {} events that no sender of pipe {} takes; {}",
+                events, pipe.key,
+                queue_of(pipe) == stream.name.name ? "one with 'tenants: all' would"
+                                                   : "give it a pipe of its own");
   }
 }
 
@@ -147,40 +133,35 @@ void assess_streams(const StoreView& view, const Homes& homes, const Config& con
   for (const StreamView& stream : view.streams) {
     const std::string subject = "stream " + stream.name.text();
     assess_tenant_stream(stream, config, health);
-    if (!stream.refusal.empty()) health.problems.push_back({subject, stream.refusal});
+    if (!stream.refusal.empty()) health.problem(subject, "{}", stream.refusal);
     for (const LogView& log : stream.logs) {
       for (const Loss& loss : log.losses) {
         if (loss.end <= log.head) continue;
-        health.notes.push_back(
-            {subject, fmt::format("{} events of partition {} are lost to damage, offsets {} to {}",
-                                  loss.end - loss.first, log.partition, loss.first, loss.end - 1)});
+        health.note(subject, "{} events of partition {} are lost to damage, offsets {} to {}",
+                    loss.end - loss.first, log.partition, loss.first, loss.end - 1);
       }
     }
   }
   for (const Ledger& ledger : sender_ledgers(view)) {
     const std::string subject = "sender " + ledger.cursor;
-    if (!ledger.balanced()) health.problems.push_back({subject, "its ledger does not balance"});
+    if (!ledger.balanced()) health.problem(subject, "its ledger does not balance");
     if (ledger.dead_letters > 0) {
-      health.notes.push_back({subject, fmt::format("has {} dead letters", ledger.dead_letters)});
+      health.note(subject, "has {} dead letters", ledger.dead_letters);
     }
     const uint64_t missed = ledger.tally.dropped + ledger.tally.expired;
     if (missed > 0) {
-      health.notes.push_back(
-          {subject, fmt::format("has dropped or skipped {} events in all", missed)});
+      health.note(subject, "has dropped or skipped {} events in all", missed);
     }
     if (!holds_for_nobody(ledger, homes)) continue;
     const auto [pipe, sender] = split_cursor(ledger.cursor);
     if (config.all_pipes[pipe]["senders"][sender]) {
-      health.problems.push_back(
-          {subject,
-           fmt::format("waits for a node that runs it, and holds {} events", ledger.held)});
+      health.problem(subject, "waits for a node that runs it, and holds {} events", ledger.held);
       continue;
     }
-    health.problems.push_back(
-        {subject,
-         fmt::format("is not running, and holds {} events; configure it, or release them with "
-                     "'cursors delete {} {}'",
-                     ledger.held, ledger.stream, ledger.cursor)});
+    health.problem(subject,
+                   "is not running, and holds {} events; configure it, or release them with "
+                   "'cursors delete {} {}'",
+                   ledger.held, ledger.stream, ledger.cursor);
   }
 }
 
@@ -196,7 +177,7 @@ Health assess(const HealthDeps& node, const std::vector<ActorStatus>& actors,
   if (streams) {
     assess_streams(*streams, *node.cluster.homes.get(), *node.config.current(), health);
   } else {
-    health.problems.push_back({"/store", streams.error().message});
+    health.problem("/store", "{}", streams.error().message);
   }
   return health;
 }

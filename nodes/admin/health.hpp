@@ -1,7 +1,6 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include <fmt/core.h>
 
 #include "actors/store/stream_access.hpp"
 #include "nodes/admin/node_config.hpp"
@@ -25,6 +24,16 @@ struct Finding {
 };
 
 struct Health {
+  template <class... Values>
+  void problem(std::string subject, fmt::format_string<Values...> text, Values&&... values) {
+    problems.push_back({std::move(subject), fmt::format(text, std::forward<Values>(values)...)});
+  }
+
+  template <class... Values>
+  void note(std::string subject, fmt::format_string<Values...> text, Values&&... values) {
+    notes.push_back({std::move(subject), fmt::format(text, std::forward<Values>(values)...)});
+  }
+
   std::vector<Finding> problems;  ///< Something is stuck now.
   std::vector<Finding> notes;     ///< Worth knowing, though data flows.
 };
