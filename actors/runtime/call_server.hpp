@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "actors/runtime/watched.hpp"
+#include "messages/base/text.hpp"
 #include "messages/protocols/cluster.hpp"
 #include "messages/protocols/ref.hpp"
 
@@ -20,7 +21,7 @@ class CallServer {
   /// block.
   template <class Answer, class... Parameters, class Handler>
   void serve(Call<Answer(Parameters...)> method, Handler handler) const {
-    add(method.name,
+    auto packed = std::make_shared<const PackedHandler>(
         [handler](const Caller& caller, std::string_view request, Reply<std::string> done) {
           auto arguments = unpack<std::tuple<Parameters...>>(request);
           if (!arguments) return done(fail(arguments.error()));
@@ -31,6 +32,8 @@ class CallServer {
               [&](Parameters&... each) { handler(caller, std::move(answer), std::move(each)...); },
               *arguments);
         });
+    const std::lock_guard lock(table_->mutex);
+    table_->handlers[method.name] = std::move(packed);
   }
 
   /// Serves a call with a message to an actor. The message takes the call's parameters, then the
@@ -48,7 +51,16 @@ class CallServer {
   }
 
   void dispatch(const Caller& caller, const std::string& method, std::string_view request,
-                Reply<std::string> done) const;
+                Reply<std::string> done) const {
+    std::unique_lock lock(table_->mutex);
+    const auto found = table_->handlers.find(method);
+    const auto handler = found == table_->handlers.end() ? nullptr : found->second;
+    lock.unlock();
+    if (method.starts_with("broker.") && (!handler || broker_.get()->name != self_))
+      return done(fail(Code::unavailable, self_ + " is not the broker"));
+    if (!handler) return done(fail(Code::unavailable, self_ + " does not serve " + quote(method)));
+    (*handler)(caller, request, std::move(done));
+  }
 
  private:
   using PackedHandler = std::function<void(const Caller&, std::string_view, Reply<std::string>)>;
@@ -57,8 +69,6 @@ class CallServer {
     std::mutex mutex;
     std::map<std::string, std::shared_ptr<const PackedHandler>> handlers;
   };
-
-  void add(const std::string& method, PackedHandler handler) const;
 
   std::string self_;
   Watched<const BrokerContact> broker_;
