@@ -49,12 +49,9 @@ void LinksActor::boot(Reply<> done) {
   settings_.tenants.follow(*this, again);
   settings_.mesh_identity.follow(*this, again);
   review_terms();
-  settings_.network->accept(
-      [this, mailbox = context().mailbox()](std::shared_ptr<Link> link, const std::string& from) {
-        mailbox->post([this, link = std::move(link), from](Recipient&) {
-          if (connections_.size() < most_connections) add(link, {.place = from});
-        });
-      });
+  settings_.network->accept(callback([this](std::shared_ptr<Link> link, const std::string& from) {
+    if (connections_.size() < most_connections) add(std::move(link), {.place = from});
+  }));
   done({});
 }
 
@@ -103,11 +100,9 @@ LinksActor::Connection& LinksActor::add(std::shared_ptr<Link> link, Connection c
   Hello own{
       .name = self.name, .id = self.id, .incarnation = self.incarnation, .release = self.version};
   if (settings_.access->peers.get()->plain) own.challenge = runtime().random().id().hex();
-  const auto report = [this, mailbox = context().mailbox(), number](Result<PeerStatus> status) {
-    mailbox->post([this, number, status = std::move(status)](Recipient&) mutable {
-      status ? on_status(number, std::move(*status)) : drop(number, status.error());
-    });
-  };
+  const auto report = callback([this, number](Result<PeerStatus> status) {
+    status ? on_status(number, std::move(*status)) : drop(number, status.error());
+  });
   connection.process = runtime().spawn(context().cell().shared_from_this(),
                                        factory_of<PeerActor>(PeerActor::Settings{
                                            std::move(link), own, connection.dialled,

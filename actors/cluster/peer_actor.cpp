@@ -25,17 +25,10 @@ void PeerActor::advance(Step step) {
 }
 
 void PeerActor::boot(Reply<> done) {
-  const auto mailbox = context().mailbox();
-  settings_.link->listen({[this, mailbox](std::string message) {
-                            mailbox->post([this, message = std::move(message)](Recipient&) {
-                              advance([&] { return on_message(message); });
-                            });
-                          },
-                          [this, mailbox](const Error& cause) {
-                            mailbox->post([this, cause](Recipient&) {
-                              advance([&] { return Result<>(fail(cause)); });
-                            });
-                          }});
+  settings_.link->listen(
+      {callback(
+           [this](const std::string& message) { advance([&] { return on_message(message); }); }),
+       callback([this](const Error& cause) { advance([&] { return Result<>(fail(cause)); }); })});
   done({});
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -44,6 +45,16 @@ class Actor : public Recipient {
 
   /// A task that any thread can run, and that has this actor run `task` in its turn.
   [[nodiscard]] Task later(Task task) const;
+
+  /// The same for a function that is called again and again, with the arguments for `handler`.
+  template <class Handler>
+  [[nodiscard]] auto callback(Handler handler) const {
+    return [mailbox = context_.mailbox(), handler](auto... arguments) {
+      mailbox->post([handler, held = std::tuple(std::move(arguments)...)](Recipient&) mutable {
+        std::apply(handler, std::move(held));
+      });
+    };
+  }
 
   /// Runs `task` after the letters that are in the mailbox now.
   void defer(Task task) const { later(std::move(task))(); }

@@ -30,7 +30,7 @@ Error error_of(rd_kafka_resp_err_t code, std::string_view topic) {
 
 Producer::Producer(Context& context, const Properties& properties)
     : Actor(context),
-      wake_([this, mailbox = context.mailbox()] { mailbox->post([this](Recipient&) { poll(); }); }),
+      wake_(callback([this] { poll(); })),
       connection_(std::make_unique<Connection>(RD_KAFKA_PRODUCER, properties, on_delivery)),
       reports_(rd_kafka_queue_get_main(connection_->get())) {
   rd_kafka_queue_cb_event_enable(
