@@ -82,11 +82,6 @@ class Dial : public std::enable_shared_from_this<Dial> {
 
 }  // namespace
 
-void resolve_in_background(BlockingPool& pool, Address name,
-                           Reply<std::vector<SocketAddress>> done) {
-  pool.post([name = std::move(name), done = std::move(done)]() mutable { done(resolve(name)); });
-}
-
 void dial(Reactor& reactor, const Address& name, std::vector<SocketAddress> addresses,
           Duration timeout, Reply<Descriptor> done) {
   std::make_shared<Dial>(reactor, name, std::move(addresses), timeout, std::move(done))->start();

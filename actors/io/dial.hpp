@@ -9,9 +9,6 @@
 /// Ways to reach a server that never block. Their replies are answered on any thread.
 namespace weir {
 
-void resolve_in_background(BlockingPool& pool, Address name,
-                           Reply<std::vector<SocketAddress>> done);
-
 /// Tries each of the addresses that `name` has in turn, each for `timeout`.
 void dial(Reactor& reactor, const Address& name, std::vector<SocketAddress> addresses,
           Duration timeout, Reply<Descriptor> done);

@@ -4,7 +4,6 @@
 #include <array>
 #include <set>
 
-#include "actors/io/dial.hpp"
 #include "actors/io/refusals.hpp"
 #include "messages/base/bytes.hpp"
 
@@ -14,6 +13,8 @@ namespace {
 constexpr Duration ejection_time = 5s;
 /// How long calls wait for a slow name, when another has given an address.
 constexpr Duration slow_lookup_wait = 1s;
+/// How a server stands, best first.
+constexpr std::array rank_names{"in use", "failing", "out of reach"};
 
 }  // namespace
 
@@ -30,15 +31,15 @@ void GrpcClient::boot(Reply<> done) {
 
 void GrpcClient::look_up(const Address& name, bool first) {
   using Found = std::vector<SocketAddress>;
-  resolve_in_background(
-      runtime().pool(), name, reply<Found>([this, name, first](const Result<Found>& found) {
-        // The addresses that it had are better than none.
-        found ? use(name, *found) : probe().error(lookup_error_ = found.error());
-        if (first && --names_unanswered_ == 0) end_waiting();
-        if (!ready_ && found) after(slow_lookup_wait, [this] { end_waiting(); });
-        after(servers_.empty() ? std::min<Duration>(settings_.refresh, 1s) : settings_.refresh,
-              [this, name] { look_up(name, false); });
-      }));
+  auto done = reply<Found>([this, name, first](const Result<Found>& found) {
+    // The addresses that it had are better than none.
+    found ? use(name, *found) : probe().error(lookup_error_ = found.error());
+    if (first && --names_unanswered_ == 0) end_waiting();
+    if (!ready_ && found) after(slow_lookup_wait, [this] { end_waiting(); });
+    after(servers_.empty() ? std::min<Duration>(settings_.refresh, 1s) : settings_.refresh,
+          [this, name] { look_up(name, false); });
+  });
+  runtime().pool().post([name, done = std::move(done)]() mutable { done(resolve(name)); });
 }
 
 void GrpcClient::use(const Address& name, const std::vector<SocketAddress>& addresses) {
@@ -59,15 +60,14 @@ void GrpcClient::end_waiting() {
   for (Task& call : std::exchange(waiting_, {})) call();
 }
 
+size_t GrpcClient::rank_of(const Server& server) const {
+  return server.channel->is_failing() ? 2 : now() < server.ejected_until ? 1 : 0;
+}
+
 Result<GrpcClient::Servers::iterator> GrpcClient::pick(const std::string& pin) {
-  // Best first: in use, ejected, out of reach.
-  std::array<std::vector<Servers::iterator>, 3> ranks;
+  std::array<std::vector<Servers::iterator>, rank_names.size()> ranks;
   for (auto server = servers_.begin(); server != servers_.end(); ++server)
-    ranks
-        .at(server->second.channel->is_failing()   ? 2
-            : now() < server->second.ejected_until ? 1
-                                                   : 0)
-        .push_back(server);
+    ranks.at(rank_of(server->second)).push_back(server);
   const auto* best = std::ranges::find_if(ranks, [](const auto& rank) { return !rank.empty(); });
   if (best == ranks.end()) return fail(lookup_error_);
   if (pin.starts_with('/')) return best->at(turns_[pin]++ % best->size());
@@ -138,9 +138,7 @@ void GrpcClient::note_failure(const std::string& address, GrpcCode code) {
 Details GrpcClient::inspect() const {
   Details details;
   for (const auto& [address, server] : servers_)
-    details.emplace_back(address, server.channel->is_failing()   ? "out of reach"
-                                  : now() < server.ejected_until ? "failing"
-                                                                 : "in use");
+    details.emplace_back(address, rank_names.at(rank_of(server)));
   return details;
 }
 

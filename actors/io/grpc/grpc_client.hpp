@@ -55,6 +55,7 @@ class GrpcClient final : public Actor {
   void look_up(const Address& name, bool first);
   void use(const Address& name, const std::vector<SocketAddress>& addresses);
   void end_waiting();
+  [[nodiscard]] size_t rank_of(const Server& server) const;
   /// One of the healthiest servers: each in turn for a method, which starts with '/', and always
   /// the same one for any other `pin`.
   Result<Servers::iterator> pick(const std::string& pin);
