@@ -16,8 +16,6 @@ class LinkSocket final : public Link, public std::enable_shared_from_this<LinkSo
  public:
   LinkSocket(Reactor& reactor, std::optional<TlsContext> tls)
       : reactor_(reactor), tls_(std::move(tls)) {}
-  LinkSocket(const LinkSocket&) = delete;
-  LinkSocket& operator=(const LinkSocket&) = delete;
   ~LinkSocket() override { close(); }
 
   /// Gives it its connection, or the reason why it has none.

@@ -15,8 +15,6 @@ class TcpNetwork final : public Network {
  public:
   TcpNetwork(Reactor& reactor, BlockingPool& pool, NetworkSettings settings)
       : reactor_(reactor), pool_(pool), settings_(std::move(settings)) {}
-  TcpNetwork(const TcpNetwork&) = delete;
-  TcpNetwork& operator=(const TcpNetwork&) = delete;
   ~TcpNetwork() override { TcpNetwork::close(); }
 
   void close() override {

@@ -83,8 +83,6 @@ class ListeningPort {
   ListeningPort(Reactor& reactor, Descriptor listener,
                 const std::function<PortSettings()>& settings, SessionMaker make_session,
                 const MemoryBudget& memory);
-  ListeningPort(const ListeningPort&) = delete;
-  ListeningPort& operator=(const ListeningPort&) = delete;
   /// Closes its connections.
   ~ListeningPort();
 

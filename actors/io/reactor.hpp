@@ -42,8 +42,6 @@ class Reactor {
   };
 
   explicit Reactor(size_t threads = 1);
-  Reactor(const Reactor&) = delete;
-  Reactor& operator=(const Reactor&) = delete;
   ~Reactor();
 
   /// Runs `task` once, perhaps too early. It replaces any earlier task for the same event on the

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <future>
-#include <memory>
 #include <string>
 
 #include "messages/base/units.hpp"

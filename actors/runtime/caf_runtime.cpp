@@ -80,8 +80,6 @@ class Host final : public caf::event_based_actor, public Context {
       : event_based_actor(config), setup_(std::move(setup)) {
     ordering::hand_over(this);
   }
-  Host(const Host&) = delete;
-  Host& operator=(const Host&) = delete;
   ~Host() override { ordering::take_over(this); }
 
   using event_based_actor::enqueue;
@@ -328,20 +326,20 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
  public:
   TestRuntime(MemoryBudget memory, Random& random, Timestamp epoch)
       : CafRuntime(0, std::move(memory), random), epoch_(epoch) {
-    scheduler().run();
+    scheduler_.run();
   }
   ~TestRuntime() override {
-    scheduler().run();
-    scheduler().clock().cancel_all();
+    scheduler_.run();
+    scheduler_.clock().cancel_all();
   }
 
-  [[nodiscard]] Instant now() const override { return scheduler().clock().now(); }
+  [[nodiscard]] Instant now() const override { return scheduler_.clock().now(); }
   [[nodiscard]] Timestamp wall() const override { return epoch_ + now().time_since_epoch(); }
 
   [[nodiscard]] BlockingPool& pool() override { return pool_; }
 
   [[nodiscard]] size_t runnable() override {
-    auto& jobs = scheduler().jobs;
+    auto& jobs = scheduler_.jobs;
     if (frozen_nodes_ > 0) {
       std::erase_if(jobs, [](caf::resumable* job) {
         const auto* host = dynamic_cast<Host*>(job);
@@ -354,18 +352,18 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
   }
 
   void run_one(size_t index) override {
-    auto& jobs = scheduler().jobs;
+    auto& jobs = scheduler_.jobs;
     std::swap(jobs.front(), jobs.at(index));
-    scheduler().run_once();
+    scheduler_.run_once();
   }
 
   [[nodiscard]] std::optional<Instant> next_timer() const override {
-    const auto& schedule = scheduler().clock().schedule();
+    const auto& schedule = scheduler_.clock().schedule();
     return schedule.empty() ? std::nullopt : std::optional(schedule.begin()->first);
   }
 
   void advance_to(Instant time) override {
-    scheduler().advance_time(std::max(time - now(), Duration::zero()));
+    scheduler_.advance_time(std::max(time - now(), Duration::zero()));
   }
 
   std::unique_ptr<NodeRuntime> add_node(MemoryBudget memory) override {
@@ -373,8 +371,6 @@ class TestRuntime final : public CafRuntime<SteppedRuntime> {
   }
 
  private:
-  [[nodiscard]] Scheduler& scheduler() const { return scheduler_; }
-
   Scheduler& scheduler_ = dynamic_cast<Scheduler&>(system().scheduler());
   SteppedPool pool_{*this, system()};
   size_t frozen_nodes_ = 0;

@@ -20,8 +20,6 @@ class ThreadPool final : public BlockingPool {
   static constexpr Duration stuck_after = 100ms;
 
   ThreadPool();
-  ThreadPool(const ThreadPool&) = delete;
-  ThreadPool& operator=(const ThreadPool&) = delete;
   /// Finishes every job.
   ~ThreadPool() override;
 

@@ -30,8 +30,6 @@ class GrpcClient final : public Actor {
   GrpcClient(Context& context, Settings settings)
       : Actor(context), settings_(std::move(settings)) {}
 
-  GrpcClient(const GrpcClient&) = delete;
-  GrpcClient& operator=(const GrpcClient&) = delete;
   ~GrpcClient() override;
 
   void boot(Reply<> done) override;

@@ -124,8 +124,6 @@ class Server final : public GrpcServer {
     const auto held = loop_->lock();
     await_call();
   }
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
 
   ~Server() override {
     // Time for the answers that have been given to go out.

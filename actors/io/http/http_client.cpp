@@ -130,8 +130,6 @@ class HttpClient::Multi : public std::enable_shared_from_this<Multi> {
     // A connection for each request, so that a broken one fails no other.
     curl_multi_setopt(handle_, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
   }
-  Multi(const Multi&) = delete;
-  Multi& operator=(const Multi&) = delete;
   ~Multi() {
     for (const auto& [curl, transfer] : transfers_) curl_multi_remove_handle(handle_, curl);
     curl_multi_cleanup(handle_);

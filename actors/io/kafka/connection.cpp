@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <memory>
 #include <stdexcept>
 
 #include "messages/base/text.hpp"

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "actors/io/kafka/connection.hpp"
@@ -33,8 +34,6 @@ class Consumer {
   };
 
   Consumer(const Properties& properties, std::vector<std::string> topics, bool from_latest);
-  Consumer(const Consumer&) = delete;
-  Consumer& operator=(const Consumer&) = delete;
   ~Consumer();
 
   Result<> restore(const std::vector<Checkpoint>& checkpoints);

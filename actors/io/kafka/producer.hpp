@@ -26,8 +26,6 @@ struct Record {
 class Producer final : public Actor {
  public:
   Producer(Context& context, const Properties& properties);
-  Producer(const Producer&) = delete;
-  Producer& operator=(const Producer&) = delete;
   ~Producer() override;
 
   /// Answers once all in-sync replicas have every record.
