@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "actors/runtime/actor.hpp"
+#include "actors/runtime/part.hpp"
 #include "messages/base/backoff.hpp"
 #include "messages/base/resend_window.hpp"
 
@@ -13,7 +13,7 @@ namespace weir {
 /// Sends an actor's requests pipelined and in order, and after a failure sends all that are
 /// unanswered again, with back-off. Replies that come after it is destroyed are ignored.
 template <class Item>
-class Outbox {
+class Outbox : Part {
  public:
   using Window = ResendWindow<Item>;
   using Send = std::function<void(const Item&, const Attempt&, Reply<>)>;
@@ -23,15 +23,13 @@ class Outbox {
   Outbox(const Actor& actor, Send send, std::function<void(Item)> retire,
          std::function<void()> progress,
          std::shared_ptr<Window> window = std::make_shared<Window>())
-      : actor_(actor),
+      : Part(actor),
         send_(std::move(send)),
         retire_(std::move(retire)),
         progress_(std::move(progress)),
         window_(std::move(window)) {
     window_->rewind();
   }
-  Outbox(const Outbox&) = delete;
-  Outbox& operator=(const Outbox&) = delete;
   ~Outbox() {
     attempt_.abandon();
     if (trouble_) actor_.probe().unstuck();
@@ -51,11 +49,10 @@ class Outbox {
   void send_due() {
     if (resting_) return;
     window_->send_due([&](typename Window::Ticket ticket, const Item& item) {
-      auto on_answer = [this, alive = std::weak_ptr(alive_), ticket,
-                        attempt = attempt_](const Result<>& outcome) {
-        if (!alive.expired()) answered(ticket, attempt, outcome);
-      };
-      send_(item, attempt_, attempt_.guard(actor_.reply(std::move(on_answer))));
+      auto done = reply([this, ticket, attempt = attempt_](const Result<>& outcome) {
+        answered(ticket, attempt, outcome);
+      });
+      send_(item, attempt_, attempt_.guard(std::move(done)));
     });
   }
 
@@ -73,8 +70,7 @@ class Outbox {
       trouble_ = outcome.error();
     }
     if (std::exchange(resting_, true)) return;
-    actor_.after(backoff_.next(actor_.runtime().random()), [this, alive = std::weak_ptr(alive_)] {
-      if (alive.expired()) return;
+    after(backoff_.next(actor_.runtime().random()), [this] {
       resting_ = false;
       attempt_ = Attempt();
       window_->rewind();
@@ -83,7 +79,6 @@ class Outbox {
     });
   }
 
-  const Actor& actor_;
   Send send_;
   std::function<void(Item)> retire_;
   std::function<void()> progress_;
@@ -92,7 +87,6 @@ class Outbox {
   Backoff backoff_ = Backoff::between_actors();
   bool resting_ = false;
   std::optional<Error> trouble_;
-  std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };
 
 }  // namespace weir
