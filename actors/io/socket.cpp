@@ -27,9 +27,8 @@ void keep_alive(int socket) {
   set_option(socket, IPPROTO_TCP, TCP_KEEPCNT, 3);
 }
 
-Descriptor make_socket(const SocketAddress& address) {
-  return Descriptor(
-      ::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+Descriptor make_socket(const SocketAddress& address, int type = SOCK_STREAM) {
+  return Descriptor(::socket(address.storage.ss_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
 }  // namespace
@@ -89,8 +88,7 @@ Result<Descriptor> listen_on(const Address& address) {
 Result<Descriptor> receive_on(const Address& address) {
   WEIR_LET(candidates, resolve(address));
   const SocketAddress& chosen = candidates.front();
-  Descriptor socket(
-      ::socket(chosen.storage.ss_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Descriptor socket = make_socket(chosen, SOCK_DGRAM);
   if (!socket || ::bind(socket.get(), chosen.get(), chosen.size) != 0)
     return fail(os_error("cannot listen for UDP on " + address.text()));
   set_option(socket.get(), SOL_SOCKET, SO_RCVBUF, 8 * mib);

@@ -33,7 +33,37 @@ LikelyCause likely_cause_after(CURLcode code) {
 class CurlTransfer {
  public:
   CurlTransfer(const HttpClient::Settings& settings, HttpClient::Request request,
-               Reply<HttpClient::Answer> done);
+               Reply<HttpClient::Answer> done)
+      : body_(std::move(request.body)),
+        max_answer_bytes_(settings.max_answer_bytes),
+        done_(std::move(done)) {
+    CURL* curl = handle();
+    for (const std::string& header : request.headers)
+      curl_slist_append(headers_.get(), header.c_str());
+    curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    // Otherwise ending a request waits for its name lookup, however long that hangs.
+    curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(settings.idle_timeout / 1s));
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(settings.timeout / 1ms));
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method == "PUT" || request.method == "POST") {
+      curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body_.size()));
+      curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body_.data());
+    }
+    if (!settings.ca.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings.ca.c_str());
+    if (!settings.cert.empty()) {
+      curl_easy_setopt(curl, CURLOPT_SSLCERT, settings.cert.c_str());
+      curl_easy_setopt(curl, CURLOPT_SSLKEY, settings.key.c_str());
+    }
+    if (settings.inflates) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
+  }
 
   [[nodiscard]] CURL* handle() const { return curl_.get(); }
   void finish(CURLcode code) { done_(code == CURLE_OK ? take_answer() : fail(error_of(code))); }
@@ -46,8 +76,30 @@ class CurlTransfer {
     return size * count;
   }
 
-  [[nodiscard]] Error error_of(CURLcode code) const;
-  Result<HttpClient::Answer> take_answer();
+  [[nodiscard]] Error error_of(CURLcode code) const {
+    if (code == CURLE_UNSUPPORTED_PROTOCOL)
+      return {Code::unavailable, "the answer is not HTTP/1.1; is that port for gRPC or TLS?"};
+    return {Code::unavailable,
+            code == CURLE_WRITE_ERROR
+                ? fmt::format("the answer is over {}", format_size(max_answer_bytes_))
+                : curl_easy_strerror(code),
+            {.likely_cause = likely_cause_after(code)}};
+  }
+
+  Result<HttpClient::Answer> take_answer() {
+    const auto text_of = [&](CURLINFO what) {
+      const char* text = nullptr;
+      curl_easy_getinfo(handle(), what, &text);
+      return std::string(text == nullptr ? "" : text);
+    };
+    long status = 0;
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &seconds);
+    return HttpClient::Answer{status, std::move(received_), text_of(CURLINFO_REDIRECT_URL),
+                              std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, 24h / 1s)),
+                              text_of(CURLINFO_CONTENT_TYPE)};
+  }
 
   std::string body_;
   std::string received_;
@@ -57,64 +109,6 @@ class CurlTransfer {
       curl_slist_append(nullptr, "Expect:"), curl_slist_free_all};
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{curl_easy_init(), curl_easy_cleanup};
 };
-
-CurlTransfer::CurlTransfer(const HttpClient::Settings& settings, HttpClient::Request request,
-                           Reply<HttpClient::Answer> done)
-    : body_(std::move(request.body)),
-      max_answer_bytes_(settings.max_answer_bytes),
-      done_(std::move(done)) {
-  CURL* curl = handle();
-  for (const std::string& header : request.headers)
-    curl_slist_append(headers_.get(), header.c_str());
-  curl_easy_setopt(curl, CURLOPT_URL, request.url.c_str());
-  curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers_.get());
-  curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
-  curl_easy_setopt(curl, CURLOPT_WRITEDATA, this);
-  curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-  // Otherwise ending a request waits for its name lookup, however long that hangs.
-  curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 10L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
-  curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, static_cast<long>(settings.idle_timeout / 1s));
-  curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(settings.timeout / 1ms));
-  curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
-  if (request.method == "PUT" || request.method == "POST") {
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body_.size()));
-    curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body_.data());
-  }
-  if (!settings.ca.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, settings.ca.c_str());
-  if (!settings.cert.empty()) {
-    curl_easy_setopt(curl, CURLOPT_SSLCERT, settings.cert.c_str());
-    curl_easy_setopt(curl, CURLOPT_SSLKEY, settings.key.c_str());
-  }
-  if (settings.inflates) curl_easy_setopt(curl, CURLOPT_ACCEPT_ENCODING, "gzip");
-}
-
-Error CurlTransfer::error_of(CURLcode code) const {
-  if (code == CURLE_UNSUPPORTED_PROTOCOL)
-    return {Code::unavailable, "the answer is not HTTP/1.1; is that port for gRPC or TLS?"};
-  return {Code::unavailable,
-          code == CURLE_WRITE_ERROR
-              ? fmt::format("the answer is over {}", format_size(max_answer_bytes_))
-              : curl_easy_strerror(code),
-          {.likely_cause = likely_cause_after(code)}};
-}
-
-Result<HttpClient::Answer> CurlTransfer::take_answer() {
-  const auto text_of = [&](CURLINFO what) {
-    const char* text = nullptr;
-    curl_easy_getinfo(handle(), what, &text);
-    return std::string(text == nullptr ? "" : text);
-  };
-  long status = 0;
-  curl_off_t seconds = 0;
-  curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &status);
-  curl_easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &seconds);
-  return HttpClient::Answer{status, std::move(received_), text_of(CURLINFO_REDIRECT_URL),
-                            std::chrono::seconds(std::clamp<curl_off_t>(seconds, 0, 24h / 1s)),
-                            text_of(CURLINFO_CONTENT_TYPE)};
-}
 
 }  // namespace
 
