@@ -18,7 +18,7 @@ struct FlatBatch {
 
 using FlatBatchPtr = std::shared_ptr<const FlatBatch>;
 
-/// What one processor has made of its flat batchs, until it is harvested.
+/// What one processor has made of its input since the last checkpoint.
 class Accumulator {
  public:
   explicit Accumulator(SettingsPtr settings) : settings_(std::move(settings)) {}
@@ -32,7 +32,7 @@ class Accumulator {
   /// The same, but one with an absurd time is counted as such, in the minute of its arrival. Its
   /// texts must last until `finish`.
   void count_or_set_aside(const FlatBatch& input, Measure measure);
-  /// Ends the work on a flat batch.
+  /// Ends the work on `input`.
   void finish(const FlatBatch& input);
   /// Whether it could become a sample. It errs only towards yes.
   bool may_be_sample(const FlatBatch& input, Measure measure);
@@ -40,7 +40,7 @@ class Accumulator {
   /// Keeps an event, and returns the bundle that is to describe it.
   Bundle& bundle_for(const FlatBatch& input, Dataset dataset, const Event& event);
 
-  /// Keeps a flat batch that is all trees as its batch, which need not be compressed again.
+  /// Keeps input that is all trees as its stored batch, which need not be compressed again.
   void keep_batch(const FlatBatch& input);
 
   ProcessorOutput take_output(bool folds);

@@ -82,21 +82,20 @@ void Analyzer::start_over(const Error& cause) {
   after(is_restart ? 10ms : 1000ms, [this] { recover(); });
 }
 
-void Analyzer::take(const std::vector<FlatSlice>& flat_slices, const Attempt& attempt,
-                    Reply<> done) {
+void Analyzer::take(const std::vector<FlatSlice>& slices, const Attempt& attempt, Reply<> done) {
   if (attempt.abandoned()) return;
   if (trouble_) return done(fail(*trouble_));
   if (has_stopped_counting()) return done(fail(Code::interrupted, "the analyzer is leaving"));
-  for (const FlatSlice& flat_slice : flat_slices) {
-    const Origin& origin = *flat_slice.slice.origin;
-    if (flat_slice.slice.attempt.abandoned()) continue;
+  for (const FlatSlice& taken : slices) {
+    const Origin& origin = *taken.slice.origin;
+    if (taken.slice.attempt.abandoned()) continue;
     const bool afar = origin.afar || origin.identity.has_copies;
     if (!progresses_[origin.log].owned && (afar || !peers().empty())) {
       // That log alone is read again later, and the sender's others go on.
-      flat_slice.slice.attempt.abandon();
+      taken.slice.attempt.abandon();
       claim(origin.log, lineage_of(origin), afar);
     } else {
-      count_once(flat_slice);
+      count_once(taken);
     }
   }
   open_.waiting.push_back(std::move(done));
@@ -104,8 +103,8 @@ void Analyzer::take(const std::vector<FlatSlice>& flat_slices, const Attempt& at
   if (!due_at_) alarm_.ring_by(due_at_.emplace(now() + checkpoint_delay));
 }
 
-void Analyzer::count_once(const FlatSlice& flat_slice) {
-  const Slice& slice = flat_slice.slice;
+void Analyzer::count_once(const FlatSlice& taken) {
+  const Slice& slice = taken.slice;
   Progress& progress = progresses_[slice.origin->log];
   const Range offsets{slice.origin->offset_of(slice.begin),
                       slice.origin->offset_of(slice.end - 1) + 1};
@@ -118,7 +117,7 @@ void Analyzer::count_once(const FlatSlice& flat_slice) {
     receipts_.add(events);
   }
   const Range fresh = first_gap(counted, offsets.first);
-  FlatBatchPtr input = flat_slice.input;
+  FlatBatchPtr input = taken.input;
   if (fresh.first != offsets.first || fresh.end < offsets.end) {
     for (uint32_t i = slice.begin; i < slice.end; ++i)
       repeats_ += covers(counted, slice.origin->offset_of(i)) ? 1 : 0;

@@ -43,7 +43,7 @@ class Analyzer final : public Actor {
   void drain(Instant deadline, Reply<> done) override;
   [[nodiscard]] Details inspect() const override;
 
-  void take(const std::vector<FlatSlice>& flat_slices, const Attempt& attempt, Reply<> done);
+  void take(const std::vector<FlatSlice>& slices, const Attempt& attempt, Reply<> done);
   /// Answers once queries see all that it has taken.
   void flush(Reply<> done);
   void release_claim(const std::string& claimant, const Id& log, const Lineage& lineage,
@@ -78,7 +78,7 @@ class Analyzer final : public Actor {
 
   void start_over(const Error& cause);
   void recover();
-  void count_once(const FlatSlice& flat_slice);
+  void count_once(const FlatSlice& taken);
   void hurry();
   void checkpoint();
   void commit(Commit commit, Gather<ProcessorOutput>::Outcomes outputs);

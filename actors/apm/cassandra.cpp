@@ -107,11 +107,11 @@ Result<bool> CassandraUploader::send_some(Store& store, Timestamp now, Uploaded&
 
 Result<QueryResult> ask_cassandra(const Settings& settings, const Query& query) {
   WEIR_LET(session, CqlSession::open(settings.cassandra));
-  QueryResult findings{.of_all_nodes = true};
+  QueryResult result{.of_all_nodes = true};
   const auto by_trace = session.prepare(
       in_keyspace(R"(SELECT tree FROM "{}".trees WHERE tenant = ? AND trace_id = ?)", settings));
   // Until something has been sent, there are no tables.
-  if (!by_trace && by_trace.error().code == Code::not_found) return findings;
+  if (!by_trace && by_trace.error().code == Code::not_found) return result;
   if (!by_trace) return fail(by_trace.error());
   WEIR_LET(by_tree,
            session.prepare(in_keyspace(
@@ -139,8 +139,8 @@ Result<QueryResult> ask_cassandra(const Settings& settings, const Query& query) 
   };
   for (const std::string& trace : traces)
     WEIR_TRY(session.select(*by_trace, {query.tenant, trace}, offer));
-  findings.merge(selection.finish());
-  return findings;
+  result.merge(selection.finish());
+  return result;
 }
 
 }  // namespace weir::apm

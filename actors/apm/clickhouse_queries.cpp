@@ -160,13 +160,12 @@ Result<> read_business(ClickHouseSession& session, const Query& query,
 
 Result<QueryResult> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now) {
   ClickHouseSession session(settings);
-  QueryResult findings{.of_all_nodes = true};
-  const Result<> read = query.dataset
-                            ? read_business(session, query, findings.events)
-                            : read_reports(session, settings, query, now, findings.groups);
+  QueryResult result{.of_all_nodes = true};
+  const Result<> read = query.dataset ? read_business(session, query, result.events)
+                                      : read_reports(session, settings, query, now, result.groups);
   // Until something has been sent, there are no tables.
   if (!read && !ClickHouseSession::is_missing(read.error())) return fail(read.error());
-  return findings;
+  return result;
 }
 
 }  // namespace weir::apm

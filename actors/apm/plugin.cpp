@@ -17,14 +17,14 @@ class ApmForwarder final : public Forwarder {
       : analyzer_(std::move(analyzer)), tenant_(std::move(tenant)), clock_(clock) {}
 
   void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) override {
-    std::vector<FlatSlice> flat_slices;
+    std::vector<FlatSlice> slices;
     for (const Slice& slice : delivery) {
       auto input = flatten(slice, slice.origin->tenant.empty() ? tenant_ : slice.origin->tenant,
                            clock_.wall());
       if (!input) return done(fail(input.error()));
-      flat_slices.push_back({slice, std::move(*input)});
+      slices.push_back({slice, std::move(*input)});
     }
-    analyzer_.tell(&Analyzer::take, std::move(flat_slices), attempt, std::move(done));
+    analyzer_.tell(&Analyzer::take, std::move(slices), attempt, std::move(done));
   }
 
  private:

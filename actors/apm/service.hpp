@@ -18,7 +18,7 @@ class Service {
   [[nodiscard]] bool shares_store_for(const Query& query) const;
   /// Answers once the store that has the query's data has all that this node has taken.
   void settle(const Query& query, Reply<> done) const;
-  /// This node's findings, or those of an outside store. It blocks.
+  /// What this node finds, or what an outside store does. It blocks.
   [[nodiscard]] Result<QueryResult> answer(const Query& query) const;
 
  private:

@@ -69,7 +69,7 @@ void CursorReader::on_cursors(const CursorSet& set) {
         follow();
       });
     }
-    if (recalling_) continue;
+    if (recovering_) continue;
     feed->read_until(member.cursor.mode == CursorMode::replay ? member.cursor.limit : UINT64_MAX);
   }
   watch(set.stamp);
@@ -78,10 +78,10 @@ void CursorReader::on_cursors(const CursorSet& set) {
 void CursorReader::keep_receipts(std::shared_ptr<SenderReceipts> receipts,
                                  SenderReceipts::Recovery recovery) {
   settings_.receipts = std::move(receipts);
-  recalling_ = true;
+  recovering_ = true;
   recovery.then = [this, life = life_, then = std::move(recovery.then)](bool whole) {
     if (life.abandoned()) return;
-    recalling_ = false;
+    recovering_ = false;
     then(whole);
     if (stops_) return read_up_to_stops();
     if (!feeds_.empty()) follow();
@@ -98,7 +98,7 @@ void CursorReader::stop_at(const std::vector<Position>& tails) {
 void CursorReader::read_up_to_stops() {
   for (const auto& [partition, feed] : feeds_) {
     const uint64_t stop = stops_.value()[partition];
-    if (!recalling_) feed->read_until(stop);
+    if (!recovering_) feed->read_until(stop);
   }
 }
 

@@ -45,7 +45,7 @@ class CursorReader : Part {
   std::map<uint32_t, std::unique_ptr<Feed>> feeds_;
   std::optional<std::map<uint32_t, uint64_t>> stops_;
   std::optional<std::pair<CursorMode, Start>> opened_as_;
-  bool recalling_ = false;
+  bool recovering_ = false;
   Attempt watch_;
   Backoff backoff_ = Backoff::between_actors();
 };

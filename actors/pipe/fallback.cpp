@@ -151,12 +151,11 @@ void Fallback::recover(Instant now, Random& random) {
 
 bool Fallback::triage_first(const Error& error, Random& random) {
   Piece& first = pieces_.front();
-  const LikelyCause likely_cause = error.advice.likely_cause;
+  const LikelyCause cause = error.advice.likely_cause;
   const bool limited = policy_.max_attempts > 0;
   const bool alone = count_of(first.delivery) == 1;
   // With few tries, doubt would end in giving up on all, so it is better to look for the bad event.
-  const bool rejected =
-      error.code == Code::invalid || (limited && likely_cause == LikelyCause::content);
+  const bool rejected = error.code == Code::invalid || (limited && cause == LikelyCause::content);
   if (rejected && !alone) {
     halve_first();
     return false;
@@ -167,17 +166,17 @@ bool Fallback::triage_first(const Error& error, Random& random) {
     backoff_.reset();
     return false;
   }
-  if (likely_cause == LikelyCause::none) return true;
-  if (likely_cause == LikelyCause::size && (!alone || failures < tries_when_short_of_room)) {
+  if (cause == LikelyCause::none) return true;
+  if (cause == LikelyCause::size && (!alone || failures < tries_when_short_of_room)) {
     if (!alone && failures > 2) halve_first();
     return true;
   }
-  first.evidence.note_failure(successes_, alone || likely_cause == LikelyCause::kind);
-  if (likely_cause == LikelyCause::kind) return triage_kind(error);
+  first.evidence.note_failure(successes_, alone || cause == LikelyCause::kind);
+  if (cause == LikelyCause::kind) return triage_kind(error);
   // A destination that is short of time or room always gets its pause.
-  if (alone) return triage_event(error, random) || (likely_cause == LikelyCause::size && !canary_);
+  if (alone) return triage_event(error, random) || (cause == LikelyCause::size && !canary_);
   // Most failures without a cause pass by themselves.
-  if (likely_cause == LikelyCause::unknown && failures == 1 && !first.evidence.others_passed())
+  if (cause == LikelyCause::unknown && failures == 1 && !first.evidence.others_passed())
     return true;
   halve_first();
   return false;
@@ -207,10 +206,10 @@ bool Fallback::triage_kind(const Error& error) {
 
 bool Fallback::triage_event(const Error& error, Random& random) {
   const Piece& first = pieces_.front();
-  const LikelyCause likely_cause = error.advice.likely_cause;
+  const LikelyCause cause = error.advice.likely_cause;
   const bool all_tried = std::ranges::all_of(
       pieces_, [](const Piece& piece) { return piece.evidence.failed_alone(); });
-  if (first.evidence.proven(likely_cause) ||
+  if (first.evidence.proven(cause) ||
       (all_tried && first.evidence.proven_without_more_canaries(pieces_.size() == 1))) {
     give_up(pieces_.begin(), error);
     backoff_.reset();
@@ -222,9 +221,9 @@ bool Fallback::triage_event(const Error& error, Random& random) {
       measure(first.delivery).bytes >= (full_ ? large_event_bytes_when_full : large_event_bytes);
   // Whoever refuses our key refuses an empty request too. But a server that is in trouble, or wants
   // another format, may well take it.
-  const bool empty_tells = likely_cause == LikelyCause::content
+  const bool empty_tells = cause == LikelyCause::content
                                ? first.evidence.others_passed()
-                               : likely_cause == LikelyCause::unknown && all_tried && large;
+                               : cause == LikelyCause::unknown && all_tried && large;
   if (empty_tells && (pieces_.size() == 1 || failed_canaries_ % 4 == near_canaries)) {
     canary_ = pieces_.end();
   } else if (pieces_.size() > 1) {

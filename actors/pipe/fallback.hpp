@@ -49,7 +49,7 @@ struct Concurrency {
 /// destination is tried again with back-off. A rejected delivery is halved until the bad event is
 /// alone.
 ///
-/// A failure that leaves a `LikelyCause` is halved too. The event that then fails alone is a
+/// A failure that has a `LikelyCause` is halved too. The event that then fails alone is a
 /// suspect, and later events are sent ahead of it, one at a time, as canaries. It is given up on
 /// only if they go through while it keeps failing.
 class Fallback {

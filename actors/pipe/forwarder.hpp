@@ -19,7 +19,7 @@ class Forwarder {
   /// - `Code::invalid`: the destination has said that an event is bad, or the request too large.
   ///   The delivery is halved, and an event that fails alone becomes a dead letter.
   /// - Any other code: it is tried again. Give `RetryAdvice::likely_cause` if the events may be the
-  /// cause.
+  ///   cause.
   virtual void send(const Delivery& delivery, const Attempt& attempt, Reply<> done) = 0;
 
   /// Sends a request without events, which shows that the way to the destination is open.

@@ -58,10 +58,10 @@ void Selection::look_in(const Payload& events, uint64_t bundle) {
 }
 
 QueryResult Selection::finish() {
-  QueryResult findings{.left_out = matched_ - events_.size()};
-  if (bytes_ > most_found_bytes) findings.warning = too_much_found;
-  for (auto& [rank, event] : events_) findings.events.push_back(std::move(event));
-  return findings;
+  QueryResult result{.left_out = matched_ - events_.size()};
+  if (bytes_ > most_found_bytes) result.warning = too_much_found;
+  for (auto& [rank, event] : events_) result.events.push_back(std::move(event));
+  return result;
 }
 
 }  // namespace weir::apm

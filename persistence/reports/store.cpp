@@ -9,7 +9,7 @@ namespace {
 
 /// A period is rolled up this long after its end, when little more is to come.
 constexpr Duration grace = 2min;
-/// A dataset of their own, where no compaction rewrites them.
+/// Journals have a key space of their own, where no compaction rewrites them.
 constexpr Space journal_space = first_own_space + dataset_count;
 constexpr Duration progress_horizon = 90 * 24h;
 /// The room of what is purged may come back only with a compaction.
@@ -124,7 +124,7 @@ Result<size_t> Store::fold(WriteSet& writes, const std::vector<const Table*>& ta
                            const std::vector<Piece>& pieces) {
   BlockWriter blocks = writer_of(writes);
   for (const Piece& piece : pieces) add_blocks(piece, blocks);
-  NameLimiter caps(writes, settings_.limits, now);
+  NameLimiter limiter(writes, settings_.limits, now);
   const auto add = [&](std::string_view tenant, const Key& key, const Series& series) {
     for (size_t grain = 0; grain < period_lengths.size(); ++grain) {
       const Minute length = period_lengths.at(grain);
@@ -135,7 +135,7 @@ Result<size_t> Store::fold(WriteSet& writes, const std::vector<const Table*>& ta
   for (const Table* table : tables) {
     for (const Table::Row& row : table->rows()) {
       auto [tenant, key] = row.name();
-      WEIR_LET(overflows, caps.admit(tenant, key));
+      WEIR_LET(overflows, limiter.admit(tenant, key));
       add(tenant, key, row.series);
       for (const NameLimiter::Overflow& overflow : overflows) {
         Series notice{{.count = row.series.figures.count}};
@@ -146,7 +146,7 @@ Result<size_t> Store::fold(WriteSet& writes, const std::vector<const Table*>& ta
       }
     }
   }
-  caps.save();
+  limiter.save();
   head_.folded_until = head_.version + 1;
   writes.put(key_of(Record::head), pack(head_));
   WEIR_LET(count, blocks.merge(head_.version));

@@ -95,7 +95,7 @@ class Store {
     }
   };
 
-  /// Runs `work(writes)` under the lock, and writes what that has drafted.
+  /// Runs `work(writes)` under the lock, and writes the changes that it has collected.
   template <class Work>
   auto transact(Timestamp now, Work work) -> decltype(work(std::declval<WriteSet&>()));
 
@@ -119,8 +119,7 @@ class Store {
   }
   Result<Piece> cut_piece(WriteSet& writes, Timestamp now);
   void add_blocks(const Piece& piece, BlockWriter& blocks) const;
-  /// QueryResult with no more than the warnings that an answer needs, of data that is `kept` so
-  /// long.
+  /// A result with only the warnings that apply to data that is `kept` so long.
   [[nodiscard]] QueryResult caveats(const Query& query, Duration kept, Timestamp now) const;
   /// Whether an outside store gets it.
   [[nodiscard]] bool leaves(Dataset dataset) const;

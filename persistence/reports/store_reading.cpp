@@ -9,33 +9,33 @@
 namespace weir::apm {
 
 QueryResult Store::caveats(const Query& query, Duration kept, Timestamp now) const {
-  QueryResult findings{
-      .warning = head_.has_outgoing ? "some history is on its way between analyzers" : ""};
+  QueryResult result{.warning =
+                         head_.has_outgoing ? "some history is on its way between analyzers" : ""};
   if (head_.repaired > std::max({query.since, now - kept, Timestamp()}))
-    findings.merge(
+    result.merge(
         {.warning = fmt::format("an analyzer's store was damaged, and may be wrong up to {}",
                                 format_timestamp(head_.repaired))});
-  return findings;
+  return result;
 }
 
 Result<QueryResult> Store::read_reports(const Query& query, Timestamp now) {
   return transact(now, [&](WriteSet& writes) -> Result<QueryResult> {
-    QueryResult findings = caveats(query, settings_.limits.reports.back(), now);
-    WEIR_TRY(apm::read_reports(writes, query, calendar(now), findings.groups));
-    return findings;
+    QueryResult result = caveats(query, settings_.limits.reports.back(), now);
+    WEIR_TRY(apm::read_reports(writes, query, calendar(now), result.groups));
+    return result;
   });
 }
 
 /// Takes the lock for each step alone, so that commits go on meanwhile.
 Result<QueryResult> Store::search(const Query& query, Timestamp now) {
   const Volumes& dataset = volumes_of(query.dataset.value());
-  QueryResult findings;
+  QueryResult result;
   WEIR_LET(volumes, transact(now, [&](WriteSet&) {
              const Duration kept =
                  settings_.limits.datasets.at(static_cast<size_t>(*query.dataset));
-             findings = caveats(query, kept, now);
+             result = caveats(query, kept, now);
              if (dataset.purged_early > std::max({now - kept, query.since, Timestamp()}))
-               findings.purged_until = dataset.purged_early;
+               result.purged_until = dataset.purged_early;
              return Result<std::vector<Volume>>(dataset.list());
            }));
   const Instant deadline = std::chrono::steady_clock::now() + longest_search;
@@ -53,18 +53,17 @@ Result<QueryResult> Store::search(const Query& query, Timestamp now) {
     for (const Volumes::Listed& bundle : bundles) {
       if (!newest.has_room_for(bundle.label.latest)) break;
       if (std::chrono::steady_clock::now() > deadline) {
-        findings.merge(newest.finish());
-        findings.merge(
-            {.warning = fmt::format("the search got as far back as {} in {}; go on with --until",
-                                    format_timestamp(bundle.label.latest),
-                                    format_duration(longest_search))});
-        return findings;
+        result.merge(newest.finish());
+        result.merge({.warning = fmt::format(
+                          "the search got as far back as {} in {}; go on with --until",
+                          format_timestamp(bundle.label.latest), format_duration(longest_search))});
+        return result;
       }
       WEIR_LET(opened, transact(now, [&](WriteSet& writes) {
                  return dataset.read_from(writes, bundle.number);
                }));
       if (!opened || opened->number != bundle.number) {
-        findings.merge({.warning = "some of what was to be searched is damaged, or has just gone"});
+        result.merge({.warning = "some of what was to be searched is damaged, or has just gone"});
         continue;
       }
       if (opened->tenant != query.tenant) continue;
@@ -72,8 +71,8 @@ Result<QueryResult> Store::search(const Query& query, Timestamp now) {
       newest.look_in(*events, bundle.number);
     }
   }
-  findings.merge(newest.finish());
-  return findings;
+  result.merge(newest.finish());
+  return result;
 }
 
 Result<Store::Unsent> Store::unsent_blocks(const std::string& after, size_t most_bytes,

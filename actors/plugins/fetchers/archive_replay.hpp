@@ -46,8 +46,8 @@ class Replay final : public Source {
   std::unique_ptr<Inflater> inflater_;
   std::string unread_;
   uint64_t lines_seen_ = 0;
-  bool under_way_ =
-      false;  ///< Whether it has left its first minute, or a restart found it at work.
+  /// Whether it has left its first minute, or a restart found it at work.
+  bool under_way_ = false;
   std::vector<Error> complaints_;
 };
 

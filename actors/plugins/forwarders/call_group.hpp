@@ -48,8 +48,8 @@ class CallGroup {
   Result<> finish();
 
   Ref<GrpcClient> client_;
-  std::shared_ptr<Accepted>
-      accepted_;  ///< Its mutex also guards what follows, once the calls are out.
+  /// Its mutex also guards what follows, once the calls are out.
+  std::shared_ptr<Accepted> accepted_;
   Attempt attempt_;
   std::vector<Call> calls_;
   size_t next_ = 0;

@@ -33,7 +33,7 @@ struct Query {
   Minute period = 0;   ///< 0 for one period, from `since` to `until`.
   bool with_samples = false;
 
-  /// or for the newest events on a dataset.
+  /// or for the newest events in a dataset.
   std::optional<Dataset> dataset;
   std::string id;  ///< Of a trace or a tree.
   std::string user_id, business_id;
@@ -91,7 +91,7 @@ struct QueryResult {
   Groups groups;
   std::vector<OwnedEvent> events;
   std::string warning;
-  bool of_all_nodes = false;  ///< They are from a store that all analyzers share.
+  bool of_all_nodes = false;  ///< It is from a store that all analyzers share.
   uint64_t left_out = 0;      ///< At least so many more events match.
   /// Events up to this time may have been purged early, for lack of room.
   std::optional<Timestamp> purged_until;

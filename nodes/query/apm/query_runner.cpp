@@ -18,33 +18,33 @@ constexpr Duration remote_timeout = 40s;
 constexpr uint64_t most_answer_bytes = 256 * mib;
 
 /// Keeps of all analyzers' events those that one of them would have chosen.
-void select_among_all(const Query& query, QueryResult& findings) {
+void select_among_all(const Query& query, QueryResult& result) {
   Selection selection(query);
-  for (const OwnedEvent& event : std::exchange(findings.events, {})) selection.offer(event.view());
-  findings.merge(selection.finish());
+  for (const OwnedEvent& event : std::exchange(result.events, {})) selection.offer(event.view());
+  result.merge(selection.finish());
 }
 
-/// What an answer of events leaves out. `findings` have one more than is to be shown, if there is.
-std::vector<std::string> omissions_of(const Query& query, const QueryResult& findings) {
+/// What an answer of events leaves out. `result` has one more than is to be shown, if there is.
+std::vector<std::string> omissions_of(const Query& query, const QueryResult& result) {
   std::vector<std::string> omissions;
-  const size_t count = findings.events.size();
-  const bool is_cut = count > query.limit || findings.left_out > 0;
+  const size_t count = result.events.size();
+  const bool is_cut = count > query.limit || result.left_out > 0;
   if (is_cut && query.dataset == Dataset::trees) {
     omissions.push_back(
         fmt::format("only {} of the trace's parts are shown, those that began first; it has {}",
-                    count, count + findings.left_out));
+                    count, count + result.left_out));
   } else if (is_cut) {
     omissions.push_back(
         fmt::format("only the newest {} are shown", std::min<uint64_t>(count, query.limit)));
   }
   // A trace is over within moments, and a list that is cut says so.
   const auto is_later = [&](const OwnedEvent& event) {
-    return query.match(event.view()) > findings.purged_until;
+    return query.match(event.view()) > result.purged_until;
   };
-  if (findings.purged_until && !((is_cut || !query.id.empty()) && count > 0 &&
-                                 std::ranges::all_of(findings.events, is_later)))
+  if (result.purged_until &&
+      !((is_cut || !query.id.empty()) && count > 0 && std::ranges::all_of(result.events, is_later)))
     omissions.push_back(fmt::format("up to {}, some was purged early for lack of room",
-                                    format_timestamp(*findings.purged_until)));
+                                    format_timestamp(*result.purged_until)));
   return omissions;
 }
 
@@ -74,11 +74,11 @@ void QueryRunner::ask(Request request, Reply<Answer> done) {
 Result<QueryResult> QueryRunner::find_here(const Query& query) const {
   const Result<> settled = await("the analyzer", settling_timeout,
                                  [&](Reply<> done) { service_.settle(query, std::move(done)); });
-  WEIR_LET(findings, service_.answer(query));
+  WEIR_LET(result, service_.answer(query));
   if (!settled)
-    findings.merge({.warning = fmt::format("{} may leave out the latest: {}", calls_.self(),
-                                           settled.error().message)});
-  return std::move(findings);
+    result.merge({.warning = fmt::format("{} may leave out the latest: {}", calls_.self(),
+                                         settled.error().message)});
+  return std::move(result);
 }
 
 Gather<QueryResult>::Outcomes QueryRunner::ask_nodes(const std::vector<std::string>& nodes,
@@ -200,20 +200,20 @@ Result<Answer> QueryRunner::answer(const Request& request) const {
   // One more shows whether the list is cut.
   Query wider = query;
   if (query.dataset && query.dataset != Dataset::trees) ++wider.limit;
-  WEIR_LET(findings, query.dataset == Dataset::trees ? find_trace(query) : find(wider));
+  WEIR_LET(result, query.dataset == Dataset::trees ? find_trace(query) : find(wider));
   std::vector<std::string> warnings =
-      query.dataset ? omissions_of(query, findings) : notices_in(query, findings.groups);
-  if (!findings.warning.empty()) warnings.insert(warnings.begin(), printable(findings.warning));
+      query.dataset ? omissions_of(query, result) : notices_in(query, result.groups);
+  if (!result.warning.empty()) warnings.insert(warnings.begin(), printable(result.warning));
   if (query.dataset == Dataset::trees && !service_.settings()->keeps_all_trees)
     warnings.emplace_back(
         "with 'trees: sampled', parts that are not sampled, failed or slow are not kept");
   ResultTable table(request.json);
-  const size_t rows = query.dataset ? 0 : show_report(request.view, query, findings.groups, table);
+  const size_t rows = query.dataset ? 0 : show_report(request.view, query, result.groups, table);
   if (rows > query.limit)
     warnings.push_back(fmt::format("only {} of {} rows are shown", query.limit, rows));
-  if (query.dataset == Dataset::trees) show_trace(findings.events, table);
-  if (query.dataset == Dataset::logs) show_logs(query, findings.events, table);
-  if (query.dataset == Dataset::business) show_business(query, std::move(findings.events), table);
+  if (query.dataset == Dataset::trees) show_trace(result.events, table);
+  if (query.dataset == Dataset::logs) show_logs(query, result.events, table);
+  if (query.dataset == Dataset::business) show_business(query, std::move(result.events), table);
   Answer shown{table.finish("nothing matches in that time"), join(warnings, "; ")};
   if (shown.text.size() <= most_answer_bytes) return shown;
   return fail(Code::invalid, "the answer would be over {}; give a limit, or ask for less",

@@ -3,7 +3,7 @@
 #include "messages/protocols/apm/query.hpp"
 #include "nodes/query/apm/result_table.hpp"
 
-/// QueryResult as people and programs see them.
+/// A query's result as people and programs see them.
 namespace weir::apm {
 
 /// Returns how many rows there would be without the query's limit.
