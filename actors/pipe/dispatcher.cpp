@@ -2,16 +2,14 @@
 
 namespace weir {
 
-void Dispatcher::push(std::vector<PendingBatch> batches) {
-  for (PendingBatch& pending : batches) {
-    const Flow flow = flow_of(*pending.events);
-    probe().took(flow);
-    probe().set_backlog(backlog_ += flow);
-    if (gathered_flow_.bytes + flow.bytes > max_bytes_) dispatch();
-    if (gathered_.empty()) due_ = now() + max_wait_;
-    gathered_.push_back(std::move(pending));
-    gathered_flow_ += flow;
-  }
+void Dispatcher::push(PendingBatch pending) {
+  const Flow flow = flow_of(*pending.events);
+  probe().took(flow);
+  probe().set_backlog(backlog_ += flow);
+  if (gathered_flow_.bytes + flow.bytes > max_bytes_) dispatch();
+  if (gathered_.empty()) due_ = now() + max_wait_;
+  gathered_.push_back(std::move(pending));
+  gathered_flow_ += flow;
   dispatch_if_due();
 }
 

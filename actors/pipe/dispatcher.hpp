@@ -26,7 +26,7 @@ class Dispatcher final : public Actor, public protocol::Stage {
     return {{"dispatches open", std::to_string(open_.size())}};
   }
 
-  void push(std::vector<PendingBatch> batches) override;
+  void push(PendingBatch pending) override;
   void flush() override;
 
  private:

@@ -35,22 +35,13 @@ class Preparer final : public Filter {
 
 }  // namespace
 
-void FilterStage::push(std::vector<PendingBatch> batches) {
-  std::vector<PendingBatch> onward;
-  for (PendingBatch& pending : batches) {
-    if (pending.attempt.abandoned()) continue;
-    if (draining_) {
-      turned_away_.push_back(std::move(pending));
-      continue;
-    }
-    filter(pending);
-    if (pending.events && pending.events->count() > 0) {
-      onward.push_back(std::move(pending));
-    } else {
-      pending.done(std::move(pending.outcome));
-    }
-  }
-  if (!onward.empty()) next_.tell(&protocol::Stage::push, std::move(onward));
+void FilterStage::push(PendingBatch pending) {
+  if (pending.attempt.abandoned()) return;
+  if (draining_) return turned_away_.push_back(std::move(pending));
+  filter(pending);
+  if (!pending.events || pending.events->count() == 0)
+    return pending.done(std::move(pending.outcome));
+  next_.tell(&protocol::Stage::push, std::move(pending));
 }
 
 void FilterStage::filter(PendingBatch& pending) {

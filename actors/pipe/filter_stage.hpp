@@ -34,7 +34,7 @@ class FilterStage final : public Actor, public protocol::Stage {
     return {{"filters", std::to_string(filters_.size())}};
   }
 
-  void push(std::vector<PendingBatch> batches) override;
+  void push(PendingBatch pending) override;
   void flush() override { next_.tell(&protocol::Stage::flush); }
 
  private:

@@ -157,9 +157,7 @@ void QueueActor::push(const Sender& sender, PendingBatch pending) {
   }
   // A stream that once had more partitions shares the lanes among them.
   const Ref<protocol::Stage>& lane = sender.lanes[pending.partition % sender.lanes.size()];
-  std::vector<PendingBatch> batches;
-  batches.push_back(std::move(pending));
-  lane.tell(&protocol::Stage::push, std::move(batches));
+  lane.tell(&protocol::Stage::push, std::move(pending));
   if (draining_) lane.tell(&protocol::Stage::flush);
 }
 

@@ -141,8 +141,8 @@ class Stage {
  public:
   virtual ~Stage() = default;
 
-  /// Takes over batches, and with them the duty to answer each.
-  virtual void push(std::vector<PendingBatch> batches) = 0;
+  /// Takes over a batch, and with it the duty to answer it.
+  virtual void push(PendingBatch pending) = 0;
 
   /// Says that waiting will bring no more batches for now.
   virtual void flush() = 0;
