@@ -32,15 +32,4 @@ Result<std::vector<BatchPtr>> make_dead_letters(const Entry& entry, const Id& so
   return batches;
 }
 
-bool DeadLetterOpener::apply(EventDraft& draft) {
-  AttributeList original;
-  draft.event().attributes.for_each([&](const Attribute& attribute) {
-    if (attribute.name != dead_reason_attribute && attribute.name != dead_offset_attribute) {
-      original.add(attribute.name, attribute.value);
-    }
-  });
-  draft.set_attributes(std::move(original));
-  return true;
-}
-
 }  // namespace weir

@@ -3,7 +3,6 @@
 #include <string_view>
 #include <vector>
 
-#include "actors/transform/filter.hpp"
 #include "messages/protocols/pipe.hpp"
 
 /// A dead letter is the event as the queue stored it, with two attributes added.
@@ -15,11 +14,5 @@ inline constexpr std::string_view dead_offset_attribute = "weir.dead.offset";
 /// Copies events out of a stored batch, numbered by `source` and their offsets in it.
 Result<std::vector<BatchPtr>> make_dead_letters(const Entry& entry, const Id& source,
                                                 const std::vector<DeadLetter>& letters);
-
-/// Turns a dead letter back into the event that it was.
-class DeadLetterOpener final : public Filter {
- public:
-  bool apply(EventDraft& draft) override;
-};
 
 }  // namespace weir

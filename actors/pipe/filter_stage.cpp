@@ -8,28 +8,30 @@
 namespace weir {
 namespace {
 
-/// What comes before a sender's own filters.
+/// Before a sender's own filters, turns a dead letter back into its event, and marks the tenant.
 class Preparer final : public Filter {
  public:
   explicit Preparer(const PendingBatch& pending) : pending_(pending) {}
 
   bool apply(EventDraft& draft) override {
-    if (pending_.replayed) DeadLetterOpener().apply(draft);
-    if (!pending_.marks_tenant) return true;
-    // A tenant must not pass for another. A record shows its own of that name with `_` in front.
-    AttributeList marked;
+    AttributeList kept;
     draft.event().attributes.for_each([&](const Attribute& attribute) {
-      const bool claims = attribute.name == tenant_attribute ||
-                          (attribute.name.starts_with('_') &&
-                           attribute.name.substr(1).starts_with(tenant_attribute));
-      if (!claims) marked.add(attribute.name, attribute.value);
+      if (!removes(attribute.name)) kept.add(attribute.name, attribute.value);
     });
-    marked.add(tenant_attribute, std::string_view(pending_.origin.tenant));
-    draft.set_attributes(std::move(marked));
+    if (pending_.marks_tenant) kept.add(tenant_attribute, std::string_view(pending_.origin.tenant));
+    draft.set_attributes(std::move(kept));
     return true;
   }
 
  private:
+  [[nodiscard]] bool removes(std::string_view name) const {
+    if (name == dead_reason_attribute || name == dead_offset_attribute) return pending_.replayed;
+    // A tenant must not pass for another. A record shows its own of that name with `_` in front.
+    return pending_.marks_tenant &&
+           (name == tenant_attribute ||
+            (name.starts_with('_') && name.substr(1).starts_with(tenant_attribute)));
+  }
+
   const PendingBatch& pending_;
 };
 
