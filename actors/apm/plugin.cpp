@@ -46,10 +46,8 @@ Result<ForwarderFactory> make(const Setting& /*options*/, Wiring& wiring) {
   const PipeConfig& pipe = wiring.pipe();
   WEIR_LET(source, pipe.gatherer.type() == "stream" ? StreamName::parse(pipe.gatherer["name"].text)
                                                     : pipe.queue);
-  return [analyzer = wiring.services().apm->analyzer(), tenant = source.tenant,
-          &clock = wiring.services().runtime] {
-    return std::make_unique<ApmForwarder>(analyzer, tenant, clock);
-  };
+  return forwarder_of<ApmForwarder>(wiring.services().apm->analyzer(), source.tenant,
+                                    std::cref<Clock>(wiring.services().runtime));
 }
 
 SettingsPtr settings_of(const Config& config, const NodeServices& services) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "actors/runtime/actor.hpp"
 #include "messages/protocols/pipe.hpp"
 
 namespace weir {
@@ -29,5 +30,23 @@ class Forwarder {
 };
 
 using ForwarderFactory = std::function<std::unique_ptr<Forwarder>()>;
+
+template <class Concrete, class... Arguments>
+ForwarderFactory forwarder_of(Arguments... arguments) {
+  return [=] { return std::make_unique<Concrete>(arguments...); };
+}
+
+/// The actor around a forwarder plugin. It counts, so that no plugin has to.
+class ForwarderStage final : public Actor, public protocol::Forwarder {
+ public:
+  ForwarderStage(Context& context, const ForwarderFactory& make)
+      : Actor(context), plugin_(make()) {}
+
+  void forward(Delivery delivery, Attempt attempt, Reply<> done) override;
+
+ private:
+  std::unique_ptr<weir::Forwarder> plugin_;
+  Flow backlog_;
+};
 
 }  // namespace weir

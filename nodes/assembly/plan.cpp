@@ -8,7 +8,7 @@
 #include "actors/pipe/dispatcher.hpp"
 #include "actors/pipe/fallbacker.hpp"
 #include "actors/pipe/filter_stage.hpp"
-#include "actors/pipe/forwarder_stage.hpp"
+#include "actors/pipe/forwarder.hpp"
 #include "actors/pipe/queue.hpp"
 #include "config/pipe_streams.hpp"
 #include "messages/base/crypto.hpp"

@@ -139,9 +139,7 @@ Result<ForwarderFactory> make_archive(const Setting& options, Wiring& wiring) {
     return fail(Code::invalid, "two forwarders write the archive {} with different options",
                 location);
   }
-  return [client, kinds = options["kinds"].fingerprint()] {
-    return std::make_unique<ArchiveForwarder>(client, kinds);
-  };
+  return forwarder_of<ArchiveForwarder>(client, options["kinds"].fingerprint());
 }
 
 }  // namespace

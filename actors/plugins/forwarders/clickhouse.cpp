@@ -170,9 +170,7 @@ Result<ForwarderFactory> make_clickhouse(const Setting& options, Wiring& wiring)
                      : fmt::format("INSERT INTO {} ({}) FORMAT TSKV", name, join(names, ", "));
   if (names.empty())
     table.create = fmt::format("CREATE TABLE IF NOT EXISTS {} {}", name, own_table);
-  return [shared = std::make_shared<const Table>(std::move(table))] {
-    return std::make_unique<ClickHouseForwarder>(shared);
-  };
+  return forwarder_of<ClickHouseForwarder>(std::make_shared<const Table>(std::move(table)));
 }
 
 }  // namespace

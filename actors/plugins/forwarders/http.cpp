@@ -47,9 +47,7 @@ class HttpForwarder final : public Forwarder {
 
 Result<ForwarderFactory> make_http(const Setting& options, Wiring& wiring) {
   WEIR_LET(destination, HttpDestination::of(options, wiring));
-  return [destination, format = options["format"].text] {
-    return std::make_unique<HttpForwarder>(destination, format);
-  };
+  return forwarder_of<HttpForwarder>(destination, options["format"].text);
 }
 
 }  // namespace

@@ -130,7 +130,7 @@ Result<ForwarderFactory> make_forwarder(const Setting& options, Wiring& wiring) 
        .plugin = "kafka",
        .fingerprint = fingerprint_of(tls),
        .factory = factory_of<kafka::Producer>(properties)});
-  return [producer, options] { return std::make_unique<KafkaForwarder>(producer, options); };
+  return forwarder_of<KafkaForwarder>(producer, options);
 }
 
 }  // namespace

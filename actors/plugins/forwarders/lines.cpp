@@ -47,15 +47,12 @@ Option line_format_option() {
   return choice_option(
       "format",
       "`raw` is the body and a newline, or for an OTLP metric Prometheus's lines; `json` "
-      "is an object a line, with time, kind and "
-      "attributes.",
+      "is an object a line, with time, kind and attributes.",
       "raw", {"raw", "json"});
 }
 
 ForwarderFactory line_forwarder(const Setting& options, const Ref<protocol::LineClient>& client) {
-  return [json = options["format"].text == "json", client] {
-    return std::make_unique<LineForwarder>(json, client);
-  };
+  return forwarder_of<LineForwarder>(options["format"].text == "json", client);
 }
 
 }  // namespace weir

@@ -76,7 +76,7 @@ Result<OtlpTransport> transport_of(const Setting& options, Wiring& wiring) {
 
 Result<ForwarderFactory> make_otlp(const Setting& options, Wiring& wiring) {
   WEIR_LET(transport, transport_of(options, wiring));
-  return [transport] { return std::make_unique<OtlpForwarder>(transport); };
+  return forwarder_of<OtlpForwarder>(transport);
 }
 
 Result<> check_otlp(const Setting& options) {

@@ -107,9 +107,7 @@ class OapForwarder final : public Forwarder {
 
 Result<ForwarderFactory> make_skywalking(const Setting& options, Wiring& wiring) {
   WEIR_LET(client, oap_client(options, wiring));
-  return [client, service = options["service"].text] {
-    return std::make_unique<OapForwarder>(client, service);
-  };
+  return forwarder_of<OapForwarder>(client, options["service"].text);
 }
 
 }  // namespace

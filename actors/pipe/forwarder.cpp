@@ -1,4 +1,4 @@
-#include "actors/pipe/forwarder_stage.hpp"
+#include "actors/pipe/forwarder.hpp"
 
 #include "actors/pipe/dispatch.hpp"
 
