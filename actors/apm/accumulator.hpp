@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "actors/apm/settings.hpp"
 #include "messages/codecs/apm/flat.hpp"
 #include "messages/model/payload.hpp"
@@ -57,5 +59,13 @@ class Accumulator {
   PayloadBuilder events_;
   std::vector<Bundle> bundles_;
 };
+
+/// What one processor does with a flat batch.
+struct ProcessorKind {
+  const char* name;
+  void (*work)(const FlatBatch& input, Accumulator& accumulator);
+};
+
+std::span<const ProcessorKind> processor_kinds();
 
 }  // namespace weir::apm

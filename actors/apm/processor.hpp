@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/apm/processor_kinds.hpp"
+#include "actors/apm/accumulator.hpp"
 #include "actors/runtime/actor.hpp"
 
 namespace weir::apm {

@@ -1,5 +1,4 @@
-#include "actors/apm/processor_kinds.hpp"
-
+#include "actors/apm/accumulator.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir::apm {

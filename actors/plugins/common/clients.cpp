@@ -43,6 +43,11 @@ Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring) {
   return grpc_client(options, std::move(dialler), wiring);
 }
 
+Option service_option() {
+  return text_option(
+      "service", "For a log that becomes a LogData, and lacks `resource.service.name`.", "weir");
+}
+
 Option in_flight_option(const std::string& summary, IfAbsent fallback) {
   return count_option(
       "in_flight",

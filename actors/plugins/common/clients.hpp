@@ -16,6 +16,8 @@ Result<Ref<GrpcClient>> grpc_client(const Setting& options, GrpcDialler::Setting
                                     Wiring& wiring);
 /// The client of a `skywalking` forwarder with these options.
 Result<Ref<GrpcClient>> oap_client(const Setting& options, Wiring& wiring);
+/// The option `service`, for logs to OAP that name no service themselves.
+Option service_option();
 
 /// The option that replaces a forwarder's `Plugin::concurrency`.
 Option in_flight_option(const std::string& summary, IfAbsent fallback = {});

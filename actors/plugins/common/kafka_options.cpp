@@ -5,7 +5,7 @@
 #include <array>
 
 #include "actors/plugins/common/network_options.hpp"
-#include "actors/plugins/common/option_checks.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir::kafka {

@@ -1,6 +1,6 @@
 #include "actors/plugins/common/network_options.hpp"
 
-#include "actors/plugins/common/option_checks.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
 

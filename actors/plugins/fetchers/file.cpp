@@ -7,7 +7,6 @@
 #include <filesystem>
 
 #include "actors/ingest/fetcher.hpp"
-#include "actors/plugins/common/option_checks.hpp"
 #include "actors/plugins/fetchers/tailing/file_source.hpp"
 #include "messages/base/text.hpp"
 

@@ -1,4 +1,3 @@
-
 #include "messages/codecs/prometheus/prometheus.hpp"
 
 #include <fmt/core.h>

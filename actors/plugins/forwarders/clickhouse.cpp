@@ -1,11 +1,9 @@
-
 #include <fmt/core.h>
 
 #include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
-#include "actors/plugins/common/option_checks.hpp"
 #include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/http_destination.hpp"
 #include "actors/transform/field.hpp"

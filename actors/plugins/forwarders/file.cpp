@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <mutex>
 
-#include "actors/plugins/common/option_checks.hpp"
 #include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/lines.hpp"
 #include "actors/plugins/forwarders/output_file.hpp"

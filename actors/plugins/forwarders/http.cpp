@@ -1,4 +1,3 @@
-
 #include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/clients.hpp"

@@ -1,11 +1,10 @@
-
 #include <fmt/core.h>
 
 #include "actors/io/kafka/producer.hpp"
+#include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/kafka_options.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/common/plugin.hpp"
-#include "actors/plugins/forwarders/skywalking.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"

@@ -1,4 +1,3 @@
-
 #include "messages/codecs/otlp/otlp.hpp"
 
 #include <fmt/core.h>

@@ -1,13 +1,13 @@
-#include "actors/plugins/forwarders/skywalking.hpp"
+#include "messages/codecs/skywalking/skywalking.hpp"
 
 #include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/forwarders/call_group.hpp"
 #include "actors/plugins/forwarders/otlp_requests.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
-#include "messages/codecs/skywalking/skywalking.hpp"
 
 namespace weir {
 namespace {
@@ -111,11 +111,6 @@ Result<ForwarderFactory> make_skywalking(const Setting& options, Wiring& wiring)
 }
 
 }  // namespace
-
-Option service_option() {
-  return text_option(
-      "service", "For a log that becomes a LogData, and lacks `resource.service.name`.", "weir");
-}
 
 Plugin skywalking_forwarder() {
   std::vector<Option> options = grpc_client_options(mandatory);

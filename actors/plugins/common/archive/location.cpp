@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "actors/plugins/common/option_checks.hpp"
+#include "actors/plugins/common/plugin.hpp"
 #include "messages/model/stream.hpp"
 
 namespace weir::archive {
