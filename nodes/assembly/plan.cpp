@@ -273,7 +273,7 @@ Result<ActorSpec> plan_node(const Config& config, const PluginTable& plugins,
     pipes.push_back(std::move(*spec));
   }
   WEIR_LET(servers, planner.servers());
-  services.outputs->set(planner.output_files());
+  services.outputs.set(planner.output_files());
   ActorSpec root{.kind = "supervisor",
                  .children = {std::move(servers), ingest_spec(*services.ingest),
                               group("pipes", std::move(pipes)), planner.clients()}};

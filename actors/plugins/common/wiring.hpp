@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "actors/plugins/common/output_paths.hpp"
 #include "actors/runtime/supervisor.hpp"
+#include "actors/runtime/watched.hpp"
 #include "actors/store/stream_access.hpp"
 #include "config/config.hpp"
 
@@ -41,7 +41,8 @@ struct NodeServices {
   std::string data_directory;
   std::shared_ptr<apm::Service> apm;
   std::shared_ptr<const Ingest> ingest;
-  std::shared_ptr<OutputPaths> outputs = std::make_shared<OutputPaths>();
+  /// The files that it writes, and must never tail. A reload changes them under running fetchers.
+  Watched<std::set<std::string>> outputs;
 
   /// Listening sockets and the like, by key. They live while a plan or an actor uses them.
   std::map<std::string, std::weak_ptr<void>> resources;

@@ -35,7 +35,7 @@ void FileScan::run() {
   has_new_patterns_ = !tracker_.scanned_at_ && tracker_.begin(now_);
   unconfirmed_before_ = std::exchange(tracker_.unconfirmed_, {});
   match();
-  outputs_ = tracker_.settings_.own_outputs->get();
+  outputs_ = *tracker_.settings_.own_outputs.get();
   claimed_ = tracker_.outputs_at(outputs_);
   if (!tracker_.scanned_at_) resume();
   // The newest first, since an older one may have been in the same inode.

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "actors/plugins/common/output_paths.hpp"
 #include "actors/plugins/fetchers/tailing/tailed_file.hpp"
+#include "actors/runtime/watched.hpp"
 #include "messages/model/stream.hpp"
 
 namespace weir {
@@ -22,7 +22,7 @@ class FileTracker {
   struct Settings {
     std::vector<std::string> patterns;
     std::vector<std::string> excluded;
-    std::shared_ptr<const OutputPaths> own_outputs;
+    Watched<std::set<std::string>> own_outputs;
     uint64_t max_files = 0;
   };
 

@@ -17,10 +17,7 @@ namespace fs = std::filesystem;
 class TailRig {
  public:
   explicit TailRig(const std::string& pattern = "app.log", uint64_t max_files = 100) {
-    settings = {{{folder() + pattern}, {}, std::make_shared<OutputPaths>(), max_files},
-                {1 * mib},
-                100ms,
-                forever};
+    settings = {{{folder() + pattern}, {}, {}, max_files}, {1 * mib}, 100ms, forever};
   }
 
   [[nodiscard]] std::string folder() const { return scratch_.path() + '/'; }
