@@ -5,7 +5,7 @@
 namespace weir {
 
 void CursorReader::open(CursorMode mode, Start start, Reply<> done) {
-  opened_as_ = {mode, start};
+  opened_as_ = mode;
   // What comes in before a second try is not to be skipped.
   const Start again = start.at == Start::At::latest
                           ? Start{.at = Start::At::time, .time = actor_.runtime().wall()}
@@ -45,17 +45,13 @@ void CursorReader::watch(uint64_t seen) {
 void CursorReader::on_cursors(const CursorSet& set) {
   backoff_.reset();
   if (stops_) return;
-  if (set.partitions.empty() && opened_as_) {
-    // Damage has taken the cursor. Starting over repeats events, where waiting would strand them.
-    feeds_.clear();
-    return open(opened_as_->first, Start(), {});
-  }
-  // A primary that is restored from its mirror has only a copy of the cursor, which no ledger
+  if (set.partitions.empty()) feeds_.clear();
+  // Damage can take the cursor. Starting over repeats events, where waiting would strand them. And
+  // a primary that is restored from its mirror has only a copy of the cursor, which no ledger
   // shows.
   const auto is_copy = [](const CursorSet::Member& member) { return member.cursor.copied; };
-  if (opened_as_ && std::ranges::any_of(set.partitions, is_copy))
-    return open(opened_as_->first, Start(), {});
-  if (set.partitions.empty()) feeds_.clear();
+  if (opened_as_ && (set.partitions.empty() || std::ranges::any_of(set.partitions, is_copy)))
+    return open(*opened_as_, Start(), {});
   for (const CursorSet::Member& member : set.partitions) {
     const uint32_t partition = member.position.partition;
     std::unique_ptr<Feed>& feed = feeds_[partition];
@@ -65,7 +61,7 @@ void CursorReader::on_cursors(const CursorSet& set) {
       feed.reset();
       feed = std::make_unique<Feed>(actor_, settings_, member, [this, partition] {
         feeds_.erase(partition);
-        if (opened_as_) return open(opened_as_->first, Start(), {});
+        if (opened_as_) return open(*opened_as_, Start(), {});
         follow();
       });
     }

@@ -44,7 +44,7 @@ class CursorReader : Part {
   Feed::Settings settings_;
   std::map<uint32_t, std::unique_ptr<Feed>> feeds_;
   std::optional<std::map<uint32_t, uint64_t>> stops_;
-  std::optional<std::pair<CursorMode, Start>> opened_as_;
+  std::optional<CursorMode> opened_as_;
   bool recovering_ = false;
   Attempt watch_;
   Backoff backoff_ = Backoff::between_actors();

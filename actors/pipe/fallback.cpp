@@ -14,11 +14,7 @@ constexpr uint64_t tries_when_short_of_room = 20;
 constexpr uint64_t large_event_bytes = 1 * mib;
 constexpr uint64_t large_event_bytes_when_full = 64 * kib;
 
-uint64_t count_of(const Delivery& delivery) {
-  uint64_t count = 0;
-  for (const Slice& slice : delivery) count += slice.count();
-  return count;
-}
+uint64_t count_of(const Delivery& delivery) { return measure(delivery).events; }
 
 }  // namespace
 

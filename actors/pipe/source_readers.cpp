@@ -182,9 +182,8 @@ void SourceReaders::stop_at(const std::vector<Position>& tails) {
 bool SourceReaders::finished() const {
   if (!std::ranges::all_of(receipts_, [](const auto& entry) { return entry.second->stored(); }))
     return false;
-  return std::all_of(readers_.begin(), readers_.end(), [](const auto& entry) {
-    return std::all_of(entry.second.begin(), entry.second.end(),
-                       std::mem_fn(&CursorReader::finished));
+  return std::ranges::all_of(readers_, [](const auto& entry) {
+    return std::ranges::all_of(entry.second, &CursorReader::finished);
   });
 }
 

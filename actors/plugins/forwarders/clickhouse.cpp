@@ -189,7 +189,7 @@ Plugin clickhouse_forwarder() {
                            .map(),
                        text_option("user", "", {}, check_header_value),
                        text_option("password", "", {}, check_header_value).as_secret(),
-                       HttpDestination::compression_option({"none", "gzip"}),
+                       choice_option("compression", "", "none", {"none", "gzip"}),
                        in_flight_option("", "64"), timeout_option("60s"), client_tls_option()},
            .check = check_clickhouse,
            .batch = {{8 * mib, 1s}}},

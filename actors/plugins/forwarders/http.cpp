@@ -59,7 +59,7 @@ Plugin http_forwarder() {
            .name = "http",
            .summary = "Posts each batch, in order unless `in_flight` is raised.",
            .options = {HttpDestination::url_option("Where to post."), format, headers_option(),
-                       HttpDestination::compression_option({"none", "gzip", "zstd"}),
+                       choice_option("compression", "", "none", {"none", "gzip", "zstd"}),
                        in_flight_option("", "1"), timeout_option("30s"), client_tls_option()},
            .check = check_client},
           ForwarderMaker(make_http)};

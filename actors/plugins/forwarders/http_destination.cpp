@@ -41,10 +41,6 @@ Option HttpDestination::url_option(std::string summary, bool required) {
       .check = [](std::string_view url) { return origin_of(url).map([](const std::string&) {}); }};
 }
 
-Option HttpDestination::compression_option(std::vector<std::string> choices) {
-  return choice_option("compression", "", "none", std::move(choices));
-}
-
 Result<HttpDestination> HttpDestination::of(const Setting& options, Wiring& wiring) {
   HttpDestination made;
   made.url_ = options["url"].text;

@@ -21,7 +21,6 @@ class HttpDestination {
   };
 
   static Option url_option(std::string summary, bool required = true);
-  static Option compression_option(std::vector<std::string> choices);
 
   /// Reads `url`, and those of `headers`, `compression`, `timeout` and `tls` that there are.
   static Result<HttpDestination> of(const Setting& options, Wiring& wiring);

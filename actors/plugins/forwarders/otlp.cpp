@@ -100,12 +100,13 @@ Plugin otlp_forwarder() {
       options.begin() + 1,
       HttpDestination::url_option(
           "For HTTP, in place of `addresses`. `/v1/traces` and the like are added.", false));
-  options.insert(options.end(),
-                 {headers_option(), HttpDestination::compression_option({"none", "gzip", "zstd"}),
-                  in_flight_option(" By default 64 for logs and spans, and 1 for metrics."),
-                  choice_option("encoding",
-                                "JSON leaves out unknown fields. It needs `url`, and so does zstd.",
-                                "protobuf", {"protobuf", "json"})});
+  options.insert(
+      options.end(),
+      {headers_option(), choice_option("compression", "", "none", {"none", "gzip", "zstd"}),
+       in_flight_option(" By default 64 for logs and spans, and 1 for metrics."),
+       choice_option("encoding",
+                     "JSON leaves out unknown fields. It needs `url`, and so does zstd.",
+                     "protobuf", {"protobuf", "json"})});
   return {
       .info = {.role = PluginRole::forwarder,
                .name = "otlp",
