@@ -98,8 +98,8 @@ void Analyzer::take(const std::vector<FlatSlice>& slices, const Attempt& attempt
       count_once(taken);
     }
   }
+  if (open_.flow.bytes >= bytes_a_checkpoint) return hurry(std::move(done));
   open_.waiting.push_back(std::move(done));
-  if (open_.flow.bytes >= bytes_a_checkpoint) return hurry();
   if (!due_at_) alarm_.ring_by(due_at_.emplace(now() + checkpoint_delay));
 }
 
@@ -143,10 +143,9 @@ void Analyzer::count_once(const FlatSlice& taken) {
 void Analyzer::flush(Reply<> done) {
   if (trouble_ && trouble_->code != Code::interrupted) return done(fail(*trouble_));
   if (!trouble_ && !fold_at_ && !committing_) return done({});
-  open_.waiting.push_back(std::move(done));
-  if (trouble_) return;
+  if (trouble_) return open_.waiting.push_back(std::move(done));
   open_.folds = true;
-  hurry();
+  hurry(std::move(done));
 }
 
 void Analyzer::drain(Instant /*deadline*/, Reply<> done) {
@@ -154,7 +153,8 @@ void Analyzer::drain(Instant /*deadline*/, Reply<> done) {
   flush(std::move(done));
 }
 
-void Analyzer::hurry() {
+void Analyzer::hurry(Reply<> done) {
+  open_.waiting.push_back(std::move(done));
   due_at_ = now();
   checkpoint();
 }

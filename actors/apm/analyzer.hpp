@@ -62,7 +62,6 @@ class Analyzer final : public Actor {
     std::vector<Piece> pieces;
     Flow flow;
     bool folds = false;
-    bool is_due = false;
   };
 
   struct Claim {
@@ -79,7 +78,8 @@ class Analyzer final : public Actor {
   void start_over(const Error& cause);
   void recover();
   void count_once(const FlatSlice& taken);
-  void hurry();
+  /// Commits as soon as it can, and then answers.
+  void hurry(Reply<> done);
   void checkpoint();
   void commit(Commit commit, Gather<ProcessorOutput>::Outcomes outputs);
   void on_committed(const Result<>& outcome);

@@ -113,9 +113,7 @@ void Analyzer::release_claim(const std::string& claimant, const Id& log, const L
     open_.changed.insert(known.first);
   }
   if (lineage.sender != Id()) counted.receipts = receipts_.all();
-  open_.waiting.push_back(
-      converting<void>(std::move(done), [counted = std::move(counted)] { return counted; }));
-  hurry();
+  hurry(converting<void>(std::move(done), [counted = std::move(counted)] { return counted; }));
 }
 
 }  // namespace weir::apm

@@ -58,14 +58,13 @@ void Analyzer::pass_on(const Store::Outgoing& left, const std::string& successor
   }
   Progresses counted = progresses_;
   counted.begin()->second.receipts = receipts_.all();
-  open_.waiting.push_back(reply([this, successor, counted = std::move(counted),
-                                 done = std::move(done)](const Result<>& committed) mutable {
+  hurry(reply([this, successor, counted = std::move(counted),
+               done = std::move(done)](const Result<>& committed) mutable {
     if (!committed) return done(committed);
     const Gather<> all(converting<Gather<>::Outcomes>(std::move(done), first_failure));
     for (const auto& [log, progress] : counted)
       parts_.calls.call(successor, take_progress_call, {}, all.reply(), log, progress);
   }));
-  hurry();
 }
 
 void Analyzer::send_piece(const Piece& piece, const std::string& successor, Reply<> done) {
@@ -119,8 +118,7 @@ void Analyzer::take_piece(Piece piece, Reply<> done) {
     open_.pieces.push_back(std::move(piece));
     open_.folds = true;
   }
-  open_.waiting.push_back(std::move(done));
-  hurry();
+  hurry(std::move(done));
 }
 
 void Analyzer::take_progress(const Id& log, const Progress& counted, Reply<> done) {
@@ -130,8 +128,7 @@ void Analyzer::take_progress(const Id& log, const Progress& counted, Reply<> don
   learn(progress, counted);
   progress.used = std::max(progress.used, counted.used);
   open_.changed.insert(log);
-  open_.waiting.push_back(std::move(done));
-  hurry();
+  hurry(std::move(done));
 }
 
 }  // namespace weir::apm

@@ -16,6 +16,11 @@ constexpr auto cql_tables = std::to_array<std::string_view>({
     R"(CREATE TABLE IF NOT EXISTS "{}".tree_ids (tenant text, tree_id blob, trace_id blob, PRIMARY KEY ((tenant, tree_id), trace_id)))",
 });
 
+constexpr std::string_view tree_insert =
+    R"(INSERT INTO "{}".trees (tenant, trace_id, part, tree) VALUES (?, ?, ?, ?) USING TTL ?)";
+constexpr std::string_view id_insert =
+    R"(INSERT INTO "{}".tree_ids (tenant, tree_id, trace_id) VALUES (?, ?, ?) USING TTL ?)";
+
 /// The first byte of a `tree`.
 constexpr char tree_format = 1;
 
@@ -30,20 +35,14 @@ std::string in_keyspace(std::string_view statement, const Settings& settings) {
 
 Result<> CassandraUploader::connect() {
   WEIR_LET(session, CqlSession::open(settings_->cassandra));
+  const auto prepare_one = [&](std::string_view statement, std::string& id) {
+    return session.prepare(in_keyspace(statement, *settings_)).map([&](const std::string& made) {
+      id = made;
+    });
+  };
   const auto prepare = [&]() -> Result<> {
-    WEIR_LET(
-        tree,
-        session.prepare(in_keyspace(
-            R"(INSERT INTO "{}".trees (tenant, trace_id, part, tree) VALUES (?, ?, ?, ?) USING TTL ?)",
-            *settings_)));
-    WEIR_LET(
-        id,
-        session.prepare(in_keyspace(
-            R"(INSERT INTO "{}".tree_ids (tenant, tree_id, trace_id) VALUES (?, ?, ?) USING TTL ?)",
-            *settings_)));
-    insert_tree_ = tree;
-    insert_id_ = id;
-    return {};
+    WEIR_TRY(prepare_one(tree_insert, insert_tree_));
+    return prepare_one(id_insert, insert_id_);
   };
   // An account that may only write is enough where the tables are there.
   if (!prepare()) {

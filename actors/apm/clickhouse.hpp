@@ -11,7 +11,7 @@ namespace weir::apm {
 class ClickHouseUploader final : public Uploader {
  public:
   explicit ClickHouseUploader(SettingsPtr settings)
-      : settings_(std::move(settings)), session_(*settings_) {}
+      : settings_(std::move(settings)), session_(settings_->clickhouse, *settings_->reactor) {}
 
   Result<bool> send_some(Store& store, Timestamp now, Uploaded& uploaded) override;
 

@@ -7,8 +7,10 @@
 namespace weir::apm {
 namespace {
 
-constexpr auto literal = ClickHouseSession::literal;
 constexpr const char* cut_short = "ClickHouse's answer is cut short";
+
+/// Text as an expression, written in hexadecimal so that none of it can be read as SQL.
+std::string literal(std::string_view text) { return "unhex('" + to_hex(text) + "')"; }
 
 template <class Item>
 std::vector<Item> read_array(ByteReader& in) {
@@ -159,12 +161,12 @@ Result<> read_business(ClickHouseSession& session, const Query& query,
 }  // namespace
 
 Result<QueryResult> ask_clickhouse(const Settings& settings, const Query& query, Timestamp now) {
-  ClickHouseSession session(settings);
+  ClickHouseSession session(settings.clickhouse, *settings.reactor);
   QueryResult result{.of_all_nodes = true};
   const Result<> read = query.dataset ? read_business(session, query, result.events)
                                       : read_reports(session, settings, query, now, result.groups);
   // Until something has been sent, there are no tables.
-  if (!read && !ClickHouseSession::is_missing(read.error())) return fail(read.error());
+  if (!read && read.error().code != Code::not_found) return fail(read.error());
   return result;
 }
 

@@ -36,8 +36,4 @@ Result<std::string> ClickHouseSession::run(std::string statement, std::string_vi
               http_refusal(*answer, answer->body).within(who).message);
 }
 
-std::string ClickHouseSession::literal(std::string_view text) {
-  return "unhex('" + to_hex(text) + "')";
-}
-
 }  // namespace weir::apm

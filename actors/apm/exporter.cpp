@@ -14,14 +14,13 @@ void Exporter::drain(Instant deadline, Reply<> done) {
 }
 
 void Exporter::tick() {
-  if (!busy_) flush({});
+  if (served_.empty()) flush({});
   after(interval_, [this] { tick(); });
 }
 
 void Exporter::flush(Reply<> done) {
-  waiting_.push_back(std::move(done));
-  if (std::exchange(busy_, true)) return;
-  served_ = std::exchange(waiting_, {});
+  if (!served_.empty()) return waiting_.push_back(std::move(done));
+  served_.push_back(std::move(done));
   step();
 }
 
@@ -48,8 +47,7 @@ void Exporter::on_step(const Result<bool>& more) {
       for (Reply<>& done : std::exchange(*replies, {})) done(fail(more.error()));
     }
   }
-  busy_ = !served_.empty();
-  if (busy_) step();
+  if (!served_.empty()) step();
 }
 
 }  // namespace weir::apm

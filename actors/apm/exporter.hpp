@@ -43,10 +43,9 @@ class Exporter final : public Actor {
   std::shared_ptr<Store> store_;
   std::shared_ptr<Uploader> uploader_;
   Duration interval_;
-  bool busy_ = false;
   bool failing_ = false;
   Instant deadline_ = Instant::max();
-  std::vector<Reply<>> served_;   ///< Flushes that the present round will answer.
+  std::vector<Reply<>> served_;   ///< Flushes that the present round will answer; empty if idle.
   std::vector<Reply<>> waiting_;  ///< Those that came after it began.
 };
 

@@ -31,10 +31,7 @@ Service::Service(Runtime& runtime, const CallServer& server, std::shared_ptr<Key
                                                   Id log, Lineage lineage) {
     analyzer.tell(&Analyzer::release_claim, caller.node, log, lineage, std::move(done));
   });
-  server.serve(take_progress_call, [analyzer = analyzer_](const Caller&, Reply<> done, Id log,
-                                                          const Progress& counted) {
-    analyzer.tell(&Analyzer::take_progress, log, counted, std::move(done));
-  });
+  server.route(take_progress_call, analyzer_, &Analyzer::take_progress);
   server.route(take_piece_call, analyzer_, &Analyzer::take_piece);
   server.serve(hand_over_call, [this](const Caller&, Reply<> done) {
     if (settings()->clickhouse) exporter_to(runtime_, Place::clickhouse).tell(&Exporter::flush, {});
