@@ -42,17 +42,6 @@ Result<> scan_run(const WriteSet& writes, const Periods& run, BlockName wanted,
   return {};
 }
 
-void for_each_row(const Block& block, const auto& visit) {
-  Key key{block.name.report, block.name.period, block.name.service};
-  ByteReader rows(block.figures);
-  ByteReader their_samples(block.samples);
-  for (rows.varint(); !rows.empty();) {
-    key.read_labels(rows.sized());
-    const std::string_view own = rows.sized();
-    visit(key, own, their_samples.sized());
-  }
-}
-
 Result<std::string> samples_of(const WriteSet& writes, std::string_view name) {
   WEIR_LET(stored, writes.get(key_of(Record::samples, name)));
   return inflate(Compression::zstd, std::move(stored), gib);
@@ -86,7 +75,7 @@ class Merger {
     std::ranges::stable_sort(
         blocks_, {}, [](const Block& block) { return std::string_view(block.name.service); });
     for (const Block& block : std::exchange(blocks_, {})) {
-      for_each_row(block, [&](const Key& key, std::string_view figures, std::string_view samples) {
+      block.for_each([&](const Key& key, std::string_view figures, std::string_view samples) {
         Series* series = groups_.place_of(query_, key);
         if (series != nullptr) series->figures.merge(figures);
         if (series != nullptr && !samples.empty()) series->samples.merge(samples);
@@ -124,8 +113,6 @@ Result<Block> Block::load(const WriteSet& writes, std::string_view name) {
   return Block{BlockName::read(name), std::move(figures), std::move(samples)};
 }
 
-void Block::for_each(const Visitor& visit) const { for_each_row(*this, visit); }
-
 Series& BlockWriter::Row::open() {
   if (opened) return *opened;
   opened = std::make_unique<Series>();
@@ -136,7 +123,7 @@ Series& BlockWriter::Row::open() {
 
 BlockWriter::Rows& BlockWriter::rows_of(BlockName name, uint8_t grain) {
   name.grain = grain;
-  name.period -= name.period % period_lengths.at(grain);
+  name.period = rounded_down(name.period, grain);
   return blocks_[name.encoded()];
 }
 
@@ -151,7 +138,7 @@ void BlockWriter::add(uint8_t grain, std::string_view tenant, const Key& key,
 
 void BlockWriter::add(uint8_t grain, const Block& block) {
   Rows& rows = rows_of(block.name, grain);
-  for_each_row(block, [&](const Key& key, std::string_view figures, std::string_view samples) {
+  block.for_each([&](const Key& key, std::string_view figures, std::string_view samples) {
     Row& row = rows[labels_of(key)];
     if (row.empty()) return void(row = {std::string(figures), std::string(samples)});
     row.open().figures.merge(figures);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -25,9 +24,6 @@ struct BlockName {
 };
 
 struct Block {
-  using Visitor =
-      std::function<void(const Key&, std::string_view figures, std::string_view samples)>;
-
   static Result<Block> load(const WriteSet& writes, std::string_view name);
 
   BlockName name;
@@ -36,7 +32,17 @@ struct Block {
 
   /// That of the write that last changed it.
   [[nodiscard]] uint64_t version() const { return ByteReader(figures).varint(); }
-  void for_each(const Visitor& visit) const;
+  /// Visits each series: its key, and its encoded figures and samples.
+  void for_each(const auto& visit) const {
+    Key key{name.report, name.period, name.service};
+    ByteReader rows(figures);
+    ByteReader their_samples(samples);
+    for (rows.varint(); !rows.empty();) {
+      key.read_labels(rows.sized());
+      const std::string_view own = rows.sized();
+      visit(key, own, their_samples.sized());
+    }
+  }
 };
 
 /// Adds series to blocks.

@@ -5,10 +5,6 @@ namespace {
 
 constexpr uint8_t coarsest = period_lengths.size() - 1;
 
-Minute rounded_down(Minute minute, size_t grain) {
-  return minute - minute % period_lengths.at(grain);
-}
-
 }  // namespace
 
 Calendar::Calendar(const Limits& limits, Minute rolled_until, Timestamp now,

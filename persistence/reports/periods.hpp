@@ -18,6 +18,15 @@ struct Limits {
   uint64_t services = 1000;  ///< Of one tenant.
 };
 
+inline Minute rounded_down(Minute minute, size_t grain) {
+  return minute - minute % period_lengths.at(grain);
+}
+
+/// Whether the period of that grain around `minute` has been made of the shorter ones.
+inline bool is_rolled(size_t grain, Minute minute, Minute rolled_until) {
+  return grain == 0 || rounded_down(minute, grain) + period_lengths.at(grain) <= rolled_until;
+}
+
 /// Consecutive periods of one grain.
 struct Periods {
   uint8_t grain = 0;

@@ -19,10 +19,7 @@ constexpr uint64_t extra_room_bytes = 8 * mib;
 
 }  // namespace
 
-Minute Store::due_for_roll_up(Timestamp now) {
-  const Minute minute = minute_of(now - grace);
-  return minute - minute % period_lengths[1];
-}
+Minute Store::due_for_roll_up(Timestamp now) { return rounded_down(minute_of(now - grace), 1); }
 
 void Store::configure(Settings settings) {
   const std::lock_guard lock(mutex_);
@@ -127,8 +124,7 @@ Result<size_t> Store::fold(WriteSet& writes, const std::vector<const Table*>& ta
   NameLimiter limiter(writes, settings_.limits, now);
   const auto add = [&](std::string_view tenant, const Key& key, const Series& series) {
     for (size_t grain = 0; grain < period_lengths.size(); ++grain) {
-      const Minute length = period_lengths.at(grain);
-      if (grain > 0 && key.period - key.period % length + length > head_.rolled_until) break;
+      if (!is_rolled(grain, key.period, head_.rolled_until)) break;
       blocks.add(static_cast<uint8_t>(grain), tenant, key, series);
     }
   };

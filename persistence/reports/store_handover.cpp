@@ -9,12 +9,6 @@ namespace {
 
 constexpr size_t piece_bytes = 8 * mib;
 
-/// Whether a period of that grain has been made of the shorter ones.
-bool is_rolled(size_t grain, Minute period, Minute rolled_until) {
-  const Minute length = period_lengths.at(grain);
-  return grain == 0 || period - period % length + length <= rolled_until;
-}
-
 Result<Bundle> bundle_of(Dataset dataset, const Volumes::Opened& stored) {
   WEIR_LET(batch, parse_batch(stored.batch));
   WEIR_LET(events, batch->inflate());
