@@ -2,7 +2,6 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include <map>
 #include <set>
 
 #include "config/substitute.hpp"

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "messages/base/text.hpp"
-#include "messages/model/batch.hpp"
 
 namespace weir::apm {
 namespace {

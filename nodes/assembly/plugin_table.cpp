@@ -5,7 +5,7 @@ namespace weir {
 /// Declares the function `Plugin make()` and calls it, so that a plugin needs no header.
 #define WEIR_PLUGIN(make) \
   [] {                    \
-    Plugin make();        \
+    extern Plugin make(); \
     return make();        \
   }()
 

@@ -2,8 +2,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <memory>
-
 #include "nodes/rpc/services.hpp"
 
 namespace weir::rpc {

@@ -1,5 +1,4 @@
 #include "actors/ingest/batch_sealer.hpp"
-#include "actors/pipe/cursor_reader.hpp"
 #include "actors/pipe/source_readers.hpp"
 #include "actors/plugins/common/plugin.hpp"
 

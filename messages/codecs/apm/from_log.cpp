@@ -1,4 +1,3 @@
-#include <array>
 
 #include "messages/base/text.hpp"
 #include "messages/codecs/apm/flat.hpp"

@@ -3,7 +3,6 @@
 #include <protozero/pbf_reader.hpp>
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

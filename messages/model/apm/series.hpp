@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <tuple>
 
 #include "messages/base/time.hpp"
 #include "messages/model/apm/sketch.hpp"

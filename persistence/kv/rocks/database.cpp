@@ -8,7 +8,6 @@
 #include <rocksdb/table.h>
 
 #include <algorithm>
-#include <future>
 
 #include "persistence/kv/rocks/seal.hpp"
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
-#include <set>
 
 #include "messages/base/file.hpp"
 #include "messages/base/log.hpp"

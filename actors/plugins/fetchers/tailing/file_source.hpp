@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <map>
-#include <string_view>
 
 #include "actors/ingest/fetcher.hpp"
 #include "actors/plugins/fetchers/tailing/file_tracker.hpp"
