@@ -5,6 +5,7 @@
 #include <set>
 
 #include "messages/base/text.hpp"
+#include "messages/model/batch.hpp"
 
 namespace weir::apm {
 namespace {

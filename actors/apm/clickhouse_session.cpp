@@ -1,6 +1,7 @@
 #include "actors/apm/clickhouse_session.hpp"
 
 #include "actors/io/refusals.hpp"
+#include "messages/codecs/text/binary_text.hpp"
 
 namespace weir::apm {
 

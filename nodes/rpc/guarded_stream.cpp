@@ -2,6 +2,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <memory>
+
 #include "nodes/rpc/services.hpp"
 
 namespace weir::rpc {

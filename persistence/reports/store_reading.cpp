@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/base/text.hpp"
 #include "persistence/reports/selection.hpp"
 #include "persistence/reports/store.hpp"
 

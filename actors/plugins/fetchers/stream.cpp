@@ -1,4 +1,5 @@
 #include "actors/ingest/batch_sealer.hpp"
+#include "actors/pipe/cursor_reader.hpp"
 #include "actors/pipe/source_readers.hpp"
 #include "actors/plugins/common/plugin.hpp"
 

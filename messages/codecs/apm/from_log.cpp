@@ -1,3 +1,4 @@
+#include <array>
 
 #include "messages/base/text.hpp"
 #include "messages/codecs/apm/flat.hpp"

@@ -3,6 +3,7 @@
 #include <protozero/pbf_reader.hpp>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <tuple>
 
 #include "messages/base/time.hpp"
 #include "messages/model/apm/sketch.hpp"

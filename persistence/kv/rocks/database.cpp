@@ -8,6 +8,7 @@
 #include <rocksdb/table.h>
 
 #include <algorithm>
+#include <future>
 
 #include "persistence/kv/rocks/seal.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "messages/base/file.hpp"
 #include "messages/base/log.hpp"

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <string_view>
 
 #include "actors/ingest/fetcher.hpp"
 #include "actors/plugins/fetchers/tailing/file_tracker.hpp"
