@@ -52,8 +52,7 @@ void Analyzer::boot(Reply<> done) {
   done({});
   recover();
   if (parts_.settings->has_moved) return move_out();
-  parts_.progress.follow(*this, [this] { take_back_piece(); });
-  take_back_piece();
+  track(*this, &Analyzer::take_back_piece, parts_.progress);
 }
 
 void Analyzer::recover() {

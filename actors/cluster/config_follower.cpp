@@ -3,9 +3,7 @@
 namespace weir {
 
 void ConfigFollower::boot(Reply<> done) {
-  settings_.bus_state.follow(*this, [this] { review(); });
-  settings_.progress.follow(*this, [this] { review(); });
-  review();
+  track(*this, &ConfigFollower::review, settings_.bus_state, settings_.progress);
   done({});
 }
 

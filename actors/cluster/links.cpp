@@ -44,11 +44,8 @@ LinksActor::~LinksActor() {
 }
 
 void LinksActor::boot(Reply<> done) {
-  const auto again = [this] { review_terms(); };
-  settings_.access->peers.follow(*this, again);
-  settings_.tenants.follow(*this, again);
-  settings_.mesh_identity.follow(*this, again);
-  review_terms();
+  track(*this, &LinksActor::review_terms, settings_.access->peers, settings_.tenants,
+        settings_.mesh_identity);
   settings_.network->accept(callback([this](std::shared_ptr<Link> link, const std::string& from) {
     if (connections_.size() < most_connections) add(std::move(link), {.place = from});
   }));

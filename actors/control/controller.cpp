@@ -23,10 +23,8 @@ bool outlives_its_broker(const BusEvent& event) {
 
 void Controller::boot(Reply<> done) {
   subscriber_.poll();
-  settings_.cluster.topology.follow(*this, [this] { assign_homes(); });
-  settings_.homes.follow(*this, [this] { assign_homes(); });
-  settings_.cluster.transport.follow(*this, [this] { assign_homes(); });
-  assign_homes();
+  track(*this, &Controller::assign_homes, settings_.cluster.topology, settings_.homes,
+        settings_.cluster.transport);
   after(1min, [this] { expire_instances(); });
   done({});
 }

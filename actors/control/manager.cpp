@@ -6,9 +6,7 @@ namespace weir {
 
 void Manager::boot(Reply<> done) {
   settings_.topology.follow(*this, [this] { review(); });
-  settings_.own_config.follow(*this, [this] { reconcile(); });
-  settings_.mesh_identity.follow(*this, [this] { reconcile(); });
-  reconcile();
+  track(*this, &Manager::reconcile, settings_.own_config, settings_.mesh_identity);
   done({});
 }
 

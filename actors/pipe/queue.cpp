@@ -64,9 +64,8 @@ void QueueActor::find_first_run(const std::string& cursor, Reply<Timestamp> done
 void QueueActor::start_readers(Reply<> done) {
   readers_.start(std::move(done));
   if (settings_.tenant_senders.empty()) return;
-  settings_.access.cluster.topology.follow(*this, [this] { find_tenants(); });
-  settings_.access.stores->inventory.follow(*this, [this] { find_tenants(); });
-  find_tenants();
+  track(*this, &QueueActor::find_tenants, settings_.access.cluster.topology,
+        settings_.access.stores->inventory);
 }
 
 /// It goes by the streams that have events, since a cursor would make one, against a tenant's

@@ -45,9 +45,7 @@ std::string owed_pipe(const StreamView& stream, const LogView& log) {
 }  // namespace
 
 void DrainCoordinator::boot(Reply<> done) {
-  settings_.bus_state.follow(*this, [this] { review(); });
-  settings_.progress.follow(*this, [this] { review(); });
-  review();
+  track(*this, &DrainCoordinator::review, settings_.bus_state, settings_.progress);
   done({});
 }
 

@@ -218,12 +218,8 @@ void Merger::hold_sources() {
 }
 
 void Merger::boot(Reply<> done) {
-  access_.cluster.homes.follow(*this, [this] { hold_sources(); });
-  access_.cluster.transport.follow(*this, [this] { hold_sources(); });
-  hold_sources();
-  access_.cluster.homes.follow(*this, [this] { review(); });
-  access_.cluster.topology.follow(*this, [this] { review(); });
-  review();
+  track(*this, &Merger::hold_sources, access_.cluster.homes, access_.cluster.transport);
+  track(*this, &Merger::review, access_.cluster.homes, access_.cluster.topology);
   done({});
 }
 

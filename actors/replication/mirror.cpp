@@ -184,9 +184,7 @@ std::string Replica::describe() const {
 }
 
 void Mirror::boot(Reply<> done) {
-  settings_.cluster.homes.follow(*this, [this] { review(); });
-  settings_.cluster.topology.follow(*this, [this] { review(); });
-  review();
+  track(*this, &Mirror::review, settings_.cluster.homes, settings_.cluster.topology);
   done({});
 }
 

@@ -17,9 +17,7 @@ void PromotionGossip::serve(const CallServer& server, const Settings& settings) 
 }
 
 void PromotionGossip::boot(Reply<> done) {
-  settings_.homes.follow(*this, [this] { spread(); });
-  settings_.topology.follow(*this, [this] { spread(); });
-  spread();
+  track(*this, &PromotionGossip::spread, settings_.homes, settings_.topology);
   done({});
 }
 

@@ -70,4 +70,11 @@ class Watched : public Watched<const T> {
   }
 };
 
+/// Has `actor` take `step` now, and again after each change of one of the values.
+template <class Concrete, class... Values>
+void track(Concrete& actor, void (Concrete::*step)(), const Values&... values) {
+  (values.follow(actor, std::bind_front(step, &actor)), ...);
+  (actor.*step)();
+}
+
 }  // namespace weir
