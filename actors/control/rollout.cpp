@@ -179,7 +179,7 @@ void Rollout::commit() {
       },
       [this](const Result<>& published) {
         // A write that failed may yet have happened, so it is made again rather than taken back.
-        if (!published) return retry(&Rollout::commit);
+        if (!published) return after(backoff_, [this] { commit(); });
         log::info("rolled out {} to {} members", artifact_.hash, targets_.size());
         done_(values_of(reports_));
       });
@@ -193,12 +193,8 @@ void Rollout::revert(const Error& cause) {
 
 void Rollout::withdraw() {
   publish(withdraw_trials, [this](const Result<>& published) {
-    published ? wait(Stage::reverting) : retry(&Rollout::withdraw);
+    published ? wait(Stage::reverting) : after(backoff_, [this] { withdraw(); });
   });
-}
-
-void Rollout::retry(void (Rollout::*step)()) {
-  after(backoff_.next(actor_.runtime().random()), [this, step] { (this->*step)(); });
 }
 
 }  // namespace weir

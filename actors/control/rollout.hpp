@@ -43,7 +43,6 @@ class Rollout final : public Part {
   void revert(const Error& cause);
   void withdraw();
 
-  void retry(void (Rollout::*step)());
   void wait(Stage stage);
   void publish(protocol::Bus::Edit edit, std::function<void(const Result<>&)> then);
   void note(const std::string& member, std::string outcome, std::string detail);

@@ -20,8 +20,7 @@ class Subscriber final : Part {
   void poll() {
     bus_.tell(&protocol::Bus::poll, request_, life_,
               reply<std::vector<News>>([this](const Result<std::vector<News>>& all) {
-                if (!all)
-                  return after(backoff_.next(actor_.runtime().random()), [this] { poll(); });
+                if (!all) return after(backoff_, [this] { poll(); });
                 backoff_.reset();
                 for (const News& news : *all) {
                   request_.known[news.topic] = news.next;

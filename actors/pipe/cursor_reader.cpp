@@ -24,8 +24,7 @@ void CursorReader::open(CursorMode mode, Start start, Reply<> done) {
         if (opened.error().code != Code::interrupted && opened.error().code != Code::stale) {
           actor_.probe().stuck(opened.error().within(cursor().name));
         }
-        after(backoff_.next(actor_.runtime().random()),
-              [this, mode, again] { open(mode, again, {}); });
+        after(backoff_, [this, mode, again] { open(mode, again, {}); });
       }));
 }
 
@@ -36,7 +35,7 @@ void CursorReader::watch(uint64_t seen) {
       actor_.reply<CursorSet>([this, attempt = watch_](const Result<CursorSet>& set) {
         if (attempt.abandoned()) return;
         if (set) return on_cursors(*set);
-        actor_.after(backoff_.next(actor_.runtime().random()), [this, attempt] {
+        after(backoff_, [this, attempt] {
           if (!attempt.abandoned()) follow();
         });
       }));

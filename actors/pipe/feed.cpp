@@ -192,7 +192,7 @@ void Feed::retry(const Error& error, void (Feed::*step)()) {
     actor_.probe().stuck(error.within(settings_.cursor.name));
     stuck_ = true;
   }
-  after(backoff_.next(actor_.runtime().random()), [this, step] { (this->*step)(); });
+  after(backoff_, [this, step] { (this->*step)(); });
 }
 
 }  // namespace weir

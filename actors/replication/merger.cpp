@@ -142,8 +142,7 @@ void Merge::on_failure(const std::string& node, const Error& cause) {
   source.holding = false;
   if (cause.code != Code::interrupted) source.problem = cause.message;
   // Left to the next review, which knows whether the node still counts.
-  after(source.backoff.next(actor_.runtime().random()),
-        [this, node] { sources_.at(node).busy = false; });
+  after(source.backoff, [this, node] { sources_.at(node).busy = false; });
 }
 
 void Merge::store(const Item& item, const Attempt& attempt, Reply<> done) {
@@ -243,13 +242,6 @@ void Merger::review() {
   for (const auto& [stream, merge] : merges_) merge->review();
   show_problems(*this, merges_);
   if (!merges_.empty()) alarm_.ring_by(now() + review_interval);
-}
-
-Details Merger::inspect() const {
-  Details details;
-  for (const auto& [stream, merge] : merges_)
-    details.emplace_back(stream.text(), merge->describe());
-  return details;
 }
 
 }  // namespace weir

@@ -84,7 +84,7 @@ class Merger final : public Actor {
         merged_(std::move(merged)) {}
 
   void boot(Reply<> done) override;
-  [[nodiscard]] Details inspect() const override;
+  [[nodiscard]] Details inspect() const override { return describe_parts(merges_); }
 
  private:
   void review();

@@ -33,7 +33,7 @@ void Replica::start_again(const Error& cause) {
   if (cause.code != Code::interrupted)
     problem_ =
         fmt::format("cannot mirror stream {} from {}: {}", mirror_.text(), origin_, cause.message);
-  after(backoff_.next(actor_.runtime().random()), [this] { sync(); });
+  after(backoff_, [this] { sync(); });
 }
 
 void Replica::sync() {
@@ -238,13 +238,6 @@ void Mirror::take_back(const Home& home) {
   std::erase_if(replicas_, [&](const auto& entry) { return entry.first.name == home.stream; });
   settings_.homes.update(
       [&](Homes& all) { keep_later(all, home.moved_to(*self, runtime().wall())); });
-}
-
-Details Mirror::inspect() const {
-  Details details;
-  for (const auto& [stream, replica] : replicas_)
-    details.emplace_back(stream.text(), replica->describe());
-  return details;
 }
 
 }  // namespace weir

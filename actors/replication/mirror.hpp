@@ -67,7 +67,7 @@ class Mirror final : public Actor {
       : Actor(context), settings_(std::move(settings)) {}
 
   void boot(Reply<> done) override;
-  [[nodiscard]] Details inspect() const override;
+  [[nodiscard]] Details inspect() const override { return describe_parts(replicas_); }
 
  private:
   void review();

@@ -9,7 +9,7 @@ namespace weir {
 void Shipments::load(Reply<> done) {
   auto on_listed = [this, done = std::move(done)](const auto& kept) mutable {
     done({});
-    if (!kept) return after(retry_delay(), [this] { load({}); });
+    if (!kept) return after(backoff_, [this] { load({}); });
     for (const StateEntry& one : *kept) {
       const auto read = unpack<Shipment>(one.value.value_or(""));
       if (!read) return actor_.probe().stuck(read.error().within(one.key));
@@ -47,7 +47,7 @@ void Shipments::save(const std::string& key) {
   if (shipments_.contains(key)) entry.value = pack(shipments_.at(key));
   store_.tell(&protocol::State::put, StateTable::shipments, {entry},
               reply([this, key](const Result<>& stored) {
-                stored ? backoff_.reset() : after(retry_delay(), [this, key] { save(key); });
+                stored ? backoff_.reset() : after(backoff_, [this, key] { save(key); });
               }));
 }
 
@@ -63,7 +63,7 @@ void Shipments::rewind_lost() {
     auto done = reply<uint64_t>([this, has_left, name = key, lost = sent](const auto& count) {
       if (!count) {
         shipments_[name] = lost;
-        return after(retry_delay(), [this] { rewind_lost(); });
+        return after(backoff_, [this] { rewind_lost(); });
       }
       if (!has_left)
         log::warning("{} has lost its data: sending {} events of stream {} again", lost.node,

@@ -40,7 +40,6 @@ class Shipments final : Part {
 
   void save(const std::string& key);
   void rewind_lost();
-  [[nodiscard]] Duration retry_delay() { return backoff_.next(actor_.runtime().random()); }
 
   const ClusterView& cluster_;
   Ref<protocol::Store> store_;

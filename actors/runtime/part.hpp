@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/runtime/actor.hpp"
+#include "messages/base/backoff.hpp"
 
 namespace weir {
 
@@ -29,6 +30,10 @@ class Part {
     });
   }
 
+  void after(Backoff& backoff, Task task) const {
+    after(backoff.next(actor_.runtime().random()), std::move(task));
+  }
+
   /// Calls off all that is under way.
   void start_over() { std::exchange(life_, Attempt()).abandon(); }
 
@@ -44,6 +49,14 @@ void show_problems(const Actor& actor, const Parts& parts) {
     if (!part->problem().empty()) return actor.probe().stuck({Code::unavailable, part->problem()});
   }
   actor.probe().unstuck();
+}
+
+/// What each part says of itself, by its stream.
+template <class Parts>
+Details describe_parts(const Parts& parts) {
+  Details details;
+  for (const auto& [stream, part] : parts) details.emplace_back(stream.text(), part->describe());
+  return details;
 }
 
 }  // namespace weir
