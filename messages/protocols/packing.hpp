@@ -20,34 +20,29 @@ struct Packing {
   static void put(std::string& out, const T& value) {
     const size_t size_at = out.size();
     put_fixed(out, uint32_t{0});
-    std::apply([&]<class... Members>(
-                   const Members&... member) { (Packing<Members>::put(out, member), ...); },
-               fields(const_cast<T&>(value)));
+    const auto members = fields(const_cast<T&>(value));
+    Packing<std::remove_const_t<decltype(members)>>::put(out, members);
     const auto size = static_cast<uint32_t>(out.size() - size_at - sizeof(uint32_t));
     std::memcpy(&out[size_at], &size, sizeof size);
   }
 
   static bool get(ByteReader& in, T& value) {
     ByteReader own(in.take(in.fixed<uint32_t>()));
-    return in.ok() && std::apply(
-                          [&]<class... Members>(Members&... member) {
-                            return ((own.empty() || Packing<Members>::get(own, member)) && ...);
-                          },
-                          fields(value));
+    auto members = fields(value);
+    return in.ok() && Packing<decltype(members)>::get(own, members);
   }
 };
 
-/// A call's arguments, to which a later release may append likewise.
-
+/// A struct's members, or a call's arguments, to which a later release may append likewise.
 template <class... Members>
 struct Packing<std::tuple<Members...>> {
   static void put(std::string& out, const std::tuple<Members...>& all) {
-    std::apply([&](const Members&... member) { (Packing<Members>::put(out, member), ...); }, all);
+    std::apply([&](auto&... each) { (Packing<std::decay_t<Members>>::put(out, each), ...); }, all);
   }
   static bool get(ByteReader& in, std::tuple<Members...>& all) {
     return std::apply(
         [&](Members&... member) {
-          return ((in.empty() || Packing<Members>::get(in, member)) && ...);
+          return ((in.empty() || Packing<std::decay_t<Members>>::get(in, member)) && ...);
         },
         all);
   }
