@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "actors/pipe/dead_letters.hpp"
 #include "messages/protocols/packing.hpp"
 
 namespace weir {

@@ -12,6 +12,10 @@
 /// The messages that carry events through a pipe, in the order of its stages.
 namespace weir {
 
+/// A dead letter is the event as the queue stored it, with these two attributes added.
+inline constexpr std::string_view dead_reason_attribute = "weir.dead.reason";
+inline constexpr std::string_view dead_offset_attribute = "weir.dead.offset";
+
 struct DeadLetter {
   uint32_t index = 0;  ///< In the stored batch.
   std::shared_ptr<const std::string> reason;

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "actors/pipe/dead_letters.hpp"
 #include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
+#include "messages/protocols/pipe.hpp"
 #include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
