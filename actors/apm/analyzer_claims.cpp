@@ -5,7 +5,6 @@
 #include "actors/apm/analyzer.hpp"
 
 namespace weir::apm {
-
 namespace {
 
 /// A log is asked for again within this, unless it has passed to another analyzer.

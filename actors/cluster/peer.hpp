@@ -45,8 +45,6 @@ class Peer {
 
   Peer(std::shared_ptr<Link> link, Hello own, Server server, bool dialled = false,
        PeerTerms terms = {});
-  Peer(const Peer&) = delete;
-  Peer& operator=(const Peer&) = delete;
   ~Peer();
 
   /// Null until the handshake is done.

@@ -4,12 +4,6 @@
 
 namespace weir {
 
-PeerActor::PeerActor(Context& context, Settings settings)
-    : Actor(context),
-      settings_(std::move(settings)),
-      peer_(settings_.link, settings_.own, std::bind_front(&PeerActor::serve, this),
-            settings_.dialled, settings_.terms) {}
-
 template <class Step>
 void PeerActor::advance(Step step) {
   if (ended_) return;

@@ -34,7 +34,7 @@ class PeerActor final : public Actor {
     std::function<void(Result<PeerStatus>)> report;
   };
 
-  PeerActor(Context& context, Settings settings);
+  PeerActor(Context& context, Settings settings) : Actor(context), settings_(std::move(settings)) {}
 
   void boot(Reply<> done) override;
 
@@ -60,7 +60,8 @@ class PeerActor final : public Actor {
   void report_status();
 
   Settings settings_;
-  Peer peer_;
+  Peer peer_{settings_.link, settings_.own, std::bind_front(&PeerActor::serve, this),
+             settings_.dialled, settings_.terms};
   /// For the handshake or, once the link has ended, for the links actor to fail them.
   std::vector<Waiting> waiting_;
   uint64_t waiting_bytes_ = 0;

@@ -300,9 +300,8 @@ void StreamReader::on_read(const std::string& node, Result<Chunk> chunk) {
   Holder& holder = holders_.at(node);
   holder.busy = false;
   if (chunk && plan_.stop) {
-    const auto late =
-        std::find_if(chunk->entries.begin(), chunk->entries.end(),
-                     [&](const Entry& entry) { return entry.committed >= *plan_.stop; });
+    const auto late = std::ranges::find_if(
+        chunk->entries, [&](const Entry& entry) { return entry.committed >= *plan_.stop; });
     if (late != chunk->entries.end()) {
       if (plan_.follow) holder.error = Error{Code::interrupted, "it is past the stop"};
       chunk->cut_at(late->first);

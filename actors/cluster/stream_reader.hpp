@@ -40,8 +40,6 @@ class StreamReader {
 
   /// What it has read ahead draws on `memory`.
   StreamReader(StreamAccess access, Plan plan, const Credit& memory, Poster post);
-  StreamReader(const StreamReader&) = delete;
-  StreamReader& operator=(const StreamReader&) = delete;
   ~StreamReader();
 
   /// Answers with where each log starts, once every node has answered or failed.

@@ -12,7 +12,7 @@ const Member* choose(const Topology& topology, const Homes& homes, const Home& h
   const auto rank = [&](const Member& node) {
     const auto serves = [&](const auto& other) { return other.second.is_at(node.name); };
     return std::pair(!node.has_role(merges ? "merger" : "mirror"),
-                     std::count_if(homes.begin(), homes.end(), serves));
+                     std::ranges::count_if(homes, serves));
   };
   const Member* best = nullptr;
   for (const Member* node : topology.nodes()) {

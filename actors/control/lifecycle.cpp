@@ -21,18 +21,14 @@ EventType event_for(MemberState state) {
 /// Publishes the two events if `member`, which is not in the topology, has its service or its
 /// cluster to itself.
 void Lifecycle::announce(const Member& member, EventType service, EventType cluster) {
-  const auto alone = [&](const auto& shares) {
-    return std::none_of(topology_.members.begin(), topology_.members.end(), shares);
+  const auto alone = [&](std::string Profile::*group) {
+    return std::ranges::none_of(
+        topology_.members, [&](const auto& other) { return other.second.*group == member.*group; });
   };
-  BusEvents events;
-  if (alone([&](const auto& other) { return other.second.service == member.service; })) {
-    events.push_back({service, Named{member.service}});
-  }
-  if (alone([&](const auto& other) { return other.second.cluster == member.cluster; })) {
-    events.insert(cluster == EventType::cluster_created ? events.end() : events.begin(),
-                  {cluster, Named{member.cluster}});
-  }
-  events_.insert(events_.end(), events.begin(), events.end());
+  const bool created = cluster == EventType::cluster_created;
+  if (!created && alone(&Profile::cluster)) events_.push_back({cluster, Named{member.cluster}});
+  if (alone(&Profile::service)) events_.push_back({service, Named{member.service}});
+  if (created && alone(&Profile::cluster)) events_.push_back({cluster, Named{member.cluster}});
 }
 
 void Lifecycle::put(const Member& member, EventType type) {
@@ -124,8 +120,7 @@ void Lifecycle::inherit(const Topology& earlier, const Topology& outdated) {
     const auto has_its_number = [number = member.number](const auto& other) {
       return other.second.number == number;
     };
-    if (std::any_of(topology_.members.begin(), topology_.members.end(), has_its_number))
-      member.number = free_number();
+    if (std::ranges::any_of(topology_.members, has_its_number)) member.number = free_number();
     put(member, event_for(member.state));
   }
 }

@@ -5,14 +5,12 @@
 namespace weir {
 
 void Manager::boot(Reply<> done) {
-  settings_.topology.follow(*this, [this] { review(); });
+  settings_.topology.follow(*this, [this] {
+    if (rollout_) rollout_->review();
+    if (!end_stale_cleanups(*settings_.bus_state.get()).empty()) reconcile();
+  });
   track(*this, &Manager::reconcile, settings_.own_config, settings_.mesh_identity);
   done({});
-}
-
-void Manager::review() {
-  if (rollout_) rollout_->review();
-  if (!end_stale_cleanups(*settings_.bus_state.get()).empty()) reconcile();
 }
 
 void Manager::reconcile() {

@@ -26,7 +26,6 @@ class Manager final : public Actor, public protocol::Manager {
   void execute(BrokerCommand command, Reply<std::vector<Report>> done) override;
 
  private:
-  void review();
   /// What the manager publishes unasked. It is sent again until it is stored.
   void reconcile();
   void remove_topic(const BrokerCommand& command, Reply<> done);

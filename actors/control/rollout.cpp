@@ -79,10 +79,6 @@ Result<> Rollout::choose_targets() {
 
 void Rollout::start() {
   if (const auto chosen = choose_targets(); !chosen) return done_(fail(chosen.error()));
-  check();
-}
-
-void Rollout::check() {
   std::vector<std::string> checkers;
   if (artifact_.cluster.empty())
     checkers = targets_.empty() ? std::vector{settings_.calls.self()} : targets_;

@@ -25,6 +25,7 @@ class Rollout final : public Part {
   Rollout(const Actor& actor, Settings settings, const MeshIdentity& mesh,
           const BrokerCommand& command, Reply<std::vector<Report>> done);
 
+  /// Begins by having every node check the config.
   void start();
   /// To be called when the topology changes.
   void review();
@@ -37,7 +38,6 @@ class Rollout final : public Part {
   enum class Stage : uint8_t { publishing, trying, reverting };
 
   Result<> choose_targets();
-  void check();
   void try_next();
   void commit();
   void revert(const Error& cause);

@@ -16,8 +16,7 @@ constexpr Duration horizon = 1min;
 constexpr Duration stats_expiry = 15s;
 
 size_t count(const Members& members, const std::function<bool(const Member&)>& test) {
-  return std::count_if(members.begin(), members.end(),
-                       [&](const Member* member) { return test(*member); });
+  return std::ranges::count_if(members, [&](const Member* member) { return test(*member); });
 }
 
 bool is_starting(const Member& member) {
@@ -93,9 +92,7 @@ std::optional<Scaler::Decision> Scaler::repair(const Members& members, size_t si
     if (member->draining && !member->is_node())
       return Decision{Step::discard, "it failed while it was draining", member->name};
     if (member->draining) continue;
-    const auto successor = std::find_if(members.begin(), members.end(), [&](const Member* other) {
-      return other->replaces == member->name;
-    });
+    const auto successor = std::ranges::find(members, member->name, &Member::replaces);
     if (successor == members.end() && size < policy_.max &&
         !replaced_.contains(member->incarnation)) {
       return Decision{Step::start, member->name + " is faulty", member->name};

@@ -1,4 +1,3 @@
-
 #include "actors/control/commands.hpp"
 #include "messages/base/lookup.hpp"
 
@@ -69,11 +68,9 @@ Result<> add_token(Tenant& tenant, const std::vector<std::string>& values) {
   }
   if (tenant.tokens.size() >= most_items)
     return fail(Code::invalid, "a tenant may have {} tokens", most_items);
-  for (const Token& other : tenant.tokens) {
-    if (other.name == token.name)
-      return fail(Code::invalid, "tenant {} already has a token {}", quote(tenant.name),
-                  quote(token.name));
-  }
+  if (std::ranges::count(tenant.tokens, token.name, &Token::name) > 0)
+    return fail(Code::invalid, "tenant {} already has a token {}", quote(tenant.name),
+                quote(token.name));
   tenant.tokens.push_back(token);
   return {};
 }

@@ -29,12 +29,8 @@ Result<> check_custom(const Custom& custom, uint64_t& snapshot_bytes) {
 Result<> check_customs(const BusState::Page& page, const BusEvents& events) {
   uint64_t snapshot_bytes = 0;
   for (const auto& [key, kept] : page) {
-    const auto replaces = [&, &kept_key = key](const BusEvent& event) {
-      return event.key() == kept_key;
-    };
-    if (std::none_of(events.begin(), events.end(), replaces)) {
+    if (std::ranges::count(events, key, &BusEvent::key) == 0)
       snapshot_bytes += kept.as<Custom>().data.size() + key_overhead_bytes;
-    }
   }
   for (const BusEvent& event : events) WEIR_TRY(check_custom(event.as<Custom>(), snapshot_bytes));
   return {};
@@ -116,15 +112,14 @@ Result<> check_events(const BusState& bus_state, const std::string& topic,
 }
 
 bool wants_topic(const std::vector<std::string>& patterns, std::string_view topic) {
-  return std::any_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
-    return fits(parts_of(pattern).first, topic);
-  });
+  return std::ranges::any_of(
+      patterns, [&](const std::string& pattern) { return fits(parts_of(pattern).first, topic); });
 }
 
 void keep_wanted(const std::vector<std::string>& patterns, News& news) {
   if (news.snapshot && find_builtin_topic(news.topic) != nullptr) return;
   std::erase_if(news.events, [&](const BusEvent& event) {
-    return std::none_of(patterns.begin(), patterns.end(), [&](const std::string& pattern) {
+    return std::ranges::none_of(patterns, [&](const std::string& pattern) {
       const auto [topic, type] = parts_of(pattern);
       return fits(topic, news.topic) && fits(type, type_name_of(event));
     });

@@ -98,7 +98,7 @@ void CursorReader::read_up_to_stops() {
 }
 
 bool CursorReader::finished() const {
-  return stops_ && std::all_of(feeds_.begin(), feeds_.end(), [&](const auto& entry) {
+  return stops_ && std::ranges::all_of(feeds_, [&](const auto& entry) {
            return entry.second->idle() && entry.second->committed() >= stops_->at(entry.first);
          });
 }

@@ -13,8 +13,6 @@ class CursorReader : Part {
  public:
   CursorReader(const Actor& actor, Feed::Settings settings)
       : Part(actor), settings_(std::move(settings)) {}
-  CursorReader(const CursorReader&) = delete;
-  CursorReader& operator=(const CursorReader&) = delete;
   ~CursorReader() { watch_.abandon(); }
 
   /// Creates the cursor if need be, and then follows it. Answers after the first try.

@@ -34,6 +34,25 @@ std::vector<std::pair<KindAndEncoding, Slice>> slices_of(const PendingBatch& pen
   return slices;
 }
 
+void count_fates(PendingBatch& pending, const std::vector<Undelivered>& undelivered) {
+  Tally& tally = pending.outcome.tally;
+  std::vector<const Undelivered*> fates(undelivered.empty() ? 0 : pending.events->count());
+  for (const Undelivered& one : undelivered) {
+    for (uint32_t at = one.slice.begin; at < one.slice.end; ++at) {
+      if (fates[at] == nullptr || !fates[at]->reason) fates[at] = &one;
+    }
+  }
+  for (uint32_t at = 0; at < fates.size(); ++at) {
+    if (fates[at] == nullptr) continue;
+    ++(fates[at]->reason ? tally.dead_lettered : tally.dropped);
+    if (fates[at]->reason) {
+      pending.outcome.dead_letters.push_back(
+          {pending.indices.empty() ? at : pending.indices[at], fates[at]->reason});
+    }
+  }
+  tally.delivered = pending.events->count() - tally.dead_lettered - tally.dropped;
+}
+
 }  // namespace
 
 KindAndEncoding type_of(const Delivery& delivery) {
@@ -106,25 +125,6 @@ void Dispatch::drop_other_than(AcceptedKinds accepted) {
 void Dispatch::note(std::vector<Undelivered> undelivered) {
   for (Undelivered& one : undelivered)
     undelivered_.at(one.slice.batch_index).push_back(std::move(one));
-}
-
-void Dispatch::count_fates(PendingBatch& pending, const std::vector<Undelivered>& undelivered) {
-  Tally& tally = pending.outcome.tally;
-  std::vector<const Undelivered*> fates(undelivered.empty() ? 0 : pending.events->count());
-  for (const Undelivered& one : undelivered) {
-    for (uint32_t at = one.slice.begin; at < one.slice.end; ++at) {
-      if (fates[at] == nullptr || !fates[at]->reason) fates[at] = &one;
-    }
-  }
-  for (uint32_t at = 0; at < fates.size(); ++at) {
-    if (fates[at] == nullptr) continue;
-    ++(fates[at]->reason ? tally.dead_lettered : tally.dropped);
-    if (fates[at]->reason) {
-      pending.outcome.dead_letters.push_back(
-          {pending.indices.empty() ? at : pending.indices[at], fates[at]->reason});
-    }
-  }
-  tally.delivered = pending.events->count() - tally.dead_lettered - tally.dropped;
 }
 
 uint64_t Dispatch::finish() {

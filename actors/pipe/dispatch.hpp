@@ -45,8 +45,6 @@ class Dispatch {
   uint64_t finish();
 
  private:
-  static void count_fates(PendingBatch& pending, const std::vector<Undelivered>& undelivered);
-
   std::vector<PendingBatch> batches_;
   std::vector<std::vector<Undelivered>> undelivered_;
 };

@@ -64,8 +64,6 @@ class Fallback {
         concurrency_(concurrency),
         backoff_(policy.first_wait, policy.longest_wait) {}
 
-  Fallback(const Fallback&) = delete;
-  Fallback& operator=(const Fallback&) = delete;
   /// Clients need not send what they still have of it.
   ~Fallback() { attempt_.abandon(); }
 

@@ -2,8 +2,6 @@
 
 #include <stdexcept>
 
-#include "actors/pipe/dispatch.hpp"
-
 namespace weir {
 
 void Fallbacker::deliver(Delivery delivery, Reply<std::vector<Undelivered>> done) {

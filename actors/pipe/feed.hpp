@@ -39,8 +39,6 @@ class Feed : Part {
   /// `on_stale` is called if someone else has moved the cursor. It may destroy the feed.
   Feed(const Actor& actor, Settings settings, const CursorSet::Member& start,
        std::function<void()> on_stale);
-  Feed(const Feed&) = delete;
-  Feed& operator=(const Feed&) = delete;
   ~Feed() {
     if (stuck_) actor_.probe().unstuck();
   }

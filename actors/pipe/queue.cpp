@@ -176,19 +176,14 @@ void QueueActor::checkpoints(std::string prefix, Reply<std::vector<Checkpoint>> 
                        std::move(done));
 }
 
-void QueueActor::flush_lanes() const {
-  for (const Sender& sender : settings_.senders) {
-    for (const auto& lane : sender.lanes) lane.tell(&protocol::Stage::flush);
-  }
-  for (const TenantSender& one : settings_.tenant_senders) {
-    for (const auto& lane : one.sender.lanes) lane.tell(&protocol::Stage::flush);
-  }
-}
-
 void QueueActor::drain(Instant deadline, Reply<> done) {
   if (context().cell().paused()) return done({});
   draining_ = true;
-  flush_lanes();
+  const auto flush = [](const Sender& sender) {
+    for (const auto& lane : sender.lanes) lane.tell(&protocol::Stage::flush);
+  };
+  std::ranges::for_each(settings_.senders, flush);
+  std::ranges::for_each(settings_.tenant_senders, flush, &TenantSender::sender);
   for (auto& [tenant, stream] : tenants_) stream.readers.value().stop_at({});
   settings_.store.tell(
       &protocol::Store::locate, settings_.stream, Start(), std::string(),

@@ -71,7 +71,6 @@ class QueueActor final : public Actor, public protocol::Queue {
                    const SourceReaders::Place& place, const Gather<>& opened);
   void report_backlog() const;
   void push(const Sender& sender, PendingBatch pending);
-  void flush_lanes() const;
 
   Settings settings_;
   SourceReaders readers_{

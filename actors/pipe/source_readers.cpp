@@ -53,7 +53,7 @@ std::set<SourceReaders::Place> SourceReaders::places() const {
     const auto is_here = [&](const std::string& name) {
       return topology->find(name) != nullptr && topology->find(name)->site == cluster.self.site;
     };
-    const auto mirror = std::find_if(home->mirrors.begin(), home->mirrors.end(), is_here);
+    const auto mirror = std::ranges::find_if(home->mirrors, is_here);
     if (stream.tier == Tier::mirror && mirror == home->mirrors.end() && !is_here(node))
       return found;
     if (stream.tier == Tier::mirror && mirror != home->mirrors.end()) node = *mirror;

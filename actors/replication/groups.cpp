@@ -57,21 +57,18 @@ void Groups::wake(const CursorName& name) {
   serve(name);
 }
 
-void Groups::expire(Group& group) {
-  std::erase_if(group.members, [&](const auto& member) {
-    if (member.second > now()) return false;
-    for (auto& [log, leases] : group.logs) leases.release(member.first);
-    return true;
-  });
-}
-
 void Groups::serve(const CursorName& name) {
   Group& group = groups_.at(name);
   if (group.busy) return;
   std::erase_if(group.waiting, [](const Waiting& waiting) { return waiting.attempt.abandoned(); });
   if (group.waiting.empty()) return;
   group.busy = true;
-  expire(group);
+  // Leases that have ended are free again.
+  std::erase_if(group.members, [&](const auto& member) {
+    if (member.second > now()) return false;
+    for (auto& [log, leases] : group.logs) leases.release(member.first);
+    return true;
+  });
   auto located =
       in_turn<Located>(name, [this, name](const Located& found) { on_located(name, found); });
   settings_.stores->of(name.stream)
@@ -119,8 +116,7 @@ void Groups::on_read(const CursorName& name, const Located& found, Chunk chunk) 
   group.idling = false;
   const Waiting& first = group.waiting.front();
   if (chunk.entries.empty() && now() >= first.deadline) return answer_first(name, Chunk());
-  const auto tail = std::find_if(found.tails.begin(), found.tails.end(),
-                                 [&](const Position& end) { return end.log == chunk.from.log; });
+  const auto tail = std::ranges::find(found.tails, chunk.from.log, &Position::log);
   const Range free =
       tail == found.tails.end() ? Range() : group.logs.at(chunk.from.log).first_free();
   if (chunk.entries.empty() || tail == found.tails.end() || free.first != chunk.from.offset ||

@@ -52,7 +52,6 @@ class Groups final : public Actor, public protocol::Groups {
   void on_read(const CursorName& name, const Located& found, Chunk chunk);
   void answer_first(const CursorName& name, Result<Chunk> outcome);
   void wake(const CursorName& name);
-  void expire(Group& group);
   static void release(Group& group, const Id& member);
   void expire_idle();
   /// Answers once the other copies of the stream have it, or have been left out.

@@ -177,7 +177,7 @@ void Merge::check_mirrors() {
         const auto has_it = [&](const std::string& cursor) {
           return log.cursors.contains(cursor) && log.cursors.at(cursor).offset >= milestone_->tail;
         };
-        if (!awaited.empty() && std::none_of(awaited.begin(), awaited.end(), has_it)) return;
+        if (!awaited.empty() && std::ranges::none_of(awaited, has_it)) return;
         safe_ = std::exchange(milestone_, std::nullopt)->merged;
         ++safe_version_;
         for (auto& [node, source] : sources_) release(node, source);

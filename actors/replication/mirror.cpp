@@ -194,19 +194,19 @@ std::string Mirror::origin_of(const Home& home) const {
     return contains(home.mirrors, settings_.cluster.name()) ? home.primary : "";
   if (home.primary_id == settings_.cluster.self.id || home.mirrors.empty()) return "";
   const auto topology = settings_.cluster.topology.get();
-  const auto up = std::find_if(home.mirrors.begin(), home.mirrors.end(),
-                               [&](const std::string& node) { return topology->is_up(node); });
+  const auto up = std::ranges::find_if(
+      home.mirrors, [&](const std::string& node) { return topology->is_up(node); });
   return up == home.mirrors.end() ? home.mirrors.front() : *up;
 }
 
 void Mirror::review() {
   const auto homes = settings_.cluster.homes.get();
+  const auto origin_tier = [&](const Home& home) {
+    return home.primary == settings_.cluster.name() ? Tier::mirror : Tier::merged;
+  };
   std::erase_if(replicas_, [&](const auto& entry) {
     const Home* home = find_home(*homes, entry.first.name);
-    return home == nullptr ||
-           !entry.second->follows(origin_of(*home), home->primary == settings_.cluster.name()
-                                                        ? Tier::mirror
-                                                        : Tier::merged);
+    return home == nullptr || !entry.second->follows(origin_of(*home), origin_tier(*home));
   });
   for (const auto& [name, home] : *homes) {
     const bool is_primary = home.primary == settings_.cluster.name();
@@ -219,8 +219,7 @@ void Mirror::review() {
                                      *settings_.stores->inventory.get(), home, Tier::mirror)) {
       auto& replica = replicas_[stream];
       if (!replica)
-        replica = std::make_unique<Replica>(*this, settings_, stream, origin,
-                                            is_primary ? Tier::mirror : Tier::merged);
+        replica = std::make_unique<Replica>(*this, settings_, stream, origin, origin_tier(home));
       restored = restored && replica->caught_up();
     }
     if (restored) take_back(home);

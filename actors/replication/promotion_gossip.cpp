@@ -28,7 +28,7 @@ void PromotionGossip::spread() {
   // make sure of that. Whoever hears of one tells those nodes, as the successor may have crashed
   // since.
   const auto concerns = [&](const std::string& node) {
-    return std::any_of(homes->begin(), homes->end(), [&](const auto& entry) {
+    return std::ranges::any_of(*homes, [&](const auto& entry) {
       const Home& home = entry.second;
       const auto listed = topology->homes.find(entry.first);
       const bool news = listed == topology->homes.end() || listed->second.epoch < home.epoch;

@@ -106,8 +106,13 @@ void Shipper::ship(const StreamName& spool, PendingBatch pending) {
 }
 
 std::string Shipper::destination(const StreamName& spool, const std::string& current) const {
+  std::set<std::string> unreachable;
+  for (const auto& [node, outage] : failing_) {
+    if (outage.last - outage.since >= failover_time && now() - outage.last < outage_memory)
+      unreachable.insert(node);
+  }
   return placement::destination_of(*access_.cluster.topology.get(), access_.cluster.self,
-                                   {spool.name, spool.tenant}, current, unreachable(),
+                                   {spool.name, spool.tenant}, current, unreachable,
                                    access_.stores->policy(spool).replicated);
 }
 
@@ -160,15 +165,6 @@ void Shipper::note_outcome(const std::string& node, const Result<>& outcome) {
     auto& [since, last] = failing_.try_emplace(node, Outage{now(), now()}).first->second;
     if (now() - std::exchange(last, now()) > outage_memory) since = now();
   }
-}
-
-std::set<std::string> Shipper::unreachable() const {
-  std::set<std::string> nodes;
-  for (const auto& [node, outage] : failing_) {
-    if (outage.last - outage.since >= failover_time && now() - outage.last < outage_memory)
-      nodes.insert(node);
-  }
-  return nodes;
 }
 
 Flow Shipper::in_flight() const {

@@ -56,7 +56,6 @@ class Shipper final : public Actor, public protocol::Shipper {
   [[nodiscard]] std::string destination(const StreamName& spool, const std::string& current) const;
   void ship(const StreamName& spool, PendingBatch pending);
   void note_outcome(const std::string& node, const Result<>& outcome);
-  [[nodiscard]] std::set<std::string> unreachable() const;
   [[nodiscard]] Flow in_flight() const;
 
   StreamAccess access_;
