@@ -267,9 +267,7 @@ Result<Condition> parse_condition(std::string_view text) {
 }
 
 Option condition_option(std::string summary, IfAbsent absent) {
-  return text_option("when", std::move(summary), std::move(absent), [](std::string_view text) {
-    return parse_condition(text).map([](const auto&) {});
-  });
+  return text_option("when", std::move(summary), std::move(absent), check_by<parse_condition>);
 }
 
 }  // namespace weir

@@ -17,9 +17,7 @@ class Field {
   static Result<Field> parse(std::string_view text);
   static Field attribute(std::string name) { return {Part::attribute, std::move(name)}; }
 
-  static Result<> check(std::string_view text) {
-    return parse(text).map([](const Field&) {});
-  }
+  static Result<> check(std::string_view text) { return check_by<parse>(text); }
   /// For texts that have passed `check`.
   static std::vector<Field> all(const std::vector<std::string>& texts);
 

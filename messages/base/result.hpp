@@ -83,6 +83,12 @@ struct Fault : std::runtime_error {
 /// Throws if an invariant is broken, in release builds too. That ends the actor it happens in.
 void require(bool invariant, const char* what);
 
+/// Whether `parse` takes the text, and if not, why.
+template <auto parse>
+Result<> check_by(std::string_view text) {
+  return parse(text).map([](const auto&) {});
+}
+
 }  // namespace weir
 
 /// Returns from the enclosing function if `expression` holds an error.

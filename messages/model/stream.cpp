@@ -56,8 +56,7 @@ Result<StreamName> StreamName::parse(std::string_view text) {
 }
 
 Result<> check_stream_name(std::string_view text) {
-  if (is_internal(text)) return check_name("stream", text);
-  return StreamName::parse(text).map([](const StreamName&) {});
+  return is_internal(text) ? check_name("stream", text) : check_by<StreamName::parse>(text);
 }
 
 std::string StreamName::text() const {

@@ -37,10 +37,6 @@ Result<ActorSpec> make_archive(const GathererPlan& plan, Wiring& wiring) {
       settings, fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)));
 }
 
-Result<> check_time(std::string_view text) {
-  return parse_timestamp(text).map([](Timestamp) {});
-}
-
 Result<> check_archive(const Setting& options) {
   const auto from = time_of(options["from"]);
   const auto until = time_of(options["until"]);
@@ -57,10 +53,10 @@ Plugin archive_gatherer() {
            .options = archive::options_with(
                {text_option("from",
                             "An RFC 3339 time in the first minute to read. By default the oldest.",
-                            {}, check_time),
+                            {}, check_by<parse_timestamp>),
                 text_option("until",
                             "No minute that begins then or later is read. By default it follows.",
-                            {}, check_time)}),
+                            {}, check_by<parse_timestamp>)}),
            .check = check_archive},
           GathererMaker(make_archive)};
 }

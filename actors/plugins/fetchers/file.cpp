@@ -58,10 +58,6 @@ Result<> check_glob(std::string_view pattern) {
   return {};
 }
 
-Result<> check_charset(std::string_view name) {
-  return Charset::named(name).map([](const Charset&) {});
-}
-
 }  // namespace
 
 LineSplitter::Style line_style_of(const Setting& gatherer) {
@@ -90,7 +86,7 @@ Plugin file_gatherer() {
             text_option("encoding",
                         "The character set of files without a byte order mark, such as "
                         "`ISO-8859-1` or `Shift_JIS`. By default UTF-8 or UTF-16.",
-                        {}, check_charset),
+                        {}, check_by<Charset::named>),
             duration_option("poll_interval", "How often to look for new lines and files.", "100ms",
                             {1ms}),
             duration_option("flush_after",

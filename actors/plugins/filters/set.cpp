@@ -91,10 +91,6 @@ class Set : public Filter {
   std::optional<Template> body_;
 };
 
-Result<> check_template(std::string_view text) {
-  return Template::parse(text).map([](const Template&) {});
-}
-
 Result<> check_set(const Setting& options) {
   if (options["body"] || !options["attributes"].items.empty()) return {};
   return fail(Code::invalid, "a set filter needs 'attributes' or 'body'");
@@ -107,10 +103,11 @@ Plugin set_filter() {
            .name = "set",
            .summary = "Sets attributes, in order, and then the body. `{{body}}`, `{{kind}}` and "
                       "`{{attributes.NAME}}` in a value stand for those parts of the event.",
-           .options =
-               {condition_option("Only for events that meet this condition."),
-                text_option("attributes", "Names and their new values.", {}, check_template).map(),
-                text_option("body", "The new body.", {}, check_template)},
+           .options = {condition_option("Only for events that meet this condition."),
+                       text_option("attributes", "Names and their new values.", {},
+                                   check_by<Template::parse>)
+                           .map(),
+                       text_option("body", "The new body.", {}, check_by<Template::parse>)},
            .check = check_set},
           filter_maker<Conditional<Set>>()};
 }

@@ -34,11 +34,10 @@ class HttpDestination::Client final : public Actor {
 };
 
 Option HttpDestination::url_option(std::string summary, bool required) {
-  return {
-      .name = "url",
-      .summary = std::move(summary),
-      .required = required,
-      .check = [](std::string_view url) { return origin_of(url).map([](const std::string&) {}); }};
+  return {.name = "url",
+          .summary = std::move(summary),
+          .required = required,
+          .check = check_by<origin_of>};
 }
 
 Result<HttpDestination> HttpDestination::of(const Setting& options, Wiring& wiring) {

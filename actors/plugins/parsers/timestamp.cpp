@@ -69,10 +69,7 @@ Plugin timestamp_parser() {
                 text_option("formats",
                             "As for strptime, with `%f` for a fraction and `%Z` for a zone's name. "
                             "Without them, any common form.",
-                            {},
-                            [](std::string_view format) {
-                              return compile_time_format(format).map([](const std::string&) {});
-                            })
+                            {}, check_by<compile_time_format>)
                     .list(),
                 TimeReader::zone_option()}},
           filter_maker<TimestampParser>()};

@@ -34,10 +34,6 @@ Result<> check_endpoint(std::string_view url) {
   return fail(Code::invalid, "it must start with http:// or https://");
 }
 
-Result<> check_stream(std::string_view name) {
-  return StreamName::parse(name).map([](const StreamName&) {});
-}
-
 }  // namespace
 
 std::vector<Option> options_with(const std::vector<Option>& own) {
@@ -46,7 +42,8 @@ std::vector<Option> options_with(const std::vector<Option>& own) {
                   "A directory, `s3://BUCKET/PREFIX`, or `webhdfs://HOST:PORT/PATH` (`swebhdfs` "
                   "for TLS).",
                   mandatory, check_root),
-      text_option("stream", "The name of its directory under `root`.", mandatory, check_stream),
+      text_option("stream", "The name of its directory under `root`.", mandatory,
+                  check_by<StreamName::parse>),
       text_option("endpoint", "S3: a server other than AWS.", {}, check_endpoint),
       text_option("region", "S3: the bucket's.", "us-east-1"),
       text_option("access_key", "S3: without it, requests are anonymous."),
