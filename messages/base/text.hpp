@@ -53,4 +53,10 @@ std::string suggest(std::string_view typed, const std::vector<std::string>& know
 /// Whether a message ends in the "did you mean" of `suggest`.
 inline bool has_suggestion(std::string_view message) { return message.ends_with('?'); }
 
+/// Whether `name` is one or more letters, digits, '_', '-' and '.'.
+inline bool is_plain_name(std::string_view name) {
+  const auto plain = [](char c) { return is_alphanumeric(c) || c == '_' || c == '-' || c == '.'; };
+  return !name.empty() && std::ranges::all_of(name, plain);
+}
+
 }  // namespace weir

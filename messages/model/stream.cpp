@@ -16,13 +16,7 @@ uint64_t epoch_before(const std::vector<Epoch>& epochs, uint64_t offset) {
 
 Result<> check_name(std::string_view what, std::string_view name) {
   constexpr size_t longest = 120;
-  const auto is_allowed = [](char c) {
-    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
-  };
-  if (!name.empty() && name.size() <= longest && is_alphanumeric(name[0]) &&
-      std::ranges::all_of(name, is_allowed)) {
-    return {};
-  }
+  if (is_plain_name(name) && name.size() <= longest && is_alphanumeric(name[0])) return {};
   return fail(Code::invalid,
               "{} cannot name a {}: use up to {} letters, digits, '_', '-' and '.', "
               "starting with a letter or digit",

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "messages/base/text.hpp"
-
 namespace weir {
 
 const Plugin& find_plugin(const PluginTable& plugins, PluginRole role, const std::string& name) {
@@ -19,13 +17,6 @@ PluginCatalog catalog_of(const PluginTable& plugins) {
   catalog.reserve(plugins.size());
   for (const Plugin& plugin : plugins) catalog.push_back(plugin.info);
   return catalog;
-}
-
-bool is_plain_name(std::string_view name) {
-  const auto is_plain = [](char c) {
-    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
-  };
-  return !name.empty() && std::ranges::all_of(name, is_plain);
 }
 
 Result<> check_no_tilde(std::string_view path) {

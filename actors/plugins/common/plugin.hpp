@@ -49,9 +49,6 @@ FilterMaker filter_maker() {
   return [](const Setting& options) { return std::make_unique<Concrete>(options); };
 }
 
-/// Whether `name` is one or more letters, digits, '_', '-' and '.'.
-bool is_plain_name(std::string_view name);
-
 /// Only a shell expands "~/", so here it would name a directory called "~".
 Result<> check_no_tilde(std::string_view path);
 

@@ -79,11 +79,7 @@ class Logfmt final : public Filter {
   /// Python's loggers use single quotes, where others mean an apostrophe.
   static bool is_closed(std::string_view rest) { return take_quoted(rest) && ends_word(rest); }
 
-  static bool is_name(std::string_view word) {
-    return word[0] >= 'A' && std::ranges::all_of(word, [](char c) {
-             return is_alphanumeric(c) || c == '_' || c == '.' || c == '-';
-           });
-  }
+  static bool is_name(std::string_view word) { return word[0] >= 'A' && is_plain_name(word); }
 
   std::string body_;
   Fields fields_;
