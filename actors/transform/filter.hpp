@@ -30,8 +30,6 @@ class EventDraft {
  public:
   explicit EventDraft(const Event& event, Timestamp now = {})
       : plain_(std::in_place, event), event_(plain_->event()), now_(now) {}
-  EventDraft(const EventDraft&) = delete;
-  EventDraft& operator=(const EventDraft&) = delete;
 
   [[nodiscard]] const Event& event() const { return event_; }
   [[nodiscard]] bool changed() const { return changed_; }

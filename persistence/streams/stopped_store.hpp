@@ -12,8 +12,6 @@ class StoppedStore {
   static Result<std::unique_ptr<StoppedStore>> open(const std::string& path, bool mends);
 
   explicit StoppedStore(DataDirectory directory) : directory_(std::move(directory)) {}
-  StoppedStore(const StoppedStore&) = delete;
-  StoppedStore& operator=(const StoppedStore&) = delete;
   ~StoppedStore();
 
   Result<StoreView> view();

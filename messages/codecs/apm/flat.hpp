@@ -11,10 +11,6 @@ namespace weir::apm {
 /// Events as processors see them. It lives no longer than the events that were added.
 class FlatEvents {
  public:
-  FlatEvents() = default;
-  FlatEvents(const FlatEvents&) = delete;
-  FlatEvents& operator=(const FlatEvents&) = delete;
-
   /// After an error, which is `Code::invalid`, a part of the event may be in it.
   Result<> add(const Event& event);
 

@@ -39,8 +39,6 @@ class Database {
   static Result<std::unique_ptr<Database>> open(const RocksSettings& settings, Mode mode);
 
   explicit Database(RocksSettings settings) : settings_(std::move(settings)) {}
-  Database(const Database&) = delete;
-  Database& operator=(const Database&) = delete;
   ~Database();
 
   [[nodiscard]] rocksdb::DB& db() const { return *db_; }

@@ -16,8 +16,6 @@ namespace weir::rocks {
 class Reclaimer {
  public:
   explicit Reclaimer(rocksdb::DB& db) : db_(db) {}
-  Reclaimer(const Reclaimer&) = delete;
-  Reclaimer& operator=(const Reclaimer&) = delete;
   ~Reclaimer();
 
   /// Ranges of one family that start alike are merged.
