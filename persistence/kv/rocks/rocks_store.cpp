@@ -10,11 +10,12 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "messages/base/bytes.hpp"
+#include "messages/base/file.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/time.hpp"
 #include "persistence/kv/rocks/database.hpp"
 #include "persistence/kv/rocks/log_file.hpp"
-#include "persistence/kv/rocks/mark_file.hpp"
 #include "persistence/kv/rocks/reclaimer.hpp"
 #include "persistence/kv/rocks/repair.hpp"
 #include "persistence/kv/rocks/seal.hpp"
@@ -26,6 +27,23 @@ namespace {
 /// before it can delete, so without it a store could not free even what has been delivered. This
 /// is enough to write out the WAL and a new manifest.
 constexpr uint64_t ballast_bytes = 24 * mib;
+
+/// Marks lie in slots of this size, each with its own checksum, and are overwritten in place.
+constexpr size_t mark_slot_bytes = 1024;
+
+Result<File> open_marks(const std::string& directory) {
+  WEIR_LET(file, File::open(directory + "/MARKS", O_RDWR | O_CREAT));
+  WEIR_TRY(sync_parent(file.path()));
+  return std::move(file);
+}
+
+Result<> put_mark(const File& file, uint32_t number, std::string_view mark) {
+  require(mark.size() <= KeyValueStore::max_mark_bytes, "a mark fits its slot");
+  std::string slot;
+  put_fixed(slot, checksum(mark, number));
+  put_sized(slot, mark);
+  return file.write_at(uint64_t{number} * mark_slot_bytes, slot);
+}
 
 class RocksStore final : public KeyValueStore {
  public:
@@ -102,10 +120,19 @@ class RocksStore final : public KeyValueStore {
   }
 
   Result<std::vector<std::string>> read_marks() override {
-    return rocks::read_marks(marks_.value());
+    WEIR_LET(size, marks_.value().size());
+    WEIR_LET(content, marks_.value().read_at(0, size));
+    std::vector<std::string> marks;
+    for (size_t at = 0; at < content.size(); at += mark_slot_bytes) {
+      ByteReader slot(std::string_view(content).substr(at, mark_slot_bytes));
+      const auto expected = slot.fixed<uint64_t>();
+      const std::string_view mark = slot.sized();
+      marks.emplace_back(slot.ok() && checksum(mark, marks.size()) == expected ? mark : "");
+    }
+    return marks;
   }
   Result<> write_mark(uint32_t number, std::string_view mark) override {
-    return releasing_ballast(rocks::write_mark(marks_.value(), number, mark));
+    return releasing_ballast(put_mark(marks_.value(), number, mark));
   }
   Result<> sync_marks() override { return releasing_ballast(marks_.value().sync()); }
 
@@ -125,7 +152,7 @@ class RocksStore final : public KeyValueStore {
     WEIR_TRY(to_result(checkpoint->CreateCheckpoint(database_path({directory}))));
     WEIR_LET(file, open_marks(directory));
     for (uint32_t number = 0; number < marks.size(); ++number)
-      WEIR_TRY(rocks::write_mark(file, number, marks[number]));
+      WEIR_TRY(put_mark(file, number, marks[number]));
     return {};
   }
 
