@@ -51,7 +51,6 @@ void add_otlp_span(FlatEvents& flat, const Event& event);
 void add_skywalking_segment(FlatEvents& flat, const Event& event);
 void add_otlp_vitals(FlatEvents& flat, const Event& event);
 void add_skywalking_vitals(FlatEvents& flat, const Event& event, std::string_view encoding);
-void add_log(FlatEvents& flat, const Event& event);
 
 const FlatEvents::Resource& resource_of(FlatEvents& flat, const Event& otlp_record);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <string>
 
@@ -56,12 +57,14 @@ struct Reading {
   [[nodiscard]] bool is_countable() const { return std::isfinite(value * 1e100); }
 };
 
-/// The numbers are stored.
+/// The numbers are stored, and are those of `Severity::grade`.
 enum class Level : uint8_t { unknown, trace, debug, info, warn, error, fatal };
 
-std::string_view name_of(Level level);
-/// Takes the words of OpenTelemetry, syslog and the common logging libraries.
-Level level_named(std::string_view word);
+inline std::string_view name_of(Level level) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"", "trace", "debug", "info", "warn", "error", "fatal"});
+  return names.at(static_cast<size_t>(level));
+}
 
 struct Log {
   Event source;

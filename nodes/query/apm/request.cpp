@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "messages/base/text.hpp"
+#include "messages/model/log_fields.hpp"
 #include "messages/model/stream.hpp"
 #include "persistence/reports/periods.hpp"
 
@@ -59,7 +60,8 @@ Result<> read_parameter(const std::string& name, const std::string& value, Times
     return parse_moment(value, now).map([&](Timestamp time) {
       (name == "since" ? query.since : query.until) = time;
     });
-  if (name == "level" && (query.level = level_named(value)) == Level::unknown)
+  if (name == "level") query.level = static_cast<Level>(severity_named(value).grade);
+  if (name == "level" && query.level == Level::unknown)
     return fail(Code::invalid, "expected trace, debug, info, warn, error or fatal");
   if (name == "limit") {
     query.limit = parse_count(value).value_or(0);
