@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "messages/base/lookup.hpp"
+
 namespace weir {
 namespace {
 
@@ -97,11 +99,6 @@ void Receipts::put_back(const std::vector<Receipt>& changes) {
   for (const Receipt& change : changes) changed_.insert(change.source);
 }
 
-std::vector<Receipt> Receipts::all() const {
-  std::vector<Receipt> each;
-  each.reserve(receipts_.size());
-  for (const auto& [source, receipt] : receipts_) each.push_back(receipt);
-  return each;
-}
+std::vector<Receipt> Receipts::all() const { return values_of(receipts_); }
 
 }  // namespace weir

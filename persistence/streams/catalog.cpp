@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir::streams {
@@ -63,8 +64,7 @@ Error Catalog::no_such_stream(const StreamName& stream) const {
     if (name.tenant == stream.tenant && name.tier == stream.tier && !is_control(name))
       known.push_back(name.name);
   }
-  return {Code::not_found, fmt::format("there is no stream {}; {}", quote(stream.name),
-                                       suggest(stream.name, known))};
+  return no_such("stream", stream.name, known);
 }
 
 Result<> Catalog::check_stream_count(const StreamName& stream, bool relayed) const {
@@ -116,9 +116,8 @@ std::set<StreamName> Catalog::inventory() const {
   std::set<StreamName> streams;
   for (const auto& [name, logs] : journal_.streams()) {
     const auto is_used = [](const Log* log) { return log->tail() > log->record().start; };
-    if (!is_control(name) && std::any_of(logs.begin(), logs.end(), is_used)) {
+    if (!is_control(name) && std::ranges::any_of(logs, is_used))
       streams.insert(streams.end(), name);
-    }
   }
   return streams;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 #include "persistence/streams/cursor_rules.hpp"
 
@@ -46,8 +47,7 @@ Log* Cursors::log_with(const CursorName& name, uint32_t partition) const {
 Error Cursors::no_such_cursor(const CursorName& name) const {
   const std::vector<Log*>& logs = journal_.partitions(name.stream);
   if (logs.empty()) return catalog_.no_such_stream(name.stream);
-  std::vector<std::string> known;
-  for (const auto& [other, cursor] : logs.front()->cursors()) known.push_back(other);
+  const std::vector<std::string> known = keys_of(logs.front()->cursors());
   return {Code::not_found, fmt::format("stream {} has no cursor {}; {}", quote(name.stream.name),
                                        quote(name.name), suggest(name.name, known))};
 }

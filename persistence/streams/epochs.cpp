@@ -16,15 +16,14 @@ bool is_foreign(const std::vector<Epoch>& epochs, uint64_t epoch) {
 }
 
 uint64_t common_end(const StreamState::LogState& copy, const StreamState& original) {
-  const auto same = std::find_if(original.logs.begin(), original.logs.end(),
-                                 [&](const auto& log) { return log.id == copy.id; });
+  const auto same = std::ranges::find(original.logs, copy.id, &StreamState::LogState::id);
   if (same == original.logs.end()) return 0;
   uint64_t end = copy.tail;
   for (auto own = copy.epochs.rbegin(); own != copy.epochs.rend();
        end = std::min(end, own++->first)) {
     if (own->first >= end) continue;
-    const auto later = std::find_if(same->epochs.begin(), same->epochs.end(),
-                                    [&](const Epoch& epoch) { return epoch.number > own->number; });
+    const auto later = std::ranges::find_if(
+        same->epochs, [&](const Epoch& epoch) { return epoch.number > own->number; });
     // An epoch older than any that the original remembers is shared.
     if (later == same->epochs.begin() || std::prev(later)->number == own->number)
       return std::min(end, later == same->epochs.end() ? same->tail : later->first);

@@ -50,11 +50,9 @@ Result<> Journal::load(std::optional<Timestamp> opened_at) {
     streams_[log.record().stream].push_back(&log);
     next_space_ = std::max(next_space_, log.record().space + 1);
   }
-  for (auto& [name, partitions] : streams_) {
-    std::stable_sort(partitions.begin(), partitions.end(), [](const Log* left, const Log* right) {
-      return left->record().partition < right->record().partition;
-    });
-  }
+  for (auto& [name, partitions] : streams_)
+    std::ranges::stable_sort(partitions, {},
+                             [](const Log* log) { return log->record().partition; });
   failure_.reset();
   require_sync();
   // The new epochs come first, since the old mark says how far they must leap. If any of this

@@ -44,9 +44,8 @@ Position Log::position(uint64_t offset) const {
 
 uint64_t Log::resolve(const Position& position) const {
   if (position.log != record_.id) return record_.start;
-  const auto later =
-      std::find_if(record_.epochs.begin(), record_.epochs.end(),
-                   [&](const Epoch& epoch) { return epoch.number > position.epoch; });
+  const auto later = std::ranges::find_if(
+      record_.epochs, [&](const Epoch& epoch) { return epoch.number > position.epoch; });
   // Nothing tells where that primary's log parted from this one.
   if (later != record_.epochs.end() && is_foreign(record_.epochs, position.epoch))
     return std::min(position.offset, head());

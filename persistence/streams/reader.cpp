@@ -26,7 +26,7 @@ Result<std::pair<Log*, uint64_t>> Reader::choose(const Read& request) const {
   const std::vector<Log*>& logs = journal_.partitions(request.stream);
   std::vector<std::pair<Log*, uint64_t>> candidates;
   for (const Position& position : request.from) {
-    const auto found = std::find_if(logs.begin(), logs.end(), [&](const Log* log) {
+    const auto found = std::ranges::find_if(logs, [&](const Log* log) {
       return request.other_partitions ? log->record().id == position.log
                                       : log->record().partition == position.partition;
     });
@@ -39,10 +39,8 @@ Result<std::pair<Log*, uint64_t>> Reader::choose(const Read& request) const {
     candidates.emplace_back(*found, (*found)->resolve(position));
   }
   for (Log* log : request.other_partitions ? logs : std::vector<Log*>()) {
-    const auto listed = [&](const auto& candidate) { return candidate.first == log; };
-    if (std::none_of(candidates.begin(), candidates.end(), listed)) {
+    if (std::ranges::count(candidates, log, &std::pair<Log*, uint64_t>::first) == 0)
       candidates.emplace(candidates.begin(), log, log->record().start);
-    }
   }
   for (const auto& [log, from] : candidates) {
     if (from < std::min(log->tail(), request.until)) return std::pair(log, from);
@@ -82,9 +80,9 @@ Result<Located> Reader::locate(const StreamName& stream, const std::optional<Sta
   const std::vector<Log*>& logs = journal_.partitions(stream);
   if (logs.empty()) return fail(catalog_.no_such_stream(stream));
   // An offset that only some partitions have reached is the end of the others.
-  const bool reached = start && start->at == Start::At::offset &&
-                       std::any_of(logs.begin(), logs.end(),
-                                   [&](const Log* log) { return log->tail() >= start->offset; });
+  const bool reached =
+      start && start->at == Start::At::offset &&
+      std::ranges::any_of(logs, [&](const Log* log) { return log->tail() >= start->offset; });
   Located located;
   for (const Log* log : logs) {
     Start own = start.value_or(Start());

@@ -89,8 +89,7 @@ Result<> Retention::make_room(const StreamName& stream, uint64_t bytes) {
   std::vector<Log*> logs = journal_.partitions(stream);
   const auto excess = [&] { return std::max(bytes_of(logs) + bytes, max_bytes) - max_bytes; };
   if (excess() > 0) {
-    std::stable_sort(logs.begin(), logs.end(),
-                     [](const Log* a, const Log* b) { return a->bytes() > b->bytes(); });
+    std::ranges::stable_sort(logs, std::greater(), &Log::bytes);
     // A little more than is needed, so that the next batches need no search.
     const uint64_t step_bytes = std::min(max_bytes / 32, 4 * mib);
     for (Log* log : logs) {
@@ -130,7 +129,7 @@ Result<> Retention::expire_batches(Timestamp now) {
       const auto* holder = log->slowest_holder();
       return holder == nullptr || holder->second.offset >= log->tail();
     };
-    if (std::all_of(logs.begin(), logs.end(), caught_up)) refusals_.erase(stream);
+    if (std::ranges::all_of(logs, caught_up)) refusals_.erase(stream);
   }
   return {};
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "messages/base/text.hpp"
 #include "messages/codecs/json/json.hpp"
 
 namespace weir::archive {
@@ -47,7 +48,7 @@ Result<> Writer::load() {
 Result<bool> Writer::has_file(const WriterNote& note) {
   if (note.file.empty()) return false;
   WEIR_LET(names, store_->list(path_of(note.minute)));
-  return std::find(names.begin(), names.end(), note.file) != names.end();
+  return contains(names, note.file);
 }
 
 Result<> Writer::save() {

@@ -47,8 +47,8 @@ Result<std::vector<Minute>> find_hour(ObjectStore& store, const std::string& par
 
 std::string path_of(Minute minute) {
   std::string path = format_timestamp(minute).substr(0, hour_length + 3);
-  std::replace_if(
-      path.begin(), path.end(), [](char c) { return c == '-' || c == 'T' || c == ':'; }, '/');
+  std::ranges::replace_if(
+      path, [](char c) { return c == '-' || c == 'T' || c == ':'; }, '/');
   return path;
 }
 

@@ -51,11 +51,8 @@ void WriterNote::raise(const Marks& others) {
   for (const auto& [source, mark] : others) {
     if (Mark& own = marks[source]; mark.end > own.end) own = mark;
   }
-  while (marks.size() > most_marks) {
-    marks.erase(std::min_element(marks.begin(), marks.end(), [](const auto& a, const auto& b) {
-      return a.second.written < b.second.written;
-    }));
-  }
+  const auto written_at = [](const auto& entry) { return entry.second.written; };
+  while (marks.size() > most_marks) marks.erase(std::ranges::min_element(marks, {}, written_at));
 }
 
 }  // namespace weir::archive

@@ -67,9 +67,7 @@ void FileSource::scan(Instant now, Timestamp wall) {
       if (!failed.inserted || now >= failed.position->second.retry_at) turn.push_back(member);
     }
     if (turn.empty()) continue;
-    std::stable_sort(turn.begin(), turn.end(), [](const auto* left, const auto* right) {
-      return rank_of(*left) < rank_of(*right);
-    });
+    std::ranges::stable_sort(turn, {}, [](const auto* member) { return rank_of(*member); });
     const bool inflates =
         std::ranges::any_of(turn, [](const auto* member) { return member->file.compressed(); });
     if (!inflates || ++compressed <= most_compressed_at_once)
