@@ -65,7 +65,7 @@ Result<bool> Replay::list_minute() {
     }
   }
   std::erase_if(names, [&](const std::string& name) { return name < file_ || !format_of(name); });
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   files_.emplace(names.begin(), names.end());
   return true;
 }

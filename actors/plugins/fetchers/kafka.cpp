@@ -100,7 +100,7 @@ class KafkaSource final : public Source {
   /// What is not in the format is kept raw, with the reason.
   void add(const rd_kafka_message_t& message, RequestEvents& incoming) const {
     const int64_t milliseconds = rd_kafka_message_timestamp(&message, nullptr);
-    const bool timed = milliseconds > 0 && milliseconds < INT64_MAX / 1'000'000;
+    const bool timed = milliseconds > 0 && milliseconds < latest_milliseconds;
     RequestEvents own(incoming.arrival(), max_event_bytes_, 8 * max_event_bytes_);
     Result<> decoded = format_ == "raw" ? Result<>() : decode(message, own);
     if (decoded && (own.rejected() > 0 || own.overflowed()))
@@ -163,6 +163,11 @@ Result<kafka::Properties> consumer_properties(const Setting& options, const std:
       {{"enable.auto.commit", "true"}, {"enable.auto.offset.store", "false"}});
 }
 
+Result<> check_consumer(const Setting& options) {
+  WEIR_TRY(consumer_properties(options, ""));
+  return check_client(options);
+}
+
 std::vector<std::string> kinds_consumed(const Setting& options) {
   const std::string& format = options["format"].text;
   if (const otlp::Signal* signal = kafka::signal_in(format))
@@ -213,12 +218,7 @@ Plugin kafka_gatherer() {
                 "raw",
                 {"raw", "json", "otlp_logs", "otlp_metrics", "otlp_traces", "skywalking",
                  "tree"})}),
-       .check =
-           [](const Setting& options) {
-             return consumer_properties(options, "").and_then([&](const auto&) {
-               return check_client(options);
-             });
-           },
+       .check = check_consumer,
        .kinds_with = kinds_consumed},
       GathererMaker(make_gatherer)};
 }

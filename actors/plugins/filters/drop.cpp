@@ -17,22 +17,17 @@ class Drop final : public Filter {
   bool keeps_;
 };
 
-}  // namespace
-
-Plugin drop_filter() {
-  return {{.role = PluginRole::filter,
-           .name = "drop",
-           .summary = "Removes the events that meet a condition.",
-           .options = {condition_option("The condition.", mandatory)}},
+Plugin dropping(const char* name, const char* summary) {
+  return {{PluginRole::filter, name, summary, {condition_option("The condition.", mandatory)}},
           filter_maker<Drop>()};
 }
 
+}  // namespace
+
+Plugin drop_filter() { return dropping("drop", "Removes the events that meet a condition."); }
+
 Plugin keep_filter() {
-  return {{.role = PluginRole::filter,
-           .name = "keep",
-           .summary = "Removes the events that do not meet a condition.",
-           .options = {condition_option("The condition.", mandatory)}},
-          filter_maker<Drop>()};
+  return dropping("keep", "Removes the events that do not meet a condition.");
 }
 
 }  // namespace weir

@@ -14,10 +14,8 @@
 namespace weir {
 namespace {
 
-Reply<Gather<>::Outcomes> any_success(Reply<> done) {
-  return converting<Gather<>::Outcomes>(std::move(done), [](const Gather<>::Outcomes& each) {
-    return std::ranges::any_of(each, &Result<>::has_value) ? Result<>() : each.front();
-  });
+Result<> any_success(const Gather<>::Outcomes& each) {
+  return std::ranges::any_of(each, &Result<>::has_value) ? Result<>() : each.front();
 }
 
 Result<> classify_export(const otlp::Signal& signal, const HttpClient::Answer& answer) {
@@ -44,7 +42,7 @@ class OtlpForwarder final : public Forwarder {
   }
 
   void send_empty(const Attempt& attempt, Reply<> done) override {
-    const Gather<> each(any_success(std::move(done)));
+    const Gather<> each(converting<Gather<>::Outcomes>(std::move(done), any_success));
     for (const otlp::Signal& signal : otlp::signals)
       transport_(signal, "", {}, attempt, each.reply());
   }
