@@ -1,14 +1,18 @@
 #include "persistence/kv/rocks/rocks_store.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/utilities/checkpoint.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <condition_variable>
+#include <map>
 #include <mutex>
 #include <shared_mutex>
+#include <thread>
 
 #include "messages/base/bytes.hpp"
 #include "messages/base/file.hpp"
@@ -16,7 +20,6 @@
 #include "messages/base/time.hpp"
 #include "persistence/kv/rocks/database.hpp"
 #include "persistence/kv/rocks/log_file.hpp"
-#include "persistence/kv/rocks/reclaimer.hpp"
 #include "persistence/kv/rocks/repair.hpp"
 #include "persistence/kv/rocks/seal.hpp"
 
@@ -44,6 +47,49 @@ Result<> put_mark(const File& file, uint32_t number, std::string_view mark) {
   put_sized(slot, mark);
   return file.write_at(uint64_t{number} * mark_slot_bytes, slot);
 }
+
+/// Compacts deleted ranges on a thread of its own. RocksDB frees them only when later writes happen
+/// to push them down, which on a quiet node is never.
+class Reclaimer {
+ public:
+  explicit Reclaimer(rocksdb::DB& db) : db_(db) {}
+  ~Reclaimer() {
+    thread_.request_stop();
+    db_.DisableManualCompaction();
+  }
+
+  /// Ranges of one family that start alike are merged.
+  void request(rocksdb::ColumnFamilyHandle* family, std::string_view from, std::string_view to) {
+    const std::lock_guard lock(mutex_);
+    ranges_[{family, std::string(from)}] = to;
+    changed_.notify_one();
+  }
+
+ private:
+  void run(const std::stop_token& stop) {
+    pthread_setname_np(pthread_self(), "reclaimer");
+    std::unique_lock lock(mutex_);
+    while (changed_.wait(lock, stop, [&] { return !ranges_.empty(); }) && !stop.stop_requested()) {
+      auto round = std::exchange(ranges_, {});
+      lock.unlock();
+      rocksdb::CompactRangeOptions options;
+      options.exclusive_manual_compaction = false;
+      for (const auto& [start, end] : round) {
+        const rocksdb::Slice from(start.second);
+        const rocksdb::Slice to(end);
+        // A failure here fails the next write too, which is where it is dealt with.
+        if (!db_.CompactRange(options, start.first, &from, &to).ok()) break;
+      }
+      lock.lock();
+    }
+  }
+
+  rocksdb::DB& db_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::map<std::pair<rocksdb::ColumnFamilyHandle*, std::string>, std::string> ranges_;
+  std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
+};
 
 class RocksStore final : public KeyValueStore {
  public:
