@@ -44,7 +44,7 @@ ROOMS = {room for line in LINES for room in line}
 
 # An include that starts with a key is allowed only in files that start with one of its values.
 CONFINED = {
-    "caf/": ("actors/runtime/caf_",),
+    "caf/": ("actors/runtime/caf_", "sim/simulator/stepped_runtime.cpp"),
     "rocksdb/": ("persistence/kv/rocks/", "tests/unit/persistence/kv/"),
     "kj/": ("messages/schemas/", "messages/codecs/", "nodes/client/", "nodes/rpc/"),
     "capnp/": (

@@ -1,5 +1,5 @@
 weir_library(weir_simulator STATIC simulator/*.cpp)
-target_link_libraries(weir_simulator PUBLIC weir_node)
+target_link_libraries(weir_simulator PUBLIC weir_node PRIVATE "${WEIR_CAF_CORE}")
 
 add_executable(weir-sim sim_main.cpp)
 weir_strict(weir-sim)

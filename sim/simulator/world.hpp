@@ -7,8 +7,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "actors/runtime/runtime.hpp"
 #include "sim/simulator/seeded_random.hpp"
+#include "sim/simulator/stepped_runtime.hpp"
 
 namespace weir::sim {
 
