@@ -24,7 +24,10 @@ struct SocketAcceptor::State : std::enable_shared_from_this<State> {
     Descriptor socket(
         ::accept4(listener.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
     // Out of descriptors, most likely, and the socket would stay readable.
-    if (!socket && errno != EAGAIN && errno != ECONNABORTED) return pause.set(50ms, next_turn());
+    if (!socket && errno != EAGAIN && errno != ECONNABORTED) {
+      if (on_error) on_error(os_error("cannot accept a connection"));
+      return pause.set(50ms, next_turn());
+    }
     reactor.when(Reactor::Event::readable, listener.get(), next_turn());
     if (socket) handler(std::move(socket), peer.numeric());
   }
@@ -34,15 +37,18 @@ struct SocketAcceptor::State : std::enable_shared_from_this<State> {
   Descriptor listener;
   Handler handler;
   std::function<bool()> has_room;
+  std::function<void(const Error&)> on_error;
   Reactor::Timer pause{reactor};
 };
 
 SocketAcceptor::SocketAcceptor(Reactor& reactor, Descriptor listener, Handler handler,
-                               std::function<bool()> has_room)
+                               std::function<bool()> has_room,
+                               std::function<void(const Error&)> on_error)
     : state_(std::make_shared<State>(reactor)) {
   state_->listener = std::move(listener);
   state_->handler = std::move(handler);
   state_->has_room = std::move(has_room);
+  state_->on_error = std::move(on_error);
   reactor.post(state_->next_turn());
 }
 

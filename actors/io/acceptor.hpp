@@ -16,7 +16,8 @@ class SocketAcceptor {
 
   /// While `has_room` says no, callers wait in the kernel's queue.
   SocketAcceptor(Reactor& reactor, Descriptor listener, Handler handler,
-                 std::function<bool()> has_room = {});
+                 std::function<bool()> has_room = {},
+                 std::function<void(const Error&)> on_error = {});
   SocketAcceptor(const SocketAcceptor&) = delete;
   SocketAcceptor& operator=(const SocketAcceptor&) = delete;
   ~SocketAcceptor();

@@ -209,7 +209,8 @@ class Node final : public NodeHost {
     actions_.emplace(runtime_->pool(), WorkQueue::Settings{.width = 4, .most_waiting = 256});
     WEIR_TRY(config_.start(*engine_));
 
-    rpc_.emplace(std::move(rpc_listener), frontend_->rpc_settings(config->limits.max_event_bytes));
+    rpc_.emplace(reactor_, std::move(rpc_listener),
+                 frontend_->rpc_settings(config->limits.max_event_bytes));
     http_.emplace(
         reactor_, std::move(http_listener),
         [this] { return PortSettings{.tls = config_.http_auth.tls()}; },

@@ -4,11 +4,8 @@
 #include <capnp/rpc.capnp.h>
 #include <capnp/serialize-async.h>
 #include <fmt/core.h>
-#include <kj/async-unix.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
-#include "actors/io/socket.hpp"
+#include "actors/io/acceptor.hpp"
 #include "nodes/client/tls_stream.hpp"
 #include "nodes/rpc/services.hpp"
 
@@ -37,8 +34,6 @@ class Connection {
     rpc_.setFlowLimit(session->node.max_event_bytes / sizeof(capnp::word) + 64 * kib);
   }
 
-  Connection(const Connection&) = delete;
-  Connection& operator=(const Connection&) = delete;
   ~Connection() noexcept(false) {
     session_->unsent_bytes = [] { return 0; };
   }
@@ -57,8 +52,6 @@ using Stream = kj::Own<kj::AsyncIoStream>;
 
 Stream adopt(kj::AsyncIoContext& io, Descriptor socket) {
   using Provider = kj::LowLevelAsyncIoProvider;
-  const int yes = 1;
-  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &yes, sizeof yes);
   return io.lowLevelProvider->wrapSocketFd(socket.release(), Provider::TAKE_OWNERSHIP |
                                                                  Provider::ALREADY_CLOEXEC |
                                                                  Provider::ALREADY_NONBLOCK);
@@ -100,50 +93,28 @@ kj::Promise<void> turn_away(Stream socket, kj::Timer& timer, const std::string& 
 
 }  // namespace
 
-/// Runs on the first loop, and gives each connection to the loop that has the fewest.
+/// Runs on the socket loop, and gives each connection to the event loop that has the fewest.
 class Server::Acceptor {
  public:
-  Acceptor(Descriptor listener, Settings settings)
-      : listener_(std::move(listener)), settings_(std::move(settings)) {
-    first_->spawn([this](kj::AsyncIoContext& io) {
-      auto readable = kj::heap<Observer>(io.unixEventPort, listener_.get(), Observer::OBSERVE_READ);
-      auto accepting = accept(io, *readable);
-      return accepting.attach(std::move(readable));
-    });
+  Acceptor(Reactor& reactor, Descriptor listener, Settings settings)
+      : settings_(std::move(settings)) {
+    port_.emplace(reactor, std::move(listener), std::bind_front(&Acceptor::hand_out, this), nullptr,
+                  std::bind_front(&Probe::error, &probe_));
   }
 
-  void stop() {
-    first_->stop();  // Before the others, since it adds to them.
-    for (size_t i = 1; i < loops_.size(); ++i) loops_[i].loop->stop();
+  ~Acceptor() {
+    port_.reset();  // Before the loops, since it adds to them.
+    for (const LoopLoad& one : loops_) one.loop->stop();
   }
 
  private:
-  using Observer = kj::UnixEventPort::FdObserver;
-
   struct LoopLoad {
     std::shared_ptr<Loop> loop;
     Credit connections;
   };
 
-  kj::Promise<void> accept(kj::AsyncIoContext& io, Observer& readable) {
-    // KJ would keep only a reference to a continuation that is not moved in.
-    auto again = [this, &io, &readable] { return accept(io, readable); };
-    SocketAddress peer;
-    Descriptor socket(
-        ::accept4(listener_.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    if (!socket && errno == EAGAIN) return readable.whenBecomesReadable().then(std::move(again));
-    if (!socket && errno != ECONNABORTED) {
-      probe_.error(os_error("cannot accept a connection"));
-      return io.provider->getTimer().afterDelay(100 * kj::MILLISECONDS).then(std::move(again));
-    }
-    if (socket && connections_.available() > 0)
-      hand_out(std::move(socket), peer.numeric().text());
-    else if (socket)
-      refuse_connection(std::move(socket));
-    return kj::evalLater(std::move(again));
-  }
-
-  void hand_out(Descriptor socket, std::string peer) {
+  void hand_out(Descriptor socket, const Address& caller) {
+    if (connections_.available() == 0) return refuse_connection(std::move(socket));
     const LoopLoad* least = &*std::ranges::min_element(
         loops_, {}, [](const LoopLoad& one) { return one.connections.used(); });
     if (least->connections.used() > 0 && loops_.size() < most_loops_)
@@ -151,7 +122,7 @@ class Server::Acceptor {
           LoopLoad{std::make_shared<Loop>(probe_), connections_.window(most_connections)});
     least->loop->spawn([this, loop = least->loop, counted = least->connections.take(1),
                         socket = std::move(socket),
-                        peer = std::move(peer)](kj::AsyncIoContext& io) mutable {
+                        peer = caller.text()](kj::AsyncIoContext& io) mutable {
       const auto session = std::make_shared<Session>(
           Session{settings_, inbound_, loop, io.provider->getTimer(), std::move(peer)});
       return serve(adopt(io, std::move(socket)), session).attach(std::move(counted));
@@ -169,7 +140,6 @@ class Server::Acceptor {
     });
   }
 
-  Descriptor listener_;
   Settings settings_;
   Probe& probe_ = settings_.publishers.probe();
   InboundMemory inbound_{Credit(settings_.runtime.memory().intake.limit())};
@@ -177,11 +147,12 @@ class Server::Acceptor {
   const size_t most_loops_ = std::max(least_loops, std::thread::hardware_concurrency());
   const std::shared_ptr<Loop> first_ = std::make_shared<Loop>(probe_);
   std::vector<LoopLoad> loops_{{first_, connections_.window(most_connections)}};
+  std::optional<SocketAcceptor> port_;
 };
 
-Server::Server(Descriptor listener, Settings settings)
-    : acceptor_(std::make_unique<Acceptor>(std::move(listener), std::move(settings))) {}
+Server::Server(Reactor& reactor, Descriptor listener, Settings settings)
+    : acceptor_(std::make_unique<Acceptor>(reactor, std::move(listener), std::move(settings))) {}
 
-Server::~Server() { acceptor_->stop(); }
+Server::~Server() = default;
 
 }  // namespace weir::rpc

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "actors/ingest/publisher.hpp"
+#include "actors/io/reactor.hpp"
 #include "actors/store/stream_access.hpp"
-#include "messages/base/file.hpp"
 #include "messages/model/control/bus_state.hpp"
 #include "messages/protocols/admin.hpp"
 #include "nodes/query/apm/query_runner.hpp"
@@ -29,9 +29,7 @@ class Server {
     Watched<const MeshIdentity> mesh_identity;
   };
 
-  Server(Descriptor listener, Settings settings);
-  Server(const Server&) = delete;
-  Server& operator=(const Server&) = delete;
+  Server(Reactor& reactor, Descriptor listener, Settings settings);
 
   /// Closes every connection. Clients send again what was not acknowledged.
   ~Server();

@@ -74,7 +74,7 @@ class Edge {
     insist(config_.start(*engine_));
     Descriptor listener = listen_on({"127.0.0.1", 0}).value();
     ::getsockname(listener.get(), address_.get(), &address_.size);
-    server_.emplace(std::move(listener), frontend_->rpc_settings(64 * kib));
+    server_.emplace(reactor_, std::move(listener), frontend_->rpc_settings(64 * kib));
   }
 
   /// What the server answers until `is_enough` or it falls silent. Nothing if it does not hang up.
@@ -119,6 +119,7 @@ class Edge {
   Configurator config_{options_};
 
   SystemRandom random_;
+  Reactor reactor_;
   std::unique_ptr<Runtime> runtime_ = make_runtime(1, MemoryBudget(16 * mib), random_);
   std::unique_ptr<Engine> engine_;
   SocketAddress address_;
