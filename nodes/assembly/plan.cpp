@@ -162,10 +162,10 @@ class Planner {
     gatherer.fingerprint += config.gatherer.fingerprint();
     std::vector<ActorSpec> specs{std::move(gatherer)};
     if (!filters.needs_assembler) return specs;
-    const Assembler::Settings assembler{
+    const AssemblerSettings assembler{
         filters.make, config.name, digest_of(config.gatherer["parser"].fingerprint()).substr(0, 8),
         queue, std::bind_front(&Ingest::entrance, services_.ingest)};
-    specs.push_back(part("assembler", factory_of<Assembler>(assembler),
+    specs.push_back(part("assembler", assembler_actor(assembler),
                          specs.front().fingerprint + config.queue.text()));
     return specs;
   }
