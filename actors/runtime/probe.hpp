@@ -8,10 +8,18 @@
 #include <string_view>
 #include <vector>
 
-#include "actors/runtime/clock.hpp"
 #include "actors/runtime/tap.hpp"
+#include "messages/base/time.hpp"
 
 namespace weir {
+
+/// The seam through which actors learn the time. Thread-safe.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  [[nodiscard]] virtual Instant now() const = 0;
+  [[nodiscard]] virtual Timestamp wall() const = 0;
+};
 
 enum class ActorState : uint8_t { starting, running, paused, restarting, failed, stopped };
 

@@ -1,8 +1,6 @@
-#include "actors/plugins/receivers/otlp.hpp"
-
 #include <fmt/core.h>
 
-#include "actors/plugins/receivers/inbound_call.hpp"
+#include "actors/plugins/receivers/grpc_endpoints.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
 

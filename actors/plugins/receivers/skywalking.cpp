@@ -1,6 +1,5 @@
 #include "actors/plugins/common/clients.hpp"
-#include "actors/plugins/receivers/otlp.hpp"
-#include "actors/plugins/receivers/skywalking_calls.hpp"
+#include "actors/plugins/receivers/grpc_endpoints.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/json/json_reader.hpp"

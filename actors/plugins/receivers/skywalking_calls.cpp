@@ -1,5 +1,4 @@
-#include "actors/plugins/receivers/skywalking_calls.hpp"
-
+#include "actors/plugins/receivers/grpc_endpoints.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir {
