@@ -6,16 +6,6 @@
 namespace weir {
 namespace {
 
-Option make_option(Option::Type type, std::string name, std::string summary, IfAbsent absent,
-                   Bounds<uint64_t> bounds = {}) {
-  Option option{std::move(name), type, std::move(summary)};
-  option.required = std::holds_alternative<Mandatory>(absent);
-  if (auto* fallback = std::get_if<std::string>(&absent)) option.fallback = std::move(*fallback);
-  option.least = bounds.least;
-  option.most = bounds.most.value_or(UINT64_MAX);
-  return option;
-}
-
 template <class T>
 Option with(Option option, T Option::*member, T value) {
   option.*member = std::move(value);
@@ -34,24 +24,26 @@ Option Option::list() && { return with(std::move(*this), &Option::arity, Arity::
 Option Option::map() && { return with(std::move(*this), &Option::arity, Arity::map); }
 Option Option::as_secret() && { return with(std::move(*this), &Option::secret, true); }
 
+Option OptionMaker::operator()(std::string name, std::string summary, IfAbsent absent,
+                               Bounds<uint64_t> bounds) const {
+  Option option{std::move(name), type, std::move(summary)};
+  option.required = std::holds_alternative<Mandatory>(absent);
+  if (auto* fallback = std::get_if<std::string>(&absent)) option.fallback = std::move(*fallback);
+  option.least = bounds.least;
+  option.most = bounds.most.value_or(UINT64_MAX);
+  return option;
+}
+
 Option text_option(std::string name, std::string summary, IfAbsent absent, Option::Check check) {
   return with(
-      make_option(Option::Type::text, std::move(name), std::move(summary), std::move(absent)),
+      OptionMaker{Option::Type::text}(std::move(name), std::move(summary), std::move(absent)),
       &Option::check, std::move(check));
-}
-
-Option name_option(std::string name, std::string summary, IfAbsent absent) {
-  return make_option(Option::Type::name, std::move(name), std::move(summary), std::move(absent));
-}
-
-Option address_option(std::string name, std::string summary, IfAbsent absent) {
-  return make_option(Option::Type::address, std::move(name), std::move(summary), std::move(absent));
 }
 
 Option choice_option(std::string name, std::string summary, IfAbsent absent,
                      std::vector<std::string> choices) {
   return with(
-      make_option(Option::Type::choice, std::move(name), std::move(summary), std::move(absent)),
+      OptionMaker{Option::Type::choice}(std::move(name), std::move(summary), std::move(absent)),
       &Option::choices, std::move(choices));
 }
 
@@ -59,34 +51,23 @@ Option flag_option(std::string name, std::string summary) {
   return choice_option(std::move(name), std::move(summary), "false", {"true", "false"});
 }
 
-Option count_option(std::string name, std::string summary, IfAbsent absent,
-                    Bounds<uint64_t> bounds) {
-  return make_option(Option::Type::count, std::move(name), std::move(summary), std::move(absent),
-                     bounds);
-}
-
-Option size_option(std::string name, std::string summary, IfAbsent absent,
-                   Bounds<uint64_t> bounds) {
-  return make_option(Option::Type::size, std::move(name), std::move(summary), std::move(absent),
-                     bounds);
-}
-
 Option duration_option(std::string name, std::string summary, IfAbsent absent,
                        Bounds<Duration> bounds) {
-  return make_option(Option::Type::duration, std::move(name), std::move(summary), std::move(absent),
-                     {static_cast<uint64_t>(bounds.least.count()),
-                      static_cast<uint64_t>(bounds.most.value_or(Duration::max()).count())});
+  return OptionMaker{Option::Type::duration}(
+      std::move(name), std::move(summary), std::move(absent),
+      {static_cast<uint64_t>(bounds.least.count()),
+       static_cast<uint64_t>(bounds.most.value_or(Duration::max()).count())});
 }
 
 Option section_option(std::string name, IfAbsent absent, std::vector<Option> fields) {
-  return with(make_option(Option::Type::section, std::move(name), "", std::move(absent)),
+  return with(OptionMaker{Option::Type::section}(std::move(name), "", std::move(absent)),
               &Option::fields, std::move(fields));
 }
 
 Option plugin_option(std::string name, std::string summary, IfAbsent absent, PluginRole role,
                      std::vector<Option> shared) {
   Option option =
-      make_option(Option::Type::plugin, std::move(name), std::move(summary), std::move(absent));
+      OptionMaker{Option::Type::plugin}(std::move(name), std::move(summary), std::move(absent));
   option.role = role;
   return with(std::move(option), &Option::fields, std::move(shared));
 }

@@ -59,18 +59,23 @@ struct Bounds {
   std::optional<T> most;
 };
 
+struct OptionMaker {
+  Option operator()(std::string name, std::string summary, IfAbsent absent = {},
+                    Bounds<uint64_t> bounds = {}) const;
+
+  Option::Type type;
+};
+
+inline constexpr OptionMaker name_option{Option::Type::name};
+inline constexpr OptionMaker address_option{Option::Type::address};
+inline constexpr OptionMaker count_option{Option::Type::count};
+inline constexpr OptionMaker size_option{Option::Type::size};
 Option text_option(std::string name, std::string summary, IfAbsent absent = {},
                    Option::Check check = {});
-Option name_option(std::string name, std::string summary, IfAbsent absent = {});
-Option address_option(std::string name, std::string summary, IfAbsent absent = {});
 Option choice_option(std::string name, std::string summary, IfAbsent absent,
                      std::vector<std::string> choices);
 /// `true` or `false`, and false unless given.
 Option flag_option(std::string name, std::string summary);
-Option count_option(std::string name, std::string summary, IfAbsent absent = {},
-                    Bounds<uint64_t> bounds = {});
-Option size_option(std::string name, std::string summary, IfAbsent absent = {},
-                   Bounds<uint64_t> bounds = {});
 Option duration_option(std::string name, std::string summary, IfAbsent absent = {},
                        Bounds<Duration> bounds = {});
 Option section_option(std::string name, IfAbsent absent, std::vector<Option> fields);
