@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "config/pipe_streams.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/event.hpp"
 

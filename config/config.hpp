@@ -134,6 +134,14 @@ Result<Config> parse_config(std::string_view yaml, const std::string& file,
                             const ConfigContext& context);
 Result<Config> load_config(const std::string& path, const ConfigContext& context);
 
+/// The stream that a pipe's gatherer reads, or nothing.
+std::string source_of(const Setting& pipe);
+/// Whether its senders read the gatherer's stream itself, with no queue in between.
+bool reads_in_place(const Setting& pipe);
+/// The stream that its senders read.
+std::string queue_of(const Setting& pipe);
+/// The streams that its filters route events to.
+std::set<std::string> routes_of(const Setting& pipe);
 /// The names under a gatherer's `server`, which may be one or a list.
 std::vector<std::string> servers_of(const Setting& gatherer);
 

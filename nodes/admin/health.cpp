@@ -2,7 +2,6 @@
 
 #include "actors/control/homes.hpp"
 #include "actors/runtime/cell.hpp"
-#include "config/pipe_streams.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/admin/names.hpp"
 

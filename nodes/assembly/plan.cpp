@@ -10,7 +10,6 @@
 #include "actors/pipe/filter_stage.hpp"
 #include "actors/pipe/forwarder.hpp"
 #include "actors/pipe/queue.hpp"
-#include "config/pipe_streams.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/lookup.hpp"
 #include "nodes/assembly/filter_plan.hpp"

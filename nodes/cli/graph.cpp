@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "config/pipe_streams.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
