@@ -1,16 +1,114 @@
 #include "config/satellite.hpp"
 
 #include <fmt/core.h>
+#include <yaml-cpp/yaml.h>
+
+#include <set>
 
 #include "config/reader.hpp"
-#include "config/satellite_block.hpp"
 #include "messages/base/text.hpp"
 #include "messages/model/stream.hpp"
 
 namespace weir {
 namespace {
 
-using satellite::Block;
+/// What has been read of a config so far.
+struct ReadState {
+  const Variables& variables;
+  std::set<std::string> taken;  ///< Paths.
+  std::set<std::string> fixed_variables;
+};
+
+/// A part of Satellite's config. What is read from it counts as carried over.
+class Block {
+ public:
+  Block(const YAML::Node& node, std::string path, ReadState& state)
+      : node_(node), path_(std::move(path)), state_(state) {}
+
+  explicit operator bool() const { return node_.IsDefined() && !node_.IsNull(); }
+  [[nodiscard]] const std::string& path() const { return path_; }
+
+  Block operator[](const std::string& key) const {
+    const auto path_to = [&](const std::string& name) {
+      return path_.empty() ? name : path_ + '.' + name;
+    };
+    if (!*this || !node_.IsMap()) return {YAML::Node(), path_to(key), state_};
+    if (node_[key].IsDefined()) return {node_[key], path_to(key), state_};
+    // Satellite ignores case, and its own examples spell some keys in two ways.
+    for (const auto& member : node_) {
+      if (to_lower(member.first.Scalar()) == to_lower(key))
+        return {member.second, path_to(member.first.Scalar()), state_};
+    }
+    return {YAML::Node(), path_to(key), state_};
+  }
+
+  [[nodiscard]] std::vector<Block> items() const {
+    std::vector<Block> all;
+    for (size_t i = 0; *this && node_.IsSequence() && i < node_.size(); ++i)
+      all.emplace_back(node_[i], fmt::format("{}[{}]", path_, i), state_);
+    return all;
+  }
+
+  /// With its variable filled in.
+  [[nodiscard]] std::string text(const std::string& fallback = "") const {
+    take();
+    if (const std::string name = placeholder().name; !name.empty())
+      state_.fixed_variables.insert(name);
+    return peek().empty() ? fallback : peek();
+  }
+
+  /// With its variable in Weir's notation.
+  [[nodiscard]] std::string live_text() const {
+    const auto [name, fallback] = placeholder();
+    if (name.empty() || name.find('-') != std::string::npos) return text();
+    take();
+    return fmt::format("${{{}:-{}}}", name, fallback);
+  }
+
+  /// Without counting it as carried over.
+  [[nodiscard]] std::string peek() const {
+    const auto [name, fallback] = placeholder();
+    const std::string set = name.empty() ? "" : state_.variables(name).value_or("");
+    return set.empty() ? fallback : set;
+  }
+
+  void take() const { state_.taken.insert(path_); }
+
+  /// The paths of the values in it that have not been read, and are not empty.
+  void list_unread(std::vector<std::string>& paths) const {
+    // An alias can make a part contain itself.
+    constexpr size_t longest_path = 200;
+    constexpr size_t most_paths = 10'000;
+    if (!*this || state_.taken.contains(path_) || path_.size() > longest_path ||
+        paths.size() > most_paths)
+      return;
+    if (node_.IsScalar() && !peek().empty()) paths.push_back(path_);
+    for (const Block& item : items()) item.list_unread(paths);
+    if (!node_.IsMap()) return;
+    for (const auto& member : node_) (*this)[member.first.Scalar()].list_unread(paths);
+  }
+
+ private:
+  struct Placeholder {
+    std::string name;  ///< Empty if the value is no variable.
+    std::string fallback;
+  };
+
+  [[nodiscard]] Placeholder placeholder() const {
+    const std::string written = *this && node_.IsScalar() ? node_.Scalar() : "";
+    const size_t colon = written.find(':');
+    if (!written.starts_with("${") || !written.ends_with('}') || colon == std::string::npos)
+      return {"", written};
+    std::string fallback = written.substr(colon + 1, written.size() - colon - 2);
+    if (fallback.size() > 1 && fallback.starts_with('"') && fallback.ends_with('"'))
+      fallback = fallback.substr(1, fallback.size() - 2);
+    return {written.substr(2, colon - 2), fallback};
+  }
+
+  YAML::Node node_;
+  std::string path_;
+  ReadState& state_;
+};
 
 /// By Satellite's names without their hyphens, which it has moved about between releases.
 std::string signal_of(std::string receiver) {
@@ -235,7 +333,7 @@ Result<ImportedConfig> import_satellite(std::string_view yaml, const std::string
   const auto document = load_yaml(yaml, problems);
   WEIR_TRY(problems.result());
   try {
-    satellite::ReadState state{variables};
+    ReadState state{variables};
     const Block root(*document, "", state);
     if (root["pipes"].items().empty())
       return fail(Code::invalid,
