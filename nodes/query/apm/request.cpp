@@ -12,8 +12,17 @@ namespace {
 
 constexpr uint64_t usual_event_limit = 100;
 constexpr uint64_t most_events = 10'000;
-const std::vector<std::string> of_series{"service", "host",  "type", "name", "status",
-                                         "since",   "until", "by",   "sort", "limit"};
+
+View report_view(const char* name, const char* summary, const char* example,
+                 std::vector<Report> reports, const char* by = "type,name",
+                 const char* takes = "service host type name status since until by sort limit") {
+  return {name, summary, example, split(takes, ' '), by, std::move(reports)};
+}
+
+View event_view(const char* name, const char* summary, const char* example, Dataset dataset,
+                const char* takes) {
+  return {name, summary, example, split(takes, ' '), "", {}, dataset};
+}
 
 Result<> read_grouping(std::string_view text, Query& query) {
   const std::vector<std::string> labels{"host", "type", "name", "status"};
@@ -37,17 +46,8 @@ Result<> read_grouping(std::string_view text, Query& query) {
 
 Result<> read_parameter(const std::string& name, const std::string& value, Timestamp now,
                         Query& query) {
-  static const std::map<std::string, std::string Query::*> texts{
-      {"service", &Query::service},
-      {"host", &Query::host},
-      {"type", &Query::type},
-      {"name", &Query::name},
-      {"status", &Query::status},
-      {"id", &Query::id},
-      {"trace", &Query::id},
-      {"user", &Query::user_id},
-      {"business-id", &Query::business_id}};
-  if (texts.contains(name)) query.*texts.at(name) = value;
+  const auto field = std::ranges::find(parameters(), name, &Parameter::name)->field;
+  if (field != nullptr) query.*field = value;
   if (name == "text") query.text = to_lower(value);
   if (name == "sort") {
     if (!contains(sort_orders(), value))
@@ -94,81 +94,39 @@ Result<> Request::choose_tenant(bool is_admin) {
 const std::vector<View>& views() {
   using enum Report;
   static const std::vector<View> all{
-      {"services",
-       "Each service's traffic and trouble",
-       "--since 10m",
-       {"service", "host", "since", "until"},
-       "host,type",
-       {transaction, event, problem, heartbeat, log}},
-      {"transactions",
-       "Counts, failures and durations",
-       "--service shop --type URL",
-       of_series,
-       "type,name",
-       {transaction}},
-      {"events",
-       "Counts and failures",
-       "--service shop --by type,minute",
-       of_series,
-       "type,name",
-       {event}},
-      {"problems",
-       "Failures, slow calls and error logs",
-       "--service shop",
-       of_series,
-       "type,name",
-       {problem}},
-      {"samples",
-       "Five that succeeded, five that failed and the five slowest",
-       "--service shop --name 'GET /cart'",
-       of_series,
-       "type,name",
-       {transaction, event}},
-      {"heartbeats",
-       "CPU, heap, GC and threads",
-       "--service shop --type heap --by host,type,name,minute",
-       of_series,
-       "host,type,name",
-       {heartbeat}},
-      {"dependencies",
-       "Who calls whom, how often and how well",
-       "--service shop",
-       {"service", "host", "type", "since", "until", "by", "sort", "limit"},
-       "type,name",
-       {dependency, address}},
-      {"business",
-       "Business data, newest first",
-       "--user 42 --field coupon=SPRING",
-       {"service", "host", "type", "name", "user", "business-id", "field", "trace", "since",
-        "until", "limit"},
-       "",
-       {},
-       Dataset::business},
-      {"logs",
-       "Logs, newest first",
-       "--service shop --level warn --text timeout",
-       {"service", "host", "level", "trace", "text", "since", "until", "limit"},
-       "",
-       {},
-       Dataset::logs},
-      {"trace",
-       "One trace as a waterfall",
-       "4bf92f3577b34da6a3ce929d0e0e4736",
-       {"id"},
-       "",
-       {},
-       Dataset::trees},
+      report_view("services", "Each service's traffic and trouble", "--since 10m",
+                  {transaction, event, problem, heartbeat, log}, "host,type",
+                  "service host since until"),
+      report_view("transactions", "Counts, failures and durations", "--service shop --type URL",
+                  {transaction}),
+      report_view("events", "Counts and failures", "--service shop --by type,minute", {event}),
+      report_view("problems", "Failures, slow calls and error logs", "--service shop", {problem}),
+      report_view("samples", "Five that succeeded, five that failed and the five slowest",
+                  "--service shop --name 'GET /cart'", {transaction, event}),
+      report_view("heartbeats", "CPU, heap, GC and threads",
+                  "--service shop --type heap --by host,type,name,minute", {heartbeat},
+                  "host,type,name"),
+      report_view("dependencies", "Who calls whom, how often and how well", "--service shop",
+                  {dependency, address}, "type,name",
+                  "service host type since until by sort limit"),
+      event_view("business", "Business data, newest first", "--user 42 --field coupon=SPRING",
+                 Dataset::business,
+                 "service host type name user business-id field trace since until limit"),
+      event_view("logs", "Logs, newest first", "--service shop --level warn --text timeout",
+                 Dataset::logs, "service host level trace text since until limit"),
+      event_view("trace", "One trace as a waterfall", "4bf92f3577b34da6a3ce929d0e0e4736",
+                 Dataset::trees, "id"),
   };
   return all;
 }
 
 const std::vector<Parameter>& parameters() {
   static const std::vector<Parameter> all{
-      {"service", "NAME", "Only this service's"},
-      {"host", "NAME", "Only this host's"},
-      {"type", "TYPE", "Only of this type"},
-      {"name", "NAME", "Only of this name"},
-      {"status", "STATUS", "Only with this status"},
+      {"service", "NAME", "Only this service's", &Query::service},
+      {"host", "NAME", "Only this host's", &Query::host},
+      {"type", "TYPE", "Only of this type", &Query::type},
+      {"name", "NAME", "Only of this name", &Query::name},
+      {"status", "STATUS", "Only with this status", &Query::status},
       {"since", "TIME", "A time, or a time ago (default: 1h; with an id, all)"},
       {"until", "TIME", "A time, or a time ago (default: now)"},
       {"by", "COLUMN,...",
@@ -179,11 +137,11 @@ const std::vector<Parameter>& parameters() {
       {"limit", "N", "At most this many (default: all of a report, else 100)"},
       {"level", "LEVEL", "This level and worse"},
       {"text", "TEXT", "Only those with this text; A to Z match in either case"},
-      {"trace", "ID", "Only this trace's"},
-      {"user", "ID", "Only this user's"},
-      {"business-id", "ID", "Only with this business id"},
+      {"trace", "ID", "Only this trace's", &Query::id},
+      {"user", "ID", "Only this user's", &Query::user_id},
+      {"business-id", "ID", "Only with this business id", &Query::business_id},
       {"field", "NAME=VALUE", "Only with this field; may be repeated"},
-      {"id", "ID", "The id of a trace, or of one of its trees"},
+      {"id", "ID", "The id of a trace, or of one of its trees", &Query::id},
   };
   return all;
 }

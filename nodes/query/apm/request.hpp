@@ -32,6 +32,7 @@ struct Parameter {
   std::string name;
   std::string value;  ///< What help shows in its place.
   std::string summary;
+  std::string Query::*field = nullptr;  ///< Where its value goes, if that is taken as it is.
 };
 
 const std::vector<View>& views();

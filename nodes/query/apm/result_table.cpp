@@ -43,10 +43,10 @@ ResultTable& ResultTable::row() {
 
 std::string& ResultTable::begin_cell(std::string_view key, bool numeric) {
   if (json_) return out_.append(out_.back() == '{' ? "\"" : ",\"").append(key).append("\":");
-  if (rows_.size() == 1) {
-    std::string heading(key);
+  if (rows_.size() == 2) {
+    std::string& heading = rows_.front().cells.emplace_back(key);
     for (char& c : heading) c = static_cast<char>(std::toupper(c));
-    columns_.push_back({heading, numeric});
+    numeric_.push_back(numeric);
   }
   return rows_.back().cells.emplace_back();
 }
@@ -115,10 +115,8 @@ ResultTable& ResultTable::aside(std::string_view text, size_t most_lines) {
 
 std::string ResultTable::finish(std::string_view if_empty) {
   if (json_) return out_.empty() ? "[]\n" : std::move(out_.append("}]\n"));
-  if (rows_.empty()) return std::string(if_empty) + '\n';
-  Row& headings = *rows_.emplace(rows_.begin());
-  for (const Column& column : columns_) headings.cells.push_back(column.heading);
-  std::vector<size_t> widths(columns_.size());
+  if (rows_.size() == 1) return std::string(if_empty) + '\n';
+  std::vector<size_t> widths(numeric_.size());
   for (const Row& row : rows_) {
     for (size_t i = 0; i < widths.size(); ++i)
       widths[i] = std::max(widths[i], width_of(row.cells.at(i)));
@@ -126,9 +124,9 @@ std::string ResultTable::finish(std::string_view if_empty) {
   for (const Row& row : rows_) {
     for (size_t i = 0; i < widths.size(); ++i) {
       const bool is_last = i + 1 == widths.size();
-      const std::string padding(
-          is_last && !columns_[i].numeric ? 0 : widths[i] - width_of(row.cells[i]), ' ');
-      out_.append(columns_[i].numeric ? padding + row.cells[i] : row.cells[i] + padding)
+      const std::string padding(is_last && !numeric_[i] ? 0 : widths[i] - width_of(row.cells[i]),
+                                ' ');
+      out_.append(numeric_[i] ? padding + row.cells[i] : row.cells[i] + padding)
           .append(is_last ? "\n" : "  ");
     }
     out_ += row.aside;

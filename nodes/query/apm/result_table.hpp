@@ -38,11 +38,6 @@ class ResultTable {
   std::string finish(std::string_view if_empty);
 
  private:
-  struct Column {
-    std::string heading;
-    bool numeric = false;
-  };
-
   struct Row {
     std::vector<std::string> cells;
     std::string aside;
@@ -52,8 +47,8 @@ class ResultTable {
 
   bool json_;
   std::string out_;
-  std::vector<Column> columns_;
-  std::vector<Row> rows_;
+  std::vector<bool> numeric_;     ///< By column.
+  std::vector<Row> rows_{Row()};  ///< The first has the headings.
 };
 
 }  // namespace weir::apm
