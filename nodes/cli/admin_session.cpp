@@ -41,14 +41,14 @@ Result<> AdminSession::connect() {
   return {};
 }
 
-Result<AdminSession::Answer> AdminSession::ask(const std::vector<std::string>& words,
-                                               const std::string& input, Duration timeout) {
+Result<admin::Answer> AdminSession::ask(const std::vector<std::string>& words,
+                                        const std::string& input, Duration timeout) {
   auto request = admin().runRequest();
   set_words(request, words);
   request.setInput(wire::data(input));
   WEIR_LET(response, connection_->call(request, timeout));
-  return Answer{response.getJson(), response.getText(), response.getWarning(),
-                response.getHealthy()};
+  return admin::Answer{
+      response.getJson(), response.getText(), response.getHealthy(), {}, response.getWarning()};
 }
 
 std::vector<std::string> AdminSession::complete(const std::vector<std::string>& words) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "messages/codecs/document.hpp"
 #include "nodes/client/connection.hpp"
 
 namespace weir::cli {
@@ -14,13 +15,6 @@ class AdminSession {
   /// Longer than any command waits on the node.
   static constexpr Duration command_timeout = 45s;
 
-  struct Answer {
-    std::string json;
-    std::string text;
-    std::string warning;
-    bool healthy = true;
-  };
-
   explicit AdminSession(client::ConnectionOptions options) : options_(std::move(options)) {}
 
   /// Connects anew, without the admin's right.
@@ -28,8 +22,8 @@ class AdminSession {
   Result<> connect();
 
   /// Runs a command that answers once. To be called after `connect`.
-  Result<Answer> ask(const std::vector<std::string>& words, const std::string& input = "",
-                     Duration timeout = command_timeout);
+  Result<admin::Answer> ask(const std::vector<std::string>& words, const std::string& input = "",
+                            Duration timeout = command_timeout);
   std::vector<std::string> complete(const std::vector<std::string>& words);
 
   [[nodiscard]] client::Connection& connection() { return *connection_; }

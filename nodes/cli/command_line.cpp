@@ -134,21 +134,21 @@ void add_identity(const Syntax& command, NodeIdentity& node) {
 void add_node(const Syntax& program, Flags& flags) {
   const Syntax node = program.command(
       "node", "Run a node", "weir node --config weir.yaml --data /var/lib/weir", run_node_command);
-  NodeFlags& own = flags.node;
+  NodeOptions& own = flags.node;
   node.option("--config FILE", flags.config,
               "The pipes to run; SIGHUP reloads it (default: the broker's)");
-  node.option("--data DIR", own.data,
+  node.option("--data DIR", own.data_directory,
               "The data directory (default: $XDG_STATE_HOME/weir, else ~/.local/state/weir)");
   add_identity(node, flags.identity);
-  node.parsed("--listen HOST:PORT", own.listen,
+  node.parsed("--listen HOST:PORT", own.rpc_address,
               fmt::format("The RPC address (default: {})", default_address), Address::parse);
-  node.parsed("--http-listen HOST:PORT", own.http_listen,
+  node.parsed("--http-listen HOST:PORT", flags.http_listen,
               "The HTTP address (default: the RPC port plus 2)", Address::parse);
-  node.option("--join HOST:PORT,...", own.join,
+  node.option("--join HOST:PORT,...", flags.join,
               "The --listen addresses of one or more nodes of the mesh", parsed_by(Address::parse));
-  node.parsed("--cluster-listen HOST:PORT", own.cluster_listen,
+  node.parsed("--cluster-listen HOST:PORT", flags.cluster_listen,
               "The address for other nodes (default: the RPC port plus 1)", Address::parse);
-  node.parsed("--advertise HOST[:PORT]", own.advertise,
+  node.parsed("--advertise HOST[:PORT]", own.advertised,
               "Where others reach it; a port is the cluster port's (default: as it listens)",
               parse_advertised);
   node.option(

@@ -6,9 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
-#include "messages/base/tls.hpp"
 #include "messages/model/control/topology.hpp"
+#include "nodes/assembly/node.hpp"
 #include "nodes/query/apm/request.hpp"
 
 namespace weir::cli {
@@ -17,17 +16,6 @@ inline constexpr const char* default_address = "127.0.0.1:7400";
 
 /// The default data directory, which also has the shell's history.
 std::string state_directory();
-
-struct NodeFlags {
-  std::string data = state_directory();
-  Address listen = Address::parse(default_address).value();
-  std::optional<Address> http_listen;
-  std::optional<Address> cluster_listen;
-  std::vector<std::string> join;
-  Address advertise;
-  TlsFiles cluster_tls;
-  bool standalone = false;  ///< It was given no config, role or mesh.
-};
 
 struct InstanceFlags {
   Profile profile;  ///< Its name, service, cluster and host.
@@ -74,7 +62,12 @@ struct Flags {
   client::ConnectionOptions connection;
   std::string token_file;
   std::optional<Duration> timeout;
-  NodeFlags node;
+  /// Its other members are filled in from the other flags.
+  NodeOptions node{.data_directory = state_directory(),
+                   .rpc_address = Address::parse(default_address).value()};
+  std::optional<Address> http_listen;
+  std::optional<Address> cluster_listen;
+  std::vector<std::string> join;
   InstanceFlags instance;
   CertsFlags certs;
   StoreFlags store;

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <set>
 
 #include "config/schema.hpp"
 #include "messages/base/text.hpp"
+#include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/usage.hpp"
@@ -72,7 +74,7 @@ Typed follow(const Usage& program, const Words& words) {
   return typed;
 }
 
-Words values_of(const std::string& placeholder, const Typed& typed, const NodeCompleter& ask_node) {
+Words values_of(const std::string& placeholder, const Typed& typed) {
   const std::map<std::string, Words> fixed{
       {"FIGURE", apm::sort_orders()},
       {"FORMAT", {"mermaid", "dot"}},
@@ -84,8 +86,10 @@ Words values_of(const std::string& placeholder, const Typed& typed, const NodeCo
       {"TOOL", {"satellite"}}};
   if (fixed.contains(placeholder)) return fixed.at(placeholder);
   if (!contains(Words{"produce", "consume", "shell"}, typed.command->name)) return {};
-  if (placeholder == "STREAM") return ask_node(typed.nodes, {"streams", ""});
-  return placeholder == "COMMAND" ? ask_node(typed.nodes, {""}) : Words();
+  if (placeholder != "STREAM" && placeholder != "COMMAND") return {};
+  const auto connection = connection_of({.connection = {typed.nodes}}, 1s);
+  const Words line = placeholder == "STREAM" ? Words{"streams", ""} : Words{""};
+  return connection ? AdminSession(*connection).complete(line) : Words();
 }
 
 }  // namespace
@@ -97,24 +101,26 @@ Result<int> run_completions(const Flags& flags) {
   return print_or_complain(fmt::format(fmt::runtime(script), completion_command));
 }
 
-Words completions(const Usage& program, const Words& words, const NodeCompleter& ask_node) {
-  if (words.empty()) return {};
+int print_completions(const Words& words) {
+  if (words.empty()) return exit_done;
+  const Usage program = describe_command_line();
   const Typed typed = follow(program, words);
   const Usage& command = *typed.command;
   Words candidates;
   if (typed.awaits_value != nullptr) {
-    candidates = values_of(typed.awaits_value->value, typed, ask_node);
+    candidates = values_of(typed.awaits_value->value, typed);
   } else if (words.back().starts_with('-')) {
     for (const Usage::Argument& option : command.options) candidates.push_back(option.name);
   } else if (typed.parameters < command.parameters.size()) {
-    candidates = values_of(command.parameters[typed.parameters].name, typed, ask_node);
+    candidates = values_of(command.parameters[typed.parameters].name, typed);
   } else {
     for (const Usage& inner : command.commands) candidates.push_back(inner.name);
   }
-  std::erase_if(candidates, [&](const std::string& one) { return !one.starts_with(words.back()); });
-  std::ranges::sort(candidates);
-  candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
-  return candidates;
+  std::string out;
+  for (const std::string& one : std::set(candidates.begin(), candidates.end())) {
+    if (one.starts_with(words.back())) out += one + '\n';
+  }
+  return print_or_complain(out);
 }
 
 }  // namespace weir::cli

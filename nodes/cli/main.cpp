@@ -5,8 +5,6 @@
 #include "messages/base/file.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/text/lines.hpp"
-#include "nodes/assembly/node.hpp"
-#include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/usage.hpp"
@@ -35,23 +33,11 @@ std::function<void(const std::string&)> retry_reporter() {
   };
 }
 
-/// What the completion scripts call, with the words up to the one that is being typed.
-int complete(const Words& words) {
-  const auto ask_node = [](const Words& nodes, const Words& line) {
-    const auto connection = connection_of({.connection = {nodes}}, 1s);
-    return connection ? AdminSession(*connection).complete(line) : Words();
-  };
-  std::string out;
-  for (const std::string& one : completions(describe_command_line(), words, ask_node))
-    out += one + '\n';
-  return print_or_complain(out);
-}
-
 /// Fills in the default name and roles, and what follows from the roles.
 void complete_identity(Flags& flags) {
   if (flags.identity.name.empty()) flags.identity.name = host_name();
   Words& roles = flags.identity.roles;
-  const bool joins = !flags.node.join.empty();
+  const bool joins = !flags.join.empty();
   flags.node.standalone = flags.config.empty() && roles.empty() && !joins;
   if (roles.empty()) roles = joins ? Words{"producer"} : role_names();
   flags.identity.spools = !contains(roles, "collector") && (joins || contains(roles, "broker"));
@@ -59,7 +45,7 @@ void complete_identity(Flags& flags) {
 
 int run(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
-  if (argc > 1 && argv[1] == completion_command) return complete({argv + 2, argv + argc});
+  if (argc > 1 && argv[1] == completion_command) return print_completions({argv + 2, argv + argc});
   auto flags = parse_command_line(argc, argv);
   if (!flags) return flags.error();
   complete_identity(*flags);
@@ -92,22 +78,22 @@ Result<client::ConnectionOptions> connection_of(const Flags& flags, Duration tim
 }
 
 Result<int> run_node_command(const Flags& flags) {
-  const NodeFlags& node = flags.node;
-  if (!node.http_listen && node.listen.port > UINT16_MAX - http_port_distance)
+  NodeOptions options = flags.node;
+  const Address& listen = options.rpc_address;
+  if (!flags.http_listen && listen.port > UINT16_MAX - http_port_distance)
     return fail(Code::invalid, "there is no port two above that of --listen; give --http-listen");
-  if (!node.cluster_listen && node.listen.port == UINT16_MAX)
+  if (!flags.cluster_listen && listen.port == UINT16_MAX)
     return fail(Code::invalid, "there is no port above that of --listen; give --cluster-listen");
   const auto above = [&](uint16_t distance) {
-    return Address{node.listen.host, static_cast<uint16_t>(node.listen.port + distance)};
+    return Address{listen.host, static_cast<uint16_t>(listen.port + distance)};
   };
-  NodeOptions options{flags.identity, flags.config, node.standalone, node.data, node.listen};
-  options.http_address = node.http_listen.value_or(above(http_port_distance));
-  options.cluster_address = node.cluster_listen.value_or(above(cluster_port_distance));
-  options.cluster_address_given = node.cluster_listen.has_value();
-  for (const std::string& seed : std::set(node.join.begin(), node.join.end()))
+  options.identity = flags.identity;
+  options.config_path = flags.config;
+  options.http_address = flags.http_listen.value_or(above(http_port_distance));
+  options.cluster_address = flags.cluster_listen.value_or(above(cluster_port_distance));
+  options.cluster_address_given = flags.cluster_listen.has_value();
+  for (const std::string& seed : std::set(flags.join.begin(), flags.join.end()))
     options.seeds.push_back(Address::parse(seed).value());
-  options.advertised = node.advertise;
-  options.cluster_tls = node.cluster_tls;
   if (!flags.token_file.empty()) {
     options.token = read_token(flags.token_file);
     if (const auto sound = check_token(options.token); !sound)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -30,10 +29,9 @@ Usage describe_command_line();
 inline constexpr std::string_view completion_command = "__complete";
 
 using Words = std::vector<std::string>;
-/// Has one of `nodes`, or else the default one, complete a line of its shell.
-using NodeCompleter = std::function<Words(const Words& nodes, const Words& line)>;
 
-/// What could stand in place of the last word. With none, shells offer files.
-Words completions(const Usage& program, const Words& words, const NodeCompleter& ask_node);
+/// What the completion scripts call, with the words up to the one that is being typed. Prints what
+/// could stand in its place; with nothing, shells offer files.
+int print_completions(const Words& words);
 
 }  // namespace weir::cli
