@@ -12,6 +12,8 @@
 
 #include "config/substitute.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/json/json.hpp"
+#include "messages/codecs/native.hpp"
 
 namespace weir::cli {
 namespace {
@@ -63,6 +65,26 @@ void complain(std::string_view message) {
   for (const std::string& line : split(message, '\n')) {
     fmt::print(stderr, "weir: {}\n", printable(line));
   }
+}
+
+void put_event_line(std::string& out, bool json, const Position& place, const Event& stored) {
+  static const bool terminal = ::isatty(STDOUT_FILENO) != 0;
+  const native::Plain plain(stored);
+  if (json) {
+    out += fmt::format(R"({{"partition":{},"epoch":{},"offset":{},)", place.partition, place.epoch,
+                       place.offset);
+    put_json_members(out, plain.event());
+    out += '}';
+  } else {
+    terminal ? out.append(printable(plain.event().body)) : out.append(plain.event().body);
+  }
+  out.push_back('\n');
+}
+
+void complain_of_gap(uint32_t partition, Range offsets, bool damaged) {
+  complain(fmt::format("missed {} events of partition {}, offsets {} to {}: they {}",
+                       offsets.end - offsets.first, partition, offsets.first, offsets.end - 1,
+                       damaged ? "are lost to damage" : "have expired"));
 }
 
 int report_failure(const Error& error) {

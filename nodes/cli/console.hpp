@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "messages/base/result.hpp"
+#include "messages/model/stream.hpp"
 
 namespace weir::cli {
 
@@ -23,6 +24,12 @@ Result<> write_out(std::string_view text);
 
 /// Writes a message to standard error, with nothing in it that could drive a terminal.
 void complain(std::string_view message);
+
+/// Appends an event as `consume` and `store dump` print it.
+void put_event_line(std::string& out, bool json, const Position& place, const Event& stored);
+
+/// Tells, on standard error, of offsets that cannot be read.
+void complain_of_gap(uint32_t partition, Range offsets, bool damaged);
 
 /// Complains of an error, and returns the exit code that it deserves.
 int report_failure(const Error& error);

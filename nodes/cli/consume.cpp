@@ -3,7 +3,6 @@
 
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/event_line.hpp"
 #include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
@@ -34,7 +33,6 @@ Result<int> run_consume(const Flags& flags) {
   options.follow = !flags.no_follow;
   size_t limit = flags.limit;
   const bool commits = !options.group.empty();
-  const EventLines lines(flags.json);
   client::Consumer consumer(std::move(options));
   catch_interrupts();
   std::string out;
@@ -52,9 +50,9 @@ Result<int> run_consume(const Flags& flags) {
     }
     out.clear();
     for (const client::Record& record : polled.records) {
-      lines.put(out, {record.partition, {}, record.epoch, record.offset},
-                {static_cast<EventKind>(record.kind), record.time,
-                 Attributes(record.encoded_attributes), record.body});
+      put_event_line(out, flags.json, {record.partition, {}, record.epoch, record.offset},
+                     {static_cast<EventKind>(record.kind), record.time,
+                      Attributes(record.encoded_attributes), record.body});
     }
     if (print_or_complain(out) != exit_done) return exit_failed;
     progress.update(written += polled.records.size());

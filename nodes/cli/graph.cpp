@@ -7,23 +7,6 @@
 namespace weir::cli {
 namespace {
 
-struct Diagram {
-  struct Box {
-    std::vector<std::string> lines;
-    bool is_stream = false;
-    std::string group;  ///< Empty for none.
-  };
-
-  struct Arrow {
-    size_t from = 0;
-    size_t to = 0;
-    std::string label;
-  };
-
-  std::vector<Box> boxes;
-  std::vector<Arrow> arrows;
-};
-
 /// Its type, and the options that tell it from others. URLs are left out: they can hold passwords.
 std::vector<std::string> lines_about(const Setting& plugin) {
   std::vector<std::string> lines{plugin.type()};
@@ -41,9 +24,21 @@ void add_steps(std::vector<std::string>& lines, const char* heading, const Setti
     lines.push_back(fmt::format("{}: {}", heading, join(steps.types(), ", ")));
 }
 
-class DiagramBuilder {
+class Diagram {
  public:
-  explicit DiagramBuilder(const Config& config)
+  struct Box {
+    std::vector<std::string> lines;
+    bool is_stream = false;
+    std::string group;  ///< Empty for none.
+  };
+
+  struct Arrow {
+    size_t from = 0;
+    size_t to = 0;
+    std::string label;
+  };
+
+  explicit Diagram(const Config& config)
       : merges_(config.transport.merges), listed_(config.effective["streams"]) {
     for (const Setting& stream : listed_.items) copy_of(stream.key, "local");
     for (const auto& [name, plan] : merges_) {
@@ -53,16 +48,17 @@ class DiagramBuilder {
     for (const Setting& pipe : config.all_pipes.items) add_pipe(pipe);
   }
 
-  [[nodiscard]] const Diagram& diagram() const { return diagram_; }
+  std::vector<Box> boxes;
+  std::vector<Arrow> arrows;
 
  private:
-  size_t add(Diagram::Box box) {
-    diagram_.boxes.push_back(std::move(box));
-    return diagram_.boxes.size() - 1;
+  size_t add(Box box) {
+    boxes.push_back(std::move(box));
+    return boxes.size() - 1;
   }
 
   void connect(size_t from, size_t to, std::string label = "") {
-    diagram_.arrows.push_back({from, to, std::move(label)});
+    arrows.push_back({from, to, std::move(label)});
   }
 
   /// Any other `tier` is the merged one, if the stream has that.
@@ -116,7 +112,6 @@ class DiagramBuilder {
   const decltype(TransportPlan::merges)& merges_;
   const Setting& listed_;
   std::map<std::vector<std::string>, size_t> streams_;
-  Diagram diagram_;
 };
 
 std::string escape_for_mermaid(char c) {
@@ -201,8 +196,7 @@ std::string draw(const Diagram& diagram, const Notation& notation) {
 Result<int> run_graph(const Flags& flags) {
   const auto config = load_or_explain(flags);
   if (!config) return exit_usage;
-  return print_or_complain(
-      draw(DiagramBuilder(*config).diagram(), flags.format == "dot" ? dot : mermaid));
+  return print_or_complain(draw(Diagram(*config), flags.format == "dot" ? dot : mermaid));
 }
 
 }  // namespace weir::cli

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
 #include "messages/base/log.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/document.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/event_line.hpp"
 #include "nodes/cli/progress.hpp"
 #include "persistence/streams/stopped_store.hpp"
 
@@ -140,10 +140,7 @@ Result<StreamView> stream_in(const StoreView& view, const StoreFlags& flags) {
     tiers.emplace_back(name_of(stream.name.tier));
     if (flags.tier.empty() ? !is_empty : flags.tier == tiers.back()) found.push_back(stream);
   }
-  if (tiers.empty()) {
-    return fail(Code::not_found, "there is no stream {}; {}", quote(flags.stream),
-                suggest(flags.stream, names));
-  }
+  if (tiers.empty()) return fail(no_such("stream", flags.stream, names));
   if (found.size() > 1 || (found.empty() && !flags.tier.empty())) {
     return fail(Code::invalid, "stream {} is here as {}; say which with --tier",
                 quote(flags.stream), join(tiers, ", "));
@@ -161,7 +158,6 @@ Result<int> dump(StoppedStore& store, const StoreFlags& flags, bool json) {
   WEIR_LET(view, store.view());
   if (flags.stream.empty()) return list_logs(view, json);
   WEIR_LET(stream, stream_in(view, flags));
-  const EventLines lines(json);
   bool whole = true;
   for (const LogView& log : stream.logs) {
     WEIR_TRY(store.read(stream.name, log, flags.from, [&](const Entry& entry) -> Result<> {
@@ -173,7 +169,8 @@ Result<int> dump(StoppedStore& store, const StoreFlags& flags, bool json) {
       std::string out;
       entry.events->for_each([&](uint32_t index, const Event& event) {
         if (entry.first + index >= flags.from)
-          lines.put(out, {log.partition, log.id, entry.epoch, entry.first + index}, event);
+          put_event_line(out, json, {log.partition, log.id, entry.epoch, entry.first + index},
+                         event);
       });
       return write_out(out).and_then(check_not_interrupted);
     }));
