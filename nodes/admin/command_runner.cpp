@@ -5,10 +5,8 @@
 namespace weir::admin {
 
 CommandRunner::CommandRunner(Settings settings, std::vector<Command> commands,
-                             CommandTable::Values values)
-    : settings_(std::move(settings)), table_(std::move(commands), std::move(values)) {}
-
-void CommandRunner::serve(const CallServer& server) {
+                             CommandTable::Values values, const CallServer& server)
+    : settings_(std::move(settings)), table_(std::move(commands), std::move(values)) {
   // The handlers outlive this object, but by then their queue is closed.
   const auto serve_with = [&](auto method, auto work) {
     server.serve(method, [queue = for_peers_, work](const Caller&, auto done, auto... arguments) {

@@ -19,12 +19,11 @@ class CommandRunner final : public protocol::Admin {
     std::function<std::string()> metrics;
   };
 
-  CommandRunner(Settings settings, std::vector<Command> commands, CommandTable::Values values);
+  /// Other nodes run commands here through `server`.
+  CommandRunner(Settings settings, std::vector<Command> commands, CommandTable::Values values,
+                const CallServer& server);
   /// Waits for the requests that are running.
   ~CommandRunner() override;
-
-  /// Lets other nodes run commands here.
-  void serve(const CallServer& server);
 
   void run(std::vector<std::string> words, std::string input, Reply<Answer> done) override;
   void complete(std::vector<std::string> words, Reply<std::vector<std::string>> done) override;

@@ -6,7 +6,6 @@
 #include "messages/base/crypto.hpp"
 #include "messages/base/log.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/assembly/plugin_table.hpp"
 
 namespace weir {
 namespace {
@@ -33,12 +32,6 @@ std::vector<Address> free_among(std::string_view protocol, std::initializer_list
 }
 
 }  // namespace
-
-Configurator::Configurator(const NodeOptions& options)
-    : options_(options),
-      plugins_(builtin_plugins()),
-      catalog_(catalog_of(plugins_)),
-      cluster_address_(options.cluster_address) {}
 
 Result<Config> Configurator::parse(const std::string& text, const std::string& name) const {
   if (!text.empty() || standalone_text_.empty())

@@ -5,6 +5,7 @@
 #include "nodes/admin/node_config.hpp"
 #include "nodes/assembly/engine.hpp"
 #include "nodes/assembly/node.hpp"
+#include "nodes/assembly/plugin_table.hpp"
 
 namespace weir {
 
@@ -12,7 +13,7 @@ namespace weir {
 /// the broker gave it. Thread-safe; changes block.
 class Configurator final : public admin::NodeConfig {
  public:
-  explicit Configurator(const NodeOptions& options);
+  explicit Configurator(const NodeOptions& options) : options_(options) {}
 
   /// Reads the config to start with, and sets the authorizers by it.
   Result<> load();
@@ -61,9 +62,9 @@ class Configurator final : public admin::NodeConfig {
   void fall_back(const Error& cause);
 
   const NodeOptions& options_;
-  const PluginTable plugins_;
-  const PluginCatalog catalog_;
-  Address cluster_address_;
+  const PluginTable plugins_ = builtin_plugins();
+  const PluginCatalog catalog_ = catalog_of(plugins_);
+  Address cluster_address_ = options_.cluster_address;
   Engine* engine_ = nullptr;
   std::string standalone_text_;  ///< What stands for an empty config.
 

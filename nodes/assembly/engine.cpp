@@ -4,6 +4,7 @@
 
 #include "actors/apm/service.hpp"
 #include "actors/cluster/mesh_record.hpp"
+#include "actors/cluster/remote_streams.hpp"
 #include "actors/control/bus.hpp"
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
@@ -45,6 +46,19 @@ void restore(const MeshRecord& kept, const NodeState& node) {
 }
 
 }  // namespace
+
+NodeState::NodeState(Directory& directory, const MeshSetup& given)
+    : setup(given),
+      stores(std::make_shared<Stores>(directory, stream_config, inventory)),
+      cluster{setup.self,
+              setup.network != nullptr && (!setup.seeds.empty() || setup.self.has_role("broker")),
+              topology, homes, transport},
+      calls(cluster.name(), cluster.clustered, server,
+            directory.ref<protocol::Links>("/cluster/links")),
+      streams_at(reach_streams(cluster, stores, calls,
+                               directory.ref<protocol::SiteGateway>("/cluster/site_gateway"))) {
+  profile.set(setup.self);
+}
 
 MemoryPlan::MemoryPlan(uint64_t budget_bytes)
     : in_flight_bytes(std::max(budget_bytes / 4, 18 * mib) - 12 * mib),

@@ -34,10 +34,11 @@ admin::CommandRunner make_command_runner(Runtime& runtime, Engine& engine, Confi
   const auto metrics = [health, &rpc = engine.publishers().probe()] {
     return render_metrics(health, rpc);
   };
-  return {{runtime, node.stream_access(), config, node.tenants, metrics},
-          std::move(commands),
-          std::bind_front(values_for, std::ref(runtime.directory()), std::cref(stores),
-                          node.bus_state)};
+  return {
+      {runtime, node.stream_access(), config, node.tenants, metrics},
+      std::move(commands),
+      std::bind_front(values_for, std::ref(runtime.directory()), std::cref(stores), node.bus_state),
+      node.server};
 }
 
 }  // namespace
@@ -46,9 +47,7 @@ Frontend::Frontend(Runtime& runtime, Engine& engine, Configurator& config)
     : runtime_(runtime),
       engine_(engine),
       config_(config),
-      commands_(make_command_runner(runtime, engine, config)) {
-  commands_.serve(node_.server);
-}
+      commands_(make_command_runner(runtime, engine, config)) {}
 
 rpc::Server::Settings Frontend::rpc_settings(uint64_t max_event_bytes) {
   return {max_event_bytes, runtime_,       config_.rpc_auth,      engine_.publishers(),

@@ -113,8 +113,6 @@ Result<> check_joins_its_mesh(const NodeState& node) {
 class Node final : public NodeHost {
  public:
   explicit Node(NodeOptions options) : options_(std::move(options)) {}
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
 
   /// Actors end last and may call on all of these until then, so they are closed and kept.
   ~Node() override {

@@ -18,8 +18,6 @@ class UplinkClient final : public Actor {
  public:
   UplinkClient(Context& context, const client::ConnectionOptions& options)
       : Actor(context), uplink_(std::make_unique<client::Uplink>(options)) {}
-  UplinkClient(const UplinkClient&) = delete;
-  UplinkClient& operator=(const UplinkClient&) = delete;
   ~UplinkClient() override {
     offload([uplink = std::move(uplink_)] {});
   }
