@@ -1,6 +1,5 @@
 #include "nodes/client/uplink.hpp"
 
-#include <atomic>
 #include <list>
 #include <map>
 #include <thread>
@@ -191,16 +190,6 @@ class UplinkSession {
 /// KJ needs a loop of its own, and all uplinks share this one.
 class Uplink::Loop {
  public:
-  Loop() : thread_([this] { run(); }) {}
-  Loop(const Loop&) = delete;
-  Loop& operator=(const Loop&) = delete;
-
-  ~Loop() {
-    stopping_ = true;
-    work_.notify();
-    thread_.join();
-  }
-
   /// `plan` stands for the uplink. Without a request, its session ends.
   void post(std::shared_ptr<RetryPlan> plan, std::optional<UplinkRequest> request) {
     const std::lock_guard lock(mutex_);
@@ -216,11 +205,12 @@ class Uplink::Loop {
     return std::exchange(posted_, {});
   }
 
-  void run() {
+  void run(const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "uplinks");
     auto io = kj::setupAsyncIo();
+    const std::stop_callback wake(stop, [this] { work_.notify(); });
     std::map<const RetryPlan*, UplinkSession> sessions;
-    for (work_.clear(); !stopping_; work_.clear()) {
+    for (work_.clear(); !stop.stop_requested(); work_.clear()) {
       for (auto& [plan, request] : take_posted()) {
         UplinkSession& session = sessions.try_emplace(plan.get(), io, plan, work_).first->second;
         request ? session.add(std::move(*request)) : static_cast<void>(sessions.erase(plan.get()));
@@ -237,8 +227,7 @@ class Uplink::Loop {
   std::mutex mutex_;
   Posted posted_;
   Wakeup work_;
-  std::atomic<bool> stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
 };
 
 Uplink::Uplink(const ConnectionOptions& options)
