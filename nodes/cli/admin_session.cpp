@@ -47,7 +47,7 @@ Result<admin::Answer> AdminSession::ask(const std::vector<std::string>& words,
   set_words(request, words);
   request.setInput(wire::data(input));
   WEIR_LET(response, connection_->call(request, timeout));
-  return admin::Answer{
+  return weir::admin::Answer{
       response.getJson(), response.getText(), response.getHealthy(), {}, response.getWarning()};
 }
 

@@ -22,8 +22,9 @@ class AdminSession {
   Result<> connect();
 
   /// Runs a command that answers once. To be called after `connect`.
-  Result<admin::Answer> ask(const std::vector<std::string>& words, const std::string& input = "",
-                            Duration timeout = command_timeout);
+  Result<weir::admin::Answer> ask(const std::vector<std::string>& words,
+                                  const std::string& input = "",
+                                  Duration timeout = command_timeout);
   std::vector<std::string> complete(const std::vector<std::string>& words);
 
   [[nodiscard]] client::Connection& connection() { return *connection_; }

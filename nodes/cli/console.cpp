@@ -1,6 +1,6 @@
 #include "nodes/cli/console.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -12,6 +12,7 @@
 
 #include "config/substitute.hpp"
 #include "messages/base/text.hpp"
+#include "messages/base/units.hpp"
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
 
@@ -20,6 +21,10 @@ namespace {
 
 std::atomic<bool> transient_line_is_shown = false;
 std::atomic<bool> interrupt_seen = false;
+
+void erase_transient_line() {
+  if (transient_line_is_shown.exchange(false)) fmt::print(stderr, "\r\x1b[K");
+}
 
 void set_interrupt_handler(void (*handler)(int)) {
   struct sigaction action {};
@@ -92,13 +97,33 @@ int report_failure(const Error& error) {
   return error.code == Code::invalid ? exit_usage : exit_failed;
 }
 
-void show_transient_line(std::string_view line) {
+ProgressLine::ProgressLine(std::string counted, bool wanted)
+    : counted_(std::move(counted)),
+      due_(wanted && is_terminal(STDERR_FILENO) ? began_ + 1s : Instant::max()) {}
+
+ProgressLine::~ProgressLine() { erase_transient_line(); }
+
+void ProgressLine::update(uint64_t count, uint64_t total) {
+  const Instant now = std::chrono::steady_clock::now();
+  if (now < due_) return;
+  due_ = now + 200ms;
+  const double rate = static_cast<double>(count) / to_seconds(now - began_);
+  std::string line = fmt::format("{} {}, {}/s", fmt::group_digits(count), counted_,
+                                 fmt::group_digits(static_cast<uint64_t>(rate)));
+  if (total >= count && total > 0) {
+    constexpr size_t bar_cells = 20;
+    const double share = static_cast<double>(count) / static_cast<double>(total);
+    line = fmt::format("[{:<{}}] {:3.0f}%  {}",
+                       std::string(static_cast<size_t>(share * bar_cells), '#'), bar_cells,
+                       share * 100, line);
+    if (count > 0) {
+      const auto left =
+          static_cast<int64_t>(std::min(static_cast<double>(total - count) / rate, 1e6));
+      line += fmt::format(", {} left", format_duration((left + 1) * 1s));
+    }
+  }
   fmt::print(stderr, "\r{}\x1b[K", cropped(line, size_of_terminal(STDERR_FILENO).columns - 1));
   transient_line_is_shown = true;
-}
-
-void erase_transient_line() {
-  if (transient_line_is_shown.exchange(false)) fmt::print(stderr, "\r\x1b[K");
 }
 
 bool is_terminal(int descriptor) {

@@ -34,9 +34,24 @@ void complain_of_gap(uint32_t partition, Range offsets, bool damaged);
 /// Complains of an error, and returns the exit code that it deserves.
 int report_failure(const Error& error);
 
-/// A line on standard error that the next one overwrites, and a complaint erases. Thread-safe.
-void show_transient_line(std::string_view line);
-void erase_transient_line();
+/// A line on standard error that tells how far a long run has come. It shows only on a terminal,
+/// only after a second, and is gone at the end. A complaint from any thread erases it.
+class ProgressLine {
+ public:
+  /// `counted` is as in "1,200 events acknowledged".
+  explicit ProgressLine(std::string counted, bool wanted = true);
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine();
+
+  /// Without a `total`, the end is not known.
+  void update(uint64_t count, uint64_t total = 0);
+
+ private:
+  std::string counted_;
+  Instant began_ = std::chrono::steady_clock::now();
+  Instant due_;
+};
 
 /// Whether it is a terminal that can move its cursor.
 bool is_terminal(int descriptor);

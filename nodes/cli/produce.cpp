@@ -9,7 +9,6 @@
 #include "messages/codecs/text/lines.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
 namespace {

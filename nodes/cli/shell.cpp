@@ -13,7 +13,6 @@
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/line_editor.hpp"
-#include "nodes/cli/progress.hpp"
 
 namespace weir::cli {
 namespace {

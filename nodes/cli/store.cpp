@@ -6,7 +6,6 @@
 #include "messages/codecs/document.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
-#include "nodes/cli/progress.hpp"
 #include "persistence/streams/stopped_store.hpp"
 
 namespace weir::cli {
