@@ -148,15 +148,16 @@ int run_line(AdminSession& session, std::string_view line, bool json) {
 }
 
 void interact(AdminSession& session, bool json) {
-  LineEditor editor(state_directory() + "/shell_history", [&](std::string_view line) {
+  const auto completer = [&](std::string_view line) {
     std::vector<std::string> words = split_words(line).value_or(std::vector<std::string>());
     if (line.empty() || line.ends_with(' ')) words.emplace_back();
     return session.complete(words);
-  });
+  };
   std::ignore = print("Type help for the commands, Tab to complete, and Ctrl-D to leave.\n");
-  for (auto line = editor.read(); line && !is_exit(*line); line = editor.read()) {
-    run_line(session, *line, json);
-  }
+  edit_lines(state_directory() + "/shell_history", completer, [&](const std::string& line) {
+    if (!is_exit(line)) run_line(session, line, json);
+    return !is_exit(line);
+  });
 }
 
 /// With no commands it runs those on standard input, interactively on a terminal.
