@@ -6,7 +6,7 @@
 #include <array>
 #include <set>
 
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/model/stream.hpp"
 
 namespace weir {
@@ -166,9 +166,7 @@ class Reader {
 
   Setting read_section(const std::vector<Option>& fields, const std::vector<Member>& members,
                        const Member& at, const std::string& path) {
-    std::vector<std::string> names;
-    names.reserve(fields.size());
-    for (const Option& field : fields) names.push_back(field.name);
+    const std::vector<std::string> names = map_each(fields, &Option::name);
     std::string hints;
     for (const Member& member : members) {
       if (contains(names, member.key)) continue;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "messages/base/address.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/base/time.hpp"
 
 namespace weir {
@@ -35,22 +35,14 @@ struct Setting {
   [[nodiscard]] bool flag() const { return text == "true"; }
   [[nodiscard]] Duration duration() const { return Duration(number); }
   [[nodiscard]] Address address() const { return Address::parse(text).value(); }
-  [[nodiscard]] std::vector<std::string> texts() const { return each(&Setting::text); }
-  [[nodiscard]] std::vector<std::string> keys() const { return each(&Setting::key); }
-  [[nodiscard]] std::vector<std::string> types() const { return each(&Setting::type); }
+  [[nodiscard]] std::vector<std::string> texts() const { return map_each(items, &Setting::text); }
+  [[nodiscard]] std::vector<std::string> keys() const { return map_each(items, &Setting::key); }
+  [[nodiscard]] std::vector<std::string> types() const { return map_each(items, &Setting::type); }
 
   /// Equal for settings that mean the same, wherever they stand in the file.
   [[nodiscard]] std::string fingerprint() const;
 
   [[nodiscard]] std::string to_yaml() const;
-
- private:
-  template <class Part>
-  [[nodiscard]] std::vector<std::string> each(Part part) const {
-    std::vector<std::string> all;
-    for (const Setting& item : items) all.push_back(std::invoke(part, item));
-    return all;
-  }
 };
 
 }  // namespace weir

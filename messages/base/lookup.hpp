@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "messages/base/result.hpp"
 #include "messages/base/text.hpp"
 
@@ -25,6 +27,15 @@ std::vector<typename Map::mapped_type> values_of(const Map& map) {
 inline Error no_such(const std::string& noun, std::string_view name,
                      const std::vector<std::string>& known) {
   return {Code::not_found, "there is no " + noun + ' ' + quote(name) + "; " + suggest(name, known)};
+}
+
+/// What `project` makes of each item.
+template <class Items, class Projection>
+auto map_each(const Items& items, Projection project) {
+  std::vector<std::decay_t<decltype(std::invoke(project, *items.begin()))>> all;
+  all.reserve(items.size());
+  for (const auto& item : items) all.push_back(std::invoke(project, item));
+  return all;
 }
 
 }  // namespace weir

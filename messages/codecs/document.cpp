@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/base/units.hpp"
 #include "messages/codecs/json/json.hpp"
 
@@ -29,21 +29,11 @@ Fact Fact::seconds(std::optional<Duration> span) {
 }
 
 Fact Fact::list(const std::vector<Fact>& items) {
-  std::vector<std::string> json;
-  std::vector<std::string> text;
-  for (const Fact& item : items) {
-    json.push_back(item.json);
-    text.push_back(item.text);
-  }
-  return {'[' + join(json, ",") + ']', items.empty() ? "-" : join(text, ", ")};
+  return {'[' + join(map_each(items, &Fact::json), ",") + ']',
+          items.empty() ? "-" : join(map_each(items, &Fact::text), ", ")};
 }
 
-Fact Fact::list(const std::vector<std::string>& texts) {
-  std::vector<Fact> items;
-  items.reserve(texts.size());
-  for (const std::string& item : texts) items.push_back(of(item));
-  return list(items);
-}
+Fact Fact::list(const std::vector<std::string>& texts) { return list(map_each(texts, of)); }
 
 Fact Fact::percent(std::optional<double> value) {
   if (!value) return no_number();
@@ -102,9 +92,6 @@ Answer Row::answer(const std::string& sentence) const {
 
 Answer table(const std::vector<Row>& rows, std::string_view if_empty) {
   if (rows.empty()) return {"[]", fmt::format("{}\n", if_empty)};
-  std::vector<Fact> objects;
-  objects.reserve(rows.size());
-  for (const Row& row : rows) objects.push_back(row.fact());
   std::vector<std::string> lines(rows.size() + 1);
   for (size_t column = 0; column < rows.front().members_.size(); ++column) {
     const Row::Member& first = rows.front().members_[column];
@@ -120,7 +107,7 @@ Answer table(const std::vector<Row>& rows, std::string_view if_empty) {
     }
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
-  return {Fact::list(objects).json, join(lines, "\n") + '\n', true, rows};
+  return {Fact::list(map_each(rows, &Row::fact)).json, join(lines, "\n") + '\n', true, rows};
 }
 
 }  // namespace weir::admin

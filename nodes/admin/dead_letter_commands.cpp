@@ -42,11 +42,8 @@ Result<std::vector<DeadLetterQueue>> queues_of(const Stores& stores, const Argum
                         cursor.held});
     }
   }
-  std::vector<std::string> senders;
-  for (const Ledger& ledger : sender_ledgers(view)) senders.push_back(ledger.cursor);
-  if (!queues.empty() || wanted.empty() || std::any_of(senders.begin(), senders.end(), matches)) {
-    return queues;
-  }
+  const std::vector<std::string> senders = map_each(sender_ledgers(view), &Ledger::cursor);
+  if (!queues.empty() || wanted.empty() || std::ranges::any_of(senders, matches)) return queues;
   return fail(no_such("pipe or sender", wanted, senders));
 }
 

@@ -2,7 +2,7 @@
 
 #include "actors/cluster/links.hpp"
 #include "actors/replication/shipper.hpp"
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 #include "nodes/admin/commands.hpp"
 
 namespace weir::admin {
@@ -143,15 +143,13 @@ Row row_of(const FlowDeps& node, const PipeConfig& pipe, const std::vector<Actor
     held = ledger.held;
     oldest = ledger.oldest_held;
   }
-  std::vector<Fact> senders;
-  for (const SenderConfig& sender : pipe.senders) senders.push_back(Fact::of(sender.name));
   return Row()
       .show("PIPE", "name", Fact::of(pipe.name))
       .add("path", Fact::of(path))
       .show("STATE", "state", Fact::of(state))
       .show("GATHERER", "gatherer", Fact::of(pipe.gatherer.type()))
       .show("QUEUE", "queue", Fact::of(pipe.queue.text()))
-      .show("SENDERS", "senders", Fact::list(senders))
+      .show("SENDERS", "senders", Fact::list(map_each(pipe.senders, &SenderConfig::name)))
       .show("DELIVERED/S", "delivered_per_second", Fact::count(rate))
       .show("HELD", "held", Fact::count(held))
       .show("OLDEST", "oldest_held_seconds", age_of(node.runtime, oldest))

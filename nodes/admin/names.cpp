@@ -14,9 +14,7 @@ Result<std::shared_ptr<Cell>> find_actor(Directory& directory, std::string path)
   if (auto cell = directory.find(full)) return cell;
   const size_t pipe_end = std::min(full.find('/', std::string_view("/pipes/").size()), full.size());
   if (auto cell = directory.find(full.insert(pipe_end, "/senders"))) return cell;
-  std::vector<std::string> known;
-  for (const auto& cell : directory.below("/")) known.push_back(cell->path());
-  const std::string hint = suggest(path, known);
+  const std::string hint = suggest(path, map_each(directory.below("/"), &Cell::path));
   return fail(Code::not_found, "there is no actor {}; {}", quote(path),
               has_suggestion(hint) ? hint : "'actors' lists them");
 }
@@ -44,16 +42,12 @@ std::vector<std::string> values_for(Directory& directory, const Stores& stores,
   if (parameter == "MEMBER") return keys_of(bus_state.get()->topology().members);
   if (parameter == "TENANT") return keys_of(bus_state.get()->tenants());
   if (parameter == "TOPIC" || parameter == "PATTERN...") return bus_state.get()->topics();
+  if (parameter == "PATH") return map_each(directory.below("/"), &Cell::path);
   std::vector<std::string> values;
-  if (parameter == "PATH") {
-    for (const auto& cell : directory.below("/")) values.push_back(cell->path());
-  }
   if (!contains(std::array{"STREAM", "SENDER", "CURSOR", "GROUP"}, parameter)) return values;
   const StoreView view = view_streams(stores).value_or(StoreView());
-  if (parameter == "STREAM") {
-    for (const StreamView& stream : view.streams) values.push_back(stream.name.text());
-    return values;
-  }
+  if (parameter == "STREAM")
+    return map_each(view.streams, [](const StreamView& stream) { return stream.name.text(); });
   for (const Ledger& ledger : parameter == "SENDER" ? sender_ledgers(view) : ledgers_of(view)) {
     if (parameter == "SENDER" || ledger.stream == previous) values.push_back(ledger.cursor);
   }

@@ -20,11 +20,9 @@ Result<std::vector<StreamView>> streams_named(const StreamDeps& node, const std:
 }
 
 Row row_of(const StreamView& stream, const LogView& log) {
-  std::vector<Fact> losses;
-  for (const Loss& loss : log.losses) {
-    losses.push_back(
-        Row().add("first", Fact::count(loss.first)).add("end", Fact::count(loss.end)).fact());
-  }
+  const std::vector<Fact> losses = map_each(log.losses, [](const Loss& loss) {
+    return Row().add("first", Fact::count(loss.first)).add("end", Fact::count(loss.end)).fact();
+  });
   return Row()
       .show("STREAM", "name", Fact::of(stream.name.text()))
       .show("TIER", "tier", Fact::of(name_of(stream.name.tier)))

@@ -7,7 +7,7 @@
 #include "actors/cluster/remote_streams.hpp"
 #include "actors/control/bus.hpp"
 #include "messages/base/crypto.hpp"
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 #include "persistence/kv/memory_store.hpp"
 #include "persistence/state/state_store.hpp"
 
@@ -17,10 +17,9 @@ namespace {
 
 void describe(const Config& config, Profile& profile) {
   profile.config = short_hash(config.text);
-  profile.pipes.clear();
+  profile.pipes = map_each(config.pipes, &PipeConfig::name);
   profile.queues.clear();
   for (const PipeConfig& pipe : config.pipes) {
-    profile.pipes.push_back(pipe.name);
     const bool stays = !pipe.in_place && !config.streams.at(pipe.queue.name).listed;
     if (stays && !contains(profile.queues, pipe.queue.name))
       profile.queues.push_back(pipe.queue.name);

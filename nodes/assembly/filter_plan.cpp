@@ -1,5 +1,7 @@
 #include "nodes/assembly/filter_plan.hpp"
 
+#include "messages/base/lookup.hpp"
+
 namespace weir {
 namespace {
 
@@ -25,10 +27,7 @@ FilterPlan plan_of(const PluginTable& plugins, const Setting& parsers, const Set
   if (gathers && !filters.items.empty())
     makers.emplace_back([] { return std::make_unique<DropLocal>(); });
   plan.make = [makers, count = parsers.items.size()] {
-    std::vector<std::unique_ptr<Filter>> made;
-    made.reserve(makers.size());
-    for (const auto& make : makers) made.push_back(make());
-    return FilterChain(std::move(made), count);
+    return FilterChain(map_each(makers, [](const auto& make) { return make(); }), count);
   };
   return plan;
 }

@@ -5,7 +5,7 @@
 #include "config/checks.hpp"
 #include "config/satellite.hpp"
 #include "messages/base/file.hpp"
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
@@ -16,8 +16,7 @@ namespace {
 std::string describe(const PipeConfig& pipe, const Config& config) {
   std::vector<std::string> senders;
   for (const SenderConfig& sender : pipe.senders) {
-    std::vector<std::string> types;
-    for (const Setting& forwarder : sender.forwarders) types.push_back(forwarder.type());
+    const std::vector<std::string> types = map_each(sender.forwarders, &Setting::type);
     senders.push_back(fmt::format("{} ({})", sender.name, join(types, ", ")));
   }
   const char* place = pipe.in_place                                     ? "read in place"

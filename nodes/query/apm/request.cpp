@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/model/log_fields.hpp"
 #include "messages/model/stream.hpp"
 #include "persistence/reports/periods.hpp"
@@ -154,10 +154,8 @@ const std::vector<std::string>& sort_orders() {
 Result<Query> query_of(const Request& request, Timestamp now) {
   const auto view = std::ranges::find(views(), request.view, &View::name);
   if (view == views().end()) {
-    std::vector<std::string> names;
-    for (const View& one : views()) names.push_back(one.name);
     return fail(Code::not_found, "unknown report {}; {}", quote(request.view),
-                suggest(request.view, names));
+                suggest(request.view, map_each(views(), &View::name)));
   }
   Query query{.tenant = request.tenant,
               .since = Timestamp::min(),
