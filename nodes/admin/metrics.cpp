@@ -21,33 +21,29 @@ std::string label(std::string_view name, std::string_view value) {
 
 /// Writes families of metrics about some items. A name that ends in `_total` is a counter.
 template <class Item>
-class Families {
- public:
-  explicit Families(std::string& out) : out_(out) {}
-
+struct Families {
   void include(const Item& item, const std::string& labels) {
-    items_.emplace_back(&item, labels.empty() ? "" : '{' + labels + '}');
+    items.emplace_back(&item, labels.empty() ? "" : '{' + labels + '}');
   }
 
   template <class Getter>
   void write(std::string_view name, std::string_view help, Getter value_of) const {
-    out_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
-                        name.ends_with("_total") ? "counter" : "gauge");
-    for (const auto& [item, labels] : items_) {
-      out_ += fmt::format("{}{} {}\n", name, labels, +std::invoke(value_of, *item));
+    out += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
+                       name.ends_with("_total") ? "counter" : "gauge");
+    for (const auto& [item, labels] : items) {
+      out += fmt::format("{}{} {}\n", name, labels, +std::invoke(value_of, *item));
     }
   }
 
- private:
-  std::string& out_;
-  std::vector<std::pair<const Item*, std::string>> items_;
+  std::string& out;
+  std::vector<std::pair<const Item*, std::string>> items;
 };
 
 void write_node(std::string& out, const HealthDeps& node, const ActorStatus& rpc,
                 const Health& health) {
   const auto write = [&](const char* name, const char* help, auto value,
                          const std::string& labels = "") {
-    Families<decltype(value)> one(out);
+    Families<decltype(value)> one{out};
     one.include(value, labels);
     one.write(name, help, std::identity());
   };
@@ -74,7 +70,7 @@ void write_node(std::string& out, const HealthDeps& node, const ActorStatus& rpc
 void write_members(std::string& out, const Topology& topology) {
   std::map<std::pair<std::string, MemberState>, uint64_t> counts;
   for (const auto& [name, member] : topology.members) ++counts[{member.cluster, member.state}];
-  Families<uint64_t> all(out);
+  Families<uint64_t> all{out};
   for (const auto& [key, count] : counts)
     all.include(count, label("cluster", key.first) + ',' + label("state", name_of(key.second)));
   all.write("weir_members", "Members in this node's copy of the topology.", std::identity());
@@ -82,7 +78,7 @@ void write_members(std::string& out, const Topology& topology) {
 
 void write_certificates(std::string& out, const HealthDeps& node) {
   const auto expiries = node.config.certificate_expiries();
-  Families<Timestamp> all(out);
+  Families<Timestamp> all{out};
   for (const auto& [listener, expiry] : expiries) all.include(expiry, label("listener", listener));
   all.write("weir_certificate_expiry_timestamp_seconds",
             "When the certificate, or one above it, expires.",
@@ -90,7 +86,7 @@ void write_certificates(std::string& out, const HealthDeps& node) {
 }
 
 void write_actors(std::string& out, const std::vector<ActorStatus>& actors) {
-  Families<ActorStatus> all(out);
+  Families<ActorStatus> all{out};
   for (const ActorStatus& actor : actors) {
     all.include(actor, label("path", actor.path) + ',' + label("kind", actor.kind));
   }
@@ -111,8 +107,8 @@ void write_actors(std::string& out, const std::vector<ActorStatus>& actors) {
 }
 
 void write_streams(std::string& out, const StoreView& view) {
-  Families<StreamView> streams(out);
-  Families<LogView> logs(out);
+  Families<StreamView> streams{out};
+  Families<LogView> logs{out};
   for (const StreamView& stream : view.streams) {
     const std::string labels = label("stream", stream.name.text()) + ',' +
                                label("tier", name_of(stream.name.tier)) + ',' +
@@ -137,8 +133,8 @@ void write_streams(std::string& out, const StoreView& view) {
 }
 
 void write_ledgers(std::string& out, const StoreView& view, Timestamp now) {
-  Families<Ledger> senders(out);
-  Families<Ledger> groups(out);
+  Families<Ledger> senders{out};
+  Families<Ledger> groups{out};
   const std::vector<Ledger> ledgers = ledgers_of(view);
   std::set<std::string> seen;
   for (const Ledger& ledger : ledgers) {
