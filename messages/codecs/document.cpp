@@ -16,11 +16,7 @@ Fact Fact::of(std::string_view text) {
   return fact;
 }
 
-Fact Fact::count(uint64_t number) { return {std::to_string(number), std::to_string(number), true}; }
 Fact Fact::size(uint64_t bytes) { return {std::to_string(bytes), format_size(bytes), true}; }
-Fact Fact::no_number() { return {"null", "-", true}; }
-Fact Fact::flag(bool value) { return {value ? "true" : "false", value ? "yes" : "no"}; }
-Fact Fact::optional(std::string_view text) { return text.empty() ? Fact{"null", "-"} : of(text); }
 
 Fact Fact::seconds(std::optional<Duration> span) {
   if (!span) return no_number();
@@ -58,8 +54,6 @@ Fact Row::operator[](std::string_view key) const {
   }
   return {};
 }
-
-Row& Row::add(std::string key, Fact fact) { return show({}, std::move(key), std::move(fact)); }
 
 Row& Row::show(std::string heading, std::string key, Fact fact) {
   members_.push_back({std::move(heading), std::move(key), std::move(fact)});

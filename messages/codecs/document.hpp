@@ -21,15 +21,19 @@ struct Fact {
   bool numeric = false;
 
   static Fact of(std::string_view text);
-  static Fact count(uint64_t number);
+  static Fact count(uint64_t number) {
+    return {std::to_string(number), std::to_string(number), true};
+  }
   static Fact size(uint64_t bytes);
   /// Null in JSON, and a dash in a column of numbers.
-  static Fact no_number();
-  static Fact flag(bool value);
+  static Fact no_number() { return {"null", "-", true}; }
+  static Fact flag(bool value) { return {value ? "true" : "false", value ? "yes" : "no"}; }
   static Fact seconds(std::optional<Duration> span);
 
   /// Null in JSON if it is empty.
-  static Fact optional(std::string_view text);
+  static Fact optional(std::string_view text) {
+    return text.empty() ? Fact{"null", "-"} : of(text);
+  }
   static Fact list(const std::vector<Fact>& items);
   static Fact list(const std::vector<std::string>& texts);
   static Fact percent(std::optional<double> value);
@@ -40,7 +44,7 @@ struct Fact {
 /// An object, whose members may each be a table's column.
 class Row {
  public:
-  Row& add(std::string key, Fact fact);
+  Row& add(std::string key, Fact fact) { return show({}, std::move(key), std::move(fact)); }
 
   /// As `add`, and a table shows it under `heading`.
   Row& show(std::string heading, std::string key, Fact fact);

@@ -7,7 +7,7 @@ namespace weir::http {
 
 inline constexpr const char* json_type = "application/json";
 
-using Parameters = std::vector<std::pair<std::string, std::string>>;
+using apm::Parameters;
 
 Parameters parameters_of(std::string_view query);
 Response json_refusal(const Error& error);
