@@ -5,6 +5,16 @@
 #include "messages/codecs/batch.hpp"
 
 namespace weir {
+namespace {
+
+/// A run from which filters have removed events no longer says which number each one has. The store
+/// could not cut it where a resend ends, so it must stay as it was submitted.
+bool can_join(const Run& run, const Run& next) {
+  return run.producer == next.producer && run.first_sequence + run.span == next.first_sequence &&
+         run.count == run.span && next.count == next.span;
+}
+
+}  // namespace
 
 FilterChain::Filtered BatchSealer::filter(const PayloadPtr& events, uint32_t begin) {
   std::unique_lock lock(mutex_);
@@ -27,13 +37,19 @@ Append BatchSealer::seal(Append request, std::vector<Run> runs, uint32_t begin) 
   probe.passed(flow_of(*kept.events));
   probe.show(kept.events);
   auto next = kept.indices.begin();
-  for (Run& run : runs) {
+  std::vector<Run> stored;
+  for (Run run : runs) {
     const auto first =
         std::exchange(next, std::lower_bound(next, kept.indices.end(), begin += run.span));
     run.count = kept.events->count() == offered ? run.span : static_cast<uint32_t>(next - first);
+    if (stored.empty() || !can_join(stored.back(), run)) {
+      stored.push_back(run);
+    } else {
+      stored.back().span = stored.back().count += run.count;
+    }
   }
   request.events = kept.events;
-  request.batch = seal_batch(request.stream.tenant, runs, *kept.events);
+  request.batch = seal_batch(request.stream.tenant, stored, *kept.events);
   return request;
 }
 

@@ -34,10 +34,7 @@ std::vector<CommitGroup::Draft> CommitGroup::drafts() const {
   joined.make_room(bytes);
   std::vector<Run> runs;
   for (const Submission& one : submissions) {
-    if (runs.empty() || runs.back().producer != one.producer ||
-        runs.back().first_sequence + runs.back().span != one.first_sequence)
-      runs.push_back({one.producer, one.first_sequence});
-    runs.back().span += one.events.front()->count();
+    runs.push_back({one.producer, one.first_sequence, 0, one.events.front()->count()});
     one.events.front()->for_each(
         [&](uint32_t /*index*/, const Event& event) { joined.add(event); });
   }

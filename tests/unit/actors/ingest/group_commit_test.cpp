@@ -55,9 +55,10 @@ TEST_F(Grouping, SmallSubmissionsGatherWhileOneIsOnItsWay) {
   const auto second = send().at(0);
   EXPECT_THAT(bodies(second), ElementsAre("b", "c"));
   const auto runs = second->drafts().at(0).runs;
-  ASSERT_EQ(runs.size(), 1U);
+  ASSERT_EQ(runs.size(), 2U);
   EXPECT_EQ(runs[0].producer, first->drafts().at(0).runs.at(0).producer);
-  EXPECT_EQ(std::pair(runs[0].first_sequence, runs[0].span), std::pair(uint64_t{1}, 2U));
+  EXPECT_EQ(std::pair(runs[0].first_sequence, runs[0].span), std::pair(uint64_t{1}, 1U));
+  EXPECT_EQ(std::pair(runs[1].first_sequence, runs[1].span), std::pair(uint64_t{2}, 1U));
   store(second);
   EXPECT_THAT(answers_, ElementsAre("a: no error", "b: no error", "c: no error"));
   EXPECT_TRUE(commit_->is_idle());

@@ -92,6 +92,22 @@ class Ingesting : public testing::Test {
   std::optional<SupervisionTree> tree_;
 };
 
+TEST_F(Ingesting, ARunThatAFilterHasThinnedIsJoinedToNoOther) {
+  drops_odd_ = true;
+  uint64_t next = 0;
+  for (const Strings& bodies : {Strings{"0"}, {"1", "2"}, {"4"}, {"6", "8"}}) {
+    const uint64_t first = std::exchange(next, next + bodies.size());
+    target("s")->receiver.tell(&protocol::Receiver::submit, {{payload_of(bodies)}, {0, 1}, first},
+                               Attempt(), noted());
+  }
+  answer_all();
+  ASSERT_EQ(asked_.size(), 1U);
+  std::vector<std::array<uint64_t, 3>> runs;
+  for (const weir::Run& run : asked_[0].request.batch->header().runs)
+    runs.push_back({run.first_sequence, run.count, run.span});
+  EXPECT_THAT(runs, ElementsAre(ElementsAre(1, 1, 2), ElementsAre(3, 3, 3)));
+}
+
 TEST_F(Ingesting, ATenantWritesOnlyToItsOwnStreamsOfThePipesThatItIsSubscribedTo) {
   post({target("access"), target("billing")}, "x", "secret");
   ASSERT_EQ(asked_.size(), 1U);
