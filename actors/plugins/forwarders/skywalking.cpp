@@ -1,11 +1,13 @@
 #include "messages/codecs/skywalking/skywalking.hpp"
 
+#include <mutex>
+#include <unordered_set>
+
 #include "actors/io/refusals.hpp"
 #include "actors/pipe/dispatch.hpp"
 #include "actors/plugins/common/clients.hpp"
 #include "actors/plugins/common/network_options.hpp"
 #include "actors/plugins/common/plugin.hpp"
-#include "actors/plugins/forwarders/call_group.hpp"
 #include "actors/plugins/forwarders/otlp_requests.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 
@@ -18,6 +20,101 @@ using Mode = skywalking::Method::Mode;
 constexpr size_t calls_at_once = 16;
 /// A delivery with no more calls than this makes them one after another.
 constexpr size_t calls_in_order = 4;
+/// A delivery that was given up on never comes again to clear its keys.
+constexpr size_t most_accepted_keys = 500'000;
+
+/// The gRPC calls of one delivery. It stops at the first that fails, and remembers what the others
+/// carried, so that the next try does not have the server count that again.
+class CallGroup {
+ public:
+  /// The keys of what the server has accepted of deliveries that failed.
+  struct Accepted {
+    std::mutex mutex;
+    std::unordered_set<uint64_t> keys;
+  };
+
+  /// Reads a successful call's answer. It may only report events as discarded.
+  using Check = Result<> (*)(std::string_view answer);
+
+  CallGroup(Ref<GrpcClient> client, std::shared_ptr<Accepted> accepted, Attempt attempt)
+      : client_(std::move(client)), accepted_(std::move(accepted)), attempt_(std::move(attempt)) {}
+
+  /// If so, it must be left out.
+  bool was_accepted(uint64_t key) {
+    const std::lock_guard lock(accepted_->mutex);
+    if (!accepted_->keys.contains(key)) return false;
+    arrived_.push_back(key);
+    return true;
+  }
+
+  void add(GrpcClient::Request request, std::vector<uint64_t> keys, Check check = nullptr) {
+    calls_.push_back({std::move(request), std::move(keys), check});
+  }
+  [[nodiscard]] size_t size() const { return calls_.size(); }
+
+  static void run(CallGroup group, size_t at_once, Reply<> done) {
+    // Each call in flight holds it, so it ends with the last.
+    const std::shared_ptr<CallGroup> shared(new CallGroup(std::move(group)),
+                                            [done = std::move(done)](CallGroup* ended) mutable {
+                                              done(std::unique_ptr<CallGroup>(ended)->finish());
+                                            });
+    for (size_t i = 0; i < at_once; ++i) send_next(shared);
+  }
+
+ private:
+  struct Call {
+    GrpcClient::Request request;
+    std::vector<uint64_t> keys;
+    Check check = nullptr;
+  };
+
+  static void send_next(const std::shared_ptr<CallGroup>& group) {
+    std::unique_lock lock(group->accepted_->mutex);
+    if (!group->outcome_ || group->next_ == group->calls_.size()) return;
+    Call& call = group->calls_[group->next_++];
+    lock.unlock();
+    group->client_.tell(&GrpcClient::send, std::move(call.request), group->attempt_,
+                        Reply<std::string>([group, &call](const Result<std::string>& answer) {
+                          group->note(call, answer);
+                          send_next(group);
+                        }));
+  }
+
+  void note(const Call& call, const Result<std::string>& answer) {
+    const std::lock_guard lock(accepted_->mutex);
+    if (!answer) {
+      if (outcome_ || outcome_.error().code == Code::interrupted) outcome_ = fail(answer.error());
+      return;
+    }
+    arrived_.insert(arrived_.end(), call.keys.begin(), call.keys.end());
+    if (Result<> whole = call.check == nullptr ? Result<>() : call.check(*answer); !whole) {
+      if (!discards_) whole.error().advice.discarded += discards_.error().advice.discarded;
+      discards_ = std::move(whole);
+    }
+  }
+
+  Result<> finish() {
+    const std::lock_guard lock(accepted_->mutex);
+    std::unordered_set<uint64_t>& keys = accepted_->keys;
+    if (!outcome_) {
+      if (keys.size() > most_accepted_keys) keys.clear();
+      keys.insert(arrived_.begin(), arrived_.end());
+      return outcome_;
+    }
+    for (size_t i = 0; i < arrived_.size() && !keys.empty(); ++i) keys.erase(arrived_[i]);
+    return discards_;
+  }
+
+  Ref<GrpcClient> client_;
+  /// Its mutex also guards what follows, once the calls are out.
+  std::shared_ptr<Accepted> accepted_;
+  Attempt attempt_;
+  std::vector<Call> calls_;
+  size_t next_ = 0;
+  std::vector<uint64_t> arrived_;  ///< In this group or an earlier one.
+  Result<> outcome_;
+  Result<> discards_;
+};
 
 class OapForwarder final : public Forwarder {
  public:
