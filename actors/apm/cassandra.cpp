@@ -35,14 +35,12 @@ std::string in_keyspace(std::string_view statement, const Settings& settings) {
 
 Result<> CassandraUploader::connect() {
   WEIR_LET(session, CqlSession::open(settings_->cassandra));
-  const auto prepare_one = [&](std::string_view statement, std::string& id) {
-    return session.prepare(in_keyspace(statement, *settings_)).map([&](const std::string& made) {
-      id = made;
-    });
-  };
   const auto prepare = [&]() -> Result<> {
-    WEIR_TRY(prepare_one(tree_insert, insert_tree_));
-    return prepare_one(id_insert, insert_id_);
+    WEIR_LET(tree, session.prepare(in_keyspace(tree_insert, *settings_)));
+    WEIR_LET(id, session.prepare(in_keyspace(id_insert, *settings_)));
+    insert_tree_ = tree;
+    insert_id_ = id;
+    return {};
   };
   // An account that may only write is enough where the tables are there.
   if (!prepare()) {
@@ -61,7 +59,7 @@ Result<> CassandraUploader::send(const Volumes::Opened& bundle, Timestamp now, U
   const Duration left =
       settings_->limits.datasets[static_cast<size_t>(Dataset::trees)] - (now - bundle.written);
   const std::string ttl =
-      CqlSession::integer(static_cast<int32_t>(std::clamp<Duration>(left, 1s, longest_ttl) / 1s));
+      big_endian(static_cast<int32_t>(std::clamp<Duration>(left, 1s, longest_ttl) / 1s));
   FlatEvents flat;
   events->for_each([&](uint32_t /*index*/, const Event& event) { std::ignore = flat.add(event); });
   std::vector<std::pair<std::string, CqlSession::Values>> executions;

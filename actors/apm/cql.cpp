@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 
 #include "actors/io/socket.hpp"
 #include "messages/base/bytes.hpp"
@@ -78,8 +77,6 @@ std::string execution_of(const std::string& prepared, const CqlSession::Values& 
 }
 
 }  // namespace
-
-std::string CqlSession::integer(int32_t number) { return big_endian(number); }
 
 Failure CqlSession::trouble(std::string_view what, Code code) const {
   return fail(code, fmt::format("{}: {}", who_, what));
@@ -207,13 +204,6 @@ Result<> CqlSession::send(std::string_view bytes) {
   return {};
 }
 
-Result<> CqlSession::read_some() {
-  const std::span<char> room = read_buffer();
-  const SocketStream::Moved got = stream_.read(room);
-  received_.append(room.data(), got.bytes);
-  return get_past(got.obstacle);
-}
-
 Result<CqlSession::Frame> CqlSession::receive() {
   size_t wanted = header_bytes;
   while (true) {
@@ -223,7 +213,10 @@ Result<CqlSession::Frame> CqlSession::receive() {
         wanted > 256 * mib)
       return trouble("it does not speak version 4 of the native protocol");
     if (received_.size() >= wanted) break;
-    WEIR_TRY(read_some());
+    const std::span<char> room = read_buffer();
+    const SocketStream::Moved got = stream_.read(room);
+    received_.append(room.data(), got.bytes);
+    WEIR_TRY(get_past(got.obstacle));
   }
   ByteReader in(std::string_view(received_).substr(header_bytes, wanted - header_bytes));
   if ((static_cast<uint8_t>(received_[1]) & warning_flag) != 0) {

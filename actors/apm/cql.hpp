@@ -32,8 +32,6 @@ class CqlSession {
   Result<std::map<size_t, Error>> execute_all(
       const std::vector<std::pair<std::string, Values>>& executions);
 
-  static std::string integer(int32_t number);
-
  private:
   struct Frame {
     uint8_t opcode = 0;
@@ -50,7 +48,6 @@ class CqlSession {
   Result<> log_in(const Setting& options);
   Result<Frame> call(uint8_t opcode, std::string_view body);
   Result<> send(std::string_view bytes);
-  Result<> read_some();
   Result<Frame> receive();
   /// Of an ERROR frame. `Code::invalid` if the server blames the statement's values.
   [[nodiscard]] Error error_in(const Frame& frame) const;
