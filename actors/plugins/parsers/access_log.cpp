@@ -54,10 +54,7 @@ class AccessLog final : public Filter {
   bool apply(EventDraft& draft) override {
     fields_.begin(draft.event());
     const auto time = parse(trim(draft.event().body), draft.now());
-    if (!time) {
-      flag_unparsed(draft, "it is not an access log: " + time.error().message);
-      return true;
-    }
+    if (!time) return flag_unparsed(draft, "it is not an access log: " + time.error().message);
     fields_.finish(draft);
     draft.set_time(*time);
     return true;

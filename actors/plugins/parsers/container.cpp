@@ -62,10 +62,7 @@ class Container final : public LineJoiner {
   bool take_line(EventDraft& draft) override {
     const std::string_view line = draft.event().body;
     auto piece = line.starts_with('{') ? read_docker(line) : read_cri(line);
-    if (!piece) {
-      flag_unparsed(draft, "it is neither a CRI nor a Docker log line");
-      return true;
-    }
+    if (!piece) return flag_unparsed(draft, "it is neither a CRI nor a Docker log line");
     Source& source = source_of(draft.event(), piece->stream);
     if (source.held) {
       source.held->body += piece->text;

@@ -311,8 +311,7 @@ class Csv final : public LineJoiner {
     remember_columns(draft.event(), source, std::move(layout));
     if (title.empty()) return false;
     draft.set_body(std::move(title));
-    flag_unparsed(draft, title_reason);
-    return true;
+    return flag_unparsed(draft, title_reason);
   }
 
   bool take_first_line(EventDraft& draft, Source& source, const Row& row,

@@ -87,9 +87,10 @@ std::optional<Attribute> find_in_any_case(const Attributes& attributes, std::str
   return found;
 }
 
-void flag_unparsed(EventDraft& draft, std::string_view reason) {
+bool flag_unparsed(EventDraft& draft, std::string_view reason) {
   if (!draft.event().attributes.find(unparsed_attribute))
     draft.set_attribute(unparsed_attribute, reason);
+  return true;
 }
 
 Option body_option() {

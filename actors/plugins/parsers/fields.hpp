@@ -35,7 +35,8 @@ class Fields {
 std::optional<Attribute> find_in_any_case(const Attributes& attributes, std::string_view name);
 
 /// Leaves the event as it is, and says why.
-void flag_unparsed(EventDraft& draft, std::string_view reason);
+/// Returns true, since the event goes on all the same.
+bool flag_unparsed(EventDraft& draft, std::string_view reason);
 
 /// The option that names the field which becomes the body.
 Option body_option();

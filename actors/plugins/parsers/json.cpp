@@ -16,7 +16,8 @@ class Json final : public Filter {
     // As in a list that has an object on each line.
     if (line.ends_with("},")) line.remove_suffix(1);
     const auto read = flatten_json(line, add_);
-    read ? fields_.finish(draft, body_) : flag_unparsed(draft, read.error().message);
+    if (!read) return flag_unparsed(draft, read.error().message);
+    fields_.finish(draft, body_);
     return true;
   }
 

@@ -30,8 +30,7 @@ class Regex final : public Filter {
       fields_.finish(draft, body_);
       return true;
     }
-    flag_unparsed(draft, "no pattern matches it");
-    return true;
+    return flag_unparsed(draft, "no pattern matches it");
   }
 
  private:

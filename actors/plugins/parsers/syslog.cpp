@@ -72,10 +72,9 @@ class Syslog final : public Filter {
     std::string message(rest.starts_with("\xEF\xBB\xBF") ? rest.substr(3) : rest);
     fields_.finish(draft);
     if (!time) {
-      flag_unparsed(draft, time.error().message.empty()
-                               ? "its header follows neither RFC 3164 nor RFC 5424"
-                               : time.error().message);
-      return true;
+      return flag_unparsed(draft, time.error().message.empty()
+                                      ? "its header follows neither RFC 3164 nor RFC 5424"
+                                      : time.error().message);
     }
     draft.set_time(*time);
     draft.set_body(std::move(message));

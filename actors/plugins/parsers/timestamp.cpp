@@ -27,10 +27,7 @@ class TimestampParser final : public Filter {
     const auto* number = std::get_if<double>(&found->value);
     const auto time = reader_.read(
         number != nullptr ? fmt::format("{:.6f}", *number) : to_text(found->value), draft.now());
-    if (!time) {
-      flag_unparsed(draft, time.error().message);
-      return true;
-    }
+    if (!time) return flag_unparsed(draft, time.error().message);
     draft.set_time(*time);
     if (!found->name.empty())
       draft.set_attributes(AttributeList(draft.event().attributes).remove(found->name));
