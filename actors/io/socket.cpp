@@ -19,8 +19,9 @@ void set_option(int socket, int level, int name, int value) {
   ::setsockopt(socket, level, name, &value, sizeof value);
 }
 
-/// Has the kernel notice within a minute that a silent peer is gone.
-void keep_alive(int socket) {
+/// Has the kernel send at once, and notice within a minute that a silent peer is gone.
+void set_tcp_options(int socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 30);
   set_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 10);
@@ -79,9 +80,8 @@ Result<Descriptor> listen_on(const Address& address) {
       ::listen(socket.get(), SOMAXCONN) != 0) {
     return fail(os_error("cannot listen on " + address.text()));
   }
-  // Accepted sockets inherit both.
-  set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-  keep_alive(socket.get());
+  // Accepted sockets inherit them.
+  set_tcp_options(socket.get());
   return socket;
 }
 
@@ -101,8 +101,7 @@ Result<Descriptor> start_connecting(const SocketAddress& address) {
       (::connect(socket.get(), address.get(), address.size) != 0 && errno != EINPROGRESS)) {
     return fail(os_error("cannot connect to " + address.numeric().text()));
   }
-  set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
-  keep_alive(socket.get());
+  set_tcp_options(socket.get());
   return socket;
 }
 

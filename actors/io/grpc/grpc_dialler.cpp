@@ -126,28 +126,24 @@ class Dialler final : public GrpcDialler {
     }
 
     std::shared_ptr<GrpcClientCall> call(const std::string& method, Duration timeout) override {
-      return dialler_.begin(channel_, method, timeout);
+      const auto exchange = std::make_shared<DialledExchange>(*dialler_.loop_);
+      exchange->context.set_deadline(std::chrono::system_clock::now() + timeout);
+      for (const auto& [key, value] : dialler_.settings_.metadata)
+        exchange->context.AddMetadata(key, value);
+      if (dialler_.settings_.gzip) exchange->context.set_compression_algorithm(GRPC_COMPRESS_GZIP);
+      const auto held = dialler_.loop_->lock();
+      dialler_.exchanges_.remove_if([](const auto& begun) { return begun.expired(); });
+      dialler_.exchanges_.emplace_back(exchange);
+      exchange->stream = grpc::GenericStub(channel_).PrepareCall(&exchange->context, method,
+                                                                 dialler_.loop_->queue());
+      exchange->enqueue([&stream = *exchange->stream](void* tag) { stream.StartCall(tag); });
+      return std::make_shared<DialledCall>(dialler_.loop_, exchange);
     }
 
    private:
     Dialler& dialler_;
     std::shared_ptr<grpc::Channel> channel_;
   };
-
-  std::shared_ptr<GrpcClientCall> begin(const std::shared_ptr<grpc::Channel>& channel,
-                                        const std::string& method, Duration timeout) {
-    const auto exchange = std::make_shared<DialledExchange>(*loop_);
-    exchange->context.set_deadline(std::chrono::system_clock::now() + timeout);
-    for (const auto& [key, value] : settings_.metadata) exchange->context.AddMetadata(key, value);
-    if (settings_.gzip) exchange->context.set_compression_algorithm(GRPC_COMPRESS_GZIP);
-    const auto held = loop_->lock();
-    exchanges_.remove_if([](const auto& begun) { return begun.expired(); });
-    exchanges_.emplace_back(exchange);
-    exchange->stream =
-        grpc::GenericStub(channel).PrepareCall(&exchange->context, method, loop_->queue());
-    exchange->enqueue([&stream = *exchange->stream](void* tag) { stream.StartCall(tag); });
-    return std::make_shared<DialledCall>(loop_, exchange);
-  }
 
   Settings settings_;
   std::shared_ptr<DiallerLoop> shared_ = shared_instance<DiallerLoop>();

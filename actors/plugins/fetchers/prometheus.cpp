@@ -195,13 +195,12 @@ Result<ActorSpec> make_prometheus(const GathererPlan& plan, Wiring& wiring) {
        topology = wiring.services().cluster.topology, reactor = wiring.services().reactor] {
         return std::make_unique<Scraper>(options, pipe, most, topology, *reactor);
       };
-  const Fetcher::Settings settings{.make_source = make_source,
-                                   .interval = scrape_poll_interval,
-                                   .checkpoint_prefix = plan.pipe.name + "/prometheus/",
-                                   .filters = plan.filters,
-                                   .queue = plan.queue,
-                                   .awaited = false};
-  return fetcher_spec(settings);
+  return fetcher_spec({.make_source = make_source,
+                       .interval = scrape_poll_interval,
+                       .checkpoint_prefix = plan.pipe.name + "/prometheus/",
+                       .filters = plan.filters,
+                       .queue = plan.queue,
+                       .awaited = false});
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 
 namespace weir {
 namespace {
@@ -380,16 +380,11 @@ class ValueFinder {
 }  // namespace
 
 SecretNames::SecretNames(const std::vector<std::string>& names) : names_(names) {
-  std::vector<std::string> expressions;
-  std::vector<std::string> hints;
-  for (const std::string& name : names) {
-    expressions.push_back(prefixed_expression_for(name));
-    hints.push_back(hint_for(name));
-  }
+  const auto expressions = map_each(names, prefixed_expression_for);
   // Parsers and protocols number the repeats of a name.
   whole_ =
       compile_pattern("(?i)(?:" + join(expressions, "|") + R"()(?:[#_]\d+)?(?:[.\[\]][^\x01]*)?$)");
-  hint_ = compile_pattern("(?i)" + join(hints, "|"));
+  hint_ = compile_pattern("(?i)" + join(map_each(names, hint_for), "|"));
 }
 
 bool SecretNames::has(std::string_view name) const {

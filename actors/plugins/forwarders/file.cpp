@@ -112,8 +112,7 @@ class FileClient final : public Actor, public protocol::LineClient {
     context().cell().set_paused(false);
     finish_while([this] { return unsynced_.bytes > 0; }, 1s, deadline,
                  reply([this, done = std::move(done)](const Result<>&) mutable {
-                   if (unsynced_.bytes > 0) return done({});
-                   offload([writer = writer_] { writer->finish(); });
+                   if (unsynced_.bytes == 0) offload([writer = writer_] { writer->finish(); });
                    done({});
                  }));
   }

@@ -13,15 +13,13 @@ namespace {
 
 using Row = std::vector<std::string>;
 
-struct CsvRow {
-  enum class Fault : uint8_t { none, open_quote, text_after_quote };
+enum class Fault : uint8_t { none, open_quote, text_after_quote };
 
+struct CsvRow {
   /// Without the blanks around them.
   Row fields;
   Fault fault = Fault::none;
 };
-
-using Fault = CsvRow::Fault;
 
 /// As RFC 4180 has it; a quote that does not open a field is text. With `backslashes`, as databases
 /// export it: a backslash also makes text of a quote, a delimiter or a backslash after it.

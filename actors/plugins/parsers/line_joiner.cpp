@@ -1,6 +1,5 @@
 #include "actors/plugins/parsers/line_joiner.hpp"
 
-#include "actors/plugins/parsers/fields.hpp"
 #include "messages/protocols/packing.hpp"
 
 namespace weir {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "actors/transform/pattern.hpp"
-#include "messages/base/text.hpp"
+#include "messages/base/lookup.hpp"
 
 namespace weir::stack_trace {
 namespace {
@@ -73,12 +73,9 @@ bool begins_with_iso_date(std::string_view line) {
 }
 
 Line kind_of(std::string_view line) {
-  static const auto patterns = [] {
-    std::vector<std::unique_ptr<const RE2>> all;
-    for (const std::string_view beginning : beginnings)
-      all.push_back(compile_pattern("^(?:" + std::string(beginning) + ')'));
-    return all;
-  }();
+  static const auto patterns = map_each(beginnings, [](std::string_view beginning) {
+    return compile_pattern("^(?:" + std::string(beginning) + ')');
+  });
   static const auto any =
       compile_pattern("^(?:" + join({beginnings.begin() + 1, beginnings.end()}, "|") + ')');
   const auto is = [&](Line kind) {

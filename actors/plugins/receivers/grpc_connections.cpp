@@ -44,10 +44,6 @@ GrpcConnections::Activity& GrpcConnections::activity_of(std::string_view peer) {
   return peers_[static_cast<uint16_t>(parse_count(peer.substr(peer.rfind(':') + 1)).value_or(0))];
 }
 
-void GrpcConnections::called(std::string_view peer) { activity_of(peer); }
-
-void GrpcConnections::await(std::string_view peer) { ++activity_of(peer).awaited; }
-
 void GrpcConnections::arrived(std::string_view peer, uint64_t bytes) {
   Activity& activity = activity_of(peer);
   --activity.awaited;

@@ -22,8 +22,8 @@ class GrpcConnections {
   bool has_room(uint64_t most);
 
   /// Says that `peer` has made a call, that a message from it is awaited, or that the wait is over.
-  void called(std::string_view peer);
-  void await(std::string_view peer);
+  void called(std::string_view peer) { activity_of(peer); }
+  void await(std::string_view peer) { ++activity_of(peer).awaited; }
   void arrived(std::string_view peer, uint64_t bytes);
 
   /// Counts what the library holds, and while memory is short closes the connections that have
