@@ -1,4 +1,3 @@
-
 #include "actors/plugins/common/plugin.hpp"
 #include "actors/transform/condition.hpp"
 

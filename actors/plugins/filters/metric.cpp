@@ -1,4 +1,3 @@
-
 #include "messages/model/metric.hpp"
 
 #include "actors/plugins/common/plugin.hpp"

@@ -1,4 +1,3 @@
-
 #include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "actors/transform/time_reader.hpp"

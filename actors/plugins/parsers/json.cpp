@@ -1,4 +1,3 @@
-
 #include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/fields.hpp"
 #include "messages/codecs/json/json_reader.hpp"

@@ -1,4 +1,3 @@
-
 #include "actors/plugins/common/plugin.hpp"
 #include "actors/plugins/parsers/line_joiner.hpp"
 #include "actors/plugins/parsers/stack_trace.hpp"
