@@ -78,10 +78,7 @@ kj::Promise<void> after(kj::AsyncIoContext& io, Duration span) {
 void raise(const weir::Error& error) { throw Error(error.message, is_retryable(error)); }
 
 Credentials::Credentials(const ConnectionOptions& options) : token(options.token) {
-  if (options.ca.empty() && !options.tls) return;
-  const auto context = TlsContext::for_client(options.ca);
-  if (!context) raise(context.error());
-  tls = *context;
+  if (!options.ca.empty() || options.tls) tls = *TlsContext::for_client(options.ca).or_else(raise);
 }
 
 Connection::Connection(kj::AsyncIoContext& io, Address address, kj::Own<kj::AsyncIoStream> stream)
@@ -165,11 +162,8 @@ Result<> Connection::await(kj::Promise<void> promise, Duration timeout) {
 }
 
 RetryPlan::RetryPlan(ConnectionOptions options) : options_(std::move(options)) {
-  for (const std::string& node : options_.nodes) {
-    auto address = Address::parse(node);
-    if (!address) raise(address.error());
-    addresses_.push_back(std::move(*address));
-  }
+  for (const std::string& node : options_.nodes)
+    addresses_.push_back(*Address::parse(node).or_else(raise));
   if (addresses_.empty()) raise({Code::invalid, "no node is given"});
 }
 

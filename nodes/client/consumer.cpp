@@ -53,10 +53,8 @@ class Consumer::Impl {
       if (!stop) raise(stop.error().within("until"));
       stop_ = *stop;
     }
-    if (options_.from.empty()) return;
-    const auto start = Start::parse(options_.from, std::chrono::system_clock::now());
-    if (!start) raise(start.error());
-    start_ = *start;
+    if (!options_.from.empty())
+      start_ = *Start::parse(options_.from, std::chrono::system_clock::now()).or_else(raise);
   }
 
   ~Impl() {
@@ -134,9 +132,8 @@ class Consumer::Impl {
         const Result<> outcome = subscribe(io).and_then([&] { return step(io); });
         if (outcome) return;
         session_.reset();
-        const auto pause = plan_.failed(outcome.error(), began);
-        if (!pause) raise(pause.error());
-        resume_at_ = steady_now() + *pause;
+        const Duration pause = *plan_.failed(outcome.error(), began).or_else(raise);
+        resume_at_ = steady_now() + pause;
       } while (steady_now() < deadline);
     });
   }
