@@ -9,9 +9,7 @@ namespace weir {
 namespace {
 
 Result<> check_identifier(std::string_view name) {
-  const auto is_plain = [](char c) {
-    return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '_';
-  };
+  const auto is_plain = [](char c) { return (c >= 'a' && c <= 'z') || is_digit(c) || c == '_'; };
   if (!name.empty() && name[0] >= 'a' && name.size() <= 48 && std::ranges::all_of(name, is_plain))
     return {};
   return fail(Code::invalid,
@@ -64,8 +62,7 @@ std::vector<Option> apm_options() {
                   "By type, in its exact spelling, the duration from which a transaction is a "
                   "problem. They add to URL 1s, SQL "
                   "100ms, Call 100ms, Service 50ms and Cache 10ms; `never` turns one off.",
-                  {},
-                  [](std::string_view text) { return parse_duration(text).map([](Duration) {}); })
+                  {}, check_by<parse_duration>)
           .map(),
       count_option("max_names", "In one report of one service. Further ones count as `OTHERS`.",
                    "1000", {1, 1'000'000}),

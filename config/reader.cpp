@@ -46,6 +46,7 @@ Result<uint64_t> within_bounds(const Option& option, std::string_view text, uint
 /// Returns its number, or 0 for types that have none.
 Result<uint64_t> check_scalar(const Option& option, std::string_view text) {
   if (option.check) WEIR_TRY(option.check(text));
+  const auto bounded = [&](uint64_t value) { return within_bounds(option, text, value); };
   switch (option.type) {
     case Option::Type::name:
       WEIR_TRY(check_name(option.name == "name"                                   ? "stream"
@@ -59,16 +60,12 @@ Result<uint64_t> check_scalar(const Option& option, std::string_view text) {
       return fail(Code::invalid, "unknown value {}; {}", quote(text),
                   suggest(text, option.choices));
     case Option::Type::count:
-      if (const auto count = parse_count(trim(text))) return within_bounds(option, text, *count);
+      if (const auto count = parse_count(trim(text))) return bounded(*count);
       return fail(Code::invalid, "{} is not a whole number", quote(text));
-    case Option::Type::size: {
-      WEIR_LET(size, parse_size(text));
-      return within_bounds(option, text, size);
-    }
-    case Option::Type::duration: {
-      WEIR_LET(duration, parse_duration(text));
-      return within_bounds(option, text, static_cast<uint64_t>(duration.count()));
-    }
+    case Option::Type::size: return parse_size(text).and_then(bounded);
+    case Option::Type::duration:
+      return parse_duration(text).and_then(
+          [&](Duration span) { return bounded(static_cast<uint64_t>(span.count())); });
     default: break;
   }
   return 0;

@@ -217,9 +217,7 @@ std::vector<Option> test_options() {
   const std::vector<Option> expected{
       text_option("body", "The event's body. What is not given is not compared."),
       choice_option("kind", "", {}, {"log", "metric", "span", "tree", "record"}),
-      text_option(
-          "time", "In RFC 3339.", {},
-          [](std::string_view text) { return parse_timestamp(text).map([](Timestamp) {}); }),
+      text_option("time", "In RFC 3339.", {}, check_by<parse_timestamp>),
       text_option("attributes", "Some of its attributes.").map(),
       text_option("without", "Attributes that it must lack.").list(),
       name_option("stream", "Where it is routed to; such events come last.")};

@@ -2,6 +2,7 @@
 
 #include "messages/base/crypto.hpp"
 #include "messages/base/log.hpp"
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir {
@@ -71,10 +72,8 @@ void BrokerLocator::ask(const std::string& key, std::optional<Address> seed) {
         const bool all_asked = seeds_said_.size() >= settings_.seeds.size();
         if (has_role_ && all_asked && !is_broker() && !refused_) become_broker();
         if (has_role_ || !all_asked || !settings_.broker.get()->name.empty()) return;
-        std::vector<std::string> causes;
-        for (const auto& [address, said] : seeds_said_) causes.push_back(said);
         probe().stuck({Code::unavailable, "cannot join (--join takes nodes' --listen addresses): " +
-                                              join(causes, "; ")});
+                                              join(values_of(seeds_said_), "; ")});
       });
   if (!seed)
     return settings_.calls.call(key, calls::gossip, {}, std::move(heard), own_gossip(false));

@@ -203,8 +203,7 @@ void Controller::expire_instances() {
   for (const auto& [name, member] : topology->members) {
     const bool absent = member.state == MemberState::created ||
                         (!member.is_node() && member.state == MemberState::suspended);
-    if (!absent || runtime().wall() - member.since < instance_expiry) continue;
-    forget(name, {});
+    if (absent && runtime().wall() - member.since >= instance_expiry) forget(name, {});
   }
 }
 

@@ -32,9 +32,7 @@ void choose_mirrors(const Topology& topology, const Homes& homes, const MergePla
   std::multiset<std::string> sites = mirror_sites(plan, primary->site);
   std::erase_if(home.mirrors, [&](const std::string& name) {
     const Member* mirror = topology.find(name);
-    if (mirror == nullptr || !sites.contains(mirror->site)) return true;
-    sites.erase(sites.find(mirror->site));
-    return false;
+    return mirror == nullptr || !sites.extract(mirror->site);
   });
   for (const std::string& site : sites) {
     if (const Member* mirror = choose(topology, homes, home, site, false))

@@ -89,9 +89,8 @@ Result<> check_unused(const Tenants& tenants, const std::string& digest) {
 }
 
 Result<> revoke_token(Tenant& tenant, const std::string& name) {
-  std::vector<std::string> names;
+  std::vector<std::string> names = map_each(tenant.tokens, &Token::name);
   for (const Token& token : tenant.tokens) {
-    names.push_back(token.name);
     if (token.name == name) tenant.revoked.push_back(token.digest);
   }
   if (tenant.revoked.size() > most_items) tenant.revoked.erase(tenant.revoked.begin());

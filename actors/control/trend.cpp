@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include "messages/base/lookup.hpp"
+
 namespace weir {
 namespace {
 
@@ -54,12 +56,9 @@ void VitalsWindow::add(Instant time, Vitals vitals, Duration window) {
 
 HealthStats VitalsWindow::stats(std::string cluster, std::string member) const {
   const auto trend = [&](double Vitals::*measure) {
-    std::vector<Point> points;
-    points.reserve(samples_.size());
-    for (const auto& [time, vitals] : samples_) {
-      points.push_back({to_seconds(time - samples_.front().first), vitals.*measure});
-    }
-    return trend_of(points);
+    return trend_of(map_each(samples_, [&](const auto& sample) {
+      return Point{to_seconds(sample.first - samples_.front().first), sample.second.*measure};
+    }));
   };
   return {.cluster = std::move(cluster),
           .member = std::move(member),

@@ -68,10 +68,6 @@ Result<> visit(const DeadLetterQueue& queue, uint64_t limit,
   return {};
 }
 
-std::string attribute_of(const Event& event, std::string_view name) {
-  return to_text(event.attributes.find(name).value_or(""));
-}
-
 Row row_of(const DeadLetterQueue& queue) {
   const auto [pipe, sender] = split_cursor(queue.cursor.name);
   return Row().show("PIPE", "pipe", Fact::of(pipe)).show("SENDER", "sender", Fact::of(sender));
@@ -83,7 +79,7 @@ Result<Answer> list_dead_letters(const Stores& stores, const Arguments& argument
   for (const DeadLetterQueue& queue : queues) {
     std::string reason;
     WEIR_TRY(visit(queue, 1, [&](const Event& event) {
-      reason = attribute_of(event, dead_reason_attribute);
+      reason = text_at(event.attributes, dead_reason_attribute);
     }));
     rows.emplace_back(row_of(queue))
         .add("stream", Fact::of(queue.cursor.stream.name))
@@ -106,9 +102,10 @@ Result<Answer> show(const Stores& stores, const Arguments& arguments) {
       body.text = quote(event.body);
       rows.emplace_back(row_of(queue))
           .show("OFFSET", "offset",
-                Fact::count(parse_count(attribute_of(event, dead_offset_attribute)).value_or(0)))
+                Fact::count(
+                    parse_count(text_at(event.attributes, dead_offset_attribute)).value_or(0)))
           .show("TIME", "time", Fact::of(format_timestamp(event.time)))
-          .show("REASON", "reason", Fact::of(attribute_of(event, dead_reason_attribute)))
+          .show("REASON", "reason", Fact::of(text_at(event.attributes, dead_reason_attribute)))
           .show("BODY", "body", body);
     }));
   }

@@ -12,8 +12,7 @@ namespace {
 Result<std::vector<StreamView>> streams_named(const StreamDeps& node, const std::string& name) {
   WEIR_LET(view, view_streams(node.stores));
   if (name.empty()) return std::move(view.streams);
-  std::vector<std::string> known;
-  for (const StreamView& stream : view.streams) known.push_back(stream.name.text());
+  const auto known = map_each(view.streams, [](const StreamView& one) { return one.name.text(); });
   std::erase_if(view.streams, [&](const StreamView& stream) { return stream.name.text() != name; });
   if (view.streams.empty()) return fail(no_such("stream", name, known));
   return std::move(view.streams);

@@ -1,5 +1,6 @@
 #include "nodes/cli/admin_session.hpp"
 
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir::cli {
@@ -52,16 +53,12 @@ Result<admin::Answer> AdminSession::ask(const std::vector<std::string>& words,
 }
 
 std::vector<std::string> AdminSession::complete(const std::vector<std::string>& words) {
-  std::vector<std::string> candidates;
-  if (!connect()) return candidates;
+  if (!connect()) return {};
   auto request = admin().completeRequest();
   set_words(request, words);
-  if (const auto response = connection_->call(request)) {
-    for (const auto candidate : response->getCandidates()) {
-      candidates.push_back(printable(wire::view(candidate)));
-    }
-  }
-  return candidates;
+  const auto response = connection_->call(request);
+  if (!response) return {};
+  return map_each(response->getCandidates(), [](auto word) { return printable(wire::view(word)); });
 }
 
 }  // namespace weir::cli

@@ -117,13 +117,11 @@ Result<> sign(KeyPair& owner, const KeyPair& issuer, const std::string& common_n
   if (!authority) {
     extend(NID_authority_key_identifier, "keyid");
     extend(NID_ext_key_usage, "serverAuth,clientAuth");
-    if (!names.empty()) extend(NID_subject_alt_name, names);
     if (names.empty()) {
-      sound = sound &&
-              X509_add_ext(
-                  fresh,
-                  X509_get_ext(old.get(), X509_get_ext_by_NID(old.get(), NID_subject_alt_name, -1)),
-                  -1) == 1;
+      const int kept = X509_get_ext_by_NID(old.get(), NID_subject_alt_name, -1);
+      sound = sound && X509_add_ext(fresh, X509_get_ext(old.get(), kept), -1) == 1;
+    } else {
+      extend(NID_subject_alt_name, names);
     }
   }
   if (!sound || X509_sign(fresh, issuer.key.get(), EVP_sha256()) <= 0) {

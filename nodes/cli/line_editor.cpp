@@ -26,11 +26,8 @@ unsigned char on_tab(EditLine* editor, int /*key*/) {
   const std::vector<std::string> candidates = (*completer)(line);
   if (candidates.empty()) return CC_REFRESH_BEEP;
   std::string common = candidates.front();
-  for (const std::string& candidate : candidates) {
-    common.erase(
-        std::mismatch(common.begin(), common.end(), candidate.begin(), candidate.end()).first,
-        common.end());
-  }
+  for (const std::string& candidate : candidates)
+    common.erase(std::ranges::mismatch(common, candidate).in1, common.end());
   if (candidates.size() == 1) common.push_back(' ');
   const size_t typed = line.size() - (line.rfind(' ') + 1);
   if (common.size() > typed) {

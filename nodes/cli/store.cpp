@@ -19,15 +19,14 @@ Result<> check_not_interrupted() {
 }
 
 Row describe_log(const StreamView& stream, const LogView& log) {
-  Row row;
-  row.show("STREAM", "name", Fact::of(stream.name.text()))
+  return Row()
+      .show("STREAM", "name", Fact::of(stream.name.text()))
       .show("TIER", "tier", Fact::of(name_of(stream.name.tier)))
       .show("PART", "partition", Fact::count(log.partition))
       .add("id", Fact::of(log.id.hex()))
       .show("HEAD", "head", Fact::count(log.head))
       .show("TAIL", "tail", Fact::count(log.tail))
       .show("SIZE", "bytes", Fact::size(log.bytes));
-  return row;
 }
 
 struct Scan {

@@ -1,3 +1,4 @@
+#include "messages/base/lookup.hpp"
 #include "nodes/rpc/services.hpp"
 
 namespace weir::rpc {
@@ -8,9 +9,7 @@ constexpr uint32_t remote_tap_interval_ms = 50;
 Result<std::vector<std::string>> words_of(capnp::List<capnp::Text>::Reader in) {
   constexpr size_t most_words = 64;
   if (in.size() > most_words) return fail(Code::invalid, "the command has too many words");
-  std::vector<std::string> words;
-  for (const auto word : in) words.emplace_back(wire::view(word));
-  return words;
+  return map_each(in, [](auto word) { return std::string(wire::view(word)); });
 }
 
 class TapService final : public schema::Tap::Server {

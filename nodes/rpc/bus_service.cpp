@@ -1,3 +1,4 @@
+#include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/capnp/bus.hpp"
 #include "messages/schemas/wire.hpp"
@@ -68,10 +69,8 @@ class BusService final : public schema::Bus::Server {
       if (topic == topics::tenant && !principal.admin)
         return fail(Code::denied, "the topic 'tenant' needs the right 'admin'");
       if (topic.find('*') == std::string::npos && node().progress.get()->informed &&
-          !bus_state->has_topic(topic)) {
-        return fail(Code::not_found, "there is no topic {}; {}", quote(topic),
-                    suggest(topic, bus_state->topics()));
-      }
+          !bus_state->has_topic(topic))
+        return fail(no_such("topic", topic, bus_state->topics()));
     }
     return request;
   }

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "messages/base/lookup.hpp"
 #include "messages/codecs/capnp/rpc.hpp"
 #include "messages/schemas/wire.hpp"
 
@@ -105,10 +106,7 @@ T read_as(const capnp::DynamicValue::Reader& in) {
     const auto state = in.as<schema::MemberState>();
     return state <= schema::MemberState::TERMINATED ? static_cast<T>(state) : T::suspended;
   } else if constexpr (requires { typename T::value_type; }) {
-    T items;
-    for (const auto item : in.as<DynamicList>())
-      items.push_back(read_as<typename T::value_type>(item));
-    return items;
+    return map_each(in.as<DynamicList>(), read_as<typename T::value_type>);
   } else {
     T value;
     const DynamicStruct::Reader fields = in.as<DynamicStruct>();

@@ -1,5 +1,7 @@
 #include "messages/codecs/capnp/rpc.hpp"
 
+#include "messages/base/lookup.hpp"
+
 namespace weir::wire {
 namespace {
 
@@ -91,9 +93,7 @@ void write(capnp::List<schema::Position>::Builder out, const std::vector<Positio
 }
 
 std::vector<Position> read(capnp::List<schema::Position>::Reader in) {
-  std::vector<Position> positions;
-  for (const auto position : in) positions.push_back(read(position));
-  return positions;
+  return map_each(in, [](auto position) { return read(position); });
 }
 
 void write(schema::Event::Builder out, const Event& event) {
