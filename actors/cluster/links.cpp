@@ -150,12 +150,10 @@ Result<LinksActor::Connection*> LinksActor::dial(const std::string& node) {
 void LinksActor::call(std::string node, std::string method, std::string request, Attempt attempt,
                       Reply<std::string> done) {
   if (attempt.abandoned()) return;
-  Connection* connection = connection_to(node);
-  if (connection == nullptr) {
-    const auto dialled = dial(node);
-    if (!dialled) return done(fail(dialled.error()));
-    connection = *dialled;
-  }
+  Result<Connection*> found = connection_to(node);
+  if (*found == nullptr) found = dial(node);
+  if (!found) return done(fail(found.error()));
+  Connection* connection = *found;
   probe().passed({1, request.size()});
   const auto open = std::make_shared<OpenCall>(std::move(done));
   connection->calls.push_back(open);

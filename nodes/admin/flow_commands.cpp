@@ -136,12 +136,10 @@ Row row_of(const FlowDeps& node, const PipeConfig& pipe, const std::vector<Actor
       problem = actor.problem.empty() ? actor.last_error : actor.problem;
     }
   }
-  uint64_t held = 0;
-  std::optional<Timestamp> oldest;
+  Lag most;
   for (const Ledger& ledger : ledgers) {
-    if (split_cursor(ledger.cursor).first != pipe.name || ledger.held <= held) continue;
-    held = ledger.held;
-    oldest = ledger.oldest_held;
+    if (split_cursor(ledger.cursor).first == pipe.name && ledger.held > most.events)
+      most = {ledger.held, ledger.oldest_held};
   }
   return Row()
       .show("PIPE", "name", Fact::of(pipe.name))
@@ -151,8 +149,8 @@ Row row_of(const FlowDeps& node, const PipeConfig& pipe, const std::vector<Actor
       .show("QUEUE", "queue", Fact::of(pipe.queue.text()))
       .show("SENDERS", "senders", Fact::list(map_each(pipe.senders, &SenderConfig::name)))
       .show("DELIVERED/S", "delivered_per_second", Fact::count(rate))
-      .show("HELD", "held", Fact::count(held))
-      .show("OLDEST", "oldest_held_seconds", age_of(node.runtime, oldest))
+      .show("HELD", "held", Fact::count(most.events))
+      .show("OLDEST", "oldest_held_seconds", age_of(node.runtime, most.oldest))
       .show("RESTARTS", "restarts", Fact::count(restarts))
       .show("PROBLEM", "problem", Fact::optional(problem));
 }

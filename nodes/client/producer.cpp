@@ -9,17 +9,6 @@
 #include "nodes/client/wakeup.hpp"
 
 namespace weir::client {
-namespace {
-
-AttributeList encode(const Attributes& attributes) {
-  AttributeList encoded;
-  for (const auto& [name, value] : attributes) {
-    encoded.set(name, std::visit([](const auto& held) { return weir::Value(held); }, value));
-  }
-  return encoded;
-}
-
-}  // namespace
 
 class Producer::Impl {
  public:
@@ -35,7 +24,9 @@ class Producer::Impl {
   }
 
   bool send(const Event& given, bool waits) {
-    const AttributeList attributes = encode(given.attributes);
+    AttributeList attributes;
+    for (const auto& [name, value] : given.attributes)
+      attributes.set(name, std::visit([](const auto& held) { return weir::Value(held); }, value));
     const Time time =
         given.time
             ? *given.time

@@ -6,9 +6,7 @@
 namespace weir::client {
 namespace {
 
-using Out = schema::TreeMessage;
-
-void write(Out::Builder out, const TreeMessage& message) {
+void write(schema::TreeMessage::Builder out, const TreeMessage& message) {
   out.setType(message.type);
   out.setName(message.name);
   if (!message.status.empty()) out.setStatus(message.status);
