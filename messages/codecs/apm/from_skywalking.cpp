@@ -93,9 +93,8 @@ std::pair<uint32_t, uint32_t> add_span(FlatEvents& flat, Tree& tree, std::string
   const auto index = static_cast<uint32_t>(flat.messages.size());
   flat.messages.push_back(message);
   if (fields[13].number != 0) {
-    proto::for_each(span, [&](const Field& field) {
-      if (field.number == 13 && field.is_sized() && !flat.is_overfull())
-        add_span_log(flat, field.bytes, index);
+    proto::for_each_item(span, 13, [&](std::string_view log) {
+      if (!flat.is_overfull()) add_span_log(flat, log, index);
     });
   }
   return {static_cast<uint32_t>(fields[1].bits), static_cast<uint32_t>(fields[2].bits)};

@@ -12,7 +12,6 @@
 namespace weir::apm {
 namespace {
 
-using proto::Field;
 using proto::find;
 
 struct Mapping {
@@ -100,7 +99,7 @@ void add_meters(FlatEvents& flat, const Event& event) {
   Reading reading{event.time};
   proto::for_each_item(event.body, 1, [&](std::string_view meter) {
     // Only the first need say whose they are.
-    if (const Field service = find(meter, 3); !service.bytes.empty())
+    if (const proto::Field service = find(meter, 3); !service.bytes.empty())
       reading = {time_of(find(meter, 5).bits, event.time), service.bytes, find(meter, 4).bytes};
     const std::string_view single = find(meter, 1).bytes;
     for (const Mapping& mapping : mappings) {

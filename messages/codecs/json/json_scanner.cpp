@@ -6,17 +6,12 @@
 #include "messages/base/units.hpp"
 
 namespace weir {
-namespace {
-
-bool is_json_word_part(char c) {
-  return is_alphanumeric(c) || c == '.' || c == '-' || c == '+' || c == '_';
-}
-
-}  // namespace
 
 std::string_view JsonScanner::word() {
   const char* start = at_;
-  at_ = std::find_if_not(at_, end_, is_json_word_part);
+  at_ = std::find_if_not(at_, end_, [](char c) {
+    return is_alphanumeric(c) || c == '.' || c == '-' || c == '+' || c == '_';
+  });
   const std::string_view found(start, static_cast<size_t>(at_ - start));
   // Plain text must not pass for a document.
   if (found.empty() ||

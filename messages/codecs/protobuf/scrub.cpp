@@ -39,14 +39,11 @@ Change sized_field(uint32_t number, const Change& bytes) {
   return bytes ? Change(wrap(number, *bytes)) : bytes;
 }
 
-class Scrubber {
- public:
-  explicit Scrubber(const Scrubbing& scrubbing) : scrubbing_(scrubbing) {}
-
+struct Scrubber {
   /// The field numbered `spared` stays as it is.
   [[nodiscard]] Change message(std::string_view bytes, const Definition* definition, int depth,
                                uint32_t spared = 0) const {
-    if (depth >= deepest || (is_any(definition) && !scrubbing_.mask)) return std::nullopt;
+    if (depth >= deepest || (is_any(definition) && !scrubbing.mask)) return std::nullopt;
     Change result;
     const bool whole = for_each(bytes, [&](const Field& field) {
       const Change change =
@@ -57,16 +54,15 @@ class Scrubber {
     return whole ? result : std::nullopt;
   }
 
- private:
   [[nodiscard]] Change any_field(const Field& field, const Definition* owner, int depth) const {
     const Member* member = owner == nullptr ? nullptr : owner->find(field.number);
     if (member == nullptr) return field.is_sized() ? unknown_field(field, depth) : std::nullopt;
     if (field.wire != member->wire() || is_id(*member)) return std::nullopt;
     if (is_any(owner) && member->type == Type::int64)
-      return text_field(any_text_number, scrubbing_.rewrite(to_text(member->value_of(field.bits))));
+      return text_field(any_text_number, scrubbing.rewrite(to_text(member->value_of(field.bits))));
     switch (member->type) {
-      case Type::text: return text_field(field.number, scrubbing_.rewrite(field.bytes));
-      case Type::bytes: return sized_field(field.number, scrubbing_.rewrite(field.bytes));
+      case Type::text: return text_field(field.number, scrubbing.rewrite(field.bytes));
+      case Type::bytes: return sized_field(field.number, scrubbing.rewrite(field.bytes));
       case Type::message:
         return is_pair(*member->of)
                    ? pair_field(field, member->of, depth)
@@ -85,28 +81,28 @@ class Scrubber {
     }
     // Some texts are also well-formed as messages.
     const bool is_text = is_message ? is_plain_text(field.bytes) : is_utf8(field.bytes);
-    return is_text ? text_field(field.number, scrubbing_.rewrite(field.bytes)) : std::nullopt;
+    return is_text ? text_field(field.number, scrubbing.rewrite(field.bytes)) : std::nullopt;
   }
 
   [[nodiscard]] Change pair_field(const Field& field, const Definition* pair, int depth) const {
-    if (!scrubbing_.picks(find(field.bytes, key_number).bytes))
+    if (!scrubbing.picks(find(field.bytes, key_number).bytes))
       return sized_field(field.number, message(field.bytes, pair, depth + 1, key_number));
     const bool is_maskable =
         pair != nullptr || is_plain_text(find(field.bytes, value_number).bytes);
-    if (!scrubbing_.mask || !is_maskable) return "";
+    if (!scrubbing.mask || !is_maskable) return "";
     const bool holds_any = pair != nullptr && is_any(pair->members[1].of);
-    const std::string mask = holds_any ? wrap(any_text_number, *scrubbing_.mask) : *scrubbing_.mask;
+    const std::string mask = holds_any ? wrap(any_text_number, *scrubbing.mask) : *scrubbing.mask;
     return wrap(field.number, without(field.bytes, value_number) + wrap(value_number, mask));
   }
 
-  const Scrubbing& scrubbing_;
+  const Scrubbing& scrubbing;
 };
 
 }  // namespace
 
 std::optional<std::string> scrub(std::string_view message, const Definition* definition,
                                  const Scrubbing& scrubbing) {
-  return Scrubber(scrubbing).message(message, definition, 0);
+  return Scrubber{scrubbing}.message(message, definition, 0);
 }
 
 }  // namespace weir::proto
