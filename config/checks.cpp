@@ -130,8 +130,9 @@ void check_tiers(const Setting& stream, const Config& config, Problems& problems
 }
 
 void check_replicated_queue(const PipeConfig& pipe, const Config& config, Problems& problems) {
+  if (pipe.in_place) return;
   const StreamPolicy& policy = config.streams.at(pipe.queue.name);
-  if (pipe.in_place || !policy.replicated || policy.listed) return;
+  if (!policy.replicated || policy.listed) return;
   problems.add(
       config.all_pipes[pipe.name]["queue"].line,
       "pipes.{}.queue.acks: a queue that is replicated leaves its node; list it under 'streams'",

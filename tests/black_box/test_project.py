@@ -59,7 +59,8 @@ def test_a_pages_commands_print_what_it_says(page, tmp_path):
 
 def test_every_link_in_the_manual_leads_somewhere():
     for page in MANUAL:
-        for file, part in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub("```.*?```", "", page.read_text(), flags=re.S)
+        for file, part in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", prose):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if part else [""]

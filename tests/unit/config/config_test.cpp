@@ -33,6 +33,11 @@ TEST(Config, FillsInTheDefaults) {
                              HasSubstr("format: raw")));
 }
 
+TEST(Config, APipeCanReadATenantsStreamInPlace) {
+  const Config config = must(parse("pipes: {p: {gatherer: {type: stream, name: acme/s}}}"));
+  EXPECT_EQ(config.pipes.at(0).queue.text(), "acme/s");
+}
+
 TEST(Config, NamesFileLineAndCause) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"pipe:\n", "f:1: unknown key 'pipe'; did you mean 'pipes'?"},
