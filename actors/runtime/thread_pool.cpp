@@ -73,7 +73,9 @@ Task ThreadPool::await_job(Worker& self, Lock& lock) {
       self.counts_until = now + stuck_after;
       return take(jobs_);
     }
-    if (idle_ > width || (idle_ > 1 && now >= give_up) || (closing_ && jobs_.empty())) return {};
+    // Urgent jobs come on top of `width`, and a worker that ends between two bursts is soon missed.
+    if (idle_ > 2 * width || (idle_ > 1 && now >= give_up) || (closing_ && jobs_.empty()))
+      return {};
     changed_.wait_for(lock, jobs_.empty() ? idle_worker_lifetime : stuck_after / 4);
   }
 }

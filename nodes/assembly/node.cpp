@@ -35,7 +35,7 @@ namespace {
 constexpr Duration stop_timeout = 1s;
 
 /// More than a small machine has cores, so that an actor with a long turn leaves room for the rest.
-size_t actor_threads() { return std::clamp(std::thread::hardware_concurrency(), 6U, 64U); }
+size_t actor_threads() { return std::clamp(std::thread::hardware_concurrency(), 4U, 64U); }
 size_t socket_threads() { return std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U); }
 
 /// Loading a hundred libraries has touched their symbol tables and start-up code, and most of them

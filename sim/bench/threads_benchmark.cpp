@@ -52,11 +52,15 @@ class CpuShares {
     const auto threads = process_.threads();
     const double total = process_.cpu_seconds() - total_before_;
     std::map<std::string, std::vector<double>> shares;
+    double of_ended = 100;
     for (const auto& [id, thread] : threads) {
       const double before = before_.contains(id) ? before_.at(id).cpu_seconds : 0;
       const double percent = 100 * (thread.cpu_seconds - before) / total;
       if (percent >= 0.5) shares[thread.name].push_back(percent);
+      of_ended -= percent;
     }
+    // They may all have been one.
+    if (of_ended >= 0.5) shares["ended"].push_back(of_ended);
     double busiest = 0;
     std::string all;
     for (auto& [name, percents] : shares) {

@@ -94,6 +94,8 @@ rocksdb::DBOptions database_options(const RocksSettings& settings) {
   rocksdb::DBOptions options;
   if (settings.env != nullptr) options.env = settings.env;
   options.create_if_missing = true;
+  options.max_background_flushes = 2;  // One takes a quarter of a busy collector's CPU time.
+  options.max_background_compactions = 1;
   options.create_missing_column_families = true;
   // Anything worse than a commit that was cut short is for `repair`.
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
