@@ -1,7 +1,6 @@
 #include "actors/apm/accumulator.hpp"
 
 #include "messages/codecs/batch.hpp"
-#include "messages/model/batch.hpp"
 
 namespace weir::apm {
 

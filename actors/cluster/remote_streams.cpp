@@ -18,7 +18,7 @@ class RemoteStreams final : public Mailbox, public Recipient, public protocol::S
   void post(Letter letter) override { letter(*this); }
 
   void append(Append request, Attempt attempt, Reply<> done) override {
-    shared_->calls.call(node_, calls::append, std::move(attempt), std::move(done), request);
+    shared_->calls.call(node_, calls::append, attempt, std::move(done), request);
   }
 
   void read(Read request, Duration wait, Attempt attempt, Reply<Chunk> done) override {

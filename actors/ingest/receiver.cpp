@@ -53,7 +53,7 @@ void Receiver::seal(const Key& key, const CommitGroupPtr& group) {
     if (group->appends.empty()) seal_group(*group, *sealer_);
     group->state = CommitGroup::State::sealed;
   };
-  // A lone connection has a core here already, and is spared two messages a batch.
+  // With only one connection, a worker would add two messages a batch and no parallelism.
   const uint64_t connection = group->submissions.back().connection;
   const bool is_lone = std::exchange(last_connection_, connection) == connection;
   if (is_lone || draining_ || group->bytes < least_for_worker_bytes) return finish();

@@ -23,7 +23,7 @@ void Dispatcher::dispatch() {
   std::erase_if(gathered_, [](const PendingBatch& pending) { return pending.attempt.abandoned(); });
   for (const PendingBatch& pending : gathered_) probe().show(pending.events);
   const uint64_t number = next_number_++;
-  // It awaits this method too, in case no forwarder takes anything.
+  // The count starts at 1 for this method, so it reaches 0 also if no forwarder takes anything.
   Open made{Dispatch(std::exchange(gathered_, {})), std::exchange(gathered_flow_, {}), 1};
   Open& open = open_.emplace(number, std::move(made)).first->second;
   AcceptedKinds routed;

@@ -171,7 +171,7 @@ void Feed::settle(const ItemPtr& item) {
         make_dead_letters(item->entry, source_of(item->entry), outcome.dead_letters);
     require(batches.has_value(), "a batch that was inflated once inflates again");
     settled_.dead_letters.insert(settled_.dead_letters.end(), batches->begin(), batches->end());
-    // The next piece must not wait for a cursor that waits for it.
+    // The cursor waits for the rest of a cut batch, and the rest needs this credit.
     if (item->cut) item->grant = {};
     item->entry.events = nullptr;
     settled_with_letters_.push_back(item);

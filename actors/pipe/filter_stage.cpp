@@ -74,7 +74,7 @@ void FilterStage::filter(PendingBatch& pending) {
   take_out_unwanted(pending);
 }
 
-/// A repeat counts as delivered if it has been.
+/// Removes repeats, and what no forwarder uses. Only repeats that were delivered count as that.
 void FilterStage::take_out_unwanted(PendingBatch& pending) const {
   const auto may_be_unused = [](const Payload::Group& group) {
     return group.kind == EventKind::metric || group.kind == EventKind::record;

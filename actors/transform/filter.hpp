@@ -25,7 +25,7 @@ inline bool is_origin(std::string_view name) {
   return name == "file" || name == "peer" || name == "stream";
 }
 
-/// An event that filters can change, in its plain form. It copies only the parts that they do.
+/// An event that filters can change, in its plain form. A part is copied only when it changes.
 class EventDraft {
  public:
   explicit EventDraft(const Event& event, Timestamp now = {})

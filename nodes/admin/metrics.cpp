@@ -5,7 +5,6 @@
 #include "nodes/admin/blocking_calls.hpp"
 #include "nodes/admin/health.hpp"
 #include "nodes/admin/names.hpp"
-#include "nodes/client/version.hpp"
 
 namespace weir::admin {
 namespace {
@@ -50,7 +49,7 @@ void write_node(std::string& out, const HealthDeps& node, const ActorStatus& rpc
   const ResourceUsage usage = own_usage();
   write("weir_node_info", "Always 1.", 1,
         join({label("node", node.cluster.name()), label("site", node.cluster.self.site),
-              label("version", version)},
+              label("version", WEIR_VERSION)},
              ","));
   write("weir_node_problems", "Things that are stuck, as weir status lists them.",
         health.problems.size());

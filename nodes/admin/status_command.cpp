@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "nodes/admin/commands.hpp"
-#include "nodes/client/version.hpp"
 
 namespace weir::admin {
 namespace {
@@ -22,7 +21,7 @@ Result<Answer> status(const HealthDeps& node, Instant started_at, const Argument
   answer.rows.emplace_back()
       .add("node", Fact::of(node.cluster.name()))
       .add("site", Fact::of(node.cluster.self.site))
-      .add("version", Fact::of(version))
+      .add("version", Fact::of(WEIR_VERSION))
       .add("uptime_seconds", Fact::seconds(node.runtime.now() - started_at))
       .add("pipes", Fact::count(node.config.current()->pipes.size()))
       .add("streams", Fact::count(streams ? streams->streams.size() : 0));

@@ -24,7 +24,6 @@
 #include "nodes/admin/blocking_calls.hpp"
 #include "nodes/assembly/frontend.hpp"
 #include "nodes/client/bus_client.hpp"
-#include "nodes/client/version.hpp"
 #include "persistence/kv/data_directory.hpp"
 #include "persistence/kv/rocks/rocks_store.hpp"
 
@@ -95,7 +94,7 @@ Profile profile_of(const NodeOptions& options, const Address& cluster) {
       .ports = {{"rpc", options.rpc_address.port},
                 {"cluster", options.advertised.port == 0 ? cluster.port : options.advertised.port},
                 {"http", options.http_address.port}},
-      .version = version,
+      .version = WEIR_VERSION,
       .roles = roles,
       .managed = options.config_path.empty()};
 }
@@ -215,7 +214,7 @@ class Node final : public NodeHost {
         http::sessions_of(frontend_->http_routes(stopping_)), runtime_->memory());
     log::info(
         "weir {} is ready as {}: RPC on {}, cluster on {}, HTTP and the console on {}, data in {}",
-        version, options_.identity.name, options_.rpc_address.text(),
+        WEIR_VERSION, options_.identity.name, options_.rpc_address.text(),
         config_.cluster_address().text(), options_.http_address.text(), directory_->path());
     return {};
   }

@@ -6,7 +6,6 @@
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/usage.hpp"
-#include "nodes/client/version.hpp"
 
 namespace weir::cli {
 namespace {
@@ -378,7 +377,7 @@ std::unique_ptr<CLI::App> make_parser(Flags& flags) {
   auto app = std::make_unique<CLI::App>(
       "Weir collects telemetry, keeps it on disk and delivers it, and accounts for every event.",
       "weir");
-  app->set_version_flag("--version", fmt::format("weir {}", version));
+  app->set_version_flag("--version", "weir " WEIR_VERSION);
   app->require_subcommand(1);
   for (const auto add : {add_node, add_produce, add_consume, add_shell, add_apm, add_instance,
                          add_store, add_tools, add_config_commands, add_help_commands})

@@ -3,7 +3,6 @@
 #include "nodes/cli/commands.hpp"
 #include "nodes/cli/console.hpp"
 #include "nodes/cli/usage.hpp"
-#include "nodes/client/version.hpp"
 
 namespace weir::cli {
 namespace {
@@ -73,7 +72,7 @@ Result<int> run_man(const Flags& /*flags*/) {
       ".TH WEIR 1 \"\" \"Weir {}\"\n.nh\n.ad l\n.SH NAME\nweir \\- a telemetry mesh that accounts "
       "for every event\n.SH SYNOPSIS\n.B weir\n.I COMMAND\n.RI [ OPTION ...]\n.SH DESCRIPTION\n{}\n"
       ".SH COMMANDS\n{}{}",
-      version, roff(program.summary), sections_of(program, program.name), closing_sections));
+      WEIR_VERSION, roff(program.summary), sections_of(program, program.name), closing_sections));
 }
 
 }  // namespace weir::cli

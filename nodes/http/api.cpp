@@ -4,7 +4,6 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/text/binary_text.hpp"
-#include "nodes/client/version.hpp"
 
 namespace weir::http {
 namespace {
@@ -164,7 +163,7 @@ void serve_session(const ApiCall& call, Reply<Response> done) {
   done(json_response(admin::Row()
                          .add("node", Fact::of(node.name))
                          .add("site", Fact::of(node.site))
-                         .add("version", Fact::of(version))
+                         .add("version", Fact::of(WEIR_VERSION))
                          .add("tenant", Fact::of(call.tenant))
                          .add("admin", Fact::flag(call.is_admin))
                          .add("consume", Fact::flag(consumes))

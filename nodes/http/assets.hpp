@@ -1,9 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <span>
-
-#include "actors/io/http/http_server.hpp"
+#include <string_view>
 
 namespace weir::http {
 
@@ -14,8 +12,5 @@ struct Asset {
 
 /// The files of nodes/console and its libraries. The build writes the definition.
 std::span<const Asset> console_assets();
-
-/// The console's page at "/" and its files below "/console/". They are the same for all callers.
-std::optional<Response> asset_at(std::string_view path);
 
 }  // namespace weir::http

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "nodes/client/version.hpp"
 #include "nodes/rpc/services.hpp"
 
 namespace weir::rpc {
@@ -31,7 +30,7 @@ class NodeService final : public schema::Node::Server {
     auto results = context.getResults();
     results.setName(session_->node.streams.cluster.self.name);
     results.setSite(session_->node.streams.cluster.self.site);
-    results.setVersion(version);
+    results.setVersion(WEIR_VERSION);
     results.setMaxEventSize(session_->node.max_event_bytes);
     return kj::READY_NOW;
   }

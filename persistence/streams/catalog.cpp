@@ -1,7 +1,5 @@
 #include "persistence/streams/catalog.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "messages/base/lookup.hpp"

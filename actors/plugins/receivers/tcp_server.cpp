@@ -98,7 +98,7 @@ class TcpServer final : public Actor {
           .emplace_back(
               *this, send, retire,
               [this] {
-                seal_due_ = true;
+                submit_due_ = true;
                 pump();
               },
               window)
@@ -123,7 +123,7 @@ class TcpServer final : public Actor {
         while (!port_.connections.empty()) {
           close(port_.connections.begin()->first, LineSplitter::Rest::force);
         }
-        for (auto& [key, shard] : port_.shards) seal(key, shard);
+        for (auto& [key, shard] : port_.shards) submit(key, shard);
       }
       return !closed_ || !all_stored();
     };
@@ -200,9 +200,9 @@ class TcpServer final : public Actor {
     }
     // Small amounts gather for as long as the store is busy with the last.
     const bool more = can_read();
-    if (all_stored() || (seal_due_ && !more)) {
-      seal_due_ = false;
-      for (auto& [key, shard] : port_.shards) seal(key, shard);
+    if (all_stored() || (submit_due_ && !more)) {
+      submit_due_ = false;
+      for (auto& [key, shard] : port_.shards) submit(key, shard);
     }
     probe().set_backlog({unstored_events_, port_.credit.used()});
     if (!more || std::exchange(pump_scheduled_, true)) return;
@@ -254,7 +254,7 @@ class TcpServer final : public Actor {
     }
     // Reads end mid-line, so insisting on the full size would double every other batch.
     if (shard.builder.full() || shard.builder.size() > Payload::target_bytes * 3 / 4) {
-      seal(key, shard);
+      submit(key, shard);
     }
     if (long_line_turn_ == id && connection.partial.size() <= short_line_bytes) review_long_lines();
   }
@@ -266,7 +266,7 @@ class TcpServer final : public Actor {
     if (long_line_turn_ == id) review_long_lines();
   }
 
-  void seal(uint64_t key, TcpPort::Shard& shard) {
+  void submit(uint64_t key, TcpPort::Shard& shard) {
     if (shard.builder.empty()) return;
     if (shard.producer == Id()) shard.producer = runtime().random().id();
     const PayloadPtr events = shard.builder.finish();
@@ -337,7 +337,7 @@ class TcpServer final : public Actor {
   std::string buffer_;
   uint64_t unstored_events_ = 0;
   bool pump_scheduled_ = false;
-  bool seal_due_ = false;
+  bool submit_due_ = false;
   bool closed_ = false;
 
   /// When long unfinished lines take too much memory, one connection at a time may add to its own.

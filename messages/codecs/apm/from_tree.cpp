@@ -1,5 +1,3 @@
-
-
 #include "messages/base/text.hpp"
 #include "messages/codecs/apm/flat.hpp"
 #include "messages/schemas/apm.capnp.h"

@@ -1,7 +1,0 @@
-#pragma once
-
-namespace weir {
-
-inline constexpr const char* version = WEIR_VERSION;
-
-}  // namespace weir
