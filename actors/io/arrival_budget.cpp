@@ -60,9 +60,15 @@ std::vector<uint64_t> ArrivalBudget::stalled(Instant now, Duration after) {
   if (turn_ && now - holders_.at(*turn_).progress_at >= after) turn_.reset();
   std::vector<uint64_t> found;
   if (!is_over(1)) return found;
+  uint64_t silent_bytes = 0;
   for (const auto& [id, holder] : holders_) {
-    if (holder.bytes > 0 && now - holder.progress_at >= after) found.push_back(id);
+    if (holder.bytes == 0 || now - holder.progress_at < after) continue;
+    found.push_back(id);
+    if (!is_waiting(id)) silent_bytes += holder.bytes;
   }
+  // One that waits for memory has more to send, so it is spared if the silent ones free enough.
+  if (2 * silent_bytes >= credit_.used())
+    std::erase_if(found, [&](uint64_t id) { return is_waiting(id); });
   return found;
 }
 

@@ -33,6 +33,16 @@ TEST_F(ArrivalBudgetTest, ATrickleIsNoProgress) {
   EXPECT_THAT(budget.stalled(start + 1s), testing::ElementsAre(1));
 }
 
+TEST_F(ArrivalBudgetTest, OneThatWaitsForMemoryIsShedOnlyIfTheSilentOnesHoldTooLittle) {
+  budget.hold(1, 60 * kib, start);
+  budget.hold(2, 40 * kib, start);
+  budget.wait(2);
+  EXPECT_THAT(budget.stalled(start + 1s), testing::ElementsAre(1));
+  budget.hold(1, 10 * kib, start);
+  budget.hold(2, 90 * kib, start);
+  EXPECT_THAT(budget.stalled(start + 1s), testing::ElementsAre(1, 2));
+}
+
 TEST_F(ArrivalBudgetTest, WithoutRoomTheLargestFinishesAloneAndThenTheOthersGoOnInOrder) {
   budget.hold(1, 30 * kib, start);
   budget.hold(2, 70 * kib, start);
