@@ -94,6 +94,8 @@ def test_a_flipped_bit_after_a_kill_costs_one_batch_at_most(node, pattern):
     lines = noisy(0, 40_000)
     node.start().shell("topics add jobs")
     node.produce("s", lines)
+    # The last commit is lost whole, like a torn write, and half of the lines can share one.
+    node.produce("later", [b"a commit of its own"])
     topics, members = node.shell("topics list"), until(node.members)
     node.kill()
     flip_bit(max((node.data / "store").glob(pattern), key=lambda file: file.stat().st_size))
