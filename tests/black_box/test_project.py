@@ -170,19 +170,25 @@ def test_the_manuals_program_builds_against_the_installed_client(node, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("file", "line"),
+    ("file", "line", "reason"),
     [
-        ("messages/x.hpp", '#include "actors/plugins/common/plugin.hpp"'),
-        ("actors/pipe/x.cpp", "#include <rocksdb/db.h>"),
+        ("messages/base/x.hpp", '#include "actors/pipe/queue.hpp"', "is not below"),
+        ("actors/ingest/x.hpp", '#include "actors/pipe/queue.hpp"', "is not below"),
+        ("actors/plugins/filters/x.cpp", '#include "actors/plugins/parsers/y.hpp"', "is not below"),
+        ("config/x.cpp", '#include "persistence/kv/y.hpp"', "is not below"),
+        ("nodes/client/x.cpp", '#include "actors/runtime/actor.hpp"', "the client library"),
+        ("messages/x.hpp", '#include "actors/plugins/common/plugin.hpp"', "is in no room"),
+        ("actors/pipe/x.cpp", "#include <rocksdb/db.h>", "belongs in"),
     ],
 )
-def test_the_include_check_fails_on_a_wrong_way_include(tmp_path, file, line):
+def test_the_include_check_fails_on_a_wrong_way_include(tmp_path, file, line, reason):
     os.makedirs((tmp_path / file).parent)
     (tmp_path / file).write_text(line)
     command = [sys.executable, ROOT / ".ci/check_includes.py", file]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 1
     assert run.stdout.startswith(f"{file}:1: includes")
+    assert reason in run.stdout
 
 
 def test_every_planted_bug_still_fits_the_code():
