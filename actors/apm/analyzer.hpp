@@ -60,8 +60,9 @@ class Analyzer final : public Actor {
   /// Gives another analyzer a piece of its history, and in the end tells it how far this one has
   /// counted, since nobody can ask once it has left. See `hand_over_call`.
   void hand_over(Reply<> done);
-  void take_piece(Piece piece, Reply<> done);
-  void take_progress(const Id& log, const Progress& counted, Reply<> done);
+  void take_piece(const std::string& giver, Piece piece, Reply<> done);
+  void take_progress(const std::string& giver, const Id& log, const Progress& counted,
+                     Reply<> done);
 
  private:
   /// What one commit covers.
@@ -105,6 +106,9 @@ class Analyzer final : public Actor {
   void on_committed(const Result<>& outcome);
   /// The other analyzers of its copy.
   std::vector<std::string> peers();
+  /// A caller's topology can be out of date, and list this node in a copy that it has left.
+  [[nodiscard]] bool is_in_another_copy(const std::string& name) const;
+  [[nodiscard]] Result<> check_giver(const std::string& giver) const;
   void claim(const Id& log, Claim wanted);
   void ask_peers(const Id& log);
   /// Adds what another analyzer has counted.

@@ -36,9 +36,16 @@ std::vector<std::string> Analyzer::peers() {
       peers.push_back(node->name);
   }
   for (const auto& [name, time] : claimants_) {
-    if (std::ranges::count(peers, name) == 0) peers.push_back(name);
+    if (std::ranges::count(peers, name) == 0 && !is_in_another_copy(name)) peers.push_back(name);
   }
   return peers;
+}
+
+bool Analyzer::is_in_another_copy(const std::string& name) const {
+  const auto topology = parts_.topology.get();
+  const Member* other = topology->find(name);
+  return other != nullptr &&
+         apm_copies::copy_of(other) != apm_copies::copy_of(topology->find(parts_.calls.self()));
 }
 
 void Analyzer::claim(const Id& log, Claim wanted) {
@@ -195,6 +202,8 @@ void Analyzer::report_problems() {
 void Analyzer::release_claim(const std::string& claimant, const Id& log, const Lineage& lineage,
                              Reply<Progress> done) {
   if (trouble_) return done(fail(*trouble_));
+  if (is_in_another_copy(claimant))
+    return done(fail(Code::interrupted, "it keeps another copy of APM"));
   claimants_[claimant] = now();
   const auto is_meant = [&](const auto& one) {
     return one.first == log || one.second.lineage.overlaps(lineage);

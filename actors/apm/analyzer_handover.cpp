@@ -1,6 +1,7 @@
 // The part of Analyzer that passes on all that it has when its node leaves, and takes another's.
 
 #include "actors/apm/analyzer.hpp"
+#include "messages/model/control/apm_copies.hpp"
 #include "messages/protocols/apm/handover.hpp"
 
 namespace weir::apm {
@@ -108,10 +109,21 @@ void Analyzer::take_back_piece() {
       }));
 }
 
-void Analyzer::take_piece(Piece piece, Reply<> done) {
-  if (trouble_) return done(fail(*trouble_));
-  if (parts_.progress.get()->leaving || has_stopped_counting())
-    return done(fail(Code::unavailable, "it is leaving too"));
+Result<> Analyzer::check_giver(const std::string& giver) const {
+  if (trouble_) return fail(*trouble_);
+  if (has_stopped_counting()) return fail(Code::unavailable, "it is leaving too");
+  const auto topology = parts_.topology.get();
+  const Member* other = topology->find(giver);
+  if (other != nullptr && other->apm_copies > 1 &&
+      !apm_copies::is_assigned(topology->find(parts_.calls.self())))
+    return fail(Code::unavailable, "it does not know yet which copy of APM it keeps");
+  if (is_in_another_copy(giver)) return fail(Code::unavailable, "it keeps another copy of APM");
+  return {};
+}
+
+void Analyzer::take_piece(const std::string& giver, Piece piece, Reply<> done) {
+  if (const Result<> allowed = check_giver(giver); !allowed) return done(allowed);
+  if (parts_.progress.get()->leaving) return done(fail(Code::unavailable, "it is leaving too"));
   Progress& progress = progresses_[piece.id];
   if (!progress.owned) {
     claim(piece.id, {});
@@ -126,9 +138,9 @@ void Analyzer::take_piece(Piece piece, Reply<> done) {
   hurry(std::move(done));
 }
 
-void Analyzer::take_progress(const Id& log, const Progress& counted, Reply<> done) {
-  if (trouble_) return done(fail(*trouble_));
-  if (has_stopped_counting()) return done(fail(Code::unavailable, "it is leaving too"));
+void Analyzer::take_progress(const std::string& giver, const Id& log, const Progress& counted,
+                             Reply<> done) {
+  if (const Result<> allowed = check_giver(giver); !allowed) return done(allowed);
   Progress& progress = progresses_[log];
   learn(progress, counted);
   progress.used = std::max(progress.used, counted.used);

@@ -30,17 +30,19 @@ Service::Service(Runtime& runtime, const CallServer& server, std::shared_ptr<Key
       store_(std::make_shared<Store>(std::move(disk), runtime.random())),
       analyzer_(runtime.directory().ref<Analyzer>("/apm/analyzer")) {
   configure(std::make_shared<Settings>());
-  server.serve(claim_call, [analyzer = analyzer_](const Caller& caller, Reply<Progress> done,
-                                                  Id log, Lineage lineage) {
-    analyzer.tell(&Analyzer::release_claim, caller.node, log, lineage, std::move(done));
-  });
   server.serve(record_call, [this](const Caller&, Reply<> done, auto... arguments) {
     if (!settings()->runs_here) return done(fail(Code::not_found, "it runs no apm forwarder"));
     analyzer_.tell(&Analyzer::record, std::move(arguments)..., std::move(done));
   });
-  server.route(take_progress_call, analyzer_, &Analyzer::take_progress);
+  const auto from_caller = [this](auto message) {
+    return [analyzer = analyzer_, message](const Caller& caller, auto done, auto... arguments) {
+      analyzer.tell(message, caller.node, std::move(arguments)..., std::move(done));
+    };
+  };
+  server.serve(claim_call, from_caller(&Analyzer::release_claim));
+  server.serve(take_progress_call, from_caller(&Analyzer::take_progress));
   for (const auto& call : {take_piece_call, take_rows_call})
-    server.route(call, analyzer_, &Analyzer::take_piece);
+    server.serve(call, from_caller(&Analyzer::take_piece));
   server.serve(hand_over_call, [this](const Caller&, Reply<> done) {
     for (const Place place : {Place::clickhouse, Place::clickhouse_rows}) {
       if (settings()->clickhouse) exporter_to(runtime_, place).tell(&Exporter::flush, {});

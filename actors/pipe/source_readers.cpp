@@ -50,9 +50,8 @@ std::optional<uint32_t> SourceReaders::own_apm_copy() const {
   if (source_.pipe.empty() || source_.apm_copies == 0 || !cluster.clustered) return 0;
   const auto topology = cluster.topology.get();
   const Member* self = topology->find(cluster.name());
-  // A node that has been drained may come back for another copy.
-  const bool is_assigned = self != nullptr && self->apm_copy > 0 && !self->draining;
-  if (apm_copies::copy_of(self) > source_.apm_copies || (source_.apm_copies > 1 && !is_assigned))
+  if (apm_copies::copy_of(self) > source_.apm_copies ||
+      (source_.apm_copies > 1 && !apm_copies::is_assigned(self)))
     return std::nullopt;
   return apm_copies::copy_of(self);
 }
@@ -114,14 +113,14 @@ std::set<SourceReaders::Place> SourceReaders::places() const {
 
 void SourceReaders::review(const Gather<>& opened) {
   if (stopping_) return;
-  if (const auto copy = own_apm_copy(); std::exchange(apm_copy_, copy) != copy) readers_.clear();
+  const auto former_copy = std::exchange(apm_copy_, own_apm_copy());
   if (apm_copy_ > 0U) releasing_.ring_by(actor_.now() + 1s);
   const std::set<Place> wanted = places();
-  if (std::erase_if(readers_, [&](const auto& entry) { return !wanted.contains(entry.first); }) >
-      0) {
-    // A reader that is still stuck says so again.
-    actor_.probe().unstuck();
-  }
+  const auto is_unwanted = [&](const auto& entry) {
+    return former_copy != apm_copy_ || !wanted.contains(entry.first);
+  };
+  // A reader that is still stuck says so again.
+  if (std::erase_if(readers_, is_unwanted) > 0) actor_.probe().unstuck();
   for (const Place& place : wanted) {
     if (readers_.contains(place)) continue;
     const Gather<> unawaited({});

@@ -18,6 +18,11 @@ inline uint32_t copy_of(const Member* node) {
   return node == nullptr ? 1 : std::max(node->apm_copy, 1U);
 }
 
+/// Whether its copy is certain. A node that has been drained may come back for another.
+inline bool is_assigned(const Member* node) {
+  return node != nullptr && node->apm_copy > 0 && !node->draining;
+}
+
 /// What that copy's cursors have at the end of their names.
 std::string cursor_suffix(uint32_t copy);
 
