@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Weir VERSION 0.1.0 LANGUAGES C CXX) # Cap'n Proto's package probes with C.
+project(Weir VERSION 0.2.0 LANGUAGES C CXX) # Cap'n Proto's package probes with C.
 
 option(WEIR_TESTS "Build the tests, the simulator and the benchmarks" ON)
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "config/client_options.hpp"
 #include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
 #include "messages/model/control/apm_copies.hpp"
@@ -17,22 +18,15 @@ Result<> check_identifier(std::string_view name) {
               quote(name) + " must be a small letter, and then up to 47 of those, digits and '_'");
 }
 
-Result<> check_credential(std::string_view text) {
-  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return {};
-  return fail(Code::invalid, "it must be ASCII, on one line");
-}
-
 Result<> check_store_url(std::string_view url) {
-  if ((url.starts_with("http://") || url.starts_with("https://")) &&
-      url.find_first_of("?@") == std::string_view::npos)
-    return {};
+  if (check_http_url(url) && url.find_first_of("?@") == std::string_view::npos) return {};
   return fail(Code::invalid,
               "expected a URL that starts with http:// or https://, without a login or a query");
 }
 
 std::vector<Option> database_options(std::vector<Option> own) {
-  own.insert(own.end(), {text_option("user", "", {}, check_credential),
-                         text_option("password", "", {}, check_credential).as_secret(),
+  own.insert(own.end(), {text_option("user", "", {}, check_header_value),
+                         text_option("password", "", {}, check_header_value).as_secret(),
                          duration_option("flush_after", "The longest that rows wait for others.",
                                          "5s", {100ms})});
   return own;

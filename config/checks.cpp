@@ -93,10 +93,15 @@ void check_queues_agree(const Setting& root, Problems& problems) {
 
 void check_memory(const Setting& root, const Config& config, Problems& problems) {
   const Setting& memory = root["node"]["memory"];
-  uint64_t queued_bytes = 0;
-  for (const std::string& stream : config.memory_streams) {
-    queued_bytes += config.streams.at(stream).max_bytes;
+  std::set<std::string, std::less<>> here = config.memory_streams;
+  for (const Setting& pipe : root["pipes"].items) {
+    const auto has_its_queue = [&](const PipeConfig& own) {
+      return own.queue.name == queue_of(pipe);
+    };
+    if (std::ranges::none_of(config.pipes, has_its_queue)) here.erase(queue_of(pipe));
   }
+  uint64_t queued_bytes = 0;
+  for (const std::string& stream : here) queued_bytes += config.streams.at(stream).max_bytes;
   if (queued_bytes > memory.number / 2) {
     problems.add(
         memory.line,
@@ -130,14 +135,14 @@ void check_tiers(const Setting& stream, const Config& config, Problems& problems
                  stream.key);
 }
 
-void check_replicated_queue(const PipeConfig& pipe, const Config& config, Problems& problems) {
-  if (pipe.in_place) return;
-  const StreamPolicy& policy = config.streams.at(pipe.queue.name);
+void check_replicated_queue(const Setting& pipe, const Config& config, Problems& problems) {
+  if (reads_in_place(pipe)) return;
+  const StreamPolicy& policy = config.streams.at(queue_of(pipe));
   if (!policy.replicated || policy.listed) return;
   problems.add(
-      config.all_pipes[pipe.name]["queue"].line,
+      pipe["queue"].line,
       "pipes.{}.queue.acks: a queue that is replicated leaves its node; list it under 'streams'",
-      pipe.name);
+      pipe.key);
 }
 
 void check_scaling(const ScalingPolicy& policy, const Setting& clusters, Problems& problems) {
@@ -358,7 +363,7 @@ void check_apm_copies(const Setting& root, Problems& problems) {
   }
 }
 
-/// A port has one `tls`, so all that describe it must agree.
+/// A port has one value of each of these options, so all that describe it must agree.
 void check_ports_agree(const Config& config, Problems& problems) {
   std::vector<const Setting*> seen;
   for (const PipeConfig& pipe : config.pipes) {
@@ -366,9 +371,12 @@ void check_ports_agree(const Config& config, Problems& problems) {
       const auto other = std::ranges::find_if(seen, std::bind_front(is_same_port, port));
       if (other == seen.end()) {
         seen.push_back(port);
-      } else if ((**other)["tls"].fingerprint() != (*port)["tls"].fingerprint()) {
-        problems.add(port->line, "pipes.{}: line {} gives the port {} another 'tls'", pipe.name,
-                     (*other)->line, (*port)["listen"].shown);
+        continue;
+      }
+      for (const char* key : {"tls", "transport", "max_size", "idle_timeout", "max_connections"}) {
+        if ((**other)[key].fingerprint() == (*port)[key].fingerprint()) continue;
+        problems.add(port->line, "pipes.{}: line {} gives the port {} another '{}'", pipe.name,
+                     (*other)->line, (*port)["listen"].shown, key);
       }
     }
   }
@@ -388,10 +396,10 @@ void check_config(const Setting& root, const Config& config, const PluginCatalog
   for (const Setting& stream : root["streams"].items) check_tiers(stream, config, problems);
   for (const ScalingPolicy& policy : config.scaling)
     check_scaling(policy, root["autoscaler"]["clusters"], problems);
-  for (const PipeConfig& pipe : config.pipes) check_replicated_queue(pipe, config, problems);
   for (const Setting& pipe : root["pipes"].items) {
     check_servers(pipe, root["servers"], plugins, problems);
     check_own_port(pipe, root["servers"], problems);
+    check_replicated_queue(pipe, config, problems);
     check_routes(pipe, config, problems);
     check_parsers(pipe, plugins, problems);
     check_filters(pipe, config, plugins, problems);

@@ -11,7 +11,7 @@ Option timeout_option(std::string fallback) {
 
 Result<> check_header_value(std::string_view value) {
   if (std::ranges::all_of(value, [](char c) { return c >= ' ' && c <= '~'; })) return {};
-  return fail(Code::invalid, "a header's value must be ASCII, on one line");
+  return fail(Code::invalid, "it must be ASCII, on one line, since it goes in a header");
 }
 
 Option headers_option() {
@@ -30,6 +30,11 @@ Result<> check_client(const Setting& options) {
   if (static_cast<bool>(options["tls"]["cert"]) == static_cast<bool>(options["tls"]["key"]))
     return {};
   return fail(Code::invalid, "'tls.cert' and 'tls.key' go together");
+}
+
+Result<> check_http_url(std::string_view url) {
+  if (url.starts_with("http://") || url.starts_with("https://")) return {};
+  return fail(Code::invalid, "expected a URL that starts with http:// or https://");
 }
 
 }  // namespace weir

@@ -309,13 +309,13 @@ std::string describe_changes(const Config& before, const Config& after) {
       if (!next[item.key]) changes.push_back(fmt::format("removed {} {}", noun, item.key));
     }
   }
-  for (const std::string listener :
-       {"rpc", "http", "cluster", "health", "autoscaler", "links", "apm", "alerts", "failover"}) {
-    const Setting& next = after.effective[listener];
-    if (before.effective[listener].fingerprint() != next.fingerprint()) {
-      changes.push_back("changed " + listener);
+  for (const std::string section : {"rpc", "http", "cluster", "health", "autoscaler", "links",
+                                    "apm", "alerts", "failover", "mending"}) {
+    const Setting& next = after.effective[section];
+    if (before.effective[section].fingerprint() != next.fingerprint()) {
+      changes.push_back("changed " + section);
     } else if (next["tls"]) {
-      changes.push_back(fmt::format("read the {} certificate again", listener));
+      changes.push_back(fmt::format("read the {} certificate again", section));
     }
   }
   return changes.empty() ? "nothing changed" : join(changes, ", ");

@@ -150,6 +150,9 @@ class Reader {
     });
     if (checked) {
       setting.number = *checked;
+    } else if (option.secret && !fits("${*}", at.value.Scalar()) && setting.text.empty() &&
+               fits("*${*", at.value.Scalar())) {
+      complain(at.line, path, "what follows ${ cannot be expanded; write $${ for those two signs");
     } else {
       const bool secret =
           setting.shown != setting.text && setting.shown.find("${file:") != std::string::npos;

@@ -33,11 +33,6 @@ Duration span_of(const Setting& given) {
   return given ? rule_duration(given.text).value() : Duration();
 }
 
-Result<> check_http_url(std::string_view url) {
-  if (url.starts_with("http://") || url.starts_with("https://")) return {};
-  return fail(Code::invalid, "expected a URL that starts with http:// or https://");
-}
-
 Option span_option(std::string name, std::string summary) {
   return text_option(std::move(name), std::move(summary), {}, check_by<rule_duration>);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/apm_settings.hpp"
+#include "config/client_options.hpp"
 #include "config/rules.hpp"
 #include "messages/model/batch.hpp"
 
@@ -134,11 +135,6 @@ std::vector<Option> health_options() {
   };
 }
 
-Result<> check_webhook(std::string_view url) {
-  if (url.starts_with("http://") || url.starts_with("https://")) return {};
-  return fail(Code::invalid, "a webhook starts with http:// or https://");
-}
-
 std::vector<Option> autoscaler_options() {
   const std::vector<Option> cluster{
       name_option("service", "That of its members.", "weir"),
@@ -154,7 +150,7 @@ std::vector<Option> autoscaler_options() {
       duration_option("start_timeout", "A member that has not joined by then is removed.", "5m",
                       {1s, 30min}),
       text_option("command", "A program and its arguments, run for each start and removal.").list(),
-      text_option("webhook", "Or a URL that each is posted to.", {}, check_webhook).as_secret(),
+      text_option("webhook", "Or a URL that each is posted to.", {}, check_http_url).as_secret(),
       flag_option("dry_run", "Decides and explains, and does nothing."),
   };
   return {section_option("clusters", "{}", cluster).map()};

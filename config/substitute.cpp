@@ -54,12 +54,7 @@ size_t closing_brace(std::string_view text) {
   return std::string_view::npos;
 }
 
-std::string escaped(std::string text) {
-  for (size_t at = 0; (at = text.find("${", at)) != std::string::npos; at += 3) {
-    text.insert(at, 1, '$');
-  }
-  return text;
-}
+std::string escaped(std::string text) { return replaced(std::move(text), "${", "$${"); }
 
 }  // namespace
 

@@ -23,6 +23,7 @@ std::string hint_for(std::string_view line) {
 
 /// Finds what the parser would misread without complaint, or blame on something else.
 void check_characters(const std::vector<std::string>& lines, Problems& problems) {
+  size_t block_indent = SIZE_MAX;  // Lines with more are the free text after a | or a >.
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = lines[i];
     const size_t start = line.find_first_not_of(" \t");
@@ -30,6 +31,12 @@ void check_characters(const std::vector<std::string>& lines, Problems& problems)
     const auto complain = [&](const char* what) {
       problems.add(static_cast<int>(i + 1), "{}", what);
     };
+    if (!is_utf8(line.substr(0, line.find(" #")))) {
+      complain("the line is not valid UTF-8; save the file in that encoding");
+    }
+    if (line.find_first_not_of(' ') > block_indent) continue;
+    const bool opens_block = fits("*: |*", line) || fits("*: >*", line);
+    block_indent = opens_block ? line.find_first_not_of(" -") : SIZE_MAX;
     if (line.starts_with("```")) complain("this is a Markdown fence, not YAML; remove the line");
     if (line.find('\t') < start) complain("the line is indented with a tab; YAML needs spaces");
     if (line.substr(start).starts_with("\u00A0")) {
@@ -38,13 +45,9 @@ void check_characters(const std::vector<std::string>& lines, Problems& problems)
     if (const size_t colon = line.find(':');
         colon < line.find_first_of("\"'#") && line.substr(colon + 1).starts_with("\u00A0"))
       complain("a no-break space follows the colon; YAML needs a plain space");
-    if (!is_utf8(line.substr(0, line.find(" #")))) {
-      complain("the line is not valid UTF-8; save the file in that encoding");
-    }
     for (const std::string_view curly : {": \u201C", ": \u2018"}) {
-      if (line.find(curly) != std::string_view::npos) {
+      if (line.find(curly) < line.find_first_of("\"'#"))
         complain("a value starts with a curly quote; use a straight one");
-      }
     }
   }
 }

@@ -15,7 +15,7 @@ void Accumulator::count(const FlatBatch& input, Measure measure) {
   table_->add(input.tenant, measure);
 }
 
-void Accumulator::count_or_set_aside(const FlatBatch& input, Measure measure) {
+void Accumulator::count_or_note_absurd(const FlatBatch& input, Measure measure) {
   if (!is_absurd(input, measure.candidate.time)) {
     measure.key.period = minute_of(measure.candidate.time);
     waiting_.push_back(measure);

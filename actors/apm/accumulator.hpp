@@ -34,7 +34,7 @@ class Accumulator {
   void count(const FlatBatch& input, Measure measure);
   /// The same, but one with an absurd time is counted as such, in the minute of its arrival. Its
   /// texts must last until `finish`.
-  void count_or_set_aside(const FlatBatch& input, Measure measure);
+  void count_or_note_absurd(const FlatBatch& input, Measure measure);
   /// Ends the work on `input`.
   void finish(const FlatBatch& input);
   /// Whether it could become a sample. It errs only towards yes.

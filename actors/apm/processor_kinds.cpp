@@ -28,7 +28,7 @@ template <Kind kind, Report report>
 void count_all(const FlatBatch& input, Accumulator& accumulator) {
   for_each_message(input, [&](const Tree& tree, const Message& message) {
     if (message.kind == kind)
-      accumulator.count_or_set_aside(input, measure_of(report, tree, message));
+      accumulator.count_or_note_absurd(input, measure_of(report, tree, message));
   });
 }
 
@@ -85,7 +85,7 @@ void trace_dependencies(const FlatBatch& input, Accumulator& accumulator) {
 void read_heartbeats(const FlatBatch& input, Accumulator& accumulator) {
   for (const Reading& it : input.flat.readings) {
     if (!it.is_countable()) continue;
-    accumulator.count_or_set_aside(
+    accumulator.count_or_note_absurd(
         input, {.key = {Report::heartbeat, 0, it.service.empty() ? unknown_service : it.service,
                         it.host, it.group, it.name},
                 .candidate = {it.time},
@@ -123,7 +123,7 @@ void keep_logs(const FlatBatch& input, Accumulator& accumulator) {
   std::array<std::pair<const Log*, uint64_t>, 256> alike{};
   const auto count = [&](const Log* log, uint64_t times) {
     if (log == nullptr) return;
-    accumulator.count_or_set_aside(
+    accumulator.count_or_note_absurd(
         input, {.key = {Report::log, 0, log->service, log->host, name_of(log->level)},
                 .candidate = {log->time},
                 .times = times});

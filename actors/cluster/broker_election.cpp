@@ -1,13 +1,6 @@
 #include "actors/cluster/broker_election.hpp"
 
 namespace weir {
-namespace {
-
-bool has_lease(const Member& node, const EtcdView& etcd) {
-  return etcd.at(etcd_keys::node(node.name)).value == node.id;
-}
-
-}  // namespace
 
 std::optional<BrokerContact> broker_in(const EtcdView& etcd) {
   const auto broker = unpack<BrokerContact>(etcd.at(etcd_keys::broker).value);
@@ -21,7 +14,7 @@ size_t candidates_before(const Profile& self, const std::string& replaced, const
   };
   return std::ranges::count_if(topology.nodes(), [&](const Member* node) {
     return may_be_broker(*node) && node->name != replaced && !node->draining &&
-           has_lease(*node, etcd) && rank(*node) < rank(self);
+           is_alive(etcd, {node->name, node->id}) && rank(*node) < rank(self);
   });
 }
 
@@ -33,7 +26,7 @@ bool is_outnumbered(const Topology& topology, const EtcdView& etcd) {
     const bool is_lost = node->state == MemberState::suspended;
     const int vote = is_lost ? -1 : node->is_up() ? 1 : 0;
     lead += vote;
-    if (!has_lease(*node, etcd)) continue;
+    if (!is_alive(etcd, {node->name, node->id})) continue;
     lead_among_living += vote;
     has_rival = has_rival || (is_lost && may_be_broker(*node));
   }

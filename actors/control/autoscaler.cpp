@@ -20,7 +20,8 @@ constexpr size_t longest_history = 200;
 Autoscaler::Autoscaler(Context& context, Settings settings)
     : Actor(context), settings_(std::move(settings)), ready_at_(now() + starting_grace) {
   for (const ScalingPolicy& policy : settings_.policies) {
-    clusters_.emplace(policy.cluster, Cluster{.scaler{policy, settings_.window}});
+    clusters_.emplace(policy.cluster,
+                      Cluster{.scaler{policy, settings_.window, settings_.self.name}});
   }
 }
 

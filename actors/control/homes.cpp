@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "messages/base/lookup.hpp"
+
 namespace weir {
 namespace {
 
@@ -62,9 +64,11 @@ void choose_mirrors(const Topology& topology, const Homes& homes, const MergePla
 /// Pipes may have read the collectors' logs until now, so those events get a second offset.
 void note_late_merge(const Topology& topology, Home& home, Timestamp now) {
   const auto has_stream = [&](const Member* node) {
-    return std::ranges::any_of(node->streams, [&](const std::string& name) {
-      return name == home.stream || name.ends_with('/' + home.stream);
-    });
+    // The stream's first events may have come since the broker last heard from the collectors.
+    return contains(node->apm_unmerged, home.stream) ||
+           std::ranges::any_of(node->streams, [&](const std::string& name) {
+             return name == home.stream || name.ends_with('/' + home.stream);
+           });
   };
   if (std::ranges::none_of(topology.nodes(), has_stream)) return;
   home.history.push_back({now, "the collectors", home.primary, "the stream was not merged before"});

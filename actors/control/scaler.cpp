@@ -121,7 +121,9 @@ Scaler::Decision Scaler::shrink(const Members& members, const std::string& reaso
     return {Step::keep, "a member is draining"};
   const Member* chosen = nullptr;
   for (const Member* member : members) {
-    if (member->state != MemberState::active || member->has_role("broker")) continue;
+    if (member->state != MemberState::active || member->has_role("broker") ||
+        member->name == broker_)
+      continue;
     if (chosen == nullptr || rank(member) < rank(chosen)) chosen = member;
   }
   if (chosen == nullptr) return {Step::keep, "no member can be drained"};

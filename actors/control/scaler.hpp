@@ -21,7 +21,9 @@ class Scaler {
     std::string member;  ///< To drain or discard, or that a start replaces.
   };
 
-  Scaler(ScalingPolicy policy, Duration window) : policy_(std::move(policy)), window_(window) {}
+  /// `broker` is the node that it runs on, which may have been promoted and so lack that role.
+  Scaler(ScalingPolicy policy, Duration window, std::string broker = {})
+      : policy_(std::move(policy)), window_(window), broker_(std::move(broker)) {}
 
   [[nodiscard]] const ScalingPolicy& policy() const { return policy_; }
 
@@ -48,6 +50,7 @@ class Scaler {
 
   ScalingPolicy policy_;
   Duration window_;
+  std::string broker_;
   HealthStats stats_;
   Timestamp stats_at_;
   Timestamp acted_at_;

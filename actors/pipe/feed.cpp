@@ -147,12 +147,12 @@ void Feed::send(const ItemPtr& item, const Attempt& attempt, Reply<> done) {
   const Entry& entry = item->entry;
   if (!entry.batch) {
     Tally& tally = item->outcome.tally;
-    (entry.gap == GapCause::expired ? tally.expired : tally.damaged) = entry.end - item->from;
+    (entry.is_purged() ? tally.expired : tally.damaged) = entry.end - item->from;
     actor_.probe().error(
         {Code::not_found,
          fmt::format("{} missed offsets {} to {} of stream {}, which {}", settings_.cursor.name,
                      item->from, entry.end - 1, settings_.cursor.stream.name,
-                     entry.gap == GapCause::expired ? "had been purged" : "are damaged")});
+                     entry.is_purged() ? "had been purged" : "are damaged")});
     return done({});
   }
   auto answer =

@@ -137,7 +137,7 @@ void Merge::on_chunk(const std::string& node, const std::map<Id, Position>& aske
           {Code::not_found,
            fmt::format("offsets {} to {} of stream {} on {} were {} before they were merged",
                        end.offset, entry.end - 1, merged_.text(), node,
-                       entry.gap == GapCause::expired ? "purged" : "damaged")});
+                       entry.is_purged() ? "purged" : "damaged")});
     }
     actor_.probe().took(flow);
     end.offset = entry.end;

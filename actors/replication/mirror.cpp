@@ -60,12 +60,15 @@ void Replica::sync() {
     const bool reached =
         awaited_ && !own->logs.empty() && own->logs.front().tail >= awaited_->logs.front().tail;
     if (reached) settled_tail_ = std::exchange(awaited_, std::nullopt)->logs.front().tail;
-    settings_.calls.call(
-        origin_, calls::sync, {},
-        reply<StreamState>([this, own = *own](Result<StreamState> theirs) {
-          theirs ? on_compared(own, std::move(*theirs)) : start_again(theirs.error());
-        }),
-        CursorName{original_, mirror_cursor(settings_.cluster.name())}, StreamState{own->logs});
+    StreamState told{own->logs};
+    // The page that it has been sent is still waiting for its events.
+    if (awaited_ && !told.logs.empty()) told.logs.front().next_producer_page.clear();
+    settings_.calls.call(origin_, calls::sync, {},
+                         reply<StreamState>([this, own = *own](Result<StreamState> theirs) {
+                           theirs ? on_compared(own, std::move(*theirs))
+                                  : start_again(theirs.error());
+                         }),
+                         CursorName{original_, mirror_cursor(settings_.cluster.name())}, told);
   });
   // If this undoes a promotion that was a moment quicker, the merger notices and takes over again.
   settings_.stores->disk().tell(&protocol::Replicas::become_mirror, mirror_, awaited_, life_,
@@ -90,9 +93,14 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
   const uint64_t their_tail = theirs.logs.empty() ? 0 : theirs.logs.front().tail;
   const bool has_start = (copy == nullptr || copy->head == 0) &&
                          (theirs.logs.empty() || theirs.logs.front().head == 0);
-  would_merge_again_ = !has_start && own.checkpoints.empty() && !theirs.checkpoints.empty();
+  const bool lacks_producers =
+      copy != nullptr && (!copy->next_producer_page.empty() ||
+                          (!theirs.logs.empty() && copy->tail < theirs.logs.front().head));
+  would_merge_again_ =
+      lacks_producers || (!has_start && own.checkpoints.empty() && !theirs.checkpoints.empty());
   behind_ = their_tail - std::min(their_tail, copy == nullptr ? 0 : copy->tail);
-  caught_up_ = theirs.logs.empty() || (behind_ == 0 && settled_tail_ == their_tail);
+  caught_up_ = theirs.logs.empty() ||
+               (behind_ == 0 && settled_tail_ == their_tail && theirs.producers.name.empty());
   if (awaited_ && !theirs.logs.empty()) {
     // Senders may have to move on before there is room for those events.
     for (const auto& [name, cursor] : theirs.logs.front().cursors) {
@@ -182,6 +190,7 @@ void Replica::on_chunk(Chunk chunk) {
     // A guarded log names only the epochs that are committed.
     next_ = Position{0, chunk.from.log, std::max(chunk.from.epoch, chunk.entries.back().epoch),
                      chunk.end()};
+    would_merge_again_ |= std::ranges::any_of(chunk.entries, &Entry::is_purged);
     arrived_ = std::move(chunk);
     write();
   }

@@ -59,7 +59,8 @@ class Replica final : public Part {
   bool writing_ = false;
   bool refused_ = false;  ///< By its own store, the last time that it wrote.
   bool guarded_ = false;  ///< The origin's log has a commit mark.
-  /// It has neither the log's start nor checkpoints, so nothing tells it what has been merged.
+  /// It has skipped purged events, and still lacks the checkpoints or dedup records that tell of
+  /// them.
   bool would_merge_again_ = false;
   std::optional<Position> next_;
   /// The end of what is on this disk and the origin's alike, if either has a commit mark.

@@ -23,10 +23,6 @@ Homes homes_in(const EtcdView& view) {
   return homes;
 }
 
-bool is_alive(const EtcdView& view, const Copy& copy) {
-  return view.at(etcd_keys::node(copy.node)).value == copy.id;
-}
-
 StoredHome::StoredHome(const EtcdView& view, Home known)
     : etcd_(view.is_current ? view.etcd : nullptr),
       key_(view.at(etcd_keys::home(known.stream))),

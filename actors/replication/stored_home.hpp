@@ -8,9 +8,6 @@ namespace weir {
 /// Those that can be read.
 Homes homes_in(const EtcdView& view);
 
-/// Whether that data directory's node has a key in etcd.
-bool is_alive(const EtcdView& view, const Copy& copy);
-
 /// A home as the base of a change in etcd.
 class StoredHome {
  public:

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "messages/base/processors.hpp"
 #include "messages/base/time.hpp"
 
 namespace weir {
@@ -30,7 +31,7 @@ struct SchedulerPolicy : caf::policy::work_sharing {
     }
 
     std::vector<Instant> turns;  ///< By thread, when its turn began.
-    std::ptrdiff_t cores = std::max(1U, std::thread::hardware_concurrency());
+    std::ptrdiff_t cores = processors();
   };
 
   void central_enqueue(auto* coordinator, caf::resumable* job) {

@@ -118,7 +118,7 @@ void Probe::show(const PayloadPtr& events, uint32_t begin, uint32_t end, std::st
   std::erase_if(taps_, [&](const auto& attached) {
     const auto tap = attached.second.lock();
     if (tap && attached.first == topic) tap->offer(events, begin, end);
-    return !tap;
+    return !tap || tap->has_lapsed();
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -33,11 +34,18 @@ class Tap {
   void when_ready(Task task);
   Catch take();
 
+  /// For a reader whose leaving nothing would tell of: unless it says so again, the tap lapses.
+  void keep_for(Duration span) { lapses_at_ = std::chrono::steady_clock::now() + span; }
+  [[nodiscard]] bool has_lapsed() const {
+    return std::chrono::steady_clock::now() > lapses_at_.load();
+  }
+
  private:
   std::mutex mutex_;
   Catch caught_;
   uint64_t bytes_ = 0;
   Task waiting_;
+  std::atomic<Instant> lapses_at_ = Instant::max();
 };
 
 }  // namespace weir

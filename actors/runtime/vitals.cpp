@@ -1,7 +1,6 @@
 #include "actors/runtime/vitals.hpp"
 
 #include <fmt/core.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -9,6 +8,7 @@
 #include <sstream>
 
 #include "messages/base/file.hpp"
+#include "messages/base/processors.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir {
@@ -25,11 +25,6 @@ std::pair<pid_t, ResourceUsage> read_stat(const std::string& directory) {
   const auto ticks = static_cast<int64_t>(field(14) + field(15) + field(16) + field(17));
   return {static_cast<pid_t>(field(5)),
           {ticks * (Duration(1s) / ::sysconf(_SC_CLK_TCK)), field(24) * ::sysconf(_SC_PAGESIZE)}};
-}
-
-int processors() {
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
 }  // namespace

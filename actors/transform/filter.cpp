@@ -54,15 +54,19 @@ void EventDraft::replace_stored(OwnedEvent stored) {
 }
 
 void EventDraft::set_attribute(std::string_view name, const Value& value) {
-  set_attributes(AttributeList(event_.attributes).set(name, value));
+  event_.attributes = own_attributes().set(name, value).view();
 }
 
 void EventDraft::remove_attribute(std::string_view name) {
-  // `name` stays valid: either the list is the draft's already, or it points into another.
+  event_.attributes = own_attributes().remove(name).view();
+}
+
+AttributeList& EventDraft::own_attributes() {
+  // Views of the event stay valid: either the list is the draft's already, or they are of another.
   if (event_.attributes.encoded().data() != attributes_.view().encoded().data())
     attributes_.assign(event_.attributes);
-  event_.attributes = attributes_.remove(name).view();
   changed_ = true;
+  return attributes_;
 }
 
 void EventDraft::set_attributes(const AttributeList& attributes) {

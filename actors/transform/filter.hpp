@@ -13,7 +13,8 @@
 
 namespace weir {
 
-/// On a row that `csv` could not read: the names of its columns, joined by commas.
+/// On a row that `csv` could not read: the names of its columns, joined by commas. `*` stands for
+/// more.
 inline constexpr std::string_view columns_attribute = "weir.columns";
 
 /// Tells one file from the next at the same path. The `file` gatherer adds it for `csv`. After a
@@ -62,6 +63,7 @@ class EventDraft {
 
   /// Makes it another event's draft, and keeps the room of its copies.
   void reset(const Event& event);
+  AttributeList& own_attributes();
 
   std::optional<OwnedEvent> replacement_;
   std::optional<native::Plain> plain_;  ///< Never empty.

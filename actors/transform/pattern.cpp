@@ -72,7 +72,9 @@ void Pattern::for_each_match(std::string_view text, int groups,
   for (size_t at = 0;
        at <= subject.size() &&
        compiled.Match(subject, at, subject.size(), RE2::UNANCHORED, found.data(), groups + 1);) {
-    at = static_cast<size_t>(found[0].end() - subject.data()) + (found[0].empty() ? 1 : 0);
+    at = static_cast<size_t>(found[0].end() - subject.data());
+    if (found[0].empty())
+      at += at < subject.size() ? std::max<size_t>(utf8_character_size(subject.substr(at)), 1) : 1;
     for (re2::StringPiece& group : found.first(converted.places.empty() ? 0 : count)) {
       if (group.data() == nullptr) continue;
       const size_t begin = converted.original_offset(group.begin());

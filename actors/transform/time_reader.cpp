@@ -10,19 +10,6 @@
 namespace weir {
 namespace {
 
-std::optional<cctz::time_zone> zone_named(const std::string& name) {
-  static const RE2 offset(R"(([+-])(\d\d):?([0-5]\d))");
-  std::string sign;
-  int hours = 0;
-  int minutes = 0;
-  if (RE2::FullMatch(name, offset, &sign, &hours, &minutes) && hours < 24)
-    return cctz::fixed_time_zone((sign == "-" ? -1 : 1) * (hours * 1h + minutes * 1min));
-  cctz::time_zone zone;
-  // The library would take a path too.
-  const bool plain = !name.starts_with('/') && name.find_first_of(".:") == std::string::npos;
-  return plain && cctz::load_time_zone(name, &zone) ? std::optional(zone) : std::nullopt;
-}
-
 /// No text fits two of them in different ways, so the order in which they are tried is free.
 constexpr auto common_forms = std::to_array<std::string_view>(
     {"%Y-%m-%d%K%J",     "%b %d %H:%M%J",   "%b %d %H:%M:%F%J", "%b %d %I:%M:%F %p%J",
@@ -105,6 +92,19 @@ Result<Timestamp> instant_in(cctz::year_t year, const TimeParts& parts, const cc
 }
 
 }  // namespace
+
+std::optional<cctz::time_zone> zone_named(const std::string& name) {
+  static const RE2 offset(R"(([+-])(\d\d):?([0-5]\d))");
+  std::string sign;
+  int hours = 0;
+  int minutes = 0;
+  if (RE2::FullMatch(name, offset, &sign, &hours, &minutes) && hours < 24)
+    return cctz::fixed_time_zone((sign == "-" ? -1 : 1) * (hours * 1h + minutes * 1min));
+  cctz::time_zone zone;
+  // The library would take a path too.
+  const bool plain = !name.starts_with('/') && name.find_first_of(".:") == std::string::npos;
+  return plain && cctz::load_time_zone(name, &zone) ? std::optional(zone) : std::nullopt;
+}
 
 TimeReader::TimeReader(const std::string& zone, const std::vector<std::string>& formats)
     : zone_(zone_named(zone).value()) {

@@ -8,6 +8,9 @@
 
 namespace weir {
 
+/// A name such as Europe/Paris, or an offset such as +05:30.
+std::optional<cctz::time_zone> zone_named(const std::string& name);
+
 /// Reads times as logs and spreadsheets spell them.
 class TimeReader {
  public:

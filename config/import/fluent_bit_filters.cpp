@@ -8,12 +8,6 @@
 namespace weir::importing::fluent_bit {
 namespace {
 
-std::string replaced(std::string text, std::string_view part, std::string_view other) {
-  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; at += other.size())
-    text.replace(at, part.size(), other);
-  return text;
-}
-
 /// Ruby's syntax, as RE2's.
 std::string pattern_of(std::string text) {
   const size_t end = text.find_last_not_of("im");

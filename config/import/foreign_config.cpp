@@ -105,10 +105,7 @@ YAML::Node Block::copy() const {
     if (item.keys().empty()) made.SetStyle(YAML::EmitterStyle::Flow);
   }
   if (!made.IsScalar()) return made;
-  std::string value = peek();
-  for (size_t at = 0; (at = value.find("${", at)) != std::string::npos; at += 3)
-    value.insert(at, "$");
-  return YAML::Node(value);
+  return YAML::Node(replaced(peek(), "${", "$${"));
 }
 
 void Block::note(const std::string& note) const {

@@ -2,6 +2,7 @@
 
 #include "config/import/foreign_config.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir::importing {
 namespace {
@@ -71,10 +72,7 @@ std::string path_with_query(const Block& job) {
   char separator = '?';
   for (const std::string& name : job["params"].keys()) {
     for (const Block& value : job["params"][name].items()) {
-      path += std::exchange(separator, '&') + name + '=';
-      for (const char c : value.text())
-        path += is_plain_name({&c, 1}) ? std::string(1, c)
-                                       : fmt::format("%{:02X}", static_cast<uint8_t>(c));
+      path += std::exchange(separator, '&') + name + '=' + url_encoded(value.text());
     }
   }
   return path;

@@ -103,6 +103,7 @@ size_t utf8_character_size(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
+  if (is_ascii(text)) return true;
   while (!text.empty()) {
     const size_t size = utf8_character_size(text);
     if (size == 0) return false;
@@ -158,8 +159,23 @@ std::string suggest(std::string_view typed, const std::vector<std::string>& know
 
 std::string_view shortened(std::string_view text, size_t most_bytes) {
   if (text.size() <= most_bytes) return text;
-  while (most_bytes > 0 && (static_cast<uint8_t>(text[most_bytes]) & 0xC0U) == 0x80) --most_bytes;
+  for (size_t at = most_bytes; at > 0 && at + 3 >= most_bytes; --at) {
+    if ((static_cast<uint8_t>(text[at]) & 0xC0U) != 0x80) return text.substr(0, at);
+  }
   return text.substr(0, most_bytes);
+}
+
+std::string replaced(std::string text, std::string_view part, std::string_view other) {
+  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos; at += other.size())
+    text.replace(at, part.size(), other);
+  return text;
+}
+
+std::string regex_for(std::string_view text) {
+  std::string regex;
+  for (const char c : text)
+    (regex += contains(std::string_view(R"(\.+*?()|[]{}^$)"), c) ? "\\" : "") += c;
+  return regex;
 }
 
 }  // namespace weir

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +27,10 @@ std::string_view trim(std::string_view text);
 std::string to_lower(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string replaced(std::string text, std::string_view part, std::string_view other);
+
+/// A regular expression that matches `text`. It escapes no more than it must, since people read it.
+std::string regex_for(std::string_view text);
 
 /// Whether `text` fits `pattern`, in which `*` stands for any run of characters.
 bool fits(std::string_view pattern, std::string_view text);
@@ -32,6 +38,16 @@ bool fits(std::string_view pattern, std::string_view text);
 template <class Items, class Item>
 bool contains(const Items& items, const Item& item) {
   return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+inline bool is_ascii(std::string_view text) {
+  uint64_t bits = 0;
+  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
+    std::memcpy(&word, text.data(), sizeof word);
+    bits |= word;
+  }
+  for (const char byte : text) bits |= static_cast<uint8_t>(byte);
+  return (bits & 0x8080'8080'8080'8080U) == 0;
 }
 
 /// The size of the well-formed UTF-8 character that `text` starts with, or 0.

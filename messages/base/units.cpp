@@ -118,27 +118,29 @@ Result<Timestamp> parse_timestamp(std::string_view text) {
     if (!in_shape) return refuse();
   }
   const auto field = [&](size_t at, size_t size) {
-    return parse_whole<unsigned>(text.substr(at, size)).value_or(0);
+    unsigned number = 0;
+    for (const char digit : text.substr(at, size)) number = number * 10 + (digit - '0');
+    return number;
   };
   const std::chrono::year_month_day date{std::chrono::year(static_cast<int>(field(0, 4))),
                                          std::chrono::month(field(5, 2)),
                                          std::chrono::day(field(8, 2))};
-  const size_t zone_at = std::min(text.find_first_of("Zz+-", shape.size()), text.size());
-  const auto zone = parse_zone(text.substr(zone_at));
-  const std::string_view fraction = text.substr(shape.size(), zone_at - shape.size());
-  if (!fraction.empty() &&
-      (fraction[0] != '.' || fraction.find_first_not_of("0123456789", 1) != std::string_view::npos))
-    return refuse();
-  const auto seconds = parse_number(text.substr(17, zone_at - 17));
-  if (!date.ok() || !zone || !seconds || *seconds >= 61 || field(11, 2) > 23 || field(14, 2) > 59) {
-    return refuse();
+  size_t zone_at = shape.size();
+  int64_t tenths_of_ns = 0;
+  if (text[zone_at] == '.') {
+    for (int64_t unit = 1'000'000'000; ++zone_at < text.size() && is_digit(text[zone_at]);
+         unit /= 10)
+      tenths_of_ns += (text[zone_at] - '0') * unit;
   }
+  const auto zone = parse_zone(text.substr(zone_at));
+  if (!date.ok() || !zone || field(11, 2) > 23 || field(14, 2) > 59 || field(17, 2) > 60)
+    return refuse();
   // Wider than a timestamp, so that the first and the last that there are can be read back.
   __extension__ using Wide = __int128;
   const auto minutes =
       std::chrono::sys_days(date).time_since_epoch() + field(11, 2) * 1h + field(14, 2) * 1min;
-  const Wide time =
-      Wide{minutes / 1s} * 1'000'000'000 + std::llround(*seconds * 1e9) - Duration(*zone).count();
+  const Wide time = Wide{minutes / 1s + field(17, 2)} * 1'000'000'000 + (tenths_of_ns + 5) / 10 -
+                    Duration(*zone).count();
   if (time < INT64_MIN || time > INT64_MAX) return refuse();
   return from_nanoseconds(static_cast<int64_t>(time));
 }
@@ -177,13 +179,23 @@ std::string format_timestamp(Timestamp time) {
   const int64_t remainder_ns = to_nanoseconds(time) % day_ns;
   const std::chrono::year_month_day date(std::chrono::floor<std::chrono::days>(time));
   const std::chrono::hh_mm_ss clock(Duration(remainder_ns + (remainder_ns < 0 ? day_ns : 0)));
-  std::string text = fmt::format(
-      "{:04}-{:02}-{:02}T{:02}:{:02}:{:02}.{:09}", static_cast<int>(date.year()),
-      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()), clock.hours().count(),
-      clock.minutes().count(), clock.seconds().count(), clock.subseconds().count());
+  std::string text = "0000-00-00T00:00:00.000000000Z";
+  const auto put = [&](size_t end, auto number) {
+    for (auto left = static_cast<uint32_t>(number); left > 0; left /= 10)
+      text[--end] = static_cast<char>('0' + left % 10);
+  };
+  put(4, static_cast<int>(date.year()));
+  put(7, static_cast<unsigned>(date.month()));
+  put(10, static_cast<unsigned>(date.day()));
+  put(13, clock.hours().count());
+  put(16, clock.minutes().count());
+  put(19, clock.seconds().count());
+  put(29, clock.subseconds().count());
+  text.pop_back();
   while (text.ends_with("000")) text.resize(text.size() - 3);
   if (text.ends_with('.')) text.pop_back();
-  return text + 'Z';
+  text.push_back('Z');
+  return text;
 }
 
 }  // namespace weir

@@ -104,6 +104,11 @@ void AgentLog::add_attribute(std::string_view name, const Value& value) {
   fields_.list.add(name, value);
 }
 
+void AgentLog::share() {
+  events_.count_copy(fields_.list.view().encoded().size() + fields_.surplus.size());
+  shared_ = fields_;
+}
+
 void AgentLog::finish(std::optional<Timestamp> time) {
   if (!fields_.surplus.empty())
     fields_.list.set("other_fields", std::string_view(fields_.surplus += '}'));

@@ -42,7 +42,7 @@ class AgentLog {
   [[nodiscard]] bool has(std::string_view name) const;
 
   /// The attributes so far will be in each record, until `unshare`.
-  void share() { shared_ = fields_; }
+  void share();
   void unshare() { fields_ = shared_ = own_; }
 
   /// Adds the event, and begins the next. Without a message, the body is the fields as JSON.

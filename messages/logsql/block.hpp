@@ -83,4 +83,10 @@ inline std::string_view value_of(const Row& row, std::string_view name) {
   return {};
 }
 
+inline uint64_t bytes_of(const Row& row) {
+  uint64_t bytes = sizeof(Row) + row.size() * sizeof(Field);
+  for (const Field& field : row) bytes += field.name.size() + field.value.size();
+  return bytes;
+}
+
 }  // namespace weir::logsql

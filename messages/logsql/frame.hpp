@@ -4,7 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "messages/logsql/lease.hpp"
+#include "messages/base/lease.hpp"
+#include "messages/logsql/block.hpp"
 #include "messages/logsql/query.hpp"
 
 namespace weir::logsql {

@@ -3,6 +3,7 @@
 #include <unictype.h>
 #include <unistr.h>
 
+#include "messages/codecs/text/escapes.hpp"
 #include "messages/codecs/text/utf8.hpp"
 #include "messages/logsql/plan.hpp"
 #include "messages/logsql/words.hpp"
@@ -24,27 +25,6 @@ bool starts_with_blank(std::string_view text) {
          uc_is_property_white_space(code);
 }
 
-/// `rest` starts after the backslash.
-bool take_escape(std::string_view& rest, char mark, std::string& out) {
-  if (rest.empty()) return false;
-  const char kind = rest[0];
-  if (const size_t at = escape_letters.find(kind); at != std::string_view::npos || kind == mark) {
-    out += kind == mark ? mark : escaped_characters[at];
-    rest.remove_prefix(1);
-    return true;
-  }
-  const bool is_octal = is_digit(kind);
-  const size_t size = is_octal || kind == 'x' ? 3 : kind == 'u' ? 5 : kind == 'U' ? 9 : 0;
-  if (size == 0 || rest.size() < size) return false;
-  const auto code = is_octal ? parse_whole<uint32_t>(rest.substr(0, size), 8)
-                             : parse_whole<uint32_t>(rest.substr(1, size - 1), 16);
-  if (!code || *code > (size == 3 ? 0xFF : 0x10FFFF) || (*code >= 0xD800 && *code < 0xE000))
-    return false;
-  size == 3 && mark == '"' ? out.push_back(static_cast<char>(*code)) : put_character(out, *code);
-  rest.remove_prefix(size);
-  return true;
-}
-
 }  // namespace
 
 std::optional<std::string> take_literal(std::string_view& rest) {
@@ -60,7 +40,9 @@ std::optional<std::string> take_literal(std::string_view& rest) {
     }
     if (c == '\n' && mark == '"') break;
     if (c == '\\' && mark != '`') {
-      if (!take_escape(left, mark, text)) break;
+      const size_t size = put_go_escape(text, left, mark, mark == '"');
+      if (size == 0) break;
+      left.remove_prefix(size);
     } else if (c != '\r' || mark != '`') {
       text += c;
     }

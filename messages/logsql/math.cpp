@@ -86,7 +86,7 @@ RowPipe prepare_math(const Math& math) {
     const std::vector<double> numbers = evaluate(math.expression, frame);
     Column& column = frame.new_column();
     for (size_t index = 0; index < numbers.size(); ++index)
-      set_value(column, frame.rows[index], frame.hold(number_text(numbers[index])));
+      set_value(column, frame.rows[index], frame.hold(plain_number(numbers[index])));
     frame.set(math.result, column);
   };
 }

@@ -47,8 +47,7 @@ std::string as_regex(const std::vector<std::string>& values) {
   std::string pattern;
   for (const std::string& value : values) {
     if (&value != values.data()) pattern += '|';
-    for (const char c : value)
-      (pattern += contains(std::string_view(R"(\.+*?()|[]{}^$)"), c) ? "\\" : "") += c;
+    pattern += regex_for(value);
   }
   return pattern;
 }

@@ -13,7 +13,7 @@ constexpr std::string_view rounded_mark = "rounded";
 std::string with_three_digits(std::string_view value) {
   const double number = number_of(value);
   if (!std::isfinite(number)) return std::string(value);
-  return number_text(parse_number(fmt::format("{:.2e}", number)).value_or(number));
+  return plain_number(parse_number(fmt::format("{:.2e}", number)).value_or(number));
 }
 
 uint64_t count_in(std::string_view text) {
@@ -68,7 +68,7 @@ void Tally::put(const Aggregate& aggregate, const std::string& name, Row& row) c
   using enum Aggregate::Kind;
   if (count_ > 0) {
     const std::string total =
-        aggregate.kind == count ? "" : number_text(static_cast<double>(sum_)) + ' ';
+        aggregate.kind == count ? "" : plain_number(static_cast<double>(sum_)) + ' ';
     row.push_back({name, total + std::to_string(count_)});
   }
   if (extreme_) row.push_back({name, result(aggregate)});
@@ -103,10 +103,10 @@ std::string Tally::result(const Aggregate& aggregate) const {
   switch (aggregate.kind) {
     case Kind::count: return std::to_string(count_);
     case Kind::count_uniq: return std::to_string(values_ ? values_->size() : 0);
-    case Kind::sum: return number_text(count_ == 0 ? NAN : static_cast<double>(sum_));
+    case Kind::sum: return plain_number(count_ == 0 ? NAN : static_cast<double>(sum_));
     case Kind::avg:
-      return number_text(count_ == 0 ? NAN
-                                     : static_cast<double>(sum_) / static_cast<double>(count_));
+      return plain_number(count_ == 0 ? NAN
+                                      : static_cast<double>(sum_) / static_cast<double>(count_));
     case Kind::quantile: return quantile(aggregate.share);
     default: break;
   }

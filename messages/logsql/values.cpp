@@ -149,7 +149,7 @@ std::string duration_text(int64_t nanoseconds) {
     const auto size = static_cast<int64_t>(unit.size);
     if (left < size) continue;
     if (unit.name == "s" && has_seconds)
-      return text + number_text(static_cast<double>(left) / 1e9) + 's';
+      return text + plain_number(static_cast<double>(left) / 1e9) + 's';
     text += fmt::format("{}{}", left / size, unit.name);
     left %= size;
   }
@@ -268,23 +268,6 @@ Timestamp shifted(Timestamp time, Duration by) {
   return by < Duration() ? Timestamp::min() : Timestamp::max();
 }
 
-std::string number_text(double number) {
-  if (std::isnan(number)) return "NaN";
-  if (std::isinf(number)) return number > 0 ? "+Inf" : "-Inf";
-  std::array<char, 400> buffer;
-  // In fixed notation, a large number would get all its binary digits.
-  const bool is_large = std::abs(number) >= 0x1p53;
-  const auto format = is_large ? std::chars_format::scientific : std::chars_format::fixed;
-  std::string text(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), number, format).ptr);
-  if (!is_large) return text;
-  const size_t mark = text.find('e');
-  const size_t size = *parse_count(text.substr(mark + 2)) + (number < 0 ? 2 : 1);
-  text.resize(mark);
-  std::erase(text, '.');
-  text.resize(size, '0');
-  return text;
-}
-
 std::string time_text(Timestamp time) {
   std::string text = format_timestamp(time);
   if (text.size() > 20) text.replace(text.find_last_not_of("0Z") + 1, std::string::npos, "Z");
@@ -293,7 +276,7 @@ std::string time_text(Timestamp time) {
 
 double decimal_scale(double number) {
   if (!std::isfinite(number) || number == 0) return 1;
-  const std::string text = number_text(std::abs(number));
+  const std::string text = plain_number(std::abs(number));
   const size_t point = std::min(text.find('.'), text.size());
   const size_t last = text.find_last_not_of('0');
   return std::pow(10, static_cast<double>(last) - static_cast<double>(point) + (last < point));
@@ -321,7 +304,8 @@ std::string bucket_of(std::string_view text, const Bucket& bucket) {
     const double scaled = std::nextafter((*number + bucket.offset) * scale, INFINITY);
     const double size = std::round(bucket.size * scale);
     const double first = std::floor(scaled / size) * size;
-    return number_text((scale < 1 ? first * std::round(1 / scale) : first / scale) - bucket.offset);
+    return plain_number((scale < 1 ? first * std::round(1 / scale) : first / scale) -
+                        bucket.offset);
   }
   if (const auto time = time_of(text)) return time_text(bucket_of(*time, bucket));
   if (const auto address = address_of(text)) {

@@ -3,6 +3,7 @@
 #include <compare>
 #include <optional>
 
+#include "messages/base/number_text.hpp"
 #include "messages/logsql/query.hpp"
 
 /// Every value is a text. This is how one is read as something else, and written back.
@@ -29,8 +30,6 @@ Timestamp end_of_moment(std::string_view text, Timestamp moment);
 /// It stops at the ends of time, and these stay where they are.
 Timestamp shifted(Timestamp time, Duration by);
 
-/// The fewest digits that give the number back, without an exponent.
-std::string number_text(double number);
 /// RFC 3339 in UTC, without zeros at the end of the fraction.
 std::string time_text(Timestamp time);
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "messages/base/number_text.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/any_value.hpp"
@@ -66,7 +67,7 @@ class OtlpReader final : public PointReader {
     if (text != nullptr && storage.empty()) return *text;
     const auto* real = std::get_if<double>(&value);
     const bool is_fixed = real != nullptr && std::abs(*real) >= 1e-6 && std::abs(*real) < 1e21;
-    return keep(is_fixed ? fixed_text(*real) : to_text(value));
+    return keep(is_fixed ? shortest_text(*real, std::chars_format::fixed) : to_text(value));
   }
 
   void read_pairs(std::string_view message, uint32_t number) {

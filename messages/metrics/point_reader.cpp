@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "messages/base/number_text.hpp"
 #include "messages/base/units.hpp"
 #include "messages/codecs/text/utf8.hpp"
 #include "messages/model/metric.hpp"
@@ -72,17 +73,10 @@ void PointReader::add(std::string_view name, std::string_view own_label, double 
                       const Point& point) {
   if (refusal_) return;
   const std::string_view before = label(own_label);
-  const std::string text = fixed_text(number);
+  const std::string text = shortest_text(number, std::chars_format::fixed);
   set_label(own_label, text);
   add(name, point);
   set_label(own_label, before);
-}
-
-std::string fixed_text(double number) {
-  if (!std::isfinite(number)) return metric::number_text(number);
-  std::array<char, 400> digits{};
-  return {digits.data(),
-          std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed).ptr};
 }
 
 }  // namespace weir::metrics

@@ -49,9 +49,6 @@ class PointReader {
   std::optional<std::string> refusal_;
 };
 
-/// As Go writes a number without an exponent, which is how Prometheus names buckets.
-std::string fixed_text(double number);
-
 std::unique_ptr<PointReader> plain_reader(Points& points);
 std::unique_ptr<PointReader> otlp_reader(Points& points);
 std::unique_ptr<PointReader> skywalking_reader(Points& points);

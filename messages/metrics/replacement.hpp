@@ -14,8 +14,7 @@ namespace weir::metrics {
 RE2::Options regex_options();
 
 /// A text in which `$1`, `${1}`, `$name` and `${name}` stand for groups of a regular expression,
-/// and
-/// `$$` for the sign. An unknown group is empty.
+/// and `$$` for the sign. An unknown group is empty.
 class Replacement {
  public:
   /// The regular expression is valid, and outlives this.

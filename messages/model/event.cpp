@@ -10,6 +10,9 @@ namespace {
 constexpr std::array<std::string_view, event_kind_count> kind_names{"log", "metric", "span", "tree",
                                                                     "record"};
 
+/// A list seldom has only one attribute, and doubling from nothing takes six allocations.
+constexpr size_t usual_list_bytes = 500;
+
 }  // namespace
 
 std::string_view name_of(EventKind kind) { return kind_names.at(static_cast<size_t>(kind)); }
@@ -55,9 +58,7 @@ std::optional<Value> Attributes::find(std::string_view name) const {
 }
 
 [[gnu::flatten]] AttributeList& AttributeList::add(std::string_view name, const Value& value) {
-  // A list seldom has only one, and doubling from nothing takes six allocations.
-  constexpr size_t usual_bytes = 500;
-  if (encoded_.capacity() < usual_bytes) encoded_.reserve(usual_bytes);
+  if (encoded_.capacity() < usual_list_bytes) encoded_.reserve(usual_list_bytes);
   put_sized(encoded_, name);
   encoded_.push_back(static_cast<char>(value.index()));
   if (const auto* text = std::get_if<std::string_view>(&value)) {
@@ -84,14 +85,19 @@ AttributeList& AttributeList::remove(std::string_view name) {
 }
 
 AttributeList& AttributeList::set(std::string_view name, const Value& value) {
-  AttributeList changed;
-  bool replaced = false;
-  view().for_each([&](const Attribute& old) {
-    replaced = replaced || old.name == name;
-    changed.add(old.name, old.name == name ? value : old.value);
-  });
-  if (!replaced) changed.add(name, value);
-  return *this = std::move(changed);
+  // A copy, since both may point into this list.
+  thread_local AttributeList one;
+  one.encoded_.clear();
+  name = ByteReader(one.add(name, value).encoded_).sized();
+  // A producer can give a name twice.
+  size_t at = 0;
+  for (std::string_view found;
+       !(found = Attributes(std::string_view(encoded_).substr(at)).locate(name)).empty();
+       at += one.encoded_.size())
+    encoded_.replace(at = found.data() - encoded_.data(), found.size(), one.encoded_);
+  if (at == 0) encoded_ += one.encoded_;
+  if (one.encoded_.capacity() > 4 * usual_list_bytes) std::string().swap(one.encoded_);
+  return *this;
 }
 
 std::string text_at(const Attributes& attributes, std::string_view name) {

@@ -1,9 +1,12 @@
 #include "messages/model/request_events.hpp"
 
+#include "messages/base/text.hpp"
+
 namespace weir {
 
 void RequestEvents::add(const Event& event) {
   if (event.size() <= max_event_bytes_) return append(event);
+  count_copy(event.size());
   reject(too_large(event.size(), max_event_bytes_).message);
 }
 
@@ -12,7 +15,7 @@ void RequestEvents::add_in_pieces(Event event) {
   AttributeList marked(event.attributes);
   event.attributes = marked.set(cut_attribute, true).view();
   for (std::string_view rest = event.body; !rest.empty(); rest.remove_prefix(event.body.size())) {
-    event.body = rest.substr(0, max_event_bytes_);
+    event.body = shortened(rest, max_event_bytes_);
     append(event);
   }
 }

@@ -28,12 +28,16 @@ class RequestEvents {
   /// For a source that cannot be refused: a body over the limit becomes several, marked as cut.
   void add_in_pieces(Event event);
   void reject(std::string_view reason);
+  /// For what a decoder copies whether or not an event comes of it. Far too much overflows too.
+  void count_copy(uint64_t bytes) { copied_bytes_ += bytes; }
 
   [[nodiscard]] uint64_t rejected() const { return rejected_; }
   /// Of the first that was rejected.
   [[nodiscard]] const std::string& reason() const { return reason_; }
   /// Whether it has passed `max_bytes`, and so lacks events.
-  [[nodiscard]] bool overflowed() const { return size() > max_bytes_; }
+  [[nodiscard]] bool overflowed() const {
+    return std::max(size(), copied_bytes_ / 16) > max_bytes_;
+  }
   [[nodiscard]] uint64_t size() const { return finished_bytes_ + builder_.size(); }
 
   std::vector<PayloadPtr> take();
@@ -47,6 +51,7 @@ class RequestEvents {
   PayloadBuilder builder_;
   std::vector<PayloadPtr> finished_;
   uint64_t finished_bytes_ = 0;
+  uint64_t copied_bytes_ = 0;
   uint64_t rejected_ = 0;
   std::string reason_;
 };

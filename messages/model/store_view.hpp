@@ -54,7 +54,7 @@ struct StoreView {
   std::string refusal;  ///< Why the whole store takes no input now, if it does not.
 };
 
-/// Promise 3 for one cursor name: all its partitions and its replayed dead letters together.
+/// The account of every event, for one cursor name: all its partitions and replayed dead letters.
 struct Ledger {
   std::string stream;
   std::string cursor;

@@ -61,6 +61,10 @@ inline constexpr const char* second_copy_cursor = "_spool/second-copy";
 inline constexpr const char* merge_cursor = "_merge/merger";
 /// The cursor that holds a merged stream's events until this node has copied them.
 inline std::string mirror_cursor(const std::string& node) { return "_mirror/" + node; }
+/// The node that such a cursor is for; empty for any other.
+inline std::string mirror_in(const std::string& cursor) {
+  return cursor.starts_with(mirror_cursor("")) ? cursor.substr(mirror_cursor("").size()) : "";
+}
 
 /// Followed by a node's name, it marks a log that is being handed over to that node.
 inline constexpr std::string_view handover_cursor_prefix = "_heir/";
@@ -152,6 +156,7 @@ struct Entry {
   PayloadPtr events;  ///< The batch inflated, if it is still in memory.
   GapCause gap = GapCause::expired;
 
+  [[nodiscard]] bool is_purged() const { return !batch && gap == GapCause::expired; }
   [[nodiscard]] Result<PayloadPtr> inflate() const { return events ? events : batch->inflate(); }
 };
 

@@ -2,7 +2,7 @@
 
 #include "messages/promql/evaluation.hpp"
 
-/// Arithmetic on native histograms, and estimates from the buckets of both kinds.
+/// Arithmetic on native histograms.
 namespace weir::promql {
 
 using metrics::Interval;

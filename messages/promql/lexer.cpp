@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/escapes.hpp"
 #include "messages/promql/wording.hpp"
 
 namespace weir::promql {
@@ -29,40 +30,6 @@ std::optional<double> number_in(std::string_view source) {
   char* end = nullptr;
   const double number = std::strtod(text.c_str(), &end);
   return *end == '\0' && std::isfinite(number) ? std::optional(number) : std::nullopt;
-}
-
-void append_utf8(std::string& out, uint32_t code) {
-  const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x1'0000 ? 2 : 3;
-  constexpr std::array<uint32_t, 4> leads{0, 0xC0, 0xE0, 0xF0};
-  out += static_cast<char>(leads[more] | code >> 6 * more);
-  for (unsigned left = more; left-- > 0;)
-    out += static_cast<char>(0x80U | (code >> 6 * left & 0x3FU));
-}
-
-/// Appends what the text after a backslash stands for. Gives its size, or 0 if it is no escape.
-size_t unescape(std::string_view text, char quote_mark, std::string& out) {
-  const char kind = text.empty() ? '\0' : text[0];
-  if (const size_t at = std::string_view("abfnrtv\\").find(kind); at != std::string_view::npos) {
-    out += "\a\b\f\n\r\t\v\\"[at];
-    return 1;
-  }
-  if (kind == quote_mark) {
-    out += kind;
-    return 1;
-  }
-  const bool is_octal = is_digit(kind);
-  const size_t size = is_octal || kind == 'x' ? 3 : kind == 'u' ? 5 : kind == 'U' ? 9 : 0;
-  if (size == 0 || text.size() < size) return 0;
-  const auto code = is_octal ? parse_whole<uint32_t>(text.substr(0, size), 8)
-                             : parse_whole<uint32_t>(text.substr(1, size - 1), 16);
-  if (!code || *code > (size == 3 ? 0xFFU : 0x10'FFFFU) || (*code >= 0xD800 && *code < 0xE000))
-    return 0;
-  if (size == 3) {
-    out += static_cast<char>(*code);
-  } else {
-    append_utf8(out, *code);
-  }
-  return size;
 }
 
 }  // namespace
@@ -191,7 +158,7 @@ size_t Lexer::read_string() {
   for (size_t at = 1; at < rest_.size() && (is_raw || rest_[at] != '\n');) {
     if (rest_[at] == mark) return at + 1;
     if (rest_[at] == '\\' && !is_raw) {
-      const size_t size = unescape(rest_.substr(at + 1), mark, next_.text);
+      const size_t size = put_go_escape(next_.text, rest_.substr(at + 1), mark, true);
       if (size == 0) reject(place_, "unknown escape sequence " + quote(rest_.substr(at, 2)));
       at += 1 + size;
     } else {

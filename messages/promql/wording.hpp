@@ -1,5 +1,6 @@
 #pragma once
 
+#include "messages/base/number_text.hpp"
 #include "messages/promql/expression.hpp"
 
 /// Things as Prometheus writes them in errors, warnings and labels.
@@ -9,8 +10,6 @@ namespace weir::promql {
 std::string in_quotes(std::string_view text);
 /// With an exponent if it is very large or small.
 std::string short_number(double number);
-/// Never with an exponent.
-std::string plain_number(double number);
 
 std::string_view text_of(Type type);
 std::string text_of(const Place& place);

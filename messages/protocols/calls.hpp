@@ -87,7 +87,8 @@ struct TappedEvents {
   uint64_t missed = 0;
 };
 
-/// Whether a call has failed because that node's release does not know it.
+/// Whether a call has failed because that node's release does not know it. `CallServer` says
+/// so in these words in every release.
 inline bool is_too_old(const std::string& node, const Error& error) {
   return error.message.starts_with(node + " does not serve ");
 }
@@ -162,8 +163,9 @@ inline auto fields(OffsetRange& it) { return std::tie(it.end, it.first); }
 inline auto fields(Copy& it) { return std::tie(it.node, it.id); }
 inline auto fields(Epoch& it) { return std::tie(it.number, it.first); }
 inline auto fields(Checkpoint& it) { return std::tie(it.key, it.value); }
-inline auto fields(StreamState::LogState& it) { return std::tie(it.id, it.head, it.tail, it.epochs, it.cursors, it.repeats, it.commit_mark); }
-inline auto fields(StreamState& it) { return std::tie(it.logs, it.checkpoints); }
+inline auto fields(StreamState::LogState& it) { return std::tie(it.id, it.head, it.tail, it.epochs, it.cursors, it.repeats, it.commit_mark, it.next_producer_page); }
+inline auto fields(ProducerPage& it) { return std::tie(it.name, it.next, it.records); }
+inline auto fields(StreamState& it) { return std::tie(it.logs, it.checkpoints, it.producers); }
 inline auto fields(LeaseRequest& it) { return std::tie(it.group, it.member, it.max_bytes, it.max_events, it.lease, it.wait, it.end, it.offsets_only, it.anew); }
 inline auto fields(Tally& it) { return std::tie(it.derived, it.replayed, it.delivered, it.filtered, it.dropped, it.dead_lettered, it.expired, it.damaged); }
 inline auto fields(Cursor& it) { return std::tie(it.mode, it.start, it.offset, it.limit, it.generation, it.tally, it.settled, it.copied); }

@@ -5,6 +5,7 @@
 
 #include "messages/base/address.hpp"
 #include "messages/base/time.hpp"
+#include "messages/model/copy.hpp"
 #include "messages/protocols/reply.hpp"
 
 namespace weir {
@@ -88,4 +89,9 @@ inline std::string home(const std::string& stream) { return std::string(homes) +
 inline std::string node(const std::string& name) { return "nodes/" + name; }
 
 }  // namespace etcd_keys
+
+/// Whether that node holds its lease, on the same disk.
+inline bool is_alive(const EtcdView& view, const Copy& copy) {
+  return view.at(etcd_keys::node(copy.node)).value == copy.id;
+}
 }  // namespace weir

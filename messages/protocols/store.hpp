@@ -118,7 +118,7 @@ class Replicas {
                              Reply<StreamState> done) = 0;
 
   /// At the primary: moves a mirror's cursor to the end of what the two share, and takes its
-  /// readers' progress.
+  /// readers' progress. Any copy answers with the dedup records that the mirror asks for.
   virtual void sync_mirror(CursorName name, StreamState mirror, Reply<StreamState> done) = 0;
 
   /// Adds the next entries of the primary's log, after taking its cursors if they are given.

@@ -88,6 +88,15 @@ struct Handover {
   std::optional<std::map<std::string, Cursor>> cursors;
 };
 
+/// Some of a stream's dedup records, for a mirror that has skipped purged events and so cannot tell
+/// them from its batches. A page's name is the end of that gap, and then the first record's key.
+/// So a page from before a later gap is not taken.
+struct ProducerPage {
+  std::string name;
+  std::string next;  ///< Empty after the last page.
+  std::map<std::string, std::string> records;
+};
+
 /// All of a merged stream but its events, as of one moment: what a mirror needs to take over.
 struct StreamState {
   struct LogState {
@@ -98,10 +107,12 @@ struct StreamState {
     std::map<std::string, Cursor> cursors;
     std::vector<AuditPoint> repeats;  ///< The batches do not show these.
     uint64_t commit_mark = no_commit_mark;
+    std::string next_producer_page;  ///< The name of the page that it needs next, if any.
   };
 
   std::vector<LogState> logs;
   std::vector<Checkpoint> checkpoints;  ///< How far each source has been merged.
+  ProducerPage producers;
 };
 
 /// How a primary's mirrors keep up, with all tenants' logs of one stream.

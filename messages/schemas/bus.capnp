@@ -156,6 +156,7 @@ struct Member {
   apmCopy @24 :UInt32;    # The copy of APM that it keeps a part of, from 1.
   apmSince @25 :Int64;    # That copy has all events from then on.
   apmHasGap @26 :Bool;    # It may lack earlier ones.
+  apmUnmerged @27 :List(Text);  # The streams that feed its APM, and that its config does not merge.
 
   struct Port {
     name @0 :Text;

@@ -14,7 +14,7 @@ struct StoredLog {
   tenant @1 :Text;
   stream @2 :Text;
   tier @3 :UInt8;
-  site @4 :Text;
+  site @4 :Text;  # Unused.
   partition @5 :UInt32;
   idHigh @6 :UInt64;
   idLow @7 :UInt64;
@@ -36,6 +36,7 @@ struct StoredLog {
   holes @23 :List(Range);  # Damaged, and still looked for on other nodes.
   mended @24 :UInt64;      # Events that were damaged, and have been written back.
   mendedEnd @25 :UInt64;   # The last of them is before this offset.
+  nextProducerPage @26 :Data;  # Of the dedup records that a mirror lacks; see ProducerPage.
 
   struct Epoch {
     number @0 :UInt64;

@@ -9,6 +9,7 @@
 #include <compare>
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "messages/codecs/text/utf8.hpp"
 #include "messages/metrics/replacement.hpp"
 #include "messages/promql/promql.hpp"
@@ -82,14 +83,7 @@ std::string recased(const std::string& given) {
 }
 
 std::string query_escaped(const std::string& text) {
-  std::string out;
-  for (const char c : text) {
-    const bool stays = is_plain_name({&c, 1}) || c == '~';
-    out += stays      ? std::string(1, c)
-           : c == ' ' ? "+"
-                      : fmt::format("%{:02X}", static_cast<uint8_t>(c));
-  }
-  return out;
+  return replaced(url_encoded(text, " "), " ", "+");
 }
 
 /// Below the external URL, which is the console's.

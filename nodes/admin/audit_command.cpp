@@ -51,8 +51,7 @@ std::string tier_hop(Tier tier, const std::string& node) {
 std::string hop_after(const StreamView& stream, const std::string& cursor) {
   if (cursor == spool_cursor) return "collector";
   if (cursor == merge_cursor) return "merger";
-  if (cursor.starts_with(mirror_cursor("")))
-    return "mirror " + cursor.substr(mirror_cursor("").size());
+  if (!mirror_in(cursor).empty()) return "mirror " + mirror_in(cursor);
   return is_group(cursor) ? group_hop(cursor, stream.name.tier == Tier::local) : "";
 }
 

@@ -10,6 +10,7 @@ namespace {
 
 constexpr uint64_t default_shown = 20;
 constexpr uint64_t most_shown = 10'000;
+constexpr uint64_t most_shown_bytes = 4 * mib;
 
 /// One sender's dead letters.
 struct DeadLetterQueue {
@@ -98,13 +99,16 @@ Result<Answer> show(const Stores& stores, const Arguments& arguments) {
   for (const DeadLetterQueue& queue : queues) total += queue.count;
   const uint64_t skip = arguments.number("skip").value_or(0);
   uint64_t to_skip = skip;
+  uint64_t bytes = 0;
   for (DeadLetterQueue& queue : queues) {
     const uint64_t skipped = std::min(to_skip, queue.count);
     to_skip -= skipped;
     queue.first.offset += skipped;
     queue.count -= skipped;
     WEIR_TRY(visit(queue, limit - rows.size(), [&](const Event& event) {
-      Fact body = Fact::of(event.body.substr(0, 64 * kib));
+      if (bytes > most_shown_bytes) return;
+      Fact body = Fact::of(shortened(event.body, 64 * kib));
+      bytes += body.json.size();
       body.text = quote(event.body);
       rows.emplace_back(row_of(queue))
           .show("OFFSET", "offset",

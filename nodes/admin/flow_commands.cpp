@@ -43,8 +43,7 @@ std::string recipient_of(const FlowDeps& node, const CursorName& cursor,
                          const std::map<StreamName, std::string>& spools) {
   if (cursor.name == spool_cursor)
     return spools.contains(cursor.stream) ? spools.at(cursor.stream) : "";
-  if (cursor.name.starts_with(mirror_cursor("")))
-    return cursor.name.substr(mirror_cursor("").size());
+  if (!mirror_in(cursor.name).empty()) return mirror_in(cursor.name);
   const auto homes = node.cluster.homes.get();
   const Home* home = find_home(*homes, cursor.stream.name);
   if (cursor.name == merge_cursor) return home == nullptr ? "" : home->primary;

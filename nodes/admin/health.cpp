@@ -98,7 +98,7 @@ void assess_settings(const HealthDeps& node, Health& health) {
 bool holds_for_nobody(const Ledger& ledger, const Homes& homes) {
   if (ledger.in_use || !ledger.holds || ledger.held == 0) return false;
   if (!is_internal(ledger.cursor) || ledger.cursor.starts_with(handover_cursor_prefix)) return true;
-  if (!ledger.cursor.starts_with(mirror_cursor(""))) return false;
+  if (mirror_in(ledger.cursor).empty()) return false;
   const StreamName stream = StreamName::parse(ledger.stream).value_or(StreamName());
   return find_home(homes, stream.name) == nullptr;
 }

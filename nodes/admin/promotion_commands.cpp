@@ -161,6 +161,7 @@ Result<Row> promote_stream(const PromotionDeps& own, const std::string& stream,
     return fail(Code::invalid, "stream {} has no mirror at site {}; 'homes' lists them",
                 quote(stream), quote(order.to));
   }
+  if (topology->find(*chosen) == nullptr) return fail(topology->no_such_member(*chosen));
   const Member& successor = *topology->find(*chosen);
   if (const auto reached = share(own, successor.name, {}); !reached)
     return fail(reached.error().within("the mirror " + successor.name + " does not answer"));

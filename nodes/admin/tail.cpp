@@ -140,6 +140,7 @@ class TailPage {
   struct Log {
     uint64_t end = 0;  ///< It counts only with `before`.
     std::deque<Tailed> events;
+    uint64_t bytes = 0;
   };
 
   void begin(const Position& tail) {
@@ -163,14 +164,20 @@ class TailPage {
                                    place.offset, event.body.size());
     event.body = shortened(event.body, longest_tailed_body);
     put_json_members(json, event);
-    bytes_ += log.events.emplace_back(Tailed{event.time, json + '}'}).json.size();
-    const auto is_over = [&] {
-      return log.events.size() > request_.limit || bytes_ > largest_tail_bytes;
-    };
-    for (; !log.events.empty() && is_over(); log.events.pop_front()) {
-      skipped_ += request_.after || bytes_ > largest_tail_bytes ? 1 : 0;
-      bytes_ -= log.events.front().json.size();
-    }
+    const size_t bytes = log.events.emplace_back(Tailed{event.time, json + '}'}).json.size();
+    log.bytes += bytes;
+    bytes_ += bytes;
+    if (log.events.size() > request_.limit) drop_oldest(log, request_.after.has_value());
+    const auto bytes_of = [](const auto& entry) { return entry.second.bytes; };
+    while (bytes_ > largest_tail_bytes)
+      drop_oldest(std::ranges::max_element(logs_, {}, bytes_of)->second, true);
+  }
+
+  void drop_oldest(Log& log, bool is_missed) {
+    skipped_ += is_missed ? 1 : 0;
+    log.bytes -= log.events.front().json.size();
+    bytes_ -= log.events.front().json.size();
+    log.events.pop_front();
   }
 
   const TailRequest& request_;

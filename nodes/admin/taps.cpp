@@ -31,18 +31,14 @@ Result<Tapping> Taps::open(const std::string& node, const std::string& path) con
 }
 
 Result<TappedEvents> Taps::take_for_peer(const std::string& path, const Id& id) {
-  constexpr Duration abandoned_after = 10s;
-  const Instant now = runtime_.now();
   const std::lock_guard lock(mutex_);
-  std::erase_if(taps_, [&](const auto& entry) {
-    return entry.first != id && now - entry.second.last_used > abandoned_after;
-  });
+  std::erase_if(taps_, [](const auto& entry) { return entry.second->has_lapsed(); });
   if (!taps_.contains(id)) {
     WEIR_LET(attached, attach(path));
-    taps_[id].tap = attached;
+    taps_[id] = attached;
   }
-  taps_[id].last_used = now;
-  return take_from(*taps_[id].tap);
+  taps_[id]->keep_for(10s);
+  return take_from(*taps_[id]);
 }
 
 Result<std::shared_ptr<Tap>> Taps::attach(const std::string& path) const {

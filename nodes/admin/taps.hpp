@@ -22,11 +22,6 @@ class Taps {
   Result<TappedEvents> take_for_peer(const std::string& path, const Id& id);
 
  private:
-  struct PeerTap {
-    std::shared_ptr<Tap> tap;
-    Instant last_used;
-  };
-
   /// A tap on a pipe sees its queue, and one on a sender its filter chain.
   [[nodiscard]] Result<std::shared_ptr<Tap>> attach(const std::string& path) const;
 
@@ -35,7 +30,7 @@ class Taps {
   CallClient calls_;
   Watched<const Topology> topology_;
   std::mutex mutex_;
-  std::map<Id, PeerTap> taps_;
+  std::map<Id, std::shared_ptr<Tap>> taps_;
 };
 
 }  // namespace weir::admin

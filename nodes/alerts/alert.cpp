@@ -13,7 +13,7 @@ auto* find_alert(List& sorted, const metrics::Labels& labels) {
 }
 
 /// Returns whether it is still worth keeping.
-bool go_on_unfound(Alert& alert, const Rule& rule, const Blindness& may_hide, Timestamp now) {
+bool go_on_unfound(Alert& alert, const Rule& rule, const MayBeHidden& may_hide, Timestamp now) {
   if (alert.resolved_at) return now - *alert.resolved_at <= Alerts::resolved_are_kept;
   const bool is_hidden = may_hide && may_hide(alert.labels);
   if (is_hidden && alert.fired_at) return true;
@@ -25,7 +25,7 @@ bool go_on_unfound(Alert& alert, const Rule& rule, const Blindness& may_hide, Ti
 
 }  // namespace
 
-void Alerts::step(const Rule& rule, std::vector<Alert> found, const Blindness& may_hide,
+void Alerts::step(const Rule& rule, std::vector<Alert> found, const MayBeHidden& may_hide,
                   Timestamp now) {
   std::ranges::sort(found, {}, &Alert::labels);
   for (Alert& alert : found) {

@@ -30,7 +30,7 @@ inline auto fields(Alert& it) {
 
 /// Whether an alert with these labels may be absent from an answer only because the answer is not
 /// whole.
-using Blindness = std::function<bool(const metrics::Labels&)>;
+using MayBeHidden = std::function<bool(const metrics::Labels&)>;
 
 /// One rule's alerts, from pending over firing to resolved.
 class Alerts {
@@ -43,7 +43,7 @@ class Alerts {
   /// Takes what the rule's query has `found`, of which only labels, annotations and values count.
   /// An alert that `may_hide` accepts and that was not found stays as it is; if it is pending, for
   /// a while.
-  void step(const Rule& rule, std::vector<Alert> found, const Blindness& may_hide, Timestamp now);
+  void step(const Rule& rule, std::vector<Alert> found, const MayBeHidden& may_hide, Timestamp now);
 
   /// Adds what another node has seen at the same time. Of two with the same labels, one that has
   /// fired counts.

@@ -1,6 +1,7 @@
 #include "nodes/alerts/evaluation.hpp"
 
 #include "actors/io/http/http_client.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "messages/model/metric.hpp"
 #include "messages/templates/template.hpp"
 
@@ -75,7 +76,7 @@ Labels relabelled(const Labels& labels, const Texts& added, std::vector<metrics:
 
 class Evaluation {
  public:
-  Evaluation(const RuleGroup& group, const Occasion& occasion, const Backend& backend)
+  Evaluation(const RuleGroup& group, const EvaluationContext& occasion, const Backend& backend)
       : group_(group), occasion_(occasion), backend_(backend) {}
 
   void run(const Rule& rule, RuleState& state) {
@@ -211,7 +212,7 @@ class Evaluation {
   }
 
   const RuleGroup& group_;
-  const Occasion& occasion_;
+  const EvaluationContext& occasion_;
   const Backend& backend_;
   Timestamp query_time_ = occasion_.time - group_.query_offset;
   std::set<std::string> unrecorded_ = occasion_.unrecorded;
@@ -231,7 +232,7 @@ std::vector<Labels> mark_stale(std::vector<Series>& series, const std::vector<La
   return present;
 }
 
-GroupState evaluate(const RuleGroup& group, GroupState state, const Occasion& occasion,
+GroupState evaluate(const RuleGroup& group, GroupState state, const EvaluationContext& occasion,
                     const Backend& backend) {
   const Instant start = Instant::clock::now();
   Evaluation evaluation(group, occasion, backend);

@@ -17,7 +17,7 @@ struct Origin {
 struct Reading {
   std::vector<metrics::Series> series;  ///< With one sample each.
   std::string lacks;                    ///< The part of the mesh that it could not see.
-  Blindness may_hide;                   ///< For what it cannot tell though nothing is missing.
+  MayBeHidden may_hide;                 ///< For what it cannot tell though nothing is missing.
 };
 
 /// Where a group's rules read and write. Both may block.
@@ -26,7 +26,7 @@ struct Backend {
   std::function<Result<>(const std::vector<metrics::Series>&)> record;
 };
 
-struct Occasion {
+struct EvaluationContext {
   Timestamp time;
   Origin origin;
   /// Data may still be on its way after a time in which the group was not evaluated.
@@ -39,7 +39,7 @@ inline constexpr Duration longest_outage = 1h;
 
 /// Evaluates each rule once, in order, and ends what the rules that are gone have left. A rule that
 /// fails, or sees a part of the mesh, resolves no alert and records no sample.
-GroupState evaluate(const RuleGroup& group, GroupState state, const Occasion& occasion,
+GroupState evaluate(const RuleGroup& group, GroupState state, const EvaluationContext& occasion,
                     const Backend& backend);
 
 /// Sorts `series`, and adds a stale marker for each of `before` that it lacks. Returns the labels

@@ -34,7 +34,7 @@ JobOutcome Evaluator::run(const Job& job) const {
     return reading;
   };
   const auto store = [&](const auto& series) { return record(group.tenant, series, {}); };
-  Occasion occasion = job.occasion;
+  EvaluationContext occasion = job.occasion;
   occasion.unrecorded = unrecorded(group.tenant, occasion.time);
   JobOutcome outcome{evaluate(group, job.state, occasion, {read, store})};
   note_recordings(group, outcome.state);

@@ -15,8 +15,8 @@ GroupState inherit(std::vector<Copy> copies, const std::string& node) {
     state.term = std::max(state.term, copy.state.term);
     if (!copy.is_unmerged) continue;
     for (const auto& [id, rule] : copy.state.rules) state.rules[id].alerts.merge(rule.alerts);
-    for (const Parcel& parcel : copy.state.unsent) {
-      if (std::ranges::count(state.unsent, parcel.payload, &Parcel::payload) == 0)
+    for (const UnsentEvents& parcel : copy.state.unsent) {
+      if (std::ranges::count(state.unsent, parcel.payload, &UnsentEvents::payload) == 0)
         state.unsent.push_back(parcel);
     }
   }

@@ -22,13 +22,15 @@ inline auto fields(RuleState& it) {
 }
 
 /// Events for `_alerts`. They are numbered, so that the stream takes them once.
-struct Parcel {
+struct UnsentEvents {
   Id producer;
   uint64_t first_sequence = 0;
   std::string payload;
 };
 
-inline auto fields(Parcel& it) { return std::tie(it.producer, it.first_sequence, it.payload); }
+inline auto fields(UnsentEvents& it) {
+  return std::tie(it.producer, it.first_sequence, it.payload);
+}
 
 struct GroupState {
   /// Whether another node would miss anything without it.
@@ -42,7 +44,7 @@ struct GroupState {
   Timestamp evaluated_at;
   Duration took{};
   std::map<std::string, RuleState> rules;  ///< By their ids.
-  std::vector<Parcel> unsent;
+  std::vector<UnsentEvents> unsent;
 };
 
 inline auto fields(GroupState& it) {

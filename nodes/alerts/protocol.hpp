@@ -3,7 +3,7 @@
 #include "actors/runtime/call_client.hpp"
 #include "nodes/alerts/group_state.hpp"
 
-/// What nodes ask of each other about rules. Groups go by their keys. A 0.1 node serves none of it.
+/// What nodes ask of each other about rules. Groups go by their keys.
 namespace weir::alerts {
 
 /// A node's word that it can evaluate a group.

@@ -14,9 +14,9 @@ constexpr Duration longest_settling = 2min;
 constexpr uint64_t most_unsent_bytes = 16 * mib;
 
 /// Returns how many events it has dropped.
-uint64_t make_room(std::vector<Parcel>& unsent) {
+uint64_t make_room(std::vector<UnsentEvents>& unsent) {
   uint64_t bytes = 0;
-  for (const Parcel& parcel : unsent) bytes += parcel.payload.size();
+  for (const UnsentEvents& parcel : unsent) bytes += parcel.payload.size();
   uint64_t dropped = 0;
   for (; bytes > most_unsent_bytes; unsent.erase(unsent.begin())) {
     bytes -= unsent.front().payload.size();
@@ -152,7 +152,7 @@ void Shift::share(GroupState next, Task then, bool is_retry) {
 }
 
 void Shift::append() {
-  const Parcel& parcel = copy_.state.unsent.front();
+  const UnsentEvents& parcel = copy_.state.unsent.front();
   const PayloadPtr events = Payload::parse(parcel.payload).value();
   const std::array run{
       Run{parcel.producer, parcel.first_sequence, events->count(), events->count()}};

@@ -29,7 +29,7 @@ struct Settings {
 struct Job {
   GroupPtr group;
   GroupState state;
-  Occasion occasion;
+  EvaluationContext occasion;
   std::shared_ptr<OwnMetrics> own;  ///< For Weir's own group.
   bool stores_own_metrics = false;
 };

@@ -20,8 +20,11 @@ void describe(const Config& config, Profile& profile) {
   profile.pipes = map_each(config.pipes, &PipeConfig::name);
   profile.queues.clear();
   profile.apm_copies = 0;
+  profile.apm_unmerged.clear();
   for (const PipeConfig& pipe : config.pipes) {
     profile.apm_copies = std::max(profile.apm_copies, pipe.apm_copies);
+    if (pipe.apm_copies > 0 && pipe.in_place && !config.transport.merges.contains(pipe.queue.name))
+      profile.apm_unmerged.push_back(pipe.queue.name);
     const bool stays = !pipe.in_place && !config.streams.at(pipe.queue.name).listed;
     if (stays && !contains(profile.queues, pipe.queue.name))
       profile.queues.push_back(pipe.queue.name);
@@ -73,8 +76,7 @@ Result<std::unique_ptr<Engine>> Engine::open(Runtime& runtime, std::shared_ptr<K
                                              std::shared_ptr<KeyValueStore> apm_disk,
                                              const Config& config, MeshSetup mesh, Reactor* reactor,
                                              std::string data_directory, size_t ingest_workers) {
-  streams::Settings settings{.site = mesh.self.site,
-                             .recent_bytes = MemoryPlan(config.limits.memory_bytes).recent_bytes,
+  streams::Settings settings{.recent_bytes = MemoryPlan(config.limits.memory_bytes).recent_bytes,
                              .reserve_bytes = config.limits.disk_reserve_bytes,
                              .dedup_horizon = config.limits.dedup_horizon,
                              .max_streams = config.limits.max_streams,

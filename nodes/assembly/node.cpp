@@ -22,6 +22,7 @@
 #include "actors/runtime/vitals.hpp"
 #include "config/schema.hpp"
 #include "messages/base/log.hpp"
+#include "messages/base/processors.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/admin/blocking_calls.hpp"
 #include "nodes/assembly/frontend.hpp"
@@ -37,8 +38,8 @@ namespace {
 constexpr Duration stop_timeout = 1s;
 
 /// More than a small machine has cores, so that an actor with a long turn leaves room for the rest.
-size_t actor_threads() { return std::clamp(std::thread::hardware_concurrency(), 4U, 64U); }
-size_t socket_threads() { return std::clamp(std::thread::hardware_concurrency() / 2, 2U, 16U); }
+size_t actor_threads() { return std::clamp(processors(), 4U, 64U); }
+size_t socket_threads() { return std::clamp(processors() / 2, 2U, 16U); }
 
 /// Loading a hundred libraries, and then starting, touches much code that never runs again. What is
 /// needed comes back from the page cache.
@@ -210,11 +211,10 @@ class Node final : public NodeHost {
     RocksSettings for_apm{directory_->path() + "/apm", memory.memtable_bytes};
     // That store is opened when it is first used.
     for_apm.on_repair = [this](const std::string&) { engine_->apm().store()->note_repair(); };
-    WEIR_LET(
-        engine,
-        Engine::open(*runtime_, make_rocks_store({directory_->path(), memory.memtable_bytes}),
-                     make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
-                     directory_->path(), std::clamp(std::thread::hardware_concurrency(), 2U, 16U)));
+    WEIR_LET(engine,
+             Engine::open(*runtime_, make_rocks_store({directory_->path(), memory.memtable_bytes}),
+                          make_rocks_store(std::move(for_apm)), *config, mesh, &reactor_,
+                          directory_->path(), std::clamp(processors(), 2U, 16U)));
     engine_ = std::move(engine);
     WEIR_TRY(check_joins_its_mesh(engine_->state(), *config));
     frontend_.emplace(*runtime_, *engine_, config_);

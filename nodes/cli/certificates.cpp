@@ -11,7 +11,7 @@
 #include "messages/base/tls.hpp"
 #include "messages/base/units.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 
 namespace weir::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "config/schema.hpp"
 #include "messages/base/text.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "nodes/cli/usage.hpp"
 
 namespace weir::cli {

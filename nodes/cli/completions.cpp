@@ -7,7 +7,7 @@
 #include "messages/base/text.hpp"
 #include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "nodes/cli/usage.hpp"
 #include "nodes/query/apm/request.hpp"
 
@@ -83,7 +83,7 @@ Words values_of(const std::string& placeholder, const Typed& typed) {
       {"SHELL", {"bash", "zsh", "fish"}},
       {"START", {"earliest", "latest"}},
       {"TIER", {"local", "merged", "mirror"}},
-      {"TOOL", {"satellite"}}};
+      {"TOOL", {"fluent-bit", "prometheus", "satellite"}}};
   if (fixed.contains(placeholder)) return fixed.at(placeholder);
   if (!contains(Words{"produce", "consume", "shell"}, typed.command->name)) return {};
   if (placeholder != "STREAM" && placeholder != "COMMAND") return {};

@@ -9,7 +9,7 @@
 #include "messages/base/lookup.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 
 namespace weir::cli {
 namespace {

@@ -12,7 +12,7 @@
 #include "messages/base/text.hpp"
 #include "messages/model/control/bus_state.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "nodes/client/bus_client.hpp"
 #include "nodes/client/connection.hpp"
 

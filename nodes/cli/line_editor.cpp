@@ -9,7 +9,7 @@
 
 #include "messages/base/file.hpp"
 #include "messages/base/text.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 
 namespace weir::cli {
 namespace {

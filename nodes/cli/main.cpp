@@ -6,7 +6,7 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/text/lines.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "nodes/cli/usage.hpp"
 
 namespace weir::cli {

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "nodes/cli/usage.hpp"
 
 namespace weir::cli {

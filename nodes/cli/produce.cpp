@@ -8,7 +8,7 @@
 
 #include "messages/codecs/text/lines.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 
 namespace weir::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "messages/base/text.hpp"
 #include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "nodes/query/apm/query_runner.hpp"
 
 namespace weir::cli {

@@ -11,8 +11,8 @@
 #include "messages/codecs/text/lines.hpp"
 #include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
 #include "nodes/cli/line_editor.hpp"
+#include "nodes/cli/terminal.hpp"
 
 namespace weir::cli {
 namespace {

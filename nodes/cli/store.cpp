@@ -5,7 +5,7 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/document.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "persistence/streams/stopped_store.hpp"
 
 namespace weir::cli {

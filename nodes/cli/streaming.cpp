@@ -7,7 +7,7 @@
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/native.hpp"
 #include "nodes/cli/admin_session.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 #include "nodes/client/bus_client.hpp"
 
 namespace weir::cli {

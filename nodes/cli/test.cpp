@@ -8,7 +8,7 @@
 #include "nodes/assembly/filter_plan.hpp"
 #include "nodes/assembly/plugin_table.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 
 namespace weir::cli {
 namespace {

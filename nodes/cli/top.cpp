@@ -10,7 +10,7 @@
 #include "messages/base/text.hpp"
 #include "nodes/cli/admin_session.hpp"
 #include "nodes/cli/commands.hpp"
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 
 namespace weir::cli {
 namespace {

@@ -90,14 +90,12 @@ Connection::Connection(kj::AsyncIoContext& io, Address address, kj::Own<kj::Asyn
       node_(bootstrap(rpc_).castAs<schema::Node>()) {}
 
 Result<std::unique_ptr<Connection>> Connection::dial(kj::AsyncIoContext& io, const Address& address,
-                                                     const Credentials& credentials,
-                                                     kj::Promise<void> cancel) {
-  return start_dial(io, address, credentials, std::move(cancel)).wait(io.waitScope);
+                                                     const Credentials& credentials) {
+  return start_dial(io, address, credentials).wait(io.waitScope);
 }
 
 kj::Promise<Result<std::unique_ptr<Connection>>> Connection::start_dial(
-    kj::AsyncIoContext& io, const Address& address, const Credentials& credentials,
-    kj::Promise<void> cancel) {
+    kj::AsyncIoContext& io, const Address& address, const Credentials& credentials) {
   struct Progress {
     std::unique_ptr<Connection> connection;
     std::optional<Result<>> admitted;
@@ -120,18 +118,17 @@ kj::Promise<Result<std::unique_ptr<Connection>>> Connection::start_dial(
     if (admitted && *admitted) return std::move(connection);
     if (admitted) return fail(admitted->error().within(address.text()));
     // By its text, since a node's refusal has the same type as a closed socket: DISCONNECTED.
-    const bool is_turned_away =
-        !outcome && outcome.error().message.ends_with(wire::connections_at_limit);
+    const bool is_turned_away = outcome.error().message.ends_with(wire::connections_at_limit);
     if (connection && !is_turned_away) {
       return fail(Code::unavailable, "{} does not answer as a Weir node's RPC port{}",
                   address.text(),
                   credentials.tls ? "" : "; if it uses TLS, give its authority (--ca)");
     }
-    const std::string cause = outcome ? "cancelled" : outcome.error().message;
+    const std::string& cause = outcome.error().message;
     return fail(cause.starts_with(untrusted_certificate) ? Code::denied : Code::unavailable,
                 fmt::format("cannot connect to {}: {}", address.text(), cause));
   };
-  return within(io, greeted.exclusiveJoin(std::move(cancel)), dial_timeout)
+  return within(io, std::move(greeted), dial_timeout)
       .then(std::move(conclude))
       .attach(std::move(progress));
 }
@@ -153,12 +150,12 @@ Result<uint16_t> Connection::ask_cluster_port(kj::AsyncIoContext& io, const Addr
   return fail(connection ? Code::denied : Code::unavailable, outcome.error().message);
 }
 
-Result<> Connection::await(kj::Promise<void> promise, Duration timeout) {
-  return within(io_, std::move(promise), timeout)
-      .wait(io_.waitScope)
-      .map_error([&](const weir::Error& error) {
-        return error.within("lost the connection to " + address_.text());
-      });
+kj::Promise<Result<>> Connection::watch(kj::Promise<void> promise, Duration timeout) {
+  return within(io_, std::move(promise), timeout).then([this](const Result<>& outcome) {
+    return outcome.map_error([&](const weir::Error& error) {
+      return error.within("lost the connection to " + address_.text());
+    });
+  });
 }
 
 RetryPlan::RetryPlan(ConnectionOptions options) : options_(std::move(options)) {

@@ -39,20 +39,17 @@ struct Credentials {
   std::optional<TlsContext> tls;
 };
 
-/// A connection to one node, used in blocking style on the thread of its event loop.
+/// A connection to one node, used on the thread of its event loop.
 class Connection {
  public:
   /// A node that is silent for this long with a call outstanding is taken to be gone.
   static constexpr Duration silence_limit = 15s;
 
-  /// Gives up early if `cancel` resolves.
   static Result<std::unique_ptr<Connection>> dial(kj::AsyncIoContext& io, const Address& address,
-                                                  const Credentials& credentials,
-                                                  kj::Promise<void> cancel = kj::NEVER_DONE);
+                                                  const Credentials& credentials);
   /// The same without blocking. The arguments must outlive the promise.
   static kj::Promise<Result<std::unique_ptr<Connection>>> start_dial(
-      kj::AsyncIoContext& io, const Address& address, const Credentials& credentials,
-      kj::Promise<void> cancel = kj::NEVER_DONE);
+      kj::AsyncIoContext& io, const Address& address, const Credentials& credentials);
 
   /// Shows no token and checks no certificate. `Code::denied` if something listens and does not
   /// say.
@@ -64,8 +61,11 @@ class Connection {
   [[nodiscard]] schema::Node::Client& node() { return node_; }
   [[nodiscard]] uint64_t max_event_bytes() const { return max_event_bytes_; }
 
-  /// Waits for `promise`. A broken connection or a timeout is `Code::unavailable`.
-  Result<> await(kj::Promise<void> promise, Duration timeout = silence_limit);
+  /// What becomes of `promise`. A broken connection or a timeout is `Code::unavailable`.
+  kj::Promise<Result<>> watch(kj::Promise<void> promise, Duration timeout);
+  Result<> await(kj::Promise<void> promise, Duration timeout = silence_limit) {
+    return watch(std::move(promise), timeout).wait(io_.waitScope);
+  }
 
   /// Sends a request and waits for its results, which may hold a refusal.
   template <class Parameters, class Results>

@@ -11,6 +11,7 @@
 #include <random>
 #include <thread>
 
+#include "messages/base/processors.hpp"
 #include "messages/base/random.hpp"
 #include "nodes/client/tree.hpp"
 
@@ -72,7 +73,7 @@ double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC
 std::vector<Figure> process_figures(double cpu_share) {
   const struct mallinfo2 heap = ::mallinfo2();
   std::vector<Figure> figures{
-      {"cpu", "percent", 100 * cpu_share / std::max(1U, std::thread::hardware_concurrency())},
+      {"cpu", "percent", 100 * cpu_share / processors()},
       {"heap", "used_bytes", static_cast<double>(heap.uordblks + heap.hblkhd)}};
   std::ifstream status("/proc/self/status");
   double number = 0;

@@ -5,6 +5,7 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/text/binary_text.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir::http {
 namespace {
@@ -79,17 +80,6 @@ Result<std::vector<std::string>> command_for(const ApiCall& call) {
 }
 
 }  // namespace
-
-Parameters parameters_of(std::string_view query) {
-  Parameters parameters;
-  for (const std::string& pair : split(query, '&')) {
-    const size_t equals = std::min(pair.find('='), pair.size());
-    if (pair.empty()) continue;
-    parameters.emplace_back(url_decoded(pair.substr(0, equals), true),
-                            url_decoded(pair.substr(std::min(equals + 1, pair.size())), true));
-  }
-  return parameters;
-}
 
 std::vector<std::string> values_given(const Parameters& parameters, std::string_view name) {
   std::vector<std::string> values;

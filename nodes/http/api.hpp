@@ -9,7 +9,6 @@ inline constexpr const char* json_type = "application/json";
 
 using apm::Parameters;
 
-Parameters parameters_of(std::string_view query);
 /// Those that are not empty.
 std::vector<std::string> values_given(const Parameters& parameters, std::string_view name);
 /// The first of those, or nothing.

@@ -4,6 +4,7 @@
 
 #include "actors/store/stores.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "nodes/http/api.hpp"
 #include "nodes/http/console.hpp"
 #include "nodes/http/logsql/routes.hpp"

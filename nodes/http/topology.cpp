@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "nodes/http/api.hpp"
 
 namespace weir::http {

@@ -1,4 +1,5 @@
 #include "actors/io/http/http_client.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "nodes/http/api.hpp"
 #include "nodes/query/jaeger/jaeger.hpp"
 #include "nodes/query/traces/trace_runner.hpp"

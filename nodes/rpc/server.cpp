@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "actors/io/acceptor.hpp"
+#include "messages/base/processors.hpp"
 #include "nodes/client/tls_stream.hpp"
 #include "nodes/rpc/services.hpp"
 
@@ -144,7 +145,7 @@ class Server::Acceptor {
   Probe& probe_ = settings_.publishers.probe();
   InboundMemory inbound_{Credit(settings_.runtime.memory().intake.limit())};
   Credit connections_{most_connections, 0};
-  const size_t most_loops_ = std::max(least_loops, std::thread::hardware_concurrency());
+  const size_t most_loops_ = std::max(least_loops, processors());
   const std::shared_ptr<Loop> first_ = std::make_shared<Loop>(probe_);
   std::vector<LoopLoad> loops_{{first_, connections_.window(most_connections)}};
   std::optional<SocketAcceptor> port_;

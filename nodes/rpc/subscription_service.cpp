@@ -133,7 +133,7 @@ class SubscriptionService final : public schema::Subscription::Server {
     out.setFirst(entry.first);
     out.setEnd(entry.end);
     out.setEpoch(entry.epoch);
-    if (!entry.batch) return entry.gap == GapCause::expired ? out.setExpired() : out.setDamaged();
+    if (!entry.batch) return entry.is_purged() ? out.setExpired() : out.setDamaged();
     if (!plan_.unpack) return out.setBatch(wire::data(entry.batch->bytes()));
     const auto events = entry.inflate();
     if (!events) return out.setDamaged();

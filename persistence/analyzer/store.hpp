@@ -169,7 +169,7 @@ class Store {
 
   /// Whether an outside store gets it.
   [[nodiscard]] bool leaves(Dataset dataset) const;
-  [[nodiscard]] bool rows_leave() const { return !settings_.reports_go_to.empty(); }
+  [[nodiscard]] bool exports_rows() const { return !settings_.reports_go_to.empty(); }
   /// Purges what is due, and then the oldest until `wanted_bytes` of the disk should be free.
   Result<> purge(Timestamp now, uint64_t wanted_bytes);
   std::optional<Purgeable> first_volume(Dataset dataset, Timestamp now);

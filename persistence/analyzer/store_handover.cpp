@@ -54,7 +54,7 @@ Result<Store::Outgoing> Store::outgoing(bool cuts, Timestamp now) {
       const Volumes& volumes = datasets_.at(i);
       const bool is_exported = leaves(static_cast<Dataset>(i));
       WEIR_LET(first, volumes.read_from(writes, is_exported ? volumes.sent : 0));
-      const bool becomes_rows = static_cast<Dataset>(i) == Dataset::logs && rows_leave();
+      const bool becomes_rows = static_cast<Dataset>(i) == Dataset::logs && exports_rows();
       if (first)
         (is_exported || becomes_rows ? outgoing.is_exporting : outgoing.has_history) = true;
     }
@@ -62,7 +62,7 @@ Result<Store::Outgoing> Store::outgoing(bool cuts, Timestamp now) {
       const Volumes& volumes = volumes_of(dataset_of(signal));
       if (volumes.first_unindexed(0) < volumes.end() ||
           contains(map_each(parts_of(signal).list(), &search::PartInfo::sent), Timestamp()))
-        (rows_leave() ? outgoing.is_exporting : outgoing.has_history) = true;
+        (exports_rows() ? outgoing.is_exporting : outgoing.has_history) = true;
     }
     // Weir's own metrics move too, but keep no node from leaving.
     const bool has_metrics = metrics_.has_samples_in_head() || !metrics_.parts.list().empty();
@@ -92,7 +92,7 @@ Result<Piece> Store::cut_piece(WriteSet& writes, Timestamp now) {
   if (settings_.reports_go_to.empty()) WEIR_TRY(writes.scan(key_of(Record::figures), take_block));
   WEIR_TRY(block);
   for (const Signal signal : {Signal::logs, Signal::spans, Signal::metrics}) {
-    const bool moves = signal == Signal::metrics || !rows_leave();
+    const bool moves = signal == Signal::metrics || !exports_rows();
     for (Parts& parts = parts_of(signal); moves && !parts.list().empty() && bytes < piece_bytes;
          parts.drop_first(writes)) {
       WEIR_LET(part, parts.read(writes, parts.list().front()));

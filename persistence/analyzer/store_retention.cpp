@@ -41,7 +41,7 @@ std::optional<Store::Purgeable> Store::first_volume(Dataset dataset, Timestamp n
   const Volume volume = volumes.list().front();
   const bool awaits_index = dataset != Dataset::business && volumes.first_unindexed(0) < volume.end;
   if ((leaves(dataset) && volumes.sent < volume.end) ||
-      (awaits_index && (leaves(dataset) || rows_leave())))
+      (awaits_index && (leaves(dataset) || exports_rows())))
     return std::nullopt;
   const bool is_due = leaves(dataset) || now - volume.written > settings_.limits.datasets.at(
                                                                     static_cast<size_t>(dataset));
@@ -57,13 +57,13 @@ std::optional<Store::Purgeable> Store::first_part(Signal signal, Timestamp now) 
   Parts& parts = parts_of(signal);
   if (parts.list().empty()) return std::nullopt;
   const search::PartInfo part = parts.list().front();
-  if (rows_leave() && part.sent == Timestamp()) return std::nullopt;
+  if (exports_rows() && part.sent == Timestamp()) return std::nullopt;
   const Duration retention = settings_.limits.datasets.at(static_cast<size_t>(dataset_of(signal)));
   const bool is_due =
-      rows_leave() ? now - part.sent > tailing_time : now - part.written > retention;
+      exports_rows() ? now - part.sent > tailing_time : now - part.written > retention;
   return Purgeable{part.written, is_due, [=, this, &parts](WriteSet& writes) {
                      parts.drop_first(writes);
-                     if (is_due || rows_leave()) return;
+                     if (is_due || exports_rows()) return;
                      Volumes& volumes = volumes_of(dataset_of(signal));
                      volumes.note_purged_early(std::min(part.latest, part.written));
                      volumes.save(writes);

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "messages/base/processors.hpp"
 #include "persistence/analyzer/store.hpp"
 #include "persistence/search/scanner.hpp"
 
@@ -120,7 +121,7 @@ Result<Found> Store::search(const Search& search, const logsql::Plan& plan, Budg
       const QueryResult said = caveats(dataset_of(signal), plan.start(), now);
       found.purged_until = said.purged_until;
       if (!said.warning.empty()) found.warnings.push_back(said.warning);
-      if (rows_leave() && parts_of(signal).has_dropped(search.after.value_or(0), plan.start()))
+      if (exports_rows() && parts_of(signal).has_dropped(search.after.value_or(0), plan.start()))
         found.warnings.emplace_back("a tail leaves out older rows that only ClickHouse has");
       return {};
     }));
@@ -135,7 +136,7 @@ Result<Found> Store::search(const Search& search, const logsql::Plan& plan, Budg
   lock.unlock();
   // A tail that is up to date has no use for it.
   if (search.after != found.position) readers.push_back(search::PartReader::of(newest));
-  const unsigned threads = disk_->is_concurrent() ? std::thread::hardware_concurrency() : 0;
+  const unsigned threads = disk_->is_concurrent() ? processors() : 0;
   WEIR_LET(scanned, search::scan(std::move(readers), search, plan, budget, threads));
   found.rows = std::move(scanned.rows);
   std::ranges::move(scanned.warnings, std::back_inserter(found.warnings));

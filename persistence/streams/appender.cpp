@@ -101,8 +101,7 @@ Result<> Appender::store(Log& log, const Append& request, Timestamp now) {
 
 Result<> Appender::append_copy(Log& log, const Entry& entry, Timestamp now) {
   const uint64_t tail = log.record().tail;
-  const bool purged = !entry.batch && entry.gap == GapCause::expired;
-  if (entry.end <= tail || (entry.first != tail && !purged)) return {};
+  if (entry.end <= tail || (entry.first != tail && !entry.is_purged())) return {};
   if (entry.batch) {
     WEIR_TRY(retention_.check_disk_room(entry.batch->bytes().size()));
     WEIR_TRY(journal_.checked(

@@ -126,6 +126,37 @@ Result<> Deduplicator::inherit(uint32_t stream, uint32_t other) {
   return {};
 }
 
+Result<ProducerPage> Deduplicator::page(uint32_t stream, const std::string& name) {
+  constexpr size_t page_bytes = 1 * mib;
+  const std::string gap_end = name.substr(0, sizeof(uint64_t));
+  ProducerPage page{name};
+  size_t bytes = 0;
+  const auto add = [&](std::string_view key, std::string_view value) {
+    if (bytes < page_bytes) {
+      page.records.emplace(keys::name_in(key), value);
+      bytes += key.size() + value.size();
+    } else {
+      page.next = gap_end + std::string(keys::name_in(key));
+    }
+    return page.next.empty();
+  };
+  WEIR_TRY(disk_.scan(records_space,
+                      keys::record(keys::Record::producer, stream, name.substr(gap_end.size())),
+                      keys::record(keys::Record::producer, stream + 1), add));
+  return page;
+}
+
+Result<> Deduplicator::note(uint32_t stream, const ProducerPage& page, Timestamp now) {
+  for (const auto& [name, stored] : page.records) {
+    const Id producer = keys::producer_in(keys::record(keys::Record::producer, stream, name));
+    WEIR_LET(record, heard_from(stream, producer, now));
+    // The other node's damage must not count as this disk's.
+    const ProducerRecord theirs = decode_producer(stored).value_or(ProducerRecord());
+    for (const Range& range : theirs.sequences.ranges()) record->sequences.insert(range);
+  }
+  return {};
+}
+
 Result<bool> Deduplicator::has_all(uint32_t stream, const Batch& batch) {
   trim();
   for (const Run& run : batch.header().runs) {

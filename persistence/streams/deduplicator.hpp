@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "messages/protocols/store_requests.hpp"
 #include "persistence/streams/record_cache.hpp"
 
 namespace weir::streams {
@@ -34,6 +35,10 @@ class Deduplicator : public RecordCache<ProducerRecord> {
   /// Makes the records of the log `other` count as the stream's. There may be millions, so they
   /// stay where they are, and are looked up with the stream's own.
   Result<> inherit(uint32_t stream, uint32_t other);
+
+  /// The stored records of the page with that name.
+  Result<ProducerPage> page(uint32_t stream, const std::string& name);
+  Result<> note(uint32_t stream, const ProducerPage& page, Timestamp now);
 
   /// Whether `admit` would leave nothing of the batch.
   Result<bool> has_all(uint32_t stream, const Batch& batch);

@@ -101,7 +101,7 @@ Log* Journal::find_log(const StreamName& stream, const Id& id) const {
 
 Log& Journal::create_log(const StreamName& stream, Id id) {
   const uint32_t number = logs_.empty() ? state_mark + 1 : logs_.rbegin()->first + 1;
-  const LogRecord record{number, stream, settings_.site, partition_after(partitions(stream)), id};
+  const LogRecord record{number, stream, partition_after(partitions(stream)), id};
   Log& log = logs_.emplace(number, Log(*disk_, staged_, record, {}, settings_.mends)).first->second;
   log.start_epoch();
   streams_[stream].push_back(&log);

@@ -18,7 +18,6 @@
 namespace weir::streams {
 
 struct Settings {
-  std::string site;
   uint64_t recent_bytes = 8 * mib;
 
   /// Input is refused below this much free disk, which leaves room to drain and to recover.

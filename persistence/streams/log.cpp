@@ -315,6 +315,7 @@ void Log::renew(Id id) {
   record_.start = record_.head = record_.tail;
   record_.head_bytes = record_.tail_bytes;
   record_.losses.clear();
+  record_.next_producer_page.clear();
   record_.commit_mark = no_commit_mark;
   start_epoch();
   for (const auto& [name, cursor] : cursors_)

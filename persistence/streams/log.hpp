@@ -78,6 +78,7 @@ class Log {
   /// Becomes a new, empty log, whose offsets go on where these ended.
   void renew(Id id);
   void rename(StreamName stream, uint32_t partition);
+  void set_next_producer_page(std::string page) { change().next_producer_page = std::move(page); }
   void count_unstored(uint64_t filtered, uint64_t duplicates);
   void put_cursor(const std::string& name, const Cursor& cursor);
   void remove_cursor(const std::string& name);

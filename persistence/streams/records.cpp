@@ -28,7 +28,6 @@ std::string encode(const LogRecord& log) {
     out.setTenant(log.stream.tenant);
     out.setStream(log.stream.name);
     out.setTier(static_cast<uint8_t>(log.stream.tier));
-    out.setSite(log.site);
     out.setPartition(log.partition);
     out.setIdHigh(log.id.high);
     out.setIdLow(log.id.low);
@@ -54,6 +53,7 @@ std::string encode(const LogRecord& log) {
     write_ranges(out.initHoles(wire::size_of(log.holes)), log.holes);
     out.setMended(log.mended);
     out.setMendedEnd(log.mended_end);
+    out.setNextProducerPage(wire::data(log.next_producer_page));
   });
 }
 
@@ -64,7 +64,6 @@ Result<LogRecord> decode_log(std::string_view bytes) {
     if (epochs.empty()) return fail(Code::damaged, "a log has no epoch");
     return LogRecord{.number = in.getNumber(),
                      .stream = {in.getStream(), in.getTenant(), static_cast<Tier>(in.getTier())},
-                     .site = in.getSite(),
                      .partition = in.getPartition(),
                      .id = {in.getIdHigh(), in.getIdLow()},
                      .epochs = std::move(epochs),
@@ -84,7 +83,8 @@ Result<LogRecord> decode_log(std::string_view bytes) {
                      .truncations = in.getTruncations(),
                      .holes = read_ranges(in.getHoles()),
                      .mended = in.getMended(),
-                     .mended_end = in.getMendedEnd()};
+                     .mended_end = in.getMendedEnd(),
+                     .next_producer_page = std::string(wire::view(in.getNextProducerPage()))};
   });
 }
 

@@ -18,7 +18,6 @@ namespace weir::streams {
 struct LogRecord {
   uint32_t number = 0;
   StreamName stream;
-  std::string site;
   uint32_t partition = 0;
   Id id;
   std::vector<Epoch> epochs;
@@ -39,6 +38,7 @@ struct LogRecord {
   Ranges holes;
   uint64_t mended = 0;
   uint64_t mended_end = 0;
+  std::string next_producer_page;
 };
 
 /// The sequence numbers seen from one producer. A set of ranges and not a high-water mark, because

@@ -76,7 +76,7 @@ Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, Staged& staged
              log.reconcile(mark == marks.end() ? std::nullopt : std::optional(mark->second)));
     // Damage may have undone their removal, and they would hold events for ever.
     log.remove_cursors([&](const std::string& name, const Cursor& /*cursor*/) {
-      return log.record().stream.tier != Tier::merged && name.starts_with(mirror_cursor(""));
+      return log.record().stream.tier != Tier::merged && !mirror_in(name).empty();
     });
     // A mirror writes nothing of its own.
     if ((amiss || !clean) && log.record().stream.tier != Tier::mirror)

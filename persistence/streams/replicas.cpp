@@ -13,7 +13,7 @@ StreamName in_tier(const StreamName& stream, Tier tier) {
 }
 
 bool is_mirror_cursor(const std::string& name, const Cursor& /*cursor*/) {
-  return name.starts_with(mirror_cursor(""));
+  return !mirror_in(name).empty();
 }
 
 /// A group's cursor once another copy's is merged into it; nothing if it stays as it is. A reset
@@ -94,7 +94,8 @@ Result<StreamState> Replicas::state(const StreamName& stream) {
                           log->record().epochs,
                           log->cursors(),
                           {},
-                          log->record().commit_mark});
+                          log->record().commit_mark,
+                          log->record().next_producer_page});
     WEIR_TRY(journal_.checked(journal_.audit().read(log->record().id, stream.tier, audited_repeats,
                                                     INT64_MIN, found.logs.back().repeats)));
   }
@@ -148,9 +149,20 @@ Result<StreamState> Replicas::become_mirror(const StreamName& mirror,
 
 Result<StreamState> Replicas::sync_mirror(const CursorName& name, const StreamState& mirror,
                                           Timestamp now) {
+  if (name.stream.tier == Tier::merged && !cursors_.find(name).partitions.empty())
+    WEIR_TRY(follow_mirror(name, mirror, now));
   WEIR_LET(own, state(name.stream));
-  if (name.stream.tier != Tier::merged || cursors_.find(name).partitions.empty())
+  if (own.logs.empty() || mirror.logs.empty() || mirror.logs.front().next_producer_page.empty())
     return std::move(own);
+  const uint32_t number = journal_.partitions(name.stream).front()->record().number;
+  WEIR_LET(page, journal_.checked(
+                     journal_.producers().page(number, mirror.logs.front().next_producer_page)));
+  own.producers = std::move(page);
+  return std::move(own);
+}
+
+Result<> Replicas::follow_mirror(const CursorName& name, const StreamState& mirror, Timestamp now) {
+  WEIR_LET(own, state(name.stream));
   const StreamState::LogState& log = own.logs.front();
   const uint64_t common = mirror.logs.empty() ? 0 : common_end(mirror.logs.front(), own);
   // The cursors of a copy that has diverged tell of other events. It holds nothing, since the
@@ -158,8 +170,7 @@ Result<StreamState> Replicas::sync_mirror(const CursorName& name, const StreamSt
   const bool diverged = !mirror.logs.empty() && common < mirror.logs.front().tail;
   WEIR_TRY(cursors_.place(name, diverged ? CursorMode::follow : CursorMode::hold,
                           {{0, log.id, UINT64_MAX, std::max(common, log.head)}}));
-  if (!diverged) WEIR_TRY(merge_state(name.stream, mirror, now));
-  return state(name.stream);
+  return diverged ? Result<>() : merge_state(name.stream, mirror, now);
 }
 
 bool Replicas::follow_commit_mark(const StreamName& mirror, const Position& synced, uint64_t mark) {
@@ -225,6 +236,7 @@ Result<> Replicas::replicate(const StreamName& mirror, const Chunk& chunk, Times
   for (const Entry& entry : chunk.entries) {
     if (entry.batch) WEIR_TRY(retention_.make_room(mirror, entry.batch->bytes().size()));
     WEIR_TRY(appender_.append_copy(*log, entry, now));
+    if (entry.is_purged()) log->set_next_producer_page(big_endian(entry.end));
   }
   return {};
 }
@@ -244,6 +256,11 @@ Result<> Replicas::merge_state(const StreamName& stream, const StreamState& thei
     }
     if (stream.tier != Tier::mirror || log->tail() < other.tail) continue;
     journal_.put_checkpoints(*log, theirs.checkpoints);
+    const ProducerPage& page = theirs.producers;
+    if (page.name.empty() || page.name != log->record().next_producer_page) continue;
+    WEIR_TRY(journal_.checked(journal_.producers().note(log->record().number, page, now)));
+    log->set_next_producer_page(page.next);
+    journal_.require_sync();
   }
   return {};
 }

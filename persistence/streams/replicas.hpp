@@ -32,10 +32,13 @@ class Replicas {
   /// Whether `replicate` would only add batches in the epoch that the mirror is in.
   [[nodiscard]] bool only_appends(const StreamName& mirror, const Chunk& chunk) const;
 
-  /// Takes the later of each cursor, and the checkpoints if it has all the events that they cover.
+  /// Takes the later of each cursor; and the checkpoints and dedup records, if it has all the
+  /// events that they cover.
   Result<> merge_state(const StreamName& stream, const StreamState& theirs, Timestamp now);
 
  private:
+  Result<> follow_mirror(const CursorName& name, const StreamState& mirror, Timestamp now);
+
   Journal& journal_;
   Retention& retention_;
   Appender& appender_;

@@ -138,7 +138,7 @@ Result<> Retention::purge_delivered() {
   // A stream that no cursor holds may have readers yet to come, so it keeps its retention. A mirror
   // is no reader: a pipe that was out of reach when the merge began has no cursor here yet.
   const auto delivers = [](const auto& named) {
-    return named.second.mode != CursorMode::follow && !named.first.starts_with(mirror_cursor(""));
+    return named.second.mode != CursorMode::follow && mirror_in(named.first).empty();
   };
   for (auto& [number, log] : journal_.logs()) {
     if (std::ranges::none_of(log.cursors(), delivers)) continue;
@@ -153,8 +153,9 @@ Result<> Retention::purge_delivered() {
 
 Result<> Retention::expire_records(Timestamp now) {
   if (now < audit_checked_ || now >= audit_checked_ + 1min) {
+    constexpr Duration audit_horizon = 7 * 24h;
     audit_checked_ = now;
-    WEIR_TRY(journal_.checked(journal_.audit().expire_some(now - 7 * 24h)));
+    WEIR_TRY(journal_.checked(journal_.audit().expire_some(now - audit_horizon)));
   }
   const Duration interval = std::min<Duration>(journal_.settings().dedup_horizon / 8, 1h);
   if (now >= producers_checked_ && now < producers_checked_ + interval) return {};

@@ -46,7 +46,7 @@ struct StoredBatches {
   /// Entries from the one with `from`. What is missing or unsound is a gap of cause `damaged`.
   [[nodiscard]] Result<std::vector<Entry>> read(uint64_t from, const ReadLimit& limit) const;
 
-  /// The same for the batches' fingerprints.
+  /// As `scan`, for the batches' fingerprints.
   [[nodiscard]] Result<> scan_fingerprints(
       uint64_t from, const std::function<bool(const Stamp&, uint64_t checksum)>& visit) const;
 

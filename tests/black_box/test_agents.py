@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 import msgpack
 import pytest
 from agents import JSON, OVER_HTTP, SECONDS, TRACE, Forward, record, start_http, start_listener
-from harness import Sink, free_port, noisy, send_tcp, to_tcp, until
+from harness import Sink, free_port, noisy, send_tcp, to_tcp, until, weir
 from promql import numbers
 from protocols import certificates
 from searches import rows, texts
@@ -221,6 +221,21 @@ def test_forward_takes_tls_and_hangs_up_on_a_chunk_that_inflates_too_far(node, t
             assert agent.ask("app", large, {"chunk": "2", "compressed": "gzip"}) is None
     until(lambda: "max_size" in node.log())
     assert node.stored("p") == 1
+
+
+def test_forward_stores_the_messages_before_one_that_grows_too_much(node):
+    entries = gzip.compress(b"".join(msgpack.packb([n + 1, {}]) for n in range(500)))
+    messages = [("app", SECONDS, record("x")), ("t" * 3000, entries, {"compressed": "gzip"})]
+    port = start_listener(node, "fluent", max_size="4KiB")
+    send_tcp(port, b"".join(map(msgpack.packb, messages)))
+    until(lambda: "too large together" in node.log())
+    assert texts(found(node, 1)) == ["x"]
+
+
+def test_two_protocols_cannot_share_a_udp_port(node):
+    port = {"listen": f"127.0.0.1:{free_port()}", "transport": "udp"}
+    node.configure(pipes={kind: {"gatherer": {"type": kind, **port}} for kind in ["syslog", "statsd"]})
+    assert b"in use" in weir(*node.arguments(), check=False, timeout=60).stderr
 
 
 def test_statsd_adds_up_and_keeps_what_it_cannot_read(node):

@@ -27,6 +27,7 @@ from harness import (
     weir,
     without_repeats,
 )
+from weir import __version__
 from tokens import add_admin_token
 
 
@@ -44,7 +45,7 @@ def test_five_nodes_started_in_any_order_converge(mesh, seed):
     assert members["producer"]["roles"] == ["producer"]
     assert members["merger"]["cluster"] == "merger-mirror.east"
     assert members["consumer"]["site"] == "west"
-    assert {row["version"] for row in members.values()} == {"0.1.0"}
+    assert {row["version"] for row in members.values()} == {__version__}
     until(lambda: all(row["load_percent"] is not None for row in broker.members().values()))
     until(lambda: producer.status()["status"] == "healthy")
     assert producer.status()["nodes"] == 5

@@ -79,6 +79,15 @@ def test_a_tail_goes_on_without_gap_or_repeat_and_counts_what_it_skips(mesh):
         assert first.get(f"/api/tail/s?{query}")[0] == 400
 
 
+def test_one_partition_does_not_fill_a_tail_alone(mesh):
+    first, second = mesh.add("first", site="east"), mesh.add("second", "collector", site="west")
+    mesh.start()
+    for node in first, second:
+        node.produce("s", [node.name.encode().ljust(32 * 1024)] * 200)
+    names = [body.strip() for body in bodies(answer(first, "/api/tail/s?limit=200"))]
+    assert 60 <= names.count(b"first") <= 65 and 60 <= names.count(b"second") <= 65
+
+
 def test_a_tail_ends_where_an_earlier_one_did_and_looks_back_for_a_text(node):
     def tail(**parameters):
         return answer(node, f"/api/tail/s?{urllib.parse.urlencode(parameters)}")

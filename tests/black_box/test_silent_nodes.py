@@ -63,3 +63,26 @@ def test_every_stream_and_link_of_a_dead_node_is_named(mesh):
     assert {row["lag"] for row in hub.shell("links")} == {None}
     assert hub.problems().count("streams a, b, c: out of reach") == 2
     until(lambda: all(f"cannot mirror stream {name}" in hub.problems() for name in "abc"))
+
+
+def test_large_dead_letters_are_shown_a_few_megabytes_at_a_time(node):
+    node.start(pipes={"p": pipe(from_stream("s"), out=to_tcp(free_port(), fallbacker=GIVE_UP))})
+    node.produce("s", ["€".encode() * 30_000] * 100)
+    until(lambda: node.shell("pipes")[0]["dead_letters"] == 100)
+    shown = node.shell("deadletters show p --limit 100")
+    assert [row["body"] for row in shown] == ["€" * (65_536 // 3)] * 64
+    assert len(node.shell("deadletters show p --limit 100 --skip 64")) == 36
+
+
+def test_a_mirror_that_is_forgotten_cannot_be_promoted(mesh):
+    hub = mesh.add("hub", "broker,collector", streams={"s": MIRRORED})
+    gone = mesh.add("merger", "merger"), mesh.add("mirror", "mirror", site="west")
+    mesh.start()
+    until(lambda: [home["mirrors"] for home in hub.shell("homes") if home["stream"] == "s"] != [[]])
+    for node in gone:
+        node.kill()
+    hub.sees(merger="suspended", mirror="suspended")
+    for node in gone:
+        hub.shell(f"nodes forget {node.name}")
+    assert "mirror" in hub.refusal("promote s --to mirror")
+    assert hub.members().keys() == {"hub"}

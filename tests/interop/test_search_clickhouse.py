@@ -40,6 +40,7 @@ ODD = [
     log("odd", 0, service="b", host="", ms=0.1, time="1969-12-31T23:59:59.5Z"),
     log("odd", 0, ms="0.10", time="2200-01-01T00:00:00Z"),
     log("\0", 0, ms="\0"),
+    log("tailed", 0, service="", host="web-9", file="/var/log/a.log"),
     log("", 0, odd="no message", ms=-0.0),
 ]
 # Many have one time, so that a page ends among them.
@@ -211,6 +212,7 @@ def test_odd_bytes_and_hostile_text_mean_the_same(plain, shared):
         ),
         *('""', "ms:*", r'="\x00"*', r'="odd a"*', r'="odd a\x00"', '=""'),
         *(hostile, f"{hostile}:={hostile}", f"i({hostile})", f"{{{hostile}={hostile}}}"),
+        *('{host="web-9"}', '{file="/var/log/a.log"}', '{file!="/var/log/a.log"}'),
         *('{service="b"}', '{host=""}', '{host="h,service="}', "ms:>=0.1", "ms:>0.1", "ms:<=0"),
         *(" or ".join(f"w{n}" for n in range(900)) + " or word", "-(a " * 40 + "word" + ")" * 40),
     ]

@@ -157,10 +157,12 @@ Verdict value_verdict(const Filter& filter, const std::string& value) {
 
 /// In doubt if the stream has an escape. Otherwise its quotes tell its parts.
 Verdict label_verdict(const Filter& filter) {
-  const std::string value =
-      filter.label == "service" ? "splitByChar('\"', stream)[-2]"
-      : filter.label == "host" ? "if(startsWith(stream, '{host'), splitByChar('\"', stream)[2], '')"
-                               : "substring(stream, 1, 0)";
+  // It is {file="F",host="H",service="S"}, where the first two may be left out.
+  const char* form = filter.label == "service" ? "{0}[-2]"
+                     : filter.label == "host"  ? "if(endsWith({0}[-5], 'host='), {0}[-4], '')"
+                     : filter.label == "file"  ? "if(endsWith({0}[1], 'file='), {0}[2], '')"
+                                               : "substring(stream, 1, 0)";
+  const std::string value = fmt::format(fmt::runtime(form), "splitByChar('\"', stream)");
   return unless(has_sql("stream", "\\"), value_verdict(filter, value));
 }
 

@@ -53,7 +53,7 @@ class Numbers {
 std::string times_as_much(std::string_view number, uint64_t weight) {
   if (const auto count = parse_count(number); count && *count <= UINT64_MAX / weight)
     return std::to_string(*count * weight);
-  return logsql::number_text(logsql::number_of(number) * static_cast<double>(weight));
+  return plain_number(logsql::number_of(number) * static_cast<double>(weight));
 }
 
 }  // namespace

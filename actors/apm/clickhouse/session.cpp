@@ -4,6 +4,7 @@
 
 #include "actors/io/refusals.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir::apm {
 namespace {

@@ -263,25 +263,4 @@ Result<std::string> origin_of(std::string_view url) {
   return fail(Code::invalid, "expected a URL that starts with http:// or https://");
 }
 
-std::string url_encoded(std::string_view text, std::string_view keep) {
-  std::string encoded;
-  for (const char c : text) {
-    const auto byte = static_cast<uint8_t>(c);
-    const bool plain = std::isalnum(byte) != 0 || c == '-' || c == '_' || c == '.' || c == '~' ||
-                       keep.find(c) != std::string_view::npos;
-    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
-
-std::string url_decoded(std::string_view text, bool plus_is_space) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const std::string byte = text[at] == '%' ? from_hex(text.substr(at + 1, 2)).value_or("") : "";
-    plain += !byte.empty() ? byte[0] : text[at] == '+' && plus_is_space ? ' ' : text[at];
-    at += 2 * byte.size();
-  }
-  return plain;
-}
-
 }  // namespace weir

@@ -78,10 +78,4 @@ class HttpClient {
 /// The host and port of an http or https URL, which give no secret away.
 Result<std::string> origin_of(std::string_view url);
 
-/// Percent-encodes all but unreserved characters and those in `keep`.
-std::string url_encoded(std::string_view text, std::string_view keep = "");
-/// `+` is a space in a query or a form, but not in a path.
-/// A percent sign that starts no escape stands for itself.
-std::string url_decoded(std::string_view text, bool plus_is_space = false);
-
 }  // namespace weir

@@ -11,6 +11,7 @@
 #include "messages/base/crypto.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/text/binary_text.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir {
 namespace {

@@ -6,6 +6,7 @@
 #include "actors/io/object_store/object_store.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/json/json_reader.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir {
 namespace {

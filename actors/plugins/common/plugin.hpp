@@ -52,4 +52,9 @@ FilterMaker filter_maker() {
 /// Only a shell expands "~/", so here it would name a directory called "~".
 Result<> check_no_tilde(std::string_view path);
 
+/// Checkpoints are kept with the queue's stream, so when this changes a fetcher must start anew.
+inline std::string checkpoints_place(const GathererPlan& plan, const Wiring& wiring) {
+  return fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue));
+}
+
 }  // namespace weir

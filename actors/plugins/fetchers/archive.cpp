@@ -33,8 +33,7 @@ Result<ActorSpec> make_archive(const GathererPlan& plan, Wiring& wiring) {
                                    .filters = plan.filters,
                                    .queue = plan.queue,
                                    .awaited = false};
-  return fetcher_spec(
-      settings, fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue)));
+  return fetcher_spec(settings, checkpoints_place(plan, wiring));
 }
 
 Result<> check_archive(const Setting& options) {

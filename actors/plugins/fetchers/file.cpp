@@ -37,10 +37,6 @@ LineSplitter::Style line_style_of(const Setting& gatherer) {
   return style;
 }
 
-std::string checkpoints_place(const GathererPlan& plan, const Wiring& wiring) {
-  return fmt::format("{} {}", plan.pipe.queue.name, wiring.in_memory(plan.pipe.queue));
-}
-
 std::vector<Option> tailing_options() {
   return {text_option("exclude",
                       "Patterns to leave out; one without a slash matches the file's name.", "[]")

@@ -9,9 +9,6 @@ namespace weir {
 /// How a gatherer's text is to be split, for its `encoding` and its first parser.
 LineSplitter::Style line_style_of(const Setting& gatherer);
 
-/// Checkpoints are kept with the queue's stream, so when this changes a fetcher must start anew.
-std::string checkpoints_place(const GathererPlan& plan, const Wiring& wiring);
-
 /// What `tail_files` reads of its gatherer.
 std::vector<Option> tailing_options();
 using SourceWrapper = std::function<std::unique_ptr<Source>(std::unique_ptr<Source>)>;

@@ -43,6 +43,8 @@ class StreamFetcher final : public Actor {
  private:
   void add_reader(SourceReaders::Readers& readers, const SourceReaders::Place& place,
                   const std::string& /*suffix*/, const Gather<>& opened) {
+    // That node has only the pipe's dead letters.
+    if (place.second.name.empty()) return;
     const Feed::Settings feed{streams_at_(place.first, place.second),
                               {place.second, cursor_.name},
                               window_bytes,

@@ -101,6 +101,9 @@ class Redact : public Filter {
   }
 
  private:
+  /// With more, looking for each one's value would take too long, so every text is hidden.
+  static constexpr size_t most_named_attributes = 1000;
+
   struct Scope {
     bool patterns = true;
     bool short_secrets = false;
@@ -111,12 +114,13 @@ class Redact : public Filter {
   void gather_secrets(const Event& event) {
     secrets_.clear();
     pairs_.clear();
+    named_attributes_ = 0;
     if (!has_names_) return;
     const bool may_have_name = names_.may_be_in(event.attributes.encoded());
     event.attributes.for_each([&](const Attribute& attribute) {
       const auto* text = std::get_if<std::string_view>(&attribute.value);
       if (may_have_name && names_.has(attribute.name)) {
-        add_secret(to_text(attribute.value));
+        if (++named_attributes_ <= most_named_attributes) add_secret(to_text(attribute.value));
         if (text != nullptr) add_items(*text);
       } else if (may_have_name && text != nullptr) {
         add_named_values(*text);
@@ -180,8 +184,9 @@ class Redact : public Filter {
   /// In a row that `csv` could not read, a column's value may be anywhere.
   [[nodiscard]] bool has_named_column(const Event& event) const {
     const auto columns = has_names_ ? event.attributes.find(columns_attribute) : std::nullopt;
-    return columns && std::ranges::any_of(split(to_text(*columns), ','),
-                                          [&](const auto& name) { return names_.has(name); });
+    return columns && std::ranges::any_of(split(to_text(*columns), ','), [&](const auto& name) {
+             return name == "*" || names_.has(name);
+           });
   }
 
   void hide_attributes(EventDraft& draft, bool by_pattern, bool is_unread_row) const {
@@ -210,6 +215,7 @@ class Redact : public Filter {
 
   /// Nothing if it has nothing to hide.
   [[nodiscard]] std::optional<std::string> masked(std::string_view text, Scope scope) const {
+    if (named_attributes_ > most_named_attributes) return mask_;
     const Unescaped plain(text);
     Masking masking(text);
     for (const NamedValue& value : scope.searched ? in_body_ : find_named_values(plain, names_)) {
@@ -249,6 +255,7 @@ class Redact : public Filter {
   bool has_names_;
   std::string mask_;
   std::vector<Pattern> patterns_;
+  size_t named_attributes_ = 0;
   std::vector<NamedValue> in_body_;
   std::set<std::string> secrets_;  ///< Of the event in hand, in each spelling.
   std::set<std::string> pairs_;    ///< The starts of those that lie in a secret of its body.

@@ -8,6 +8,7 @@
 #include "actors/plugins/forwarders/http_destination.hpp"
 #include "actors/transform/field.hpp"
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir {
 namespace {

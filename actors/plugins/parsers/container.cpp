@@ -17,19 +17,23 @@ struct LinePart {
 };
 
 /// "TIME stdout F text", where P in place of F says that more follows.
-std::optional<LinePart> read_cri(std::string_view rest) {
+bool read_cri(std::string_view rest, LinePart& piece) {
   std::array<std::string_view, 3> words;
   for (std::string_view& word : words) word = take_until(rest, ' ');
   const auto time = parse_timestamp(words[0]);
   const std::string_view tag = words[2].substr(0, words[2].find(':'));
   if (!time || (words[1] != "stdout" && words[1] != "stderr") || (tag != "F" && tag != "P"))
-    return std::nullopt;
-  return LinePart{*time, std::string(words[1]), std::string(rest), tag == "F"};
+    return false;
+  piece.time = *time;
+  piece.stream = words[1];
+  piece.text = rest;
+  piece.last = tag == "F";
+  return true;
 }
 
 /// {"log":"text\n","stream":"stdout","time":"TIME"}, without the newline if more follows.
-std::optional<LinePart> read_docker(std::string_view line) {
-  LinePart piece;
+bool read_docker(std::string_view line, LinePart& piece) {
+  piece.stream.clear();
   bool has_text = false;
   Result<Timestamp> time = fail(Code::invalid, "");
   const auto read = flatten_json(line, [&](std::string_view name, const Value& value) {
@@ -44,11 +48,11 @@ std::optional<LinePart> read_docker(std::string_view line) {
       piece.attributes.add(name, value);
     }
   });
-  if (!read || !has_text || !time) return std::nullopt;
+  if (!read || !has_text || !time) return false;
   piece.time = *time;
   piece.last = piece.text.ends_with('\n');
   piece.text.resize(piece.text.size() - (piece.text.ends_with("\r\n") ? 2 : piece.last ? 1 : 0));
-  return piece;
+  return true;
 }
 
 class Container final : public LineJoiner {
@@ -60,24 +64,25 @@ class Container final : public LineJoiner {
  private:
   bool take_line(EventDraft& draft) override {
     const std::string_view line = draft.event().body;
-    auto piece = line.starts_with('{') ? read_docker(line) : read_cri(line);
-    if (!piece) return flag_unparsed(draft, "it is neither a CRI nor a Docker log line");
-    Source& source = source_of(draft.event(), piece->stream);
+    piece_.attributes.assign({});
+    if (!(line.starts_with('{') ? read_docker : read_cri)(line, piece_))
+      return flag_unparsed(draft, "it is neither a CRI nor a Docker log line");
+    Source& source = source_of(draft.event(), piece_.stream);
     if (source.held) {
-      source.held->body += piece->text;
+      source.held->body += piece_.text;
     } else {
       fields_.begin(draft.event());
-      if (!piece->stream.empty()) fields_.add("stream", std::string_view(piece->stream));
-      piece->attributes.view().for_each(
+      if (!piece_.stream.empty()) fields_.add("stream", std::string_view(piece_.stream));
+      piece_.attributes.view().for_each(
           [&](const Attribute& own) { fields_.add(own.name, own.value); });
       fields_.finish(draft);
-      draft.set_time(piece->time);
-      draft.set_body(piece->text);
-      if (piece->last) return true;
+      draft.set_time(piece_.time);
+      draft.set_body(piece_.text);
+      if (piece_.last) return true;
       hold(source, draft.event());
     }
-    if (!piece->last && fits(source, 0)) return false;
-    draft.replace(piece->last ? release(source) : flush(source).front());
+    if (!piece_.last && fits(source, 0)) return false;
+    draft.replace(piece_.last ? release(source) : flush(source).front());
     return true;
   }
 
@@ -87,6 +92,7 @@ class Container final : public LineJoiner {
     return {std::move(record)};
   }
 
+  LinePart piece_;  ///< It keeps its room for the next line.
   Fields fields_;
 };
 

@@ -58,7 +58,8 @@ Row names_in(Row header) {
   header.resize(std::min(header.size(), Fields::most));
   std::set<std::string> taken;
   for (size_t i = 0; i < header.size(); ++i) {
-    if (header[i].empty()) header[i] = "column";
+    // Each row repeats the names.
+    header[i] = std::string(header[i].empty() ? "column" : shortened(header[i], 256));
     while (!taken.insert(header[i]).second) header[i] += fmt::format("_{}", i + 1);
   }
   return header;
@@ -76,8 +77,10 @@ bool is_number_or_time(std::string_view field) {
 
 /// A column's value may be anywhere in a row that was not read.
 std::string possible_columns(const Layout& layout) {
-  return join(layout.columns, ",") +
-         (layout.alternative.empty() ? "" : ',' + join(layout.alternative, ","));
+  constexpr size_t most_bytes = 4 * kib;
+  const std::string all = join(layout.columns, ",") +
+                          (layout.alternative.empty() ? "" : ',' + join(layout.alternative, ","));
+  return all.size() <= most_bytes ? all : all.substr(0, all.rfind(',', most_bytes)) + ",*";
 }
 
 enum class FirstLine : uint8_t { header, row, either };

@@ -5,6 +5,7 @@
 #include "messages/base/text.hpp"
 #include "messages/codecs/elasticsearch/bulk.hpp"
 #include "messages/codecs/json/json.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir {
 namespace {

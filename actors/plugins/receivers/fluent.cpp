@@ -7,22 +7,27 @@ namespace {
 
 void serve_forward(const IngressPtr& ingress, const Targets& targets, const FramesPtr& sent,
                    Reply<std::string> done) {
-  const auto refuse = [&](const Error& cause) {
-    ingress->note_refusal(sent->peer, cause);
-    done(fail(Code::invalid, cause.message));
-  };
-  if (sent->fault) return refuse(*sent->fault);
+  if (sent->fault) {
+    ingress->note_refusal(sent->peer, *sent->fault);
+    return done(fail(Code::invalid, sent->fault->message));
+  }
   if (const Result<> room = ingress->check_room(targets); !room) return done(fail(room.error()));
+  // The messages before a bad one are stored, since a client that asks for no acks sends none
+  // again.
   Result<std::string> acks;
   RequestEvents events = ingress->new_events();
-  for (const Frame& frame : sent->frames) {
-    const auto ack =
-        fluent::split(frame.bytes, sent->peer, ingress->rules().max_request_bytes, events);
-    if (events.overflowed()) return refuse({Code::invalid, RequestEvents::overflow_reason});
-    // The messages before it are stored, since a client that asks for no acks sends none again.
+  const auto split = [&](const Frame& frame) {
+    return fluent::split(frame.bytes, sent->peer, ingress->rules().max_request_bytes, events);
+  };
+  for (auto frame = sent->frames.begin(); acks && frame != sent->frames.end(); ++frame) {
+    auto ack = split(*frame);
+    if (events.overflowed()) {
+      ack = fail(Code::invalid, RequestEvents::overflow_reason);
+      events = ingress->new_events();
+      std::for_each(sent->frames.begin(), frame, split);
+    }
     if (!ack) ingress->note_refusal(sent->peer, ack.error());
     ack ? void(*acks += *ack) : void(acks = ack);
-    if (!acks) break;
   }
   const std::vector<PayloadPtr> payloads = events.take();
   std::vector<Ingress::Write> writes;

@@ -149,11 +149,22 @@ void serve_request(const IngressPtr& ingress, const std::shared_ptr<const Routes
   decoded ? ingress->store(client, route->targets, events, std::move(answer)) : answer({});
 }
 
+using Paths = Watched<std::vector<std::string>>;
+
+std::vector<std::string> agents_paths(const Routes& routes) {
+  std::vector<std::string> paths = keys_of(routes);
+  std::erase_if(paths, [&](const auto& path) { return !routes.at(path).endpoint.is_for_agents; });
+  return paths;
+}
+
 class HttpServer final : public RequestServer {
  public:
-  HttpServer(Context& context, Settings settings, Routes routes)
+  /// The port outlives a reload, takes requests before the actor runs, and holds those for `held`.
+  HttpServer(Context& context, Settings settings, Routes routes, const Paths& held)
       : RequestServer(context, std::move(settings)),
-        routes_(std::make_shared<Routes>(std::move(routes))) {}
+        routes_(std::make_shared<Routes>(std::move(routes))) {
+    held.set(agents_paths(*routes_));
+  }
 
   void handle(http::Request request, Reply<http::Response> done) {
     const uint64_t bytes = request.body.size();
@@ -166,14 +177,11 @@ class HttpServer final : public RequestServer {
 
 Result<ActorSpec> make_http_server(const ServerPlan& plan, Wiring& wiring) {
   WEIR_LET(routes, routes_of(plan.bindings));
-  // The port outlives a reload, and takes requests before the actor runs.
-  using Paths = Watched<std::vector<std::string>>;
-  WEIR_LET(held_paths,
-           wiring.retain<Paths>("held:" + plan.name, [] { return std::make_shared<Paths>(); }));
-  std::vector<std::string> paths = keys_of(routes);
-  std::erase_if(paths,
-                [&all = routes](const auto& path) { return !all.at(path).endpoint.is_for_agents; });
-  held_paths->set(paths);
+  WEIR_LET(held_paths, wiring.retain<Paths>("held:" + plan.name, [&all = routes] {
+    auto fresh = std::make_shared<Paths>();
+    fresh->set(agents_paths(all));
+    return fresh;
+  }));
   const auto handler = [held = held_paths,
                         server = http::Handler(handler_of(plan, wiring, &HttpServer::handle))](
                            http::Request request, Reply<http::Response> done) {
@@ -185,7 +193,7 @@ Result<ActorSpec> make_http_server(const ServerPlan& plan, Wiring& wiring) {
   const auto sessions = plan.options["listen"] ? http::sessions_of(handler) : nullptr;
   WEIR_LET(settings, RequestServer::Settings::of(plan, wiring, true, sessions));
   return ActorSpec{.fingerprint = settings.fingerprint,
-                   .factory = factory_of<HttpServer>(settings, routes)};
+                   .factory = factory_of<HttpServer>(settings, routes, *held_paths)};
 }
 
 }  // namespace

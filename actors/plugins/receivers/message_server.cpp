@@ -174,7 +174,7 @@ Result<ActorSpec> make_message_server(const MessageReader& read, const ServerPla
                                                  over_tcp ? sessions_of(protocol) : nullptr));
   Result<std::shared_ptr<Datagrams>> udp;
   if (wanted.empty() ? !plan.options["tls"] : contains(wanted, "udp")) {
-    udp = wiring.retain<Datagrams>("udp:" + address.text(), [&] {
+    udp = wiring.retain<Datagrams>("udp:" + plan.name, [&] {
       return receive_on(address).map([](Descriptor socket) {
         return std::make_shared<Datagrams>(Datagrams{std::move(socket)});
       });

@@ -12,7 +12,7 @@ using Mode = skywalking::Method::Mode;
 
 constexpr const char* otlp_metrics = "otlp_metrics";
 
-std::vector<std::string> row_signals() {
+std::vector<std::string> signal_names() {
   std::vector<std::string> names;
   for (const skywalking::Method& method : skywalking::methods()) {
     if (!contains(names, method.signal)) names.emplace_back(method.signal);
@@ -123,7 +123,7 @@ Plugin skywalking_gatherer() {
                   "end's answer go straight to the pipe's first `skywalking` forwarder.",
        .options = {servers_option(),
                    choice_option("signals", "Those that it takes; by default all.", {},
-                                 row_signals())
+                                 signal_names())
                        .list(),
                    text_option("log_path", "Where an `http` server takes a LogData in protobuf.",
                                "/logging")},

@@ -14,20 +14,11 @@ namespace {
 
 constexpr const char* hec_type = "application/json";
 
-splunk::Parameters parameters_of(std::string_view query) {
-  splunk::Parameters parameters;
-  while (!query.empty()) {
-    std::string_view value = take_until(query, '&');
-    const std::string_view name = take_until(value, '=');
-    parameters[url_decoded(name, true)] = url_decoded(value, true);
-  }
-  return parameters;
-}
-
 http::Response read_hec(bool is_raw, const std::shared_ptr<std::atomic<uint64_t>>& acks,
                         const http::Request& request, RequestEvents& events) {
   if (trim(request.body).empty()) return {400, R"({"text":"No data","code":5})", hec_type};
-  const splunk::Parameters parameters = parameters_of(request.query);
+  splunk::Parameters parameters;
+  for (const auto& [name, value] : parameters_of(request.query)) parameters[name] = value;
   if (is_raw) {
     splunk::split_raw(request.body, parameters, request.peer, events);
   } else if (const auto bad =

@@ -158,10 +158,8 @@ Result<Body> prepare_parse_time(const Terms& terms) {
 
 Result<Body> prepare_format_time(const Terms& terms) {
   WEIR_LET(name, zone_in(terms));
-  cctz::time_zone zone;
-  if (!cctz::load_time_zone(name, &zone))
-    return fail(Code::invalid, "expected a zone such as Europe/Paris");
-  return [zone, format = terms[1].literal.value()](Scope& scope, Arguments given) {
+  return [zone = zone_named(name).value(), format = terms[1].literal.value()](Scope& scope,
+                                                                              Arguments given) {
     return Outcome(
         scope.keep(cctz::format(format, from_nanoseconds(std::get<int64_t>(given[0])), zone)));
   };

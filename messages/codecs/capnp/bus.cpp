@@ -68,6 +68,7 @@ void put(schema::Member::Builder out, const Member& it) {
   out.setRefusedArtifact(it.refused_artifact.c_str());
   out.setRefusal(it.refusal.c_str());
   out.setApmCopies(it.apm_copies);
+  put(out.initApmUnmerged(size_of(it.apm_unmerged)), it.apm_unmerged);
   out.setState(static_cast<schema::MemberState>(it.state));
   out.setSince(to_nanoseconds(it.since));
   out.setNumber(it.number);
@@ -81,12 +82,26 @@ void put(schema::Member::Builder out, const Member& it) {
 Member get(schema::Member::Reader in) {
   const auto port = [](auto one) { return Port{one.getName().cStr(), one.getNumber()}; };
   const bool is_known_state = in.getState() <= schema::MemberState::TERMINATED;
-  return {{in.getName().cStr(), in.getId().cStr(), in.getIncarnation().cStr(),
-           in.getService().cStr(), in.getCluster().cStr(), in.getSite().cStr(), in.getHost().cStr(),
-           map_each(in.getPorts(), port), in.getVersion().cStr(), get(in.getRoles()),
-           get(in.getPipes()), get(in.getQueues()), get(in.getStreams()), in.getManaged(),
-           in.getConfig().cStr(), in.getArtifact().cStr(), in.getRefusedArtifact().cStr(),
-           in.getRefusal().cStr(), in.getApmCopies()},
+  return {{in.getName().cStr(),
+           in.getId().cStr(),
+           in.getIncarnation().cStr(),
+           in.getService().cStr(),
+           in.getCluster().cStr(),
+           in.getSite().cStr(),
+           in.getHost().cStr(),
+           map_each(in.getPorts(), port),
+           in.getVersion().cStr(),
+           get(in.getRoles()),
+           get(in.getPipes()),
+           get(in.getQueues()),
+           get(in.getStreams()),
+           in.getManaged(),
+           in.getConfig().cStr(),
+           in.getArtifact().cStr(),
+           in.getRefusedArtifact().cStr(),
+           in.getRefusal().cStr(),
+           in.getApmCopies(),
+           get(in.getApmUnmerged())},
           is_known_state ? static_cast<MemberState>(in.getState()) : MemberState::suspended,
           from_nanoseconds(in.getSince()),
           in.getNumber(),

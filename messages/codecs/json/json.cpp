@@ -1,7 +1,8 @@
 #include "messages/codecs/json/json.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 
 #include "messages/base/text.hpp"
@@ -11,16 +12,28 @@
 namespace weir {
 namespace {
 
+/// How many at its start are printable ASCII, and no quote or backslash.
+size_t plain_bytes_in(std::string_view text) {
+  const auto is_special = [](auto bytes) {
+    return (bytes < ' ') | (bytes >= 0x7F) | (bytes == '"') | (bytes == '\\');
+  };
+  using Bytes [[gnu::vector_size(16)]] = uint8_t;
+  size_t count = 0;
+  for (Bytes bytes; count + sizeof bytes <= text.size(); count += sizeof bytes) {
+    std::memcpy(&bytes, text.data() + count, sizeof bytes);
+    const auto halves = std::bit_cast<std::array<uint64_t, 2>>(is_special(bytes));
+    if ((halves[0] | halves[1]) != 0) break;
+  }
+  while (count < text.size() && is_special(static_cast<uint8_t>(text[count])) == 0) ++count;
+  return count;
+}
+
 /// Returns whether `text` was valid UTF-8.
 bool put_escaped(std::string& out, std::string_view text) {
   bool valid = true;
   out.push_back('"');
   while (!text.empty()) {
-    size_t plain = 0;
-    for (; plain < text.size(); ++plain) {
-      const auto byte = static_cast<uint8_t>(text[plain]);
-      if (byte < 0x20 || byte >= 0x7F || byte == '"' || byte == '\\') break;
-    }
+    const size_t plain = plain_bytes_in(text);
     out.append(text.substr(0, plain));
     text.remove_prefix(plain);
     if (text.empty()) break;
@@ -67,6 +80,9 @@ void put_json_value(std::string& out, const Value& value) {
     put_escaped(out, *text);
   } else if (number != nullptr && !std::isfinite(*number)) {
     put_escaped(out, to_text(value));
+  } else if (const auto* whole = std::get_if<int64_t>(&value)) {
+    const fmt::format_int digits(*whole);
+    out.append(digits.data(), digits.size());
   } else {
     out += to_text(value);
   }

@@ -2,7 +2,6 @@
 
 #include "messages/base/text.hpp"
 #include "messages/codecs/prometheus/remote_write.hpp"
-#include "messages/model/log_fields.hpp"
 #include "messages/model/metric.hpp"
 
 namespace weir::otlp {
@@ -45,6 +44,7 @@ std::string_view fault_of(std::string_view span) {
 
 void split_metric(const Signal& signal, std::string envelope, std::string_view whole,
                   RequestEvents& incoming) {
+  incoming.count_copy(envelope.size());
   const Field data = data_of(whole);
   if (data.number == 0) return incoming.reject("a metric has no data of a known type");
   proto::put_bytes(envelope, Level::metric + 1,
@@ -58,6 +58,7 @@ void split_metric(const Signal& signal, std::string envelope, std::string_view w
 
 void split_scope(const Signal& signal, std::string envelope, std::string_view whole,
                  RequestEvents& incoming) {
+  incoming.count_copy(envelope.size());
   proto::put_bytes(envelope, Level::scope + 1, proto::without(whole, inner_list));
   const AttributeList marks = native::mark(signal.encoding, envelope);
   proto::for_each_item(whole, inner_list, [&](std::string_view record) {
@@ -79,24 +80,6 @@ std::string metric_envelope(const Event& plain) {
     proto::put_number(data, monotonic, proto::Wire::varint, 1);
   }
   return proto::wrap(Level::metric + 1, proto::wrap(data.empty() ? gauge : sum, data));
-}
-
-/// With what OTLP has places of its own for under the names that go there.
-AttributeList with_otlp_names(EventKind kind, const Attributes& attributes) {
-  AttributeList all(attributes);
-  const auto add = [&](std::string_view name, std::string_view text) {
-    if (!text.empty() && !attributes.find(name)) all.add(name, text);
-  };
-  const LogFields fields = log_fields_of(attributes);
-  add("resource.service.name", fields.service);
-  if (!attributes.find("resource.service.instance.id")) add("resource.host.name", fields.host);
-  if (const std::string id = full_trace_id(fields.trace_id); !id.empty()) all.set("trace_id", id);
-  if (fields.span_id.size() == 16) add("span_id", fields.span_id);
-  if (kind != EventKind::log || fields.severity.number == 0) return all;
-  const std::string& level = schema()["Severity"].choices.at(fields.severity.number);
-  add("severity_level", level);
-  add("severity", fields.level.empty() ? level : fields.level);
-  return all;
 }
 
 /// What Prometheus calls a job and an instance is OpenTelemetry's resource.
@@ -126,7 +109,7 @@ Result<OwnedEvent> convert(const Signal& signal, const Event& event) {
   const AttributeList marks =
       native::mark(signal.encoding, is_metric ? metric_envelope(plain.event()) : "");
   OwnedEvent source(plain.event());
-  if (!is_metric) source.attributes = with_otlp_names(signal.kind, attributes);
+  if (!is_metric) source.attributes = with_otlp_names(attributes);
   if (is_metric) name_target(source.attributes);
   const bool is_stale = is_metric && attributes.find(metric::stale) == Value(true);
   if (is_metric) remove_prometheus_marks(source.attributes);
@@ -181,6 +164,10 @@ std::string response_to(const RequestEvents& incoming) {
 Result<> Request::add(const Event& event) {
   const bool like_the_last = !marks_.empty() && event.attributes.encoded() == marks_;
   if (!like_the_last && native::encoding_of(event.attributes) != signal_.encoding) {
+    if (signal_.kind == EventKind::log) {
+      add_plain_log(event);
+      return {};
+    }
     WEIR_LET(converted, convert(signal_, event));
     return add(converted.view());
   }
@@ -189,17 +176,32 @@ Result<> Request::add(const Event& event) {
     const std::string_view envelope = native::envelope_of(event.attributes);
     if (is_metric && data_of(proto::find(envelope, Level::metric + 1).bytes).number == 0)
       return fail(Code::invalid, "a data point's envelope has no metric");
-    for (uint32_t level = 0; level < heads_.size(); ++level) {
-      const std::string_view head = proto::find(envelope, level + 1).bytes;
-      if (head == heads_.at(level)) continue;
-      close(level);
-      heads_.at(level) = head;
-    }
+    for (uint32_t level = 0; level < heads_.size(); ++level)
+      set_head(level, proto::find(envelope, level + 1).bytes);
     marks_ = event.attributes.encoded();
   }
   while (open_levels_ <= (is_metric ? Level::metric : Level::scope)) open(open_levels_++);
   proto::put_bytes(request_, is_metric ? outer_list : inner_list, event.body);
   return {};
+}
+
+void Request::add_plain_log(const Event& event) {
+  log_.assign(native::Plain(event).event());
+  marks_.clear();
+  for (const auto& [level, message] :
+       {std::pair{Level::resource, &log_.resource}, {Level::scope, &log_.scope}}) {
+    head_.clear();
+    if (!message->empty()) proto::put_bytes(head_, 1, *message);
+    set_head(level, head_);
+  }
+  while (open_levels_ <= Level::scope) open(open_levels_++);
+  proto::put_bytes(request_, inner_list, log_.record);
+}
+
+void Request::set_head(size_t level, std::string_view head) {
+  if (head == heads_.at(level)) return;
+  close(level);
+  heads_.at(level) = head;
 }
 
 void Request::open(size_t level) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "messages/codecs/native.hpp"
+#include "messages/codecs/otlp/from_plain.hpp"
 #include "messages/model/request_events.hpp"
 
 /// OpenTelemetry's protocol. Each span, log record and data point is one event.
@@ -56,6 +57,9 @@ class Request {
   std::string finish();
 
  private:
+  void add_plain_log(const Event& event);
+  /// Closes the level unless it has these fields.
+  void set_head(size_t level, std::string_view head);
   /// A level is a resource, a scope or a metric.
   void open(size_t level);
   /// Closes it and those inside it, if they are open.
@@ -67,6 +71,8 @@ class Request {
   size_t open_levels_ = 0;
   std::array<size_t, 3> starts_{};  ///< Of each open level's fields.
   size_t data_start_ = 0;           ///< Of the fields of an open metric's data.
+  PlainLog log_;
+  std::string head_;
   std::string request_;
 };
 

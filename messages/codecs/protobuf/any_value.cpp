@@ -4,6 +4,7 @@
 #include "messages/codecs/json/json.hpp"
 #include "messages/codecs/protobuf/proto_schema.hpp"
 #include "messages/codecs/text/binary_text.hpp"
+#include "messages/codecs/text/utf8.hpp"
 
 namespace weir::proto {
 
@@ -33,18 +34,27 @@ Value read_any(std::string_view any, std::string& storage, int depth) {
   return std::string_view(storage += keyed ? '}' : ']');
 }
 
-std::string write_any(const Value& value) {
-  std::string any;
-  if (const auto* words = std::get_if<std::string_view>(&value)) {
-    put_bytes(any, is_utf8(*words) ? Any::text : Any::bytes, *words);
+void put_any(std::string& out, uint32_t number, const Value& value) {
+  const auto* words = std::get_if<std::string_view>(&value);
+  const size_t room = words != nullptr && words->size() > 125 ? 2 : 1;
+  const size_t start = begin_message(out, number, room);
+  if (words != nullptr) {
+    put_bytes(out, is_utf8(*words) ? Any::text : Any::bytes, *words);
   } else if (const auto* whole = std::get_if<int64_t>(&value)) {
-    put_number(any, Any::integer, Wire::varint, static_cast<uint64_t>(*whole));
-  } else if (const auto* number = std::get_if<double>(&value)) {
-    put_number(any, Any::real, Wire::fixed64, std::bit_cast<uint64_t>(*number));
+    put_number(out, Any::integer, Wire::varint, static_cast<uint64_t>(*whole));
+  } else if (const auto* real = std::get_if<double>(&value)) {
+    put_number(out, Any::real, Wire::fixed64, std::bit_cast<uint64_t>(*real));
   } else {
-    put_number(any, Any::flag, Wire::varint, std::get<bool>(value) ? 1 : 0);
+    put_number(out, Any::flag, Wire::varint, std::get<bool>(value) ? 1 : 0);
   }
-  return any;
+  end_message(out, start, room);
+}
+
+void put_pair(std::string& out, uint32_t number, std::string_view key, const Value& value) {
+  const size_t start = begin_message(out, number, 1);
+  is_ascii(key) ? put_bytes(out, 1, key) : put_bytes(out, 1, valid_utf8(key));
+  put_any(out, 2, value);
+  end_message(out, start, 1);
 }
 
 }  // namespace weir::proto

@@ -22,6 +22,10 @@ inline Field member_of_any(std::string_view any) {
 
 /// Lists and pairs become JSON, and bytes base64. `storage` holds such a text.
 Value read_any(std::string_view any, std::string& storage, int depth = 0);
-std::string write_any(const Value& value);
+/// Appends a field that holds one.
+void put_any(std::string& out, uint32_t number, const Value& value);
+
+/// The same for a KeyValue.
+void put_pair(std::string& out, uint32_t number, std::string_view key, const Value& value);
 
 }  // namespace weir::proto

@@ -36,20 +36,6 @@ Value read_scalar(const Field& field, const Member& member, std::string& storage
   return member.value_of(field.bits);
 }
 
-/// The whole field. Empty if the value does not fit. Protobuf's strings must be UTF-8.
-std::string write_scalar(const Value& value, const Member& member) {
-  if (member.type == Type::text) return wrap(member.number, valid_utf8(to_text(value)));
-  if (is_any(member.of)) return wrap(member.number, write_any(value));
-  if (member.wire() == Wire::length_delimited) {
-    const std::string id = from_hex(to_text(value)).value_or("");
-    return id.size() == (member.type == Type::id8 ? 8 : 16) ? wrap(member.number, id) : "";
-  }
-  std::string field;
-  if (const auto bits = member.bits_of(value))
-    put_number(field, member.number, member.wire(), *bits);
-  return field;
-}
-
 /// Shows one message to the editor, and collects its changes.
 class MessageEdit {
  public:
@@ -157,6 +143,22 @@ class MessageEdit {
 std::optional<std::string> edit(std::string_view message, const Definition& definition,
                                 const std::vector<Binding>& bindings, Editor& editor) {
   return MessageEdit(message, "", editor).run(definition, bindings);
+}
+
+std::string write_scalar(const Value& value, const Member& member) {
+  std::string field;
+  if (member.type == Type::text) {
+    // Protobuf's strings must be UTF-8.
+    put_bytes(field, member.number, valid_utf8(to_text(value)));
+  } else if (is_any(member.of)) {
+    put_any(field, member.number, value);
+  } else if (member.wire() == Wire::length_delimited) {
+    const std::string id = from_hex(to_text(value)).value_or("");
+    if (id.size() == (member.type == Type::id8 ? 8 : 16)) put_bytes(field, member.number, id);
+  } else if (const auto bits = member.bits_of(value)) {
+    put_number(field, member.number, member.wire(), *bits);
+  }
+  return field;
 }
 
 }  // namespace weir::proto

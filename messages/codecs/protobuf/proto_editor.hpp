@@ -35,4 +35,7 @@ struct Editor {
 std::optional<std::string> edit(std::string_view message, const Definition& definition,
                                 const std::vector<Binding>& bindings, Editor& editor);
 
+/// The whole field. Empty if the value does not fit.
+std::string write_scalar(const Value& value, const Member& member);
+
 }  // namespace weir::proto

@@ -82,11 +82,16 @@ void put_number(std::string& out, uint32_t number, Wire wire, uint64_t bits);
 /// Begins a nested message, with `room` bytes for its length. Returns where its fields start.
 inline size_t begin_message(std::string& out, uint32_t number, size_t room) {
   put_tag(out, number, Wire::length_delimited);
-  return out.append(room, '\0').size();
+  for (; room > 0; --room) out.push_back('\0');
+  return out.size();
 }
 
 /// The fields are moved if their length takes other than `room` bytes.
 inline void end_message(std::string& out, size_t start, size_t room) {
+  if (room == 1 && out.size() - start < 0x80) {
+    out[start - 1] = static_cast<char>(out.size() - start);
+    return;
+  }
   std::string length;
   put_varint(length, out.size() - start);
   out.replace(start - room, room, length);

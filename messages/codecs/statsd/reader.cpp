@@ -133,6 +133,8 @@ Result<> Reader::add_samples(Line& line, RequestEvents& events) {
 
 void Reader::read(std::string_view lines, std::string_view peer, RequestEvents& events) {
   const auto read_line = [&](std::string_view rest) -> Result<> {
+    // A line can grow a thousand times, and a datagram cannot be refused.
+    if (events.size() > 16 * mib) return fail(Code::invalid, RequestEvents::overflow_reason);
     Line line{.type = "g", .time = events.arrival()};
     if (!rest.starts_with("_e{")) {
       const bool is_check = rest.starts_with("_sc|");

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
 #include "messages/codecs/text/utf8.hpp"
 
@@ -80,6 +81,31 @@ std::optional<std::string> take_string(std::string_view& rest, std::string_view 
     }
   }
   return std::nullopt;
+}
+
+size_t put_go_escape(std::string& out, std::string_view text, char quote_mark, bool has_bytes) {
+  const char kind = text.empty() ? '\0' : text[0];
+  if (const size_t at = std::string_view("abfnrtv\\").find(kind); at != std::string_view::npos) {
+    out += "\a\b\f\n\r\t\v\\"[at];
+    return 1;
+  }
+  if (kind == quote_mark) {
+    out += kind;
+    return 1;
+  }
+  const bool is_octal = is_digit(kind);
+  const size_t size = is_octal || kind == 'x' ? 3 : kind == 'u' ? 5 : kind == 'U' ? 9 : 0;
+  if (size == 0 || text.size() < size) return 0;
+  const auto code = is_octal ? parse_whole<uint32_t>(text.substr(0, size), 8)
+                             : parse_whole<uint32_t>(text.substr(1, size - 1), 16);
+  if (!code || *code > (size == 3 ? 0xFFU : 0x10'FFFFU) || (*code >= 0xD800 && *code < 0xE000))
+    return 0;
+  if (size == 3 && has_bytes) {
+    out += static_cast<char>(*code);
+  } else {
+    put_character(out, *code);
+  }
+  return size;
 }
 
 }  // namespace weir

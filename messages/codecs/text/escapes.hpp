@@ -24,4 +24,8 @@ Result<std::string> take_quoted(std::string_view& rest);
 /// Nothing if the quote is never closed.
 std::optional<std::string> take_string(std::string_view& rest, std::string_view escapes);
 
+/// Appends what the text after a backslash stands for in Go, between those quotes. Returns its
+/// length; 0 if it is no escape. Unless `has_bytes`, `\xE9` and its octal form are a character.
+size_t put_go_escape(std::string& out, std::string_view text, char quote_mark, bool has_bytes);
+
 }  // namespace weir

@@ -4,6 +4,8 @@
 #include <array>
 #include <span>
 
+#include "messages/base/text.hpp"
+
 namespace weir {
 namespace {
 
@@ -59,15 +61,6 @@ uint32_t count_newlines(std::string_view text) {
     count += in_block;
   }
   return count + static_cast<uint32_t>(std::ranges::count(text, '\n'));
-}
-
-/// At most `limit` bytes, and not ending inside a UTF-8 character.
-size_t cut_point(std::string_view line, size_t limit) {
-  if (line.size() <= limit) return line.size();
-  for (size_t at = limit; at > 0 && at + 3 >= limit; --at) {
-    if ((static_cast<uint8_t>(line[at]) & 0xC0U) != 0x80) return at;
-  }
-  return limit;
 }
 
 }  // namespace
@@ -189,7 +182,7 @@ void LineSplitter::split_bytes(std::string_view& input, Rest rest, Output& out) 
   const bool discarding = state_.mid_line && overlong_ == Overlong::refuse;
   // One byte over the limit may yet be the CR of a line that just fits.
   if (rest == Rest::wait && (discarding || input.size() > out.max_body_bytes + 1)) {
-    taken = overlong_ == Overlong::cut ? cut_point(input, out.max_body_bytes) : input.size();
+    taken = overlong_ == Overlong::cut ? shortened(input, out.max_body_bytes).size() : input.size();
   }
   if (taken > 0) emit(input.substr(0, taken), rest == Rest::finish, out);
   input.remove_prefix(taken);
@@ -224,7 +217,7 @@ void LineSplitter::emit(std::string_view line, bool ends_line, Output& out) {
   }
   if (!continued && !overlong) return out.add(line, !ends_line);
   while (!line.empty()) {
-    const size_t size = cut_point(line, out.max_body_bytes);
+    const size_t size = shortened(line, out.max_body_bytes).size();
     out.add(line.substr(0, size), true);
     line.remove_prefix(size);
   }

@@ -1,23 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <cstring>
 #include <string>
 #include <string_view>
 
 #include "messages/base/text.hpp"
 
 namespace weir {
-
-inline bool is_ascii(std::string_view text) {
-  uint64_t bits = 0;
-  for (uint64_t word = 0; text.size() >= sizeof word; text.remove_prefix(sizeof word)) {
-    std::memcpy(&word, text.data(), sizeof word);
-    bits |= word;
-  }
-  for (const char byte : text) bits |= static_cast<uint8_t>(byte);
-  return (bits & 0x8080'8080'8080'8080U) == 0;
-}
 
 /// A number that is no character becomes U+FFFD.
 inline void put_character(std::string& out, uint32_t code) {

@@ -50,14 +50,10 @@ struct Span {
 
 using SpanVisitor = std::function<void(Span&)>;
 
-void put_attribute(std::string& out, uint32_t number, std::string_view key, const Value& value) {
-  put_bytes(out, number, proto::wrap(1, key) + proto::wrap(2, proto::write_any(value)));
-}
-
 void Span::add_tag(std::string_view key, std::string_view value) {
   // OpenTelemetry's exporters leave out "error" only if there is none.
   if (key == "error" && value != "false") return void(error = value);
-  if (key != "otel.status_code") put_attribute(fields, 9, key, value);
+  if (key != "otel.status_code") proto::put_pair(fields, 9, key, value);
 }
 
 void Span::add_annotation(uint64_t microseconds, std::string_view value) {
@@ -190,11 +186,11 @@ std::string to_otlp(const Span& span, Timestamp arrival) {
   out += span.fields;
   const auto put_any = [](std::string& to, uint32_t number, const char* key,
                           std::string_view text) {
-    if (!text.empty()) put_attribute(to, number, key, text);
+    if (!text.empty()) proto::put_pair(to, number, key, text);
   };
   put_any(out, 9, "peer.service", span.remote.service);
   put_any(out, 9, "network.peer.address", span.remote.address);
-  if (span.remote.port != 0) put_attribute(out, 9, "network.peer.port", span.remote.port);
+  if (span.remote.port != 0) proto::put_pair(out, 9, "network.peer.port", span.remote.port);
   if (span.error) {
     std::string status = proto::wrap(2, *span.error);
     proto::put_number(status, 3, Wire::varint, 2);

@@ -59,6 +59,7 @@ struct Profile {
   std::string refused_artifact;
   std::string refusal;
   uint32_t apm_copies = 0;
+  std::vector<std::string> apm_unmerged;
 
   bool operator==(const Profile&) const = default;
 

@@ -7,7 +7,7 @@ import { aggregations, groupings, operators } from "./functions.js";
 export const tokensOf = tokenizer(/\d[\w.]*|[A-Za-z_][\w:]*/);
 
 /** @param {string} name */
-export const isPlainMetric = (name) => /^[a-z_:][\w:]*$/i.test(name) && !isKeyword(name);
+const isPlainMetric = (name) => /^[a-z_:][\w:]*$/i.test(name) && !isKeyword(name);
 
 /** @param {string} name */
 export const spelledLabel = (name) => (/^[a-z_]\w*$/i.test(name) ? name : quoted(name));

@@ -89,7 +89,7 @@ void for_each_figure(const logsql::Row& row, const std::vector<std::string>& fig
 }
 
 void put_point(std::string& out, Timestamp time, std::string_view value) {
-  out.append("[").append(logsql::number_text(to_seconds(time.time_since_epoch()))).append(",");
+  out.append("[").append(plain_number(to_seconds(time.time_since_epoch()))).append(",");
   put_json_string(out, value);
   out += ']';
 }

@@ -6,6 +6,7 @@
 #include "messages/base/lookup.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/json/json.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "nodes/http/prometheus/envelope.hpp"
 #include "nodes/http/prometheus/parameters.hpp"
 #include "nodes/query/metrics/answer_json.hpp"

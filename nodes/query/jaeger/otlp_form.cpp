@@ -17,8 +17,7 @@ const otlp::Signal& span_signal() { return *otlp::signal_of(EventKind::span); }
 std::string pairs_of(uint32_t number, apm::Details details) {
   std::string pairs;
   for (const apm::Detail& one : details) {
-    if (one.value != Value(std::string_view()))
-      put_bytes(pairs, number, wrap(1, one.name) + wrap(2, proto::write_any(one.value)));
+    if (one.value != Value(std::string_view())) proto::put_pair(pairs, number, one.name, one.value);
   }
   return pairs;
 }

@@ -75,13 +75,8 @@ std::string equality(std::string_view field, std::string_view value) {
 
 /// A field of events has a line for each. The phrase lets the index skip blocks.
 std::string filter_of_line(std::string_view field, std::string_view value) {
-  std::string pattern = "(?m)^";
-  for (const char c : value) {
-    if (std::string_view(R"(\.+*?()|[]{}^$)").find(c) != std::string_view::npos) pattern += '\\';
-    pattern += c;
-  }
   return fmt::format("({0}:{1} {0}:~{2})", logsql::quoted(field), logsql::quoted(value),
-                     logsql::quoted(pattern + '$'));
+                     logsql::quoted("(?m)^" + regex_for(value) + '$'));
 }
 
 /// Jaeger looks for a tag in a span, in its process and in its logs.

@@ -52,22 +52,16 @@ bool reads_as_table(const logsql::Query& query, const logsql::Rows& rows) {
   return std::ranges::any_of(query.pipes, counts) || std::ranges::none_of(rows, is_log);
 }
 
-/// Escapes no more than it must, since people read it.
-std::string regex_for(std::string_view text) {
-  std::string regex;
-  for (const char c : text) {
-    if (contains(std::string_view("\\.+*?()|[]{}^$"), c)) regex += '\\';
-    regex += c;
-  }
-  return regex;
-}
-
 /// Tries, for a moment each, the two usual causes of an empty answer.
 std::string why_nothing_matches(const SearchRunner& searches, Search search) {
-  const auto newest = [&](const logsql::Request& request) {
-    Budget moment(searches.limits().max_bytes, 1s);
-    auto found = searches.search({search.tenant, search.signal, request}, moment);
-    return found && !found->rows.empty() ? std::optional(found->rows.front()) : std::nullopt;
+  const auto newest = [&](const logsql::Request& request) -> std::optional<logsql::Row> {
+    try {
+      Budget moment(searches.limits().max_bytes, 1s);
+      auto found = searches.search({search.tenant, search.signal, request}, moment);
+      return found && !found->rows.empty() ? std::optional(found->rows.front()) : std::nullopt;
+    } catch (const Fault&) {
+      return std::nullopt;
+    }
   };
   search.request.limit = 1;
   std::string nothing = "nothing matches in that time";

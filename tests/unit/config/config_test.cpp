@@ -54,6 +54,12 @@ TEST(Config, NamesFileLineAndCause) {
       {"streams:\n  _s: {}\n", "f:2: streams: '_s' cannot name a stream"},
       {"streams:\n\ts: {}\n", "f:2: the line is indented with a tab"},
       {"streams:\n  s:\u00A0{}\n", "f:2: a no-break space follows the colon"},
+      {"pipes:\n  p: {gatherer: {type: syslog, listen: '127.0.0.1:1', transport: udp}}\n"
+       "  q: {gatherer: {type: syslog, listen: '127.0.0.1:1', transport: tcp}}\n",
+       "f:3: pipes.q: line 2 gives the port 127.0.0.1:1 another 'transport'"},
+      {"pipes:\n  p: {place: {role: collector}, gatherer: {type: file, paths: x}, queue: {acks: "
+       "replicated}}\n",
+       "f:2: pipes.p.queue.acks: a queue that is replicated leaves its node"},
       {"failover: {etcd: []}\n", "f:1: failover.etcd: needs at least one entry"},
       {"failover: {etcd: ['a:1', 'a:1']}\n", "f:1: failover.etcd: 'a:1' is listed twice"},
       {"failover: {etcd: ['http://a:1']}\n", "f:1: failover.etcd[0]: "},
@@ -147,6 +153,40 @@ TEST(Config, PlacesPipesByRoleSiteAndName) {
   };
   EXPECT_THAT(placed({"n1", "west", {"broker", "producer"}}), ElementsAre("anywhere", "edge"));
   EXPECT_THAT(placed({"n2", "north", {"producer"}}), ElementsAre("anywhere", "one"));
+}
+
+TEST(Config, CurlyQuotesAndTabsAreTextInQuotesCommentsAndBlocks) {
+  for (const char* body : {"\"Error: “disk full”\"", "x  # it says: “full”",
+                           "|\n            a: “b”\n            \tc"}) {
+    must(parse(with_sender(
+        std::string(
+            "forwarders: [stdout]\n        filters:\n        - type: set\n          body: ") +
+        body)));
+  }
+}
+
+TEST(Config, AnErrorShowsNoPartOfASecret) {
+  for (const std::string secret : {"ab${tulip", "ab${tulip}", "ab${tulip x}"}) {
+    EXPECT_THAT(
+        parse("failover: {etcd: ['a:1'], user: u, password: '" + secret + "'}").error().message,
+        testing::AllOf(HasSubstr("write $${"), testing::Not(HasSubstr("tulip"))));
+  }
+}
+
+TEST(Config, OnlyTheMemoryQueuesOfThisNodeMustFitItsMemory) {
+  const auto placed = [](const std::string& role) {
+    return "  " + role + ": {place: {role: " + role + "}, gatherer: {type: file, paths: x}, " +
+           "queue: {type: memory, max_size: 70MiB}}\n";
+  };
+  const std::string yaml = "pipes:\n" + placed("producer") + placed("collector");
+  must(parse(yaml));
+  EXPECT_THAT(parse(yaml, {"n1", "east", {"producer", "collector"}}).error().message,
+              HasSubstr("adds up to 140MiB"));
+}
+
+TEST(Config, AChangeOfMendingIsAChange) {
+  EXPECT_EQ(describe_changes(must(parse("")), must(parse("mending: {timeout: 7m}"))),
+            "changed mending");
 }
 
 }  // namespace

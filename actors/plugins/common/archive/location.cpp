@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "actors/plugins/common/plugin.hpp"
+#include "config/client_options.hpp"
 #include "messages/model/stream.hpp"
 
 namespace weir::archive {
@@ -29,11 +30,6 @@ Result<> check_root(std::string_view root) {
               "expected a directory, s3://BUCKET/PREFIX or webhdfs://HOST:PORT/PATH");
 }
 
-Result<> check_endpoint(std::string_view url) {
-  if (url.starts_with("http://") || url.starts_with("https://")) return {};
-  return fail(Code::invalid, "it must start with http:// or https://");
-}
-
 }  // namespace
 
 std::vector<Option> options_with(const std::vector<Option>& own) {
@@ -44,7 +40,7 @@ std::vector<Option> options_with(const std::vector<Option>& own) {
                   mandatory, check_root),
       text_option("stream", "The name of its directory under `root`.", mandatory,
                   check_by<StreamName::parse>),
-      text_option("endpoint", "S3: a server other than AWS.", {}, check_endpoint),
+      text_option("endpoint", "S3: a server other than AWS.", {}, check_http_url),
       text_option("region", "S3: the bucket's.", "us-east-1"),
       text_option("access_key", "S3: by default, keys are found as AWS's tools find them."),
       text_option("secret_key", "S3: goes with `access_key`.").as_secret(),

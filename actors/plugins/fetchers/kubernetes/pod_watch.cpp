@@ -9,6 +9,7 @@
 #include "config/substitute.hpp"
 #include "messages/base/file.hpp"
 #include "messages/codecs/json/json_reader.hpp"
+#include "messages/codecs/text/url.hpp"
 
 namespace weir {
 namespace {

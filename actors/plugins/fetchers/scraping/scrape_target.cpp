@@ -3,6 +3,7 @@
 #include "actors/io/http/http_client.hpp"
 #include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "messages/model/metric.hpp"
 
 namespace weir {

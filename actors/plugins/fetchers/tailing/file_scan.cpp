@@ -275,6 +275,4 @@ std::vector<FileScan::Relative> FileScan::free_relatives(const std::set<std::str
   return relatives;
 }
 
-// Where missing content has gone.
-
 }  // namespace weir

@@ -84,6 +84,4 @@ void FileScan::follow_copied_folders(const std::vector<FileFacts>& unclaimed) {
   }
 }
 
-// What is new.
-
 }  // namespace weir

@@ -305,6 +305,4 @@ bool FileScan::move(Tracked& tracked, FileContent content, bool shorter, uint64_
   return moved.has_value();
 }
 
-// Where a file has gone together with its generations.
-
 }  // namespace weir

@@ -10,7 +10,7 @@ from weir._producer import Producer
 from weir._query import Metrics, Trace, logs, metrics, query, traces
 from weir._tracer import Tracer, Transaction
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Connection",

@@ -77,6 +77,11 @@ TEST_F(ScalerTest, GrowsAheadOfTheLoadAndShrinksOnlyBehindIt) {
   EXPECT_EQ(decide(two, {30}).member, "c-1");
 }
 
+TEST_F(ScalerTest, DoesNotDrainAPromotedBroker) {
+  scaler = Scaler(scaler.policy(), 60s, "c-1");
+  EXPECT_EQ(decide({collector("a"), collector("c-1")}, {30}).member, "a");
+}
+
 TEST_F(ScalerTest, KeepsItsBoundsAndItsCoolDown) {
   EXPECT_THAT(decide({collector("a")}, {0}).reason, HasSubstr("at its min"));
   EXPECT_THAT(decide({collector("a"), collector("b"), collector("c")}, {99}).reason,

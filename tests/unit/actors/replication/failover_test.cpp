@@ -71,6 +71,13 @@ TEST_F(Copies, EventsThatWereThereBeforeTheMergeHaveASecondOffset) {
   EXPECT_TRUE(decide_homes(topology_, {{"s", home_}}, plan, {}).at("s").may_have_repeats());
 }
 
+TEST_F(Copies, AnAnalyzerMayHaveCountedEventsThatTheBrokerHasNotHeardOf) {
+  topology_.members["far"].apm_unmerged = {"s"};
+  const Homes homes = decide_homes(topology_, {}, {true, {{"s", {"east"}}, {"new", {"east"}}}}, {});
+  EXPECT_TRUE(homes.at("s").may_have_repeats());
+  EXPECT_FALSE(homes.at("new").may_have_repeats());
+}
+
 TEST_F(Copies, AMirrorJoinsOnceItHasAllFromBeforeItWasCounted) {
   InSyncSet set({});
   EXPECT_THAT(review(set, 0s, 0s), IsEmpty());

@@ -58,6 +58,8 @@ TEST(Expressions, WorkOnTextByCharacters) {
                  {R"(split(body, " ", -1))", R"("200")"},
                  {R"(split(body, " ", 3))", "missing"},
                  {R"x(extract(body, "/(\w)/"))x", R"("a")"},
+                 {R"(replace("é", "[0-9]*", "#"))", R"("#é#")"},
+                 {R"(format_time(time, "%H:%M", "+05:30"))", R"("17:30")"},
                  {R"(replace(body, "\d", "#"))", R"("GET /a/b ###")"},
                  {R"(concat(lower(body), "!", attributes.n))", R"("get /a/b 200!7")"},
                  {R"(flag("Yes"))", "true"},

@@ -13,40 +13,24 @@ void expect_fields(const BusEvent& event, std::string_view json) {
 }
 
 TEST(BusCodec, AMemberHasEachValueInItsOwnField) {
-  const Member member{{"n",
-                       "i",
-                       "inc",
-                       "svc",
-                       "c",
-                       "s",
-                       "h",
-                       {{"rpc", 7}},
-                       "v",
-                       {"r1", "r2"},
-                       {"p"},
-                       {"q"},
-                       {"st"},
-                       true,
-                       "cfg",
-                       "a",
-                       "ra",
-                       "why",
-                       2},
-                      MemberState::maintenance,
-                      Timestamp(1s),
-                      3,
-                      false,
-                      "old",
-                      1,
-                      from_nanoseconds(9),
-                      true};
+  const Member member{
+      {"n",   "i",   "inc",  "svc", "c",   "s", "h",  {{"rpc", 7}}, "v", {"r1", "r2"},
+       {"p"}, {"q"}, {"st"}, true,  "cfg", "a", "ra", "why",        2,   {"u"}},
+      MemberState::maintenance,
+      Timestamp(1s),
+      3,
+      false,
+      "old",
+      1,
+      from_nanoseconds(9),
+      true};
   const std::string json =
       R"({"name":"n","id":"i","incarnation":"inc","service":"svc","cluster":"c","site":"s",)"
       R"("host":"h","ports":[{"name":"rpc","number":7}],"version":"v","roles":["r1","r2"],)"
       R"("pipes":["p"],"queues":["q"],"streams":["st"],"managed":true,"config":"cfg",)"
       R"("artifact":"a","refusedArtifact":"ra","refusal":"why","state":"maintenance",)"
       R"("since":"1970-01-01T00:00:01Z","number":3,"draining":false,"replaces":"old",)"
-      R"("apmCopies":2,"apmCopy":1,"apmSince":9,"apmHasGap":true})";
+      R"("apmCopies":2,"apmCopy":1,"apmSince":9,"apmHasGap":true,"apmUnmerged":["u"]})";
   expect_fields({EventType::member_updated, member}, json);
   expect_fields({EventType::complete_topology, Topology{{{"n", member}}}},
                 R"({"services":[{"name":"svc","clusters":[{"name":"c","partitions":[{"site":"s",)"

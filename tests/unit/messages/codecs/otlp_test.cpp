@@ -1,5 +1,6 @@
 #include "messages/codecs/otlp/otlp.hpp"
 
+#include "messages/codecs/protobuf/proto_json.hpp"
 #include "tests/unit/support.hpp"
 
 namespace weir::test {
@@ -34,6 +35,36 @@ TEST(OtlpRequest, IsJoinedAsItCameWithLengthsOfEveryWidth) {
       EXPECT_TRUE(joined.finish() == request) << signal.name << " of " << record_bytes;
     }
   }
+}
+
+TEST(OtlpRequest, HasAPlainLogsAttributesInTheirPlaces) {
+  const otlp::Signal& logs = *otlp::signal_of(EventKind::log);
+  AttributeList attributes;
+  for (const auto& [name, value] :
+       std::initializer_list<Attribute>{{"service", "shop"},
+                                        {"level", "Warning"},
+                                        {"trace_id", "00000000000000AB"},
+                                        {"span_id", "no id"},
+                                        {"resource.cores", 2},
+                                        {"scope.name", "db"},
+                                        {"scope.attributes.on", true},
+                                        {"event_name", "paid"},
+                                        {"weir.cut", true},
+                                        {"odd\xFF", "\xFF"}})
+    attributes.add(name, value);
+  otlp::Request request(logs);
+  must(request.add({EventKind::log, Timestamp(Duration(5)), attributes.view(), "hello"}));
+  must(request.add({}));
+  const std::string expected = R"({"resourceLogs":[{"resource":{"attributes":[
+    {"key":"cores","value":{"intValue":2}},{"key":"service.name","value":{"stringValue":"shop"}}]},
+    "scopeLogs":[{"scope":{"name":"db","attributes":[{"key":"on","value":{"boolValue":true}}]},
+    "logRecords":[{"timeUnixNano":5,"body":{"stringValue":"hello"},"attributes":[
+    {"key":"service","value":{"stringValue":"shop"}},{"key":"level","value":{"stringValue":"Warning"}},
+    {"key":"span_id","value":{"stringValue":"no id"}},{"key":"odd\ufffd","value":{"bytesValue":"/w=="}}],
+    "eventName":"paid","traceId":"000000000000000000000000000000ab","severityText":"Warning",
+    "severityNumber":13}]}]},{"scopeLogs":[{"logRecords":[{"timeUnixNano":0}]}]}]})";
+  EXPECT_EQ(proto::to_json(request.finish(), logs.request()),
+            proto::to_json(must(proto::from_json(expected, logs.request())), logs.request()));
 }
 
 }  // namespace

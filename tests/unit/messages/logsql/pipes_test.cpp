@@ -103,8 +103,8 @@ TEST(LogsqlPipes, FiguresDoNotDependOnHowRowsAreSplit) {
 }
 
 TEST(LogsqlValues, AreWrittenAsVictoriaLogsWritesThem) {
-  EXPECT_EQ(logsql::number_text(1e23), "100000000000000000000000");
-  EXPECT_EQ(logsql::number_text(-1.5e-7), "-0.00000015");
+  EXPECT_EQ(plain_number(1e23), "100000000000000000000000");
+  EXPECT_EQ(plain_number(-1.5e-7), "-0.00000015");
   EXPECT_EQ(logsql::time_text(noon + 120ms), "2026-01-31T12:00:00.12Z");
   EXPECT_EQ(logsql::bucket_of("0.29", {0.01}), "0.29");
   EXPECT_EQ(logsql::bucket_of("-3", {10}), "-10");

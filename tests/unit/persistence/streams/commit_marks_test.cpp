@@ -64,6 +64,49 @@ TEST_F(CommitMark, FollowsTheSlowestMirrorThatIsCounted) {
   EXPECT_EQ(readable(merged_), 9U);
 }
 
+TEST_F(CommitMark, AMirrorThatHasSkippedPurgedEventsLearnsWhoSentThem) {
+  constexpr uint64_t producers = 20'000;
+  for (uint64_t producer = 1; producer <= producers; ++producer) {
+    Append request = append_of("s", 0, 1, producer);
+    request.stream = merged_;
+    must(store_->appender.append(request, now_));
+  }
+  must(store_->journal.commit());
+  // Another name lets one store stand for both nodes.
+  const StreamName late{"late", std::string(default_tenant), Tier::mirror};
+  const StreamState::LogState log = state(merged_);
+  const auto skip = [&](uint64_t first, uint64_t end) {
+    const Chunk gap{{0, log.id, 0, first}, {{first, end, log.epochs.back().number}}};
+    must(commit(store_->replicas.replicate(late, gap, now_)));
+  };
+  const auto copy_page = [&] {
+    const StreamState primary =
+        must(store_->replicas.sync_mirror({merged_, mirror_cursor("c")}, {{state(late)}}, now_));
+    must(commit(store_->replicas.become_mirror(late, primary, now_)));
+  };
+  skip(0, 10);
+  const std::string first_page = state(late).next_producer_page;
+  copy_page();
+  EXPECT_EQ(state(late).next_producer_page, first_page) << "they tell of events that it lacks";
+  skip(10, producers);
+  copy_page();
+  open();
+  ASSERT_NE(state(late).next_producer_page, "");
+  for (int page = 0; page < 10; ++page) copy_page();
+  EXPECT_EQ(state(late).next_producer_page, "");
+
+  const StreamName promoted{late.name, late.tenant, Tier::merged};
+  must(commit(store_->replicas.become_primary(promoted, uint64_t{1} << 36U, {})));
+  for (uint64_t producer = 1; producer <= producers + 1; ++producer) {
+    Append request = append_of("late", 0, 1, producer);
+    request.stream = promoted;
+    request.relayed = true;
+    must(store_->appender.append(request, now_));
+  }
+  must(store_->journal.commit());
+  EXPECT_EQ(state(promoted).tail, producers + 1);
+}
+
 TEST_F(CommitMark, StaysThroughARestartAndMovesOnlyInItsOwnEpoch) {
   count_on({});
   must(merge(0, 5));

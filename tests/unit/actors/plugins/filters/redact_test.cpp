@@ -200,5 +200,28 @@ TEST(Templates, RefuseWhatTheyCannotEvaluate) {
   EXPECT_THAT(outcome_of(set("attributes.a b-c"), R"({"a b-c":1})"), ElementsAre("1 | a b-c=1"));
 }
 
+TEST(Redact, HidesEveryTextOfAnEventWithTooManySecretsToLookFor) {
+  AttributeList attributes;
+  for (const std::string& number : numbers(10'000, 11'001))
+    attributes.add("password." + number, std::string_view(number));
+  PayloadBuilder events;
+  events.add({.attributes = attributes.add("note", "it is 11000").view(), .body = "11000"});
+  const auto chain = "filters: [{type: redact, attributes: [password]}]";
+  const PayloadPtr hidden = fuzz::chain_of(chain)().run(events.finish(), 0, 1).events;
+  hidden->for_each([](uint32_t /*index*/, const Event& event) {
+    EXPECT_THAT(std::string(event.body) + text_at(event.attributes, "note"),
+                testing::Not(HasSubstr("11000")));
+  });
+  EXPECT_EQ(hidden->count(), 1);
+}
+
+TEST(Redact, HidesAnUnreadRowWhoseColumnsAreTooManyToList) {
+  const std::string header = "column_" + join(numbers(0, 600), ",column_") + ",password\n";
+  const std::string row = join(numbers(0, 601), ",") + '\n';
+  const Strings rows = outcome_of("parser: csv, filters: [{type: redact, attributes: [password]}]",
+                                  header + row + "1,tulip");
+  EXPECT_THAT(rows, ElementsAre(testing::_, testing::Not(HasSubstr("tulip"))));
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -245,5 +245,10 @@ TEST(Filters, DerivedEventsOutliveTheirSourceAndLocalOnesAreNeverQueued) {
           R"(took{path="/a\""} 1.5 | path='/a"' metric.name='took' metric.type='gauge' metric.value=1.5 weir.observed=true)"));
 }
 
+TEST(Parsers, CsvCutsANameThatEachRowWouldRepeat) {
+  EXPECT_THAT(outcome_of("parser: csv", std::string(50'000, 'a') + ",b\n1,2"),
+              ElementsAre("1,2 | " + std::string(256, 'a') + "=1 b=2"));
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -1,4 +1,4 @@
-#include "nodes/cli/console.hpp"
+#include "nodes/cli/terminal.hpp"
 
 #include <fmt/format.h>
 #include <poll.h>
