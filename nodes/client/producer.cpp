@@ -5,8 +5,8 @@
 
 #include "messages/model/stream.hpp"
 #include "nodes/client/connection.hpp"
+#include "nodes/client/io_thread.hpp"
 #include "nodes/client/publication.hpp"
-#include "nodes/client/wakeup.hpp"
 
 namespace weir::client {
 
@@ -15,12 +15,21 @@ class Producer::Impl {
   explicit Impl(ProducerOptions options)
       : options_(std::move(options)), plan_(options_.connection) {
     if (const auto named = StreamName::parse(options_.stream); !named) raise(named.error());
-    thread_ = std::thread([this] { run(); });
+    thread_->run([this] {
+      running_ = run().eagerlyEvaluate([this](const kj::Exception& fault) {
+        const std::lock_guard lock(mutex_);
+        give_up({Code::invalid, fault.getDescription().cStr()});
+      });
+    });
   }
 
   ~Impl() {
-    stop_.notify();
-    thread_.join();
+    thread_->run([this] {
+      running_ = nullptr;
+      calls_.clear();
+      publisher_ = nullptr;
+      connection_.reset();
+    });
   }
 
   bool send(const Event& given, bool waits) {
@@ -81,6 +90,9 @@ class Producer::Impl {
   }
 
  private:
+  /// Publishing, which ends only with something that must be retried.
+  using UntilFailure = kj::Promise<weir::Error>;
+
   struct Call {
     uint64_t ticket = 0;
     kj::ForkedPromise<void> answered;
@@ -93,73 +105,90 @@ class Producer::Impl {
     if (!satisfied()) raise(*failure_);
   }
 
-  void run() {
-    auto io = kj::setupAsyncIo();
-    bool stopping = false;
-    auto stopped = stop_.wait().then([&] { stopping = true; }).fork();
-    std::unique_ptr<Connection> connection;
-    while (!stopping) {
-      waiting_since_ = steady_now();
-      const Result<> outcome = connect(io, connection, stopped).and_then([&] {
-        return publish(*connection, stopped, stopping);
-      });
-      if (outcome || stopping) return;
-      if (outcome.error().code != Code::full) connection.reset();
-      const Result<Duration> pause = plan_.failed(outcome.error(), waiting_since_);
-      std::unique_lock lock(mutex_);
-      publication_.rewind();
-      // With nobody waiting for anything, a node that is away has cost nothing yet.
-      const bool idle = publication_.settled() == publication_.added() &&
-                        (!limit_is_awaited_ || max_event_bytes_);
-      if (idle) plan_.reset_give_up_timer();
-      if (!pause && (!idle || !is_retryable(pause.error()))) {
-        failure_ = pause.error();
-        return changed_.notify_all();
-      }
-      lock.unlock();
-      after(io, pause.value_or(100ms)).exclusiveJoin(stopped.addBranch()).wait(io.waitScope);
-    }
+  /// Goes on until the producer gives up.
+  kj::Promise<void> run() {
+    waiting_since_ = steady_now();
+    return (connection_ ? open_publisher() : connect()).then([this](const weir::Error& error) {
+      calls_.clear();
+      publisher_ = nullptr;
+      if (error.code != Code::full) connection_.reset();
+      return plan_retry(error).then([this](const Result<Duration>& pause) { return retry(pause); });
+    });
   }
 
-  Result<> connect(kj::AsyncIoContext& io, std::unique_ptr<Connection>& connection,
-                   kj::ForkedPromise<void>& stopped) {
-    if (connection) return {};
-    WEIR_LET(dialled,
-             Connection::dial(io, plan_.address(), plan_.credentials(), stopped.addBranch()));
-    connection = std::move(dialled);
+  /// On a thread of its own, since the program's `on_retry` may block, or use other producers.
+  kj::Promise<Result<Duration>> plan_retry(const weir::Error& error) {
+    auto planned = kj::newPromiseAndCrossThreadFulfiller<Result<Duration>>();
+    planned_ = std::move(planned.fulfiller);
+    planner_ =
+        std::jthread([this, error] { planned_->fulfill(plan_.failed(error, waiting_since_)); });
+    return std::move(planned.promise);
+  }
+
+  kj::Promise<void> retry(const Result<Duration>& pause) {
+    planner_.join();
     const std::lock_guard lock(mutex_);
-    max_event_bytes_ = connection->max_event_bytes();
-    changed_.notify_all();
-    return {};
+    publication_.rewind();
+    // With nobody waiting for anything, a node that is away has cost nothing yet.
+    const bool idle =
+        publication_.settled() == publication_.added() && (!limit_is_awaited_ || max_event_bytes_);
+    if (idle) plan_.reset_give_up_timer();
+    if (pause || (idle && is_retryable(pause.error())))
+      return after(thread_->io(), pause.value_or(100ms)).then([this] { return run(); });
+    give_up(pause.error());
+    return kj::READY_NOW;
   }
 
-  /// Runs until the producer stops, or something must be retried.
-  Result<> publish(Connection& connection, kj::ForkedPromise<void>& stopped, const bool& stopping) {
-    auto request = connection.node().publisherRequest();
+  void give_up(weir::Error cause) {
+    failure_ = std::move(cause);
+    changed_.notify_all();
+  }
+
+  UntilFailure connect() {
+    return Connection::start_dial(thread_->io(), plan_.address(), plan_.credentials())
+        .then([this](Result<std::unique_ptr<Connection>> dialled) -> UntilFailure {
+          if (!dialled) return dialled.error();
+          connection_ = std::move(*dialled);
+          const std::lock_guard lock(mutex_);
+          max_event_bytes_ = connection_->max_event_bytes();
+          changed_.notify_all();
+          return open_publisher();
+        });
+  }
+
+  UntilFailure open_publisher() {
+    auto request = connection_->node().publisherRequest();
     request.setStream(options_.stream);
     wire::write(request.initProducer(), id_);
-    WEIR_LET(response, connection.call(request, plan_.answer_timeout()));
-    schema::Publisher::Client publisher = response.getPublisher();
-    std::deque<Call> calls;
-    while (!stopping) {
-      work_.clear();
-      if (calls.empty()) waiting_since_ = steady_now();
-      for (const Publication::Numbered& batch : take_due(connection.max_event_bytes())) {
-        calls.push_back(start(publisher, batch));
-      }
-      auto news = work_.wait().exclusiveJoin(stopped.addBranch());
-      if (!calls.empty()) news = news.exclusiveJoin(calls.front().answered.addBranch());
-      const Duration left = plan_.answer_timeout() - (steady_now() - waiting_since_);
-      if (!calls.empty() && left <= 0s) {
-        return fail(Code::unavailable, plan_.address().text() + " has stopped answering");
-      }
-      WEIR_TRY(connection.await(std::move(news), calls.empty() ? forever : left));
-      for (; !calls.empty() && *calls.front().outcome; calls.pop_front()) {
-        WEIR_TRY(Result<>(**calls.front().outcome));
-        acknowledge(calls.front().ticket);
-      }
-    }
-    return {};
+    const auto opened = std::make_shared<Result<>>();
+    auto answered = request.send().then([this, opened](auto&& response) {
+      if ((*opened = wire::outcome_of(response))) publisher_ = response.getPublisher();
+    });
+    return connection_->watch(std::move(answered), plan_.answer_timeout())
+        .then([this, opened](const Result<>& heard) -> UntilFailure {
+          if (!heard) return heard.error();
+          return *opened ? publish() : opened->error();
+        });
+  }
+
+  UntilFailure publish() {
+    work_.clear();
+    if (calls_.empty()) waiting_since_ = steady_now();
+    for (const Publication::Numbered& batch : take_due(connection_->max_event_bytes()))
+      calls_.push_back(start(KJ_ASSERT_NONNULL(publisher_), batch));
+    if (calls_.empty()) return work_.wait().then([this] { return publish(); });
+    const Duration left = plan_.answer_timeout() - (steady_now() - waiting_since_);
+    if (left <= 0s)
+      return weir::Error{Code::unavailable, plan_.address().text() + " has stopped answering"};
+    return connection_->watch(work_.wait().exclusiveJoin(calls_.front().answered.addBranch()), left)
+        .then([this](const Result<>& heard) -> UntilFailure {
+          if (!heard) return heard.error();
+          for (; !calls_.empty() && *calls_.front().outcome; calls_.pop_front()) {
+            if (const Result<>& stored = **calls_.front().outcome; !stored) return stored.error();
+            acknowledge(calls_.front().ticket);
+          }
+          return publish();
+        });
   }
 
   std::vector<Publication::Numbered> take_due(uint64_t max_event_bytes) {
@@ -192,17 +221,25 @@ class Producer::Impl {
   void acknowledge(uint64_t ticket) {
     plan_.succeeded();
     waiting_since_ = steady_now();
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     publication_.acknowledge(ticket);
+    // Or the caller would wake only to wait for the lock.
+    lock.unlock();
     changed_.notify_all();
   }
 
   const ProducerOptions options_;
   const Id id_ = SystemRandom().id();
 
-  // The background thread's alone.
+  const std::shared_ptr<IoThread> thread_ = IoThread::shared();
+
+  // That thread's alone.
   RetryPlan plan_;
   Instant waiting_since_;
+  std::unique_ptr<Connection> connection_;
+  kj::Maybe<schema::Publisher::Client> publisher_;
+  std::deque<Call> calls_;
+  kj::Promise<void> running_ = nullptr;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -212,8 +249,8 @@ class Producer::Impl {
   std::optional<weir::Error> failure_;
 
   Wakeup work_;
-  Wakeup stop_;
-  std::thread thread_;
+  kj::Own<kj::CrossThreadPromiseFulfiller<Result<Duration>>> planned_;
+  std::jthread planner_;
 };
 
 Producer::Producer(ProducerOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}

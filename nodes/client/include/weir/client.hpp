@@ -60,7 +60,7 @@ struct ConnectionOptions {
   /// How long to go on retrying without any success. For ever if not given.
   std::optional<std::chrono::milliseconds> give_up_after = {};
 
-  /// Told the cause whenever something is to be retried. Called on the client's own thread.
+  /// Told the cause whenever something is to be retried. Called on a thread of the client's.
   std::function<void(const std::string& cause)> on_retry = {};
 
   std::string token = default_token();
@@ -80,7 +80,8 @@ struct ProducerOptions {
   size_t buffer_bytes = size_t{8} << 20U;
 };
 
-/// Publishes events in order, each stored once however often it has to be sent. Thread-safe.
+/// Publishes events in order, each stored once however often it has to be sent. Thread-safe. All
+/// producers of a process share one background thread.
 class Producer {
  public:
   /// Connects in the background.
