@@ -17,7 +17,7 @@ if(WEIR_SANITIZE MATCHES fuzzer-no-link)
 endif()
 
 weir_library(weir_benchmarks STATIC bench/*.cpp)
-target_link_libraries(weir_benchmarks PUBLIC weir_actors weir_client PRIVATE PkgConfig::snappy)
+target_link_libraries(weir_benchmarks PUBLIC weir_actors weir_client PRIVATE PkgConfig::snappy PkgConfig::kafka)
 
 add_executable(weir-bench bench_main.cpp)
 weir_strict(weir-bench)

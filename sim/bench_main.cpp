@@ -14,9 +14,10 @@ namespace {
 constexpr const char* usage =
     R"(usage: weir-bench [--corpus DIR] [--lines N] [--runs N] [NAME...]
 Measures the weir binary beside this one, on loopback and under $TMPDIR. The names are throughput,
-peers, gatherers, scale, latency, transport, otlp, slow, apm, analyzers, report, search, threads,
-idle, metrics, backlog and layouts; with none it runs all but the last three. The peers are rsyslogd, fluent-bit,
-nats-server, redis-server, victoria-logs, prometheus, victoria-metrics and etcd, if they are on the path.
+peers, parsing, kafka, gatherers, scale, latency, transport, otlp, slow, apm, analyzers, report,
+search, threads, idle, metrics, backlog and layouts; with none it runs all but the last three.
+The peers are rsyslogd, fluent-bit, otelcol-contrib, nats-server, redis-server, victoria-logs,
+prometheus, victoria-metrics and etcd, if they are on the path, and Kafka's jars in $KAFKA_LIBS.
 DIR holds .log files; without it the lines are generated.
 )";
 
@@ -30,6 +31,8 @@ int run(std::span<char*> arguments) {
   const std::vector<std::pair<std::string_view, std::function<void(int)>>> benchmarks{
       {"throughput", [&](int times) { measure_throughput(corpus, times); }},
       {"peers", [&](int times) { measure_peers(corpus, times); }},
+      {"parsing", [&](int times) { measure_parsing(corpus, times); }},
+      {"kafka", [&](int times) { measure_kafka(corpus, times); }},
       {"gatherers", [&](int times) { measure_gatherers(corpus, times); }},
       {"scale", [&](int times) { measure_scale(corpus, times); }},
       {"latency", [&](int times) { measure_latency(corpus, times); }},

@@ -9,6 +9,8 @@ namespace weir::bench {
 /// Each prints its figures as a Markdown table: the median of `runs`.
 void measure_throughput(const std::string& corpus, int runs);
 void measure_peers(const std::string& corpus, int runs);
+void measure_parsing(const std::string& corpus, int runs);
+void measure_kafka(const std::string& corpus, int runs);
 void measure_gatherers(const std::string& corpus, int runs);
 void measure_scale(const std::string& corpus, int runs);
 void measure_latency(const std::string& corpus, int runs);

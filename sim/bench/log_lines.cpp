@@ -13,22 +13,11 @@ LogLines::LogLines(Sources sources, uint64_t count)
       count_(count),
       first_ms_((std::chrono::system_clock::now() - 3000s).time_since_epoch() / 1ms) {}
 
-/// The last three digits of each number that has as many.
-std::string LogLines::freshened(std::string text) {
-  size_t digits = 0;
-  for (size_t at = 0; at <= text.size(); ++at) {
-    const bool goes_on = at < text.size() && is_digit(text[at]);
-    if (!goes_on && digits >= 3) fmt::format_to(&text[at - 3], "{:03}", random_.below(1000));
-    digits = goes_on ? digits + 1 : 0;
-  }
-  return text;
-}
-
 std::string LogLines::next_body() {
   std::string body;
   for (const uint64_t end = std::min(made_ + 4000, count_); made_ < end; ++made_) {
     const auto& [service, lines] = random_.pick(sources_);
-    std::string message = freshened(lines[made_ / sources_.size() % lines.size()]);
+    std::string message = freshened(lines[made_ / sources_.size() % lines.size()], made_);
     if (made_ == count_ / 7) message.append(1, ' ').append(needle);
     if (made_ % lines_a_trace == 0)
       trace_ = fmt::format("{:016x}{:016x}", random_.below(UINT64_MAX), random_.below(UINT64_MAX));

@@ -8,7 +8,8 @@
 namespace weir::bench {
 
 /// JSON logs of the last hour, and what queries of them must find. Each line of the sources gets
-/// fresh digits, a host, a level and a trace id, so that repeats do not flatter compression.
+/// fresh digits and ids, a host, a level and a trace id, so that repeats do not flatter
+/// compression.
 class LogLines {
  public:
   static constexpr const char* needle = "quokka7731";
@@ -27,8 +28,6 @@ class LogLines {
   static constexpr uint64_t lines_a_trace = 8;
 
  private:
-  std::string freshened(std::string text);
-
   Sources sources_;
   uint64_t count_;
   uint64_t made_ = 0;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "messages/base/text.hpp"
+#include "messages/codecs/text/url.hpp"
 #include "messages/metrics/series.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/fleet_metrics.hpp"

@@ -6,28 +6,11 @@
 #include <thread>
 
 #include "messages/base/text.hpp"
-#include "messages/codecs/json/json.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/throughput.hpp"
 
 namespace weir::bench {
 namespace {
-
-/// Each line as the message of a service's structured log.
-std::string as_json_lines(std::string_view corpus) {
-  std::string lines;
-  for (size_t end = 0, n = 0; (end = corpus.find('\n')) != std::string_view::npos;
-       corpus.remove_prefix(end + 1), ++n) {
-    lines += fmt::format(
-        R"({{"time":"2026-01-31T12:{:02}:{:02}.{:03}Z","level":"{}","service":"shop-{}",)"
-        R"("http":{{"method":"GET","status":{}}},"took_ms":{},"message":)",
-        n / 60'000 % 60, n / 1000 % 60, n % 1000, n % 20 == 19 ? "warn" : "info", n % 7,
-        n % 50 == 0 ? 500 : 200, n * 7919 % 400);
-    put_json_string(lines, corpus.substr(0, end));
-    lines += "}\n";
-  }
-  return lines;
-}
 
 Sample tail(const std::string& corpus) {
   const Scratch scratch;
@@ -73,13 +56,14 @@ void measure_json(const std::string& corpus, int runs) {
   for (const std::string& line : split(json, '\n')) {
     if (line.find(R"("level":"warn")") != std::string::npos) warnings += line + '\n';
   }
-  const auto keeping = [](std::string_view condition) {
-    return fmt::format("parser: json, filters: [{{type: keep, when: 'attributes.{}'}}]", condition);
-  };
-  print_row("JSON, a filter that keeps 5%", json, runs,
-            [&] { return relay(json, "[]", keeping(R"(level == "warn")"), warnings); });
-  print_row("JSON, a filter that keeps all", json, runs,
-            [&] { return relay(json, "[]", keeping("http.status < 600")); });
+  print_row("JSON, a filter that keeps 5%", json, runs, [&] {
+    return relay(json, "[]",
+                 R"(parser: json, filters: [{type: keep, when: 'attributes.level == "warn"'}])",
+                 warnings);
+  });
+  print_row("JSON, one field set, all kept", json, runs, [&] {
+    return relay(json, "[]", "parser: json, filters: [{type: set, attributes: {service: cart}}]");
+  });
 }
 
 }  // namespace

@@ -1,19 +1,14 @@
 #include <fmt/core.h>
-#include <poll.h>
-#include <sys/socket.h>
 
 #include <atomic>
 #include <cmath>
 #include <future>
-#include <mutex>
-#include <thread>
 
-#include "actors/io/grpc/grpc.hpp"
-#include "actors/io/socket.hpp"
 #include "messages/base/text.hpp"
 #include "messages/codecs/otlp/otlp.hpp"
 #include "messages/codecs/protobuf/proto_json.hpp"
 #include "sim/bench/benchmarks.hpp"
+#include "sim/bench/otlp_sink.hpp"
 #include "sim/bench/throughput.hpp"
 
 namespace weir::bench {
@@ -52,87 +47,6 @@ std::string make_request(uint64_t index, uint64_t first_start) {
                   index % 8, join(spans, ",")),
       traces.request()));
 }
-
-uint64_t count_spans(std::string_view request) {
-  uint64_t count = 0;
-  for (const proto::Field& resource : proto::fields_of(request)) {
-    for (const proto::Field& scope : proto::fields_of(resource.bytes)) {
-      if (scope.number != 2) continue;
-      proto::for_each(scope.bytes, [&](const proto::Field& span) { count += span.number == 2; });
-    }
-  }
-  return count;
-}
-
-/// An OTLP server that only counts, and takes `delay` for each request.
-class Sink {
- public:
-  explicit Sink(bool over_http = false, Duration delay = {})
-      : over_http_(over_http), delay_(delay) {}
-
-  [[nodiscard]] std::string forwarder() const {
-    return over_http_ ? fmt::format("{{type: otlp, url: 'http://{}'}}", address_.text())
-                      : fmt::format("{{type: otlp, addresses: ['{}']}}", address_.text());
-  }
-
-  std::atomic<uint64_t> spans = 0;
-  std::atomic<uint64_t> bytes = 0;
-
- private:
-  void count(std::string_view request) {
-    std::this_thread::sleep_for(delay_);
-    bytes += request.size();
-    spans += count_spans(request);
-  }
-
-  void in_a_thread(Task task) {
-    const std::lock_guard lock(mutex_);
-    threads_.emplace_back(std::move(task));
-  }
-
-  void take(const std::shared_ptr<GrpcServerCall>& call) {
-    call->read(Reply<GrpcMessage>([this, call](Result<GrpcMessage> request) {
-      Task answer = [this, call, request = std::move(request)] {
-        if (request && *request) count(**request);
-        call->answer("");
-      };
-      delay_ == 0s ? answer() : in_a_thread(std::move(answer));
-    }));
-  }
-
-  /// Until the node hangs up. It reads only what libcurl writes.
-  void serve_http(const Descriptor& socket) {
-    constexpr std::string_view answer = "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n";
-    std::string head;
-    std::string body;
-    for (char c = 0; ::recv(socket.get(), &c, 1, 0) == 1;) {
-      if (!(head += c).ends_with("\r\n\r\n")) continue;
-      body.resize(sum_after(std::exchange(head, {}), "Content-Length: "));
-      if (::recv(socket.get(), body.data(), body.size(), MSG_WAITALL) != std::ssize(body)) return;
-      count(body);
-      ::send(socket.get(), answer.data(), answer.size(), MSG_NOSIGNAL);
-    }
-  }
-
-  void accept(const std::stop_token& stop) {
-    for (pollfd ready{listener_.get(), POLLIN}; !stop.stop_requested();) {
-      if (::poll(&ready, 1, 20) <= 0) continue;
-      Descriptor socket(::accept4(ready.fd, nullptr, nullptr, over_http_ ? 0 : SOCK_NONBLOCK));
-      over_http_ ? in_a_thread([this, own = std::move(socket)] { serve_http(own); })
-                 : server_->serve(std::move(socket));
-    }
-  }
-
-  bool over_http_;
-  Duration delay_;
-  Address address_ = free_address();
-  std::mutex mutex_;
-  std::vector<std::jthread> threads_;
-  Descriptor listener_ = must(listen_on(address_));
-  std::unique_ptr<GrpcServer> server_ =
-      GrpcServer::start({64 * mib, 1h}, [this](const auto& call) { take(call); });
-  std::jthread acceptor_{[this](const std::stop_token& stop) { accept(stop); }};
-};
 
 /// As an SDK does, it tries again while the node is busy.
 void export_spans(GrpcDialler::Channel& channel, const std::string& request) {
@@ -173,7 +87,7 @@ std::vector<std::string> make_load() {
 }
 
 /// Into APM, if there is no sink.
-Sample pass_spans(const std::vector<std::string>& load, const Sink* sink) {
+Sample pass_spans(const std::vector<std::string>& load, const OtlpSink* sink) {
   const Scratch scratch;
   const Address address = free_address();
   const NodeProcess node(
@@ -184,15 +98,28 @@ Sample pass_spans(const std::vector<std::string>& load, const Sink* sink) {
   const uint64_t spans = load.size() * spans_a_request;
   const Sample sample = timed(scratch, node, [&] {
     export_all(load, address);
-    if (sink != nullptr) return wait_until([&] { return sink->spans >= spans; }, "the spans");
+    if (sink != nullptr) return sink->await(spans);
     await_metric(node, "weir_sender_delivered_events_total", spans);
     if (sum_after(get(node, "/api/transactions?by=service"), "\"count\":") != spans)
       throw std::runtime_error("the report has another count than was sent");
   });
   await_metric(node, "weir_sender_delivered_events_total", spans);
-  if (sink != nullptr && sink->spans != spans)
-    throw std::runtime_error("the destination has another count than was sent");
+  if (sink != nullptr) sink->await(spans);
   return sample;
+}
+
+Sample pass_spans_through_collector(const std::vector<std::string>& load, const OtlpSink& sink) {
+  const Scratch scratch;
+  const Address address = free_address();
+  const Process peer(
+      scratch, sink.collector_command(
+                   scratch, "traces", "otlp",
+                   fmt::format("{{protocols: {{grpc: {{endpoint: '{}'}}}}}}", address.text())));
+  connect_to(address);
+  return timed(scratch, peer, [&] {
+    export_all(load, address);
+    sink.await(load.size() * spans_a_request);
+  });
 }
 
 }  // namespace
@@ -204,7 +131,7 @@ void measure_slow(int runs) {
     std::vector<Sample> samples(static_cast<size_t>(runs));
     double bytes = 0;
     for (Sample& sample : samples) {
-      const Sink sink(over_http, 200ms);
+      const OtlpSink sink(over_http, 200ms);
       sample = pass_spans(load, &sink);
       bytes = static_cast<double>(sink.bytes);
     }
@@ -220,19 +147,22 @@ void measure_otlp(int runs) {
       "\n| Spans of {} bytes, {} a request | spans/s | spans/CPU-s | peak MiB "
       "|\n|---|--:|--:|--:|\n",
       load.front().size() / spans_a_request, spans_a_request);
-  for (const bool into_apm : {false, true}) {
-    std::vector<Sample> samples(static_cast<size_t>(runs));
-    std::ranges::generate(samples, [&] {
-      const Sink sink;
-      return pass_spans(load, into_apm ? nullptr : &sink);
-    });
+  const auto row = [&](std::string_view name, const std::vector<Sample>& samples) {
     const auto rate = [&](double Sample::*seconds) {
       return std::round(requests * spans_a_request / median(samples, seconds) / 1e3) * 1e3;
     };
-    fmt::print("| OTLP/gRPC, disk queue, {} | {:.0f} | {:.0f} | {:.0f} |\n",
-               into_apm ? "APM" : "OTLP/gRPC", rate(&Sample::seconds), rate(&Sample::cpu_seconds),
-               median(samples, &Sample::peak_bytes) / mib);
-  }
+    fmt::print("| {} | {:.0f} | {:.0f} | {:.0f} |\n", name, rate(&Sample::seconds),
+               rate(&Sample::cpu_seconds), median(samples, &Sample::peak_bytes) / mib);
+  };
+  take_turns({{"OTLP/gRPC, disk queue, OTLP/gRPC", "",
+               [&] {
+                 const OtlpSink sink;
+                 return pass_spans(load, &sink);
+               }},
+              {"The OpenTelemetry Collector, the same", "otelcol-contrib",
+               [&] { return pass_spans_through_collector(load, OtlpSink()); }},
+              {"OTLP/gRPC, disk queue, APM", "", [&] { return pass_spans(load, nullptr); }}},
+             runs, row);
 }
 
 }  // namespace weir::bench

@@ -26,8 +26,8 @@ Sample relay_through(std::vector<std::string> command, std::string_view config,
   return time_relay(scratch, Process(scratch, command), address, lines, lines.size());
 }
 
-Sample rsyslog(const std::string& program, std::string_view lines) {
-  return relay_through({program, "-n", "-iNONE", "-f"}, R"conf(
+Sample rsyslog(std::string_view lines) {
+  return relay_through({installed("rsyslogd"), "-n", "-iNONE", "-f"}, R"conf(
 global(workDirectory="{0}/data" parser.escapeControlCharactersOnReceive="off")
 template(name="line" type="string" string="%rawmsg%\n")
 ruleset(name="relay" queue.type="FixedArray" queue.size="200000" queue.dequeueBatchSize="4096"
@@ -83,25 +83,25 @@ Sample time_broker(const Scratch& scratch, const Process& broker, const File& so
   });
 }
 
-Sample redis(const std::string& program, std::string_view lines) {
+Sample redis(std::string_view lines) {
   const Scratch scratch;
   const Address address = free_address();
   std::filesystem::create_directory(scratch.path() + "/data");
-  const Process broker(
-      scratch, {program, "--bind", address.host, "--port", std::to_string(address.port), "--dir",
-                scratch.path() + "/data", "--save", "", "--appendonly", "yes", "--appendfsync",
-                "always", "--auto-aof-rewrite-percentage", "0"});
+  const Process broker(scratch, {installed("redis-server"), "--bind", address.host, "--port",
+                                 std::to_string(address.port), "--dir", scratch.path() + "/data",
+                                 "--save", "", "--appendonly", "yes", "--appendfsync", "always",
+                                 "--auto-aof-rewrite-percentage", "0"});
   return time_broker(scratch, broker, connect_to(address), lines,
                      "*5\r\n$4\r\nXADD\r\n$5\r\nbench\r\n$1\r\n*\r\n$1\r\nb\r\n${}\r\n{}\r\n", '$');
 }
 
-Sample nats(const std::string& program, std::string_view lines) {
+Sample nats(std::string_view lines) {
   constexpr std::string_view stream = R"({"name":"b","subjects":["b"],"storage":"file"})";
   const Scratch scratch;
   const Address address = free_address();
-  const Process broker(scratch,
-                       {program, "--addr", address.host, "--port", std::to_string(address.port),
-                        "--jetstream", "--store_dir", scratch.path() + "/data"});
+  const Process broker(scratch, {installed("nats-server"), "--addr", address.host, "--port",
+                                 std::to_string(address.port), "--jetstream", "--store_dir",
+                                 scratch.path() + "/data"});
   const File socket = connect_to(address);
   must(socket.write(fmt::format(
       "CONNECT {{\"verbose\":false}}\r\nSUB a 1\r\nPUB $JS.API.STREAM.CREATE.b a {}\r\n{}\r\n",
@@ -112,47 +112,20 @@ Sample nats(const std::string& program, std::string_view lines) {
   return time_broker(scratch, broker, socket, lines, "PUB b a {}\r\n{}\r\n", '}');
 }
 
-struct Contestant {
-  std::string name;
-  std::string program;  ///< Empty for Weir.
-  std::function<Sample(const std::string& path, std::string_view lines)> run;
-};
-
-/// They take turns, so that a busy host slows them alike.
-void compare(std::string_view title, const std::vector<Contestant>& all, std::string_view lines,
-             int runs) {
-  std::vector<std::vector<Sample>> samples(all.size());
-  for (int run = 0; run < runs; ++run) {
-    for (size_t i = 0; i < all.size(); ++i) {
-      const std::string path = all[i].program.empty() ? "" : installed(all[i].program);
-      if (all[i].program.empty() || !path.empty()) samples[i].push_back(all[i].run(path, lines));
-    }
-  }
-  print_throughput_heading(title);
-  for (size_t i = 0; i < all.size(); ++i) {
-    samples[i].empty() ? fmt::print("| {}: no {} is on the path |\n", all[i].name, all[i].program)
-                       : print_throughput(all[i].name, lines, samples[i]);
-  }
-}
-
 }  // namespace
 
 void measure_peers(const std::string& corpus, int runs) {
-  const auto fluent = [](const char* sync) {
-    return [sync](const std::string& /*path*/, std::string_view lines) {
-      return fluent_bit(lines, sync);
-    };
-  };
-  compare("TCP, queue, file",
-          {{"Weir", "", [](const auto& /*path*/, auto lines) { return relay(lines); }},
-           {"rsyslog, in memory", "rsyslogd", rsyslog},
-           {"Fluent Bit, on disk", "fluent-bit", fluent("normal")},
-           {"Fluent Bit, on disk, synced", "fluent-bit", fluent("full")}},
-          corpus, runs);
+  compare(
+      "TCP, queue, file",
+      {{"Weir", "", [&] { return relay(corpus); }},
+       {"rsyslog, in memory", "rsyslogd", [&] { return rsyslog(corpus); }},
+       {"Fluent Bit, on disk", "fluent-bit", [&] { return fluent_bit(corpus, "normal"); }},
+       {"Fluent Bit, on disk, synced", "fluent-bit", [&] { return fluent_bit(corpus, "full"); }}},
+      corpus, runs);
   compare("Acknowledged publish",
-          {{"Weir", "", [](const auto& /*path*/, auto lines) { return publish(lines); }},
-           {"NATS JetStream", "nats-server", nats},
-           {"Redis Streams, synced", "redis-server", redis}},
+          {{"Weir", "", [&] { return publish(corpus); }},
+           {"NATS JetStream", "nats-server", [&] { return nats(corpus); }},
+           {"Redis Streams, synced", "redis-server", [&] { return redis(corpus); }}},
           corpus, runs);
 }
 

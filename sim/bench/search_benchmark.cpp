@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "messages/codecs/text/url.hpp"
 #include "sim/bench/benchmarks.hpp"
 #include "sim/bench/harness.hpp"
 #include "sim/bench/log_lines.hpp"

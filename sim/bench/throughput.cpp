@@ -65,18 +65,27 @@ Sample publish(std::string_view lines) {
   return timed(scratch, node, [&] { publish_all(node, lines); });
 }
 
+std::vector<std::string> fluent_bit_with(const Scratch& scratch, const std::string& sections,
+                                         const std::string& sync) {
+  const std::string config = scratch.path() + "/peer.conf";
+  std::filesystem::create_directory(scratch.path() + "/data");
+  must(replace_file(scratch.path() + "/parsers.conf", "[PARSER]\n  name json\n  format json\n"));
+  must(replace_file(config, fmt::format(R"([SERVICE]
+  storage.sync {0}
+  storage.checksum on
+  storage.path {1}/data
+  parsers_file {1}/parsers.conf
+  flush 0.2
+{2})",
+                                        sync, scratch.path(), sections)));
+  return {installed("fluent-bit"), "-q", "-c", config};
+}
+
 std::vector<std::string> fluent_bit_command(const Scratch& scratch, const std::string& input,
                                             const Address& address, const std::string& key,
                                             const std::string& sync) {
-  const std::string config = scratch.path() + "/peer.conf";
-  std::filesystem::create_directory(scratch.path() + "/data");
-  must(replace_file(config,
-                    fmt::format(R"([SERVICE]
-  storage.sync {}
-  storage.checksum on
-  storage.path {}/data
-  flush 0.2
-[INPUT]
+  return fluent_bit_with(scratch,
+                         fmt::format(R"([INPUT]
   name {}
   listen 127.0.0.1
   port {}
@@ -89,8 +98,31 @@ std::vector<std::string> fluent_bit_command(const Scratch& scratch, const std::s
   path {}
   file out
 )",
-                                sync, scratch.path(), input, address.port, key, scratch.path())));
-  return {installed("fluent-bit"), "-q", "-c", config};
+                                     input, address.port, key, scratch.path()),
+                         sync);
+}
+
+void take_turns(const std::vector<Contestant>& all, int runs,
+                const std::function<void(std::string_view, const std::vector<Sample>&)>& print) {
+  std::vector<std::vector<Sample>> samples(all.size());
+  for (int run = 0; run < runs; ++run) {
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (all[i].program.empty() || !installed(all[i].program).empty())
+        samples[i].push_back(all[i].run());
+    }
+  }
+  for (size_t i = 0; i < all.size(); ++i) {
+    samples[i].empty() ? fmt::print("| {}: no {} is on the path |\n", all[i].name, all[i].program)
+                       : print(all[i].name, samples[i]);
+  }
+}
+
+void compare(std::string_view title, const std::vector<Contestant>& all, std::string_view lines,
+             int runs) {
+  print_throughput_heading(title);
+  take_turns(all, runs, [&](std::string_view name, const std::vector<Sample>& samples) {
+    print_throughput(name, lines, samples);
+  });
 }
 
 void print_throughput_heading(std::string_view title) {

@@ -30,11 +30,28 @@ void publish_all(const NodeProcess& node, std::string_view lines,
                  const std::string& stream = "bench");
 Sample publish(std::string_view lines);
 
-/// Runs Fluent Bit with a queue on disk, from `input` and its options to the file "out", which gets
+/// Runs Fluent Bit with a queue on disk, and these inputs, filters and outputs. It has the parser
+/// "json".
+std::vector<std::string> fluent_bit_with(const Scratch& scratch, const std::string& sections,
+                                         const std::string& sync = "normal");
+/// The same, from `input` and its options to the file "out", which gets
 /// each record's `key`.
 std::vector<std::string> fluent_bit_command(const Scratch& scratch, const std::string& input,
                                             const Address& address, const std::string& key,
                                             const std::string& sync);
+
+struct Contestant {
+  std::string name;
+  std::string program;  ///< What it needs on the path, if anything.
+  std::function<Sample()> run;
+};
+
+/// They take turns, so that a busy host slows them alike. Each one's samples go to `print`.
+void take_turns(const std::vector<Contestant>& all, int runs,
+                const std::function<void(std::string_view, const std::vector<Sample>&)>& print);
+/// The same, into a table of their throughput.
+void compare(std::string_view title, const std::vector<Contestant>& all, std::string_view lines,
+             int runs);
 
 void print_throughput_heading(std::string_view title);
 /// `sent_bytes` is the size of the input, if that is more than the lines.
