@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ import time
 from pathlib import Path
 
 import otlp
+import remote_write
 from harness import Mesh, numbered, text_of, until
 from rpc import talk
 from sites import tail
@@ -43,12 +45,18 @@ QUESTIONS = [
     ["shell", "-c", "subscribe deploys --limit 1"],
     *(["apm", report, *SINCE] for report in REPORTS.split()),
     ["apm", "trace", "checkout"],
+    ["logs", "*", *SINCE, "--limit", "5"],
+    ["logs", "order:=7", *SINCE],
+    ["logs", "* | stats by (service) count() rows, sum(order) orders | sort by (service)", *SINCE],
+    ["traces", "*", *SINCE],
+    *(["metrics", f"{name}[100y]"] for name in ["old", "new"]),
     "/api/transactions?since=2020-01-01&by=type,day",
     "/api/mesh/ledger",
 ]
 # Only their fields count, since the values are those of the moment.
 SHAPES = [
     *(["shell", "-c", command] for command in ["nodes", "status", "activity", "actors"]),
+    ["alerts"],
     ["shell", "-c", "promote logs --to west --dry-run"],
     *(f"/api/mesh/{view}" for view in ["audit/logs", "autoscaler", "deadletters", "links?all"]),
     *["/topology", "/tenant", "/api/session", "/api/tail/orders"],
@@ -74,7 +82,7 @@ def settle(node, sender, count):
 
 
 def drain_a_collector(mesh, heir):
-    leaver = mesh.add("leaver", "collector")
+    leaver = mesh.add("leaver", "collector", "--token-file", mesh.home / "ops.token")
     mesh.start()
     publish_orders(leaver, "inherited")
     assert leaver.stored("inherited") == len(ORDERS)
@@ -125,6 +133,36 @@ def fill_reports(east):
         settle(east, sender, count)
 
 
+def fill_search(east):
+    """Enough for a part, and a rest that is only in bundles."""
+    for first in range(0, 6000, 1000):
+        rows = [
+            {"service": "till", "message": "paid " * 40, "order": first + n} for n in range(1000)
+        ]
+        post(WEB, "/searched", "\n".join(map(json.dumps, rows)).encode())
+        settle(east, "searched/reports", first + len(rows))
+
+
+def write_samples(east, name, total):
+    samples = [(time.time_ns() // 10**6 - 1000 + n, n / 10) for n in range(100)]
+    series = [({"__name__": name, "job": "till"}, samples)]
+    assert remote_write.write(int(WEB.split(":")[1]), series, token=ADMIN_TOKEN).status == 204
+    settle(east, "samples/reports", total)
+
+
+def fill_parts(east):
+    """A short retention ends the parts of samples and spans. One series stays in the head."""
+    config = east.config.read_text()
+    east.config.write_text(re.sub("(metrics|trees): never", r"\1: 1m", config))
+    east.shell("reload")
+    write_samples(east, "old", 100)
+    # The store looks for parts that are due every five seconds.
+    time.sleep(8)
+    east.config.write_text(config)
+    east.shell("reload")
+    write_samples(east, "new", 200)
+
+
 def record(folder, mesh):
     east, west = assemble(mesh, folder / "mesh.yaml")
     # The stored topology has these ports, so they are none that a test is ever given.
@@ -139,6 +177,8 @@ def record(folder, mesh):
     mesh.start()
     fill_control_plane(east)
     fill_reports(east)
+    fill_search(east)
+    fill_parts(east)
     exact = [[question, answer_to(east, question)] for question in QUESTIONS]
     shapes = [[question, sorted(fields_of(answer_to(east, question)))] for question in SHAPES]
     lines = [",\n".join(map(json.dumps, pairs)) for pairs in (exact, shapes)]

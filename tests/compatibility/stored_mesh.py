@@ -51,7 +51,7 @@ def answer_to(node, question):
         assert status == 200, body
         return json.loads(body)
     printed = node.run(*question, "--json", check=False).stdout
-    if question[0] == "consume":
+    if question[0] in ("consume", "logs"):
         return [json.loads(line) for line in printed.split(b"\n")[:-1]]
     return json.loads(printed)
 

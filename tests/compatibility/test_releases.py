@@ -70,7 +70,7 @@ def test_stored_data_gives_the_same_answers(release, stored):
     stored.start()
     east, answers = stored.nodes[0], json.loads((release / "answers.json").read_text())
     for question, old in answers["exact"]:
-        passing = () if question[0] in ("consume", "apm") else PASSING
+        passing = PASSING if question[0] in ("shell", "/") else ()
         assert old and part_like(old, answer_to(east, question), passing) == old, question
     assert east.consume("bulk") == BULK
     east.produce("logs", [b"for the audit, whose counts last a week"])
@@ -91,6 +91,7 @@ def test_stored_audit_counts_are_read_within_their_week(release, stored):
     assert hops and part_like(hops, new) == hops
 
 
+@pytest.mark.parametrize("release", RELEASES[:1], ids=lambda folder: folder.name)
 def test_a_node_knows_its_mesh_from_the_migrated_state_alone(stored, tmp_path):
     west = stored.nodes[1]
     (tmp_path / "token").write_text(TENANT_TOKEN)

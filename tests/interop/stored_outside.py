@@ -11,9 +11,15 @@ from harness import Node
 from trees import PIPES, ask, feed, shop
 
 NAME = "stored"
-KEPT = ["minutes", "ten_minutes", "hours", "days", "trees", "business"]
+KEPT = ["minutes", "ten_minutes", "hours", "days", "trees", "logs", "business"]
 REPORTS = "services transactions events problems samples heartbeats dependencies business"
 QUESTIONS = [*([report, "--since=2020-01-01"] for report in REPORTS.split()), ["trace", "part"]]
+SEARCHES = [[command, "*", "--since=2020-01-01", "--json"] for command in ["logs", "traces"]]
+
+
+def search(node, words):
+    printed = node.run(*words).stdout
+    return [*map(json.loads, printed.splitlines())] if words[0] == "logs" else json.loads(printed)
 
 
 def settings(clickhouse, cassandra):
@@ -48,6 +54,9 @@ def record(home, serve):
     node = Node(home / "node")
     try:
         feed(node.start(pipes=PIPES, apm=settings(clickhouse, cassandra)), shop())
+        node.produce("apm", [b"a log"])
+        node.settled("p/reports", len(shop()) + 1)
+        searches = [[words, search(node, words)] for words in SEARCHES]
         answers = [[question, ask(node, *question)] for question in QUESTIONS]
         node.stop()
     finally:
@@ -56,6 +65,7 @@ def record(home, serve):
         "clickhouse": [*clickhouse_statements(clickhouse)],
         "cassandra": [*cassandra_statements(cassandra)],
         "answers": answers,
+        "searches": searches,
     }
 
 

@@ -7,7 +7,7 @@ import pytest
 from databases import Cassandra, Chdb, ClickHouse
 from harness import Node, until
 from releases import RELEASES, part_like
-from stored_outside import NAME, settings
+from stored_outside import NAME, search, settings
 from trees import (
     MINUTE,
     PIPES,
@@ -54,6 +54,8 @@ def test_what_a_release_stored_gives_the_same_answers(node, clickhouse, cassandr
     node.start(pipes=PIPES, apm=settings(clickhouse, cassandra))
     for question, old in stored["answers"]:
         assert old and part_like(old, ask(node, *question)) == old, question
+    for words, old in stored.get("searches", []):
+        assert old and part_like(old, search(node, words)) == old, words
 
 
 class OutsideContract(StoreContract):
