@@ -208,7 +208,9 @@ Result<> Lifecycle::check_admission(const std::string& name, const std::string& 
   }
   const Member* listed = topology_.find(name);
   if (!should_be_up(listed) || listed->id == id) return {};
-  return fail(Code::denied, "another member at {} is named {}; give each its own --name",
+  return fail(Code::denied,
+              "another member at {} is named {}; unless that one has just stopped, give each its "
+              "own --name",
               listed->address("rpc").text(), quote(name));
 }
 

@@ -57,10 +57,18 @@ void assess_transport(const HealthDeps& node, Health& health) {
   }
   const auto plan = node.cluster.transport.get();
   const auto homes = node.cluster.homes.get();
-  for (const auto& [stream, merge] :
-       node.broker.is_self() ? plan->merges : decltype(plan->merges)()) {
-    assess_merge(*node.cluster.topology.get(), "stream " + stream, merge, find_home(*homes, stream),
-                 health);
+  const auto topology = node.cluster.topology.get();
+  const Member* broker = topology->find(node.broker.contact.get()->name);
+  for (const auto& [stream, merge] : plan->merges) {
+    const Home* home = find_home(*homes, stream);
+    if (node.broker.is_self()) {
+      assess_merge(*topology, "stream " + stream, merge, home, health);
+    } else if (home == nullptr && broker != nullptr &&
+               broker->config != node.profile.get()->config) {
+      health.problem("stream " + stream,
+                     "is not merged; the broker decides that, and {} runs another config",
+                     broker->name);
+    }
   }
 }
 

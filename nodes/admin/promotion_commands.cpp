@@ -105,8 +105,7 @@ struct Order {
 /// The most that readers get twice, if the mirror takes over as it is.
 Fact repeats_of(std::optional<uint64_t> events, std::optional<uint64_t> before) {
   if (events && before) return Fact::count(*before - std::min(*before, *events));
-  return {"null",
-          events ? fmt::format("all that they have read from offset {} on", *events) : "unknown"};
+  return {"null", events ? fmt::format("whatever was read from offset {} on", *events) : "unknown"};
 }
 
 Result<Row> pass_to(const PromotionDeps& own, const Home& home, const Member& heir,

@@ -150,8 +150,9 @@ void add_identity(const Syntax& command, NodeIdentity& node) {
 }
 
 void add_node(const Syntax& program, Flags& flags) {
-  const Syntax node = program.command(
-      "node", "Run a node", "weir node --config weir.yaml --data /var/lib/weir", run_node_command);
+  const Syntax node =
+      program.command("node", "Run a node",
+                      "weir node --config weir.yaml --data /var/lib/weir/data", run_node_command);
   NodeOptions& own = flags.node;
   node.option("--config FILE", flags.config,
               "The pipes to run; SIGHUP reloads it (default: the broker's)");
@@ -337,10 +338,10 @@ void add_instance(const Syntax& program, Flags& flags) {
 void add_store(const Syntax& program, Flags& flags) {
   StoreFlags& own = flags.store;
   const Syntax group = program.command("store", "Work on the data directory of a stopped node",
-                                       "weir store verify /var/lib/weir");
+                                       "weir store verify /var/lib/weir/data");
   const auto add = [&](const std::string& action, const char* summary, const char* example = "") {
     const Syntax command = group.command(
-        action, summary, "weir store " + action + " /var/lib/weir" + example, run_store);
+        action, summary, "weir store " + action + " /var/lib/weir/data" + example, run_store);
     command.option("DIR", own.directory, "The data directory, or a backup")->required();
     command.json();
     return command;

@@ -234,7 +234,9 @@ def test_forward_stores_the_messages_before_one_that_grows_too_much(node):
 
 def test_two_protocols_cannot_share_a_udp_port(node):
     port = {"listen": f"127.0.0.1:{free_port()}", "transport": "udp"}
-    node.configure(pipes={kind: {"gatherer": {"type": kind, **port}} for kind in ["syslog", "statsd"]})
+    node.configure(
+        pipes={kind: {"gatherer": {"type": kind, **port}} for kind in ["syslog", "statsd"]}
+    )
     assert b"in use" in weir(*node.arguments(), check=False, timeout=60).stderr
 
 

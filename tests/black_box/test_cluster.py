@@ -27,8 +27,9 @@ from harness import (
     weir,
     without_repeats,
 )
-from weir import __version__
 from tokens import add_admin_token
+
+from weir import __version__
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])

@@ -69,6 +69,17 @@ def test_a_rollout_reaches_the_nodes_without_a_config_of_their_own(mesh, tmp_pat
     assert own.own("pipes") == []
 
 
+def test_a_merge_that_the_broker_has_skipped_is_a_problem(mesh, tmp_path):
+    broker, merger = mesh.add("broker", "broker", streams={"s": {}}), mesh.add("m", "merger")
+    mesh.start()
+    merged = {"streams": {"s": {"merge": {"at": "east"}}}}
+    broker.shell(f"rollout {written(tmp_path / 'new.yaml', **merged)}")
+    until(lambda: "stream s: is not merged; the broker decides that" in merger.problems())
+    broker.configure(**merged)
+    broker.shell("reload")
+    until(lambda: not merger.problems())
+
+
 @pytest.mark.parametrize("fault", ["typo", "port"])
 def test_a_bad_rollout_leaves_every_node_on_the_old_config(mesh, tmp_path, fault):
     broker = mesh.add("broker")
