@@ -66,7 +66,7 @@ CONFINED = {
     "curl/": ("actors/io/",),
     "grpc": ("actors/io/grpc/",),
     "systemd/": ("actors/plugins/fetchers/journald.cpp",),
-    "librdkafka/": ("actors/io/kafka/",),
+    "librdkafka/": ("actors/io/kafka/", "sim/bench/kafka_benchmark.cpp"),
 }
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')

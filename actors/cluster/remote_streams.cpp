@@ -143,6 +143,10 @@ void serve_streams(const CallServer& server, const ServedStreams& served) {
     readers.update([&](auto& all) { all[name] = caller.node; });
     stores->of(name.stream).tell(&Store::open_cursor, name, mode, start, std::move(done));
   });
+  server.serve(calls::add_cursor, [=](const Caller&, Reply<> done, const CursorName& name,
+                                      CursorMode mode, const Start& start) {
+    stores->of(name.stream).tell(&Store::open_cursor, name, mode, start, std::move(done));
+  });
   server.serve(calls::watch_cursor, [=](const Caller& caller, Reply<CursorSet> done,
                                         const CursorName& name, uint64_t seen) {
     stores->of(name.stream).tell(&Store::watch_cursor, name, seen, caller.attempt, std::move(done));

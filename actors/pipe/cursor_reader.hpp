@@ -11,8 +11,11 @@ namespace weir {
 /// moves the cursor.
 class CursorReader : Part {
  public:
-  CursorReader(const Actor& actor, Feed::Settings settings)
-      : Part(actor), settings_(std::move(settings)) {}
+  /// Called before each try to open the cursor.
+  using BeforeOpening = std::function<void(const Start&)>;
+
+  CursorReader(const Actor& actor, Feed::Settings settings, BeforeOpening before_opening = {})
+      : Part(actor), settings_(std::move(settings)), before_opening_(std::move(before_opening)) {}
   ~CursorReader() { watch_.abandon(); }
 
   /// Creates the cursor if need be, and then follows it. Answers after the first try.
@@ -40,6 +43,7 @@ class CursorReader : Part {
   void on_cursors(const CursorSet& set);
 
   Feed::Settings settings_;
+  BeforeOpening before_opening_;
   std::map<uint32_t, std::unique_ptr<Feed>> feeds_;
   std::optional<std::map<uint32_t, uint64_t>> stops_;
   std::optional<CursorMode> opened_as_;

@@ -73,6 +73,8 @@ class QueueActor final : public Actor, public protocol::Queue {
   void add_readers(const std::vector<Sender>& senders, SourceReaders::Readers& readers,
                    const SourceReaders::Place& place, const std::string& suffix,
                    const Gather<>& opened);
+  /// What their cursors have at the end of their names.
+  [[nodiscard]] std::vector<std::string> other_copies() const;
   void report_backlog() const;
   void push(const Sender& sender, PendingBatch pending);
 

@@ -48,7 +48,7 @@ std::optional<Succession> succession_of(const Home& home, const Copy& self,
   }
   if (!now.hears_broker || !now.topology.is_up(self.node)) return std::nullopt;
   if (!now.topology.is_up(home.primary))
-    return Succession{"the mesh had lost contact with it",
+    return Succession{"it was down, or cut off from the mesh",
                       std::max(now.after - suspension_time, turn) + wait};
   if (now.topology.find(home.primary)->draining &&
       placement::heir_of(now.topology, home) == self.node)

@@ -100,6 +100,8 @@ inline constexpr Call<Chunk(Read, Duration)> read{"store.read"};
 inline constexpr Call<Located(StreamName, std::optional<Start>, std::string)> locate{
     "store.locate"};
 inline constexpr Call<void(CursorName, CursorMode, Start)> open_cursor{"store.open_cursor"};
+/// The same, for a cursor that another node will read.
+inline constexpr Call<void(CursorName, CursorMode, Start)> add_cursor{"store.add_cursor"};
 inline constexpr Call<CursorSet(CursorName, uint64_t)> watch_cursor{"store.watch_cursor"};
 inline constexpr Call<void(Advance)> advance{"store.advance"};
 /// With `true`, a reader of the group begins there, and has read nothing.

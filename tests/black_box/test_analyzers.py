@@ -248,3 +248,18 @@ def test_a_copy_without_an_analyzer_is_a_problem_and_holds_no_events(mesh):
 def test_copies_are_refused_where_they_would_miscount(tmp_path, config, complaint):
     (tmp_path / "weir.yaml").write_text(json.dumps({"apm": {"copies": 2}} | config))
     assert complaint in weir("check", tmp_path / "weir.yaml", check=False).stderr.decode()
+
+
+def test_a_log_that_begins_while_a_copy_is_down_holds_its_events_for_that_copy(mesh):
+    bodies, facts = traffic(2000)
+    broker, _, (stays, away) = start(mesh, 2, apm={"copies": 2})
+    away.stop()
+    newcomer = mesh.add("c4", "collector")
+    mesh.start(broker, newcomer)
+    publish(newcomer, bodies)
+    until(lambda: counted(stays) == len(facts))
+    until(lambda: sorted(row["held"] for row in newcomer.own("ledger")) == [0, len(bodies)])
+    away.start()
+    settle(broker)
+    stays.stop()
+    until(lambda: counted(away) == len(facts))

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "messages/base/lookup.hpp"
+
 namespace weir::apm_copies {
 namespace {
 
@@ -61,6 +63,18 @@ std::vector<uint32_t> abandoned(const Topology& topology) {
   for (uint32_t copy = 1; copy <= std::min(highest, most); ++copy) {
     if (std::ranges::all_of(analyzers_of(topology, copy), has_lapsed)) copies.push_back(copy);
   }
+  return copies;
+}
+
+std::set<uint32_t> others_awaited(const Topology& topology, const std::string& self,
+                                  const std::string& pipe) {
+  std::set<uint32_t> copies;
+  for (const Member* node : topology.nodes()) {
+    if (contains(node->pipes, pipe) && copy_of(node) <= node->apm_copies &&
+        node->apm_since != lapsed)
+      copies.insert(copy_of(node));
+  }
+  copies.erase(copy_of(topology.find(self)));
   return copies;
 }
 

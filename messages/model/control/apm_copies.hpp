@@ -38,6 +38,10 @@ bool is_overdue(const Topology& topology, uint32_t copy, Timestamp now);
 /// Those whose cursors should hold no events, since nobody is expected to read them.
 std::vector<uint32_t> abandoned(const Topology& topology);
 
+/// The copies other than this node's that are expected to read the pipe's stream.
+std::set<uint32_t> others_awaited(const Topology& topology, const std::string& self,
+                                  const std::string& pipe);
+
 /// A copy, as a query sees it.
 struct Choice {
   uint32_t copy = 1;

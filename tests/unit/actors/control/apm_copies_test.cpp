@@ -134,6 +134,16 @@ TEST_F(ApmCopies, NoEventsAreHeldForACopyThatIsLongDown) {
   EXPECT_EQ(choices(), "12!");
 }
 
+TEST_F(ApmCopies, ANewLogIsHeldForACopyThatIsDownUntilItLapses) {
+  for (const char* name : {"a", "b"}) start(name);
+  stop("b");
+  EXPECT_THAT(apm_copies::others_awaited(topology, "a", "p"), ElementsAre(2));
+  EXPECT_THAT(apm_copies::others_awaited(topology, "a", "another pipe"), IsEmpty());
+  now += 10min;
+  change(&Lifecycle::lapse_apm_copies);
+  EXPECT_THAT(apm_copies::others_awaited(topology, "a", "p"), IsEmpty());
+}
+
 TEST_F(ApmCopies, AnOutageOfAllCostsNoCopyItsEvents) {
   for (const char* name : {"a", "b"}) start(name);
   for (const char* name : {"a", "b"}) stop(name);
