@@ -18,14 +18,12 @@ Lineage lineage_of(const Origin& origin) {
   return {origin.identity.sender, origin.identity.merged};
 }
 
-/// A promotion that repeats events ends all ownership, as a new generation of the cursor does:
-/// whoever seized a later epoch may have counted what this one now brings.
-Share share_of(const Origin& origin, const Homes& homes) {
-  Share share = origin.share;
-  const Home* home = find_home(homes, share.cursor.stream.name);
-  if (origin.identity.merged && home != nullptr && home->may_have_repeats())
-    share.generation += home->promotions() << 16U;
-  return share;
+/// A promotion ends all ownership, as a new generation of the cursor does: the mirror may not have
+/// heard of a seizure, and whoever made that may have counted what the mirror now brings.
+uint64_t ownership_generation(const Origin& origin, const Homes& homes) {
+  const Home* home = find_home(homes, origin.share.cursor.stream.name);
+  const uint64_t promotions = origin.identity.merged && home != nullptr ? home->promotions() : 0;
+  return origin.share.generation + (promotions << 16U);
 }
 
 /// A slice's events in their stored batch, with those around them that filters have removed.
@@ -131,15 +129,15 @@ void Analyzer::take(const std::vector<FlatSlice>& slices, const Attempt& attempt
     if (taken.slice.attempt.abandoned()) continue;
     const bool afar = origin.afar || origin.identity.has_copies;
     Progress& progress = progresses_[origin.log];
-    const Share share = share_of(origin, *parts_.homes.get());
-    if (!progress.is_owned_in(share.generation)) {
+    const uint64_t generation = ownership_generation(origin, *parts_.homes.get());
+    if (!progress.is_owned_in(generation)) {
       progress.owned = !afar && peers().empty();
-      progress.generation = share.generation;
+      progress.generation = generation;
     }
     if (!progress.owned) {
       // That log alone is read again later, and the sender's others go on.
       taken.slice.attempt.abandon();
-      claim(origin.log, {lineage_of(origin), afar, share, origin.holder});
+      claim(origin.log, {lineage_of(origin), afar, generation, origin.share, origin.holder});
     } else if (!set_aside(taken)) {
       count_once(taken);
     }

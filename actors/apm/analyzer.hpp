@@ -79,6 +79,7 @@ class Analyzer final : public Actor {
   struct Claim {
     Lineage lineage;
     bool afar = true;
+    uint64_t generation = 0;  ///< In which it is to be owned.
     Share share;
     std::string holder;                 ///< Empty if the log cannot be seized.
     std::vector<Checkpoint> set_aside;  ///< To be counted, if all analyzers answer.

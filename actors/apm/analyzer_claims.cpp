@@ -97,10 +97,10 @@ void Analyzer::on_claimed(const Id& log, const std::vector<std::string>& peers,
       obstacle = fail(answers[i].error());
       continue;
     }
-    from_owner |= answers[i]->is_owned_in(claim.share.generation);
+    from_owner |= answers[i]->is_owned_in(claim.generation);
     learn(progress, *answers[i]);
   }
-  progress.generation = claim.share.generation;
+  progress.generation = claim.generation;
   // What another analyzer has set aside since this one last read is not counted yet.
   progress.reader = {};
   if (silent.empty()) {

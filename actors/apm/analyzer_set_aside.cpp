@@ -80,7 +80,7 @@ void Analyzer::review_set_aside() {
     const std::string log = entries->front().key.substr(0, Id().hex().size());
     std::erase_if(*entries, [&](const Checkpoint& one) { return !one.key.starts_with(log); });
     claim(first.log, {.lineage = {first.identity.sender, first.identity.merged},
-                      .share = {.generation = progresses_[first.log].generation},
+                      .generation = progresses_[first.log].generation,
                       .set_aside = std::move(*entries)});
   };
   parts_.writer.tell(&ReportWriter::set_aside, reply<std::vector<Checkpoint>>(on_read));

@@ -7,6 +7,11 @@
 #include "sim/simulator/whole_mesh.hpp"
 
 namespace weir::sim {
+namespace {
+
+constexpr std::chrono::seconds slowest_etcd = 10s;
+
+}  // namespace
 
 void WholeMesh::watch_etcd() {
   sightings_.offsets_last = layout_.has_etcd;
@@ -53,7 +58,7 @@ Fleet::Faults WholeMesh::etcd_faults() {
   return {
       {"etcd is down", [this] { fleet_.etcd().set_down(true); }},
       {"etcd elects", [this] { fleet_.etcd().change_leader(); }},
-      {"etcd is slow", [this] { fleet_.etcd().slow_down(random().one_in(2) ? 1s : 10s); }},
+      {"etcd is slow", [this] { fleet_.etcd().slow_down(random().one_in(2) ? 1s : slowest_etcd); }},
       {"cut from etcd", cut_from_etcd},
       {"long cut from etcd",
        lasting([this](MeshMachine& node) { fleet_.fabric().block(node.name(), EtcdModel::host); })},
@@ -72,6 +77,9 @@ Fleet::Faults WholeMesh::etcd_faults() {
 
 /// With all else calm, the primary goes.
 void WholeMesh::try_failover() {
+  // A request from when etcd was slow can still be carried out, and take a mirror out of sync.
+  world_.run_for(slowest_etcd);
+  fleet_.converge([&] { return missing(); });
   const Home home = home_at(fleet_.broker());
   MeshMachine& primary = **std::ranges::find(copies_, home.primary, &MeshMachine::name);
   world_.note("a failover from " + home.primary);
