@@ -1,5 +1,7 @@
 #include "actors/replication/batch_cache.hpp"
 
+#include <algorithm>
+
 namespace weir {
 namespace {
 
@@ -23,6 +25,11 @@ void BatchCache::keep(const std::string& node, const StreamName& stream, const C
   }
   for (; bytes_ > max_bytes_; by_age_.pop_front())
     bytes_ -= cost_of(entries_.extract(by_age_.front()).mapped().entry);
+}
+
+void BatchCache::distrust(const std::string& node) {
+  if (std::ranges::any_of(by_age_, [&](const Key& key) { return std::get<0>(key.first) == node; }))
+    clear();
 }
 
 std::optional<Chunk> BatchCache::find(const std::string& node, const Read& request) const {

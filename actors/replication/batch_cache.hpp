@@ -16,6 +16,8 @@ class BatchCache {
   [[nodiscard]] std::optional<Chunk> find(const std::string& node, const Read& request) const;
 
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
+  /// For a node that is out of reach, and may come back without the end of a log.
+  void distrust(const std::string& node);
   void clear() { *this = BatchCache(max_bytes_); }
 
  private:

@@ -90,6 +90,7 @@ void SiteGateway::fetch(PendingRead pending) {
 void SiteGateway::on_fetched(uint64_t number, Result<Chunk> chunk) {
   auto [first, joined] = std::move(fetches_.extract(number).mapped());
   if (!chunk) {
+    if (chunk.error().code == Code::unavailable) cache_.distrust(first.node);
     for (auto& [until, other] : joined) other.done(chunk);
     return first.done(chunk);
   }
