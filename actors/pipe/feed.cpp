@@ -215,6 +215,7 @@ void Feed::advance() {
   if (advancing_ || settled_.from == settled_.to || pieces_.stored > 0) return;
   advancing_ = std::exchange(
       settled_, {settings_.cursor, next_.partition, generation(), settled_.to, settled_.to});
+  advancing_->epoch = next_.epoch;
   advancing_with_letters_ = std::exchange(settled_with_letters_, {});
   send_advance();
 }

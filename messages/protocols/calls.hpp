@@ -178,7 +178,7 @@ inline auto fields(CursorName& it) { return std::tie(it.stream, it.name); }
 inline auto fields(CursorSet::Member& it) { return std::tie(it.position, it.cursor); }
 inline auto fields(CursorSet& it) { return std::tie(it.partitions, it.stamp); }
 inline auto fields(Share& it) { return std::tie(it.cursor, it.partition, it.generation); }
-inline auto fields(Advance& it) { return std::tie(it.cursor, it.partition, it.generation, it.from, it.to, it.tally, it.dead_letters); }
+inline auto fields(Advance& it) { return std::tie(it.cursor, it.partition, it.generation, it.from, it.to, it.tally, it.dead_letters, it.epoch); }
 inline auto fields(Handover& it) { return std::tie(it.stream, it.from, it.entries, it.cursors); }
 inline auto fields(News& it) { return std::tie(it.topic, it.next, it.snapshot, it.missed, it.events); }
 inline auto fields(BrokerContact& it) { return std::tie(it.name, it.address, it.id, it.incarnation, it.mesh, it.term, it.since, it.joins); }

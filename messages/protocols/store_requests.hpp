@@ -77,6 +77,8 @@ struct Advance {
 
   /// Stored in the same write, so that a dead letter is neither lost nor kept twice.
   std::vector<BatchPtr> dead_letters;
+  /// The log's when the events were read. If they were lost since, others may have their offsets.
+  uint64_t epoch = UINT64_MAX;
 };
 
 /// A piece of a log that moves to another node, where it keeps its id, offsets and cursors.

@@ -99,9 +99,9 @@ Result<> Cursors::open(const CursorName& name, CursorMode mode, const Start& sta
 Result<> Cursors::advance(const Advance& request, Timestamp now) {
   WEIR_TRY(journal_.writable());
   Log* log = log_with(request.cursor, request.partition);
-  if (log == nullptr || request.to > log->tail()) {
-    return fail(Code::stale, "the cursor " + request.cursor.name + " is gone");
-  }
+  if (log == nullptr) return fail(Code::stale, "the cursor " + request.cursor.name + " is gone");
+  if (log->resolve({request.partition, log->record().id, request.epoch, request.to}) != request.to)
+    return fail(Code::stale, "the events that " + request.cursor.name + " has read are gone");
   Cursor cursor = log->cursors().at(request.cursor.name);
   WEIR_LET(moved, cursor_rules::advance(cursor, request));
   if (!moved) return {};

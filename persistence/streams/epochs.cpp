@@ -29,4 +29,14 @@ uint64_t common_end(const StreamState::LogState& copy, const StreamState& origin
   return end;
 }
 
+void cut_gap_at_epoch(std::vector<Entry>& entries, const std::vector<Epoch>& epochs) {
+  for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
+    const auto next = std::ranges::upper_bound(epochs, entry->first, {}, &Epoch::first);
+    if (entry->batch || next == epochs.end() || next->first >= entry->end) continue;
+    entry->end = next->first;
+    entries.erase(std::next(entry), entries.end());
+    return;
+  }
+}
+
 }  // namespace weir::streams

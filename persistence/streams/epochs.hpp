@@ -17,4 +17,7 @@ bool is_foreign(const std::vector<Epoch>& epochs, uint64_t epoch);
 /// the two agree as far as the last epoch that they share goes in both.
 uint64_t common_end(const StreamState::LogState& copy, const StreamState& original);
 
+/// If an epoch begins within a gap, the entries end there.
+void cut_gap_at_epoch(std::vector<Entry>& entries, const std::vector<Epoch>& epochs);
+
 }  // namespace weir::streams

@@ -125,6 +125,7 @@ Result<std::vector<Entry>> Log::read(uint64_t from, const ReadLimit& limit) {
     if (!entry.batch && entry.gap == GapCause::damaged) note_damage(entry.first, entry.end);
   }
   if (mends_ && !limit.with_holes) cut_at_hole(entries, from);
+  if (limit.for_copy) cut_gap_at_epoch(entries, record_.epochs);
   for (Entry& entry : entries) {
     // A copy that ends in a gap must know which epoch it has reached.
     if (!entry.batch) entry.epoch = epoch_before(record_.epochs, entry.end);

@@ -11,7 +11,8 @@ namespace {
 
 ReadLimit limit_of(const Read& request, const Log& log) {
   return {std::min(request.until, request.uncommitted ? log.tail() : log.readable_end()),
-          request.max_bytes, request.by_stored_size, request.with_holes};
+          request.max_bytes, request.by_stored_size, request.with_holes,
+          request.uncommitted && !request.with_holes};
 }
 
 Error wait_at_hole(Log& log, uint64_t offset) {

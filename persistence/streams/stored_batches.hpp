@@ -34,6 +34,7 @@ struct ReadLimit {
   uint64_t max_bytes = 0;
   bool by_stored_size = false;
   bool with_holes = true;
+  bool for_copy = false;  ///< No gap spans two epochs, so that the copy learns where each begins.
 };
 
 /// Where a log's committed batches are on disk. It is a plain value, so any thread can read them.

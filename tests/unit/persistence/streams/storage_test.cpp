@@ -372,6 +372,39 @@ TEST_F(Streams, AGapCarriesTheEpochOfItsEnd) {
   EXPECT_EQ(gap.entries[0].epoch, epoch);
 }
 
+TEST_F(Streams, AMirrorThatSkipsPurgedEventsLearnsWhereEachEpochBegan) {
+  must(append(0, 3));
+  const Position reader = must(store_->reader.locate({"s"}, Start(), "")).tails[0];
+  cut_power();
+  must(append(3, 6));
+  now_ += 1000h;
+  store_->maintain(now_);
+  const StreamName mirror{"s", std::string(default_tenant), Tier::mirror};
+  Read request{
+      .stream = {"s"}, .max_bytes = 1 * mib, .other_partitions = true, .uncommitted = true};
+  for (const uint64_t end : {3U, 6U}) {
+    const Chunk gap = must(store_->reader.read(request));
+    ASSERT_EQ(gap.end(), end);
+    must(commit(store_->replicas.replicate(mirror, gap, now_)));
+    request.from = {gap.from};
+    request.from[0].offset = end;
+  }
+  EXPECT_EQ(must(store_->reader.read({mirror, {reader}, 1 * mib})).from.offset, 3);
+}
+
+TEST_F(Streams, AnAdvanceOverATailThatWasLostPassesNoNewEvent) {
+  open_cursor(CursorMode::hold);
+  must(append(0, 5));
+  Advance late = delivered_until(8);
+  late.epoch = log().epoch;
+  cut_power();
+  must(append(100, 110));
+  EXPECT_EQ(store_->cursors.advance(late, now_).error().code, Code::stale);
+  late.to = late.tally.delivered = 5;
+  must(commit(store_->cursors.advance(late, now_)));
+  EXPECT_EQ(cursor().offset, 5);
+}
+
 TEST_F(Streams, AReaderFromAPrimaryThatACopyNeverFollowedPassesOverNothing) {
   must(append(0, 10));
   const StreamName mirror{"s", std::string(default_tenant), Tier::mirror};
