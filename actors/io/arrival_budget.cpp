@@ -60,14 +60,14 @@ std::vector<uint64_t> ArrivalBudget::stalled(Instant now, Duration after) {
   if (turn_ && now - holders_.at(*turn_).progress_at >= after) turn_.reset();
   std::vector<uint64_t> found;
   if (!is_over(1)) return found;
-  uint64_t silent_bytes = 0;
+  uint64_t unhindered_bytes = 0;
   for (const auto& [id, holder] : holders_) {
-    if (holder.bytes == 0 || now - holder.progress_at < after) continue;
-    found.push_back(id);
-    if (!is_waiting(id)) silent_bytes += holder.bytes;
+    if (!is_waiting(id)) unhindered_bytes += holder.bytes;
+    if (holder.bytes > 0 && now - holder.progress_at >= after) found.push_back(id);
   }
-  // One that waits for memory has more to send, so it is spared if the silent ones free enough.
-  if (2 * silent_bytes >= credit_.used())
+  // One that waits for memory has more to send. It is spared if the others hold enough, since each
+  // of those will soon have finished or stalled.
+  if (2 * unhindered_bytes >= credit_.used())
     std::erase_if(found, [&](uint64_t id) { return is_waiting(id); });
   return found;
 }

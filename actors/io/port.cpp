@@ -152,6 +152,9 @@ class ListeningPort::Socket final : public Connection, public std::enable_shared
   }
 
   void shed() {
+    // It is the node that is slow.
+    if (on_read_ && !waits_for_memory() && stream_.unread_bytes() >= ArrivalBudget::progress_bytes)
+      return;
     const bool only_closing_helps = stream_.in_handshake() || !outgoing_.empty() ||
                                     (stream_.held_bytes() > 0 && session_->is_acknowledged());
     if (only_closing_helps) return close();

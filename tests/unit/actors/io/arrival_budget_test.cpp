@@ -43,6 +43,14 @@ TEST_F(ArrivalBudgetTest, OneThatWaitsForMemoryIsShedOnlyIfTheSilentOnesHoldTooL
   EXPECT_THAT(budget.stalled(start + 1s), testing::ElementsAre(1, 2));
 }
 
+TEST_F(ArrivalBudgetTest, OneThatWaitsIsNotShedAMomentBeforeTheSilentOnes) {
+  budget.hold(1, 10 * kib, start);
+  budget.wait(1);
+  budget.hold(2, 90 * kib, start + 10ms);
+  EXPECT_THAT(budget.stalled(start + 1s), testing::IsEmpty());
+  EXPECT_THAT(budget.stalled(start + 1010ms), testing::ElementsAre(2));
+}
+
 TEST_F(ArrivalBudgetTest, WithoutRoomTheLargestFinishesAloneAndThenTheOthersGoOnInOrder) {
   budget.hold(1, 30 * kib, start);
   budget.hold(2, 70 * kib, start);
