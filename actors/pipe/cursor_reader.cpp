@@ -10,7 +10,7 @@ void CursorReader::open(CursorMode mode, Start start, Reply<> done) {
   const Start again = start.at == Start::At::latest
                           ? Start{.at = Start::At::time, .time = actor_.runtime().wall()}
                           : start;
-  if (before_opening_) before_opening_(start);
+  if (before_opening_) before_opening_(cursor(), mode, start);
   settings_.store.tell(
       &protocol::Streams::open_cursor, cursor(), mode, start,
       actor_.reply([this, life = life_, mode, again,

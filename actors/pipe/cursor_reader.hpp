@@ -12,7 +12,7 @@ namespace weir {
 class CursorReader : Part {
  public:
   /// Called before each try to open the cursor.
-  using BeforeOpening = std::function<void(const Start&)>;
+  using BeforeOpening = std::function<void(const CursorName&, CursorMode, const Start&)>;
 
   CursorReader(const Actor& actor, Feed::Settings settings, BeforeOpening before_opening = {})
       : Part(actor), settings_(std::move(settings)), before_opening_(std::move(before_opening)) {}

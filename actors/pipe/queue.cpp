@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "messages/base/lookup.hpp"
-#include "messages/model/control/apm_copies.hpp"
 #include "messages/model/control/placement.hpp"
 #include "messages/protocols/calls.hpp"
 
@@ -117,6 +116,7 @@ void QueueActor::report_backlog() const {
 
 void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::Readers& readers,
                              const SourceReaders::Place& place, const std::string& suffix,
+                             const CursorReader::BeforeOpening& before_opening,
                              const Gather<>& opened) {
   const auto& [node, stream] = place;
   const Ref<protocol::Streams> store = node == settings_.access.cluster.name() &&
@@ -148,27 +148,12 @@ void QueueActor::add_readers(const std::vector<Sender>& senders, SourceReaders::
       feed.holder = node;
       feed.calls = settings_.access.calls;
     }
-    const auto add_others = [this, &sender, place](const Start& start) {
-      for (const std::string& theirs : other_copies()) {
-        settings_.access.calls.call(place.first, calls::add_cursor, {}, {},
-                                    {place.second, sender.cursor + theirs}, sender.mode, start);
-      }
-    };
     if (!stream.name.empty())
-      readers.emplace_back(*this, feed, add_others).open(sender.mode, sender.start, opened.reply());
+      readers.emplace_back(*this, feed, before_opening)
+          .open(sender.mode, sender.start, opened.reply());
     feed.cursor.stream = dead_letter_stream(feed.cursor.name);
     readers.emplace_back(*this, feed).follow();
   }
-}
-
-/// A copy of APM that is away when a log begins must find its events held, or a purge would leave
-/// it a gap that nobody knows of. Mirrors are read by their own site's analyzers.
-std::vector<std::string> QueueActor::other_copies() const {
-  const ClusterView& cluster = settings_.access.cluster;
-  if (settings_.apm_copies < 2 || settings_.tier == Tier::mirror) return {};
-  return map_each(
-      apm_copies::others_awaited(*cluster.topology.get(), cluster.name(), settings_.reading_pipe),
-      apm_copies::cursor_suffix);
 }
 
 void QueueActor::push(const Sender& sender, PendingBatch pending) {

@@ -72,9 +72,7 @@ class QueueActor final : public Actor, public protocol::Queue {
   [[nodiscard]] std::vector<const SourceReaders*> all_readers() const;
   void add_readers(const std::vector<Sender>& senders, SourceReaders::Readers& readers,
                    const SourceReaders::Place& place, const std::string& suffix,
-                   const Gather<>& opened);
-  /// What their cursors have at the end of their names.
-  [[nodiscard]] std::vector<std::string> other_copies() const;
+                   const CursorReader::BeforeOpening& before_opening, const Gather<>& opened);
   void report_backlog() const;
   void push(const Sender& sender, PendingBatch pending);
 

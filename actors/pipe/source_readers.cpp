@@ -125,6 +125,7 @@ void SourceReaders::review(const Gather<>& opened) {
     if (readers_.contains(place)) continue;
     const Gather<> unawaited({});
     opener_(readers_[place], place, apm_copies::cursor_suffix(apm_copy_.value()),
+            std::bind_front(&SourceReaders::open_for_other_copies, this, place.first),
             place.first == source_.access.cluster.name() ? opened : unawaited);
     if (source_.pipe.empty() || !source_.access.cluster.clustered || place.second.name.empty())
       continue;
@@ -134,18 +135,32 @@ void SourceReaders::review(const Gather<>& opened) {
   }
 }
 
+CursorName SourceReaders::for_copy(CursorName own, uint32_t copy) const {
+  own.name.resize(own.name.size() - apm_copies::cursor_suffix(apm_copy_.value()).size());
+  own.name += apm_copies::cursor_suffix(copy);
+  return own;
+}
+
+/// A copy of APM that is away when a log begins must find its events held, or a purge would leave
+/// it a gap that nobody knows of. Mirrors are read by their own site's analyzers.
+void SourceReaders::open_for_other_copies(const std::string& node, const CursorName& own,
+                                          CursorMode mode, const Start& start) const {
+  if (source_.apm_copies < 2 || source_.tier == Tier::mirror) return;
+  const ClusterView& cluster = source_.access.cluster;
+  for (const uint32_t copy :
+       apm_copies::others_awaited(*cluster.topology.get(), cluster.name(), source_.pipe))
+    source_.access.calls.call(node, calls::add_cursor, {}, {}, for_copy(own, copy), mode, start);
+}
+
 /// Their cursors would fill the stream. A copy that comes back reads what is still there.
 void SourceReaders::release_abandoned_copies() {
   if (stopping_ || !apm_copy_) return;
-  const size_t own_suffix = apm_copies::cursor_suffix(*apm_copy_).size();
   for (const uint32_t copy : apm_copies::abandoned(*source_.access.cluster.topology.get())) {
     if (copy == apm_copy_) continue;
     releasing_.ring_by(actor_.now() + sweep_interval);
     for (const auto& [place, readers] : readers_) {
       for (const CursorReader& reader : readers) {
-        CursorName theirs = reader.cursor();
-        theirs.name.replace(theirs.name.size() - own_suffix, own_suffix,
-                            apm_copies::cursor_suffix(copy));
+        const CursorName theirs = for_copy(reader.cursor(), copy);
         if (!holds_dead_letters(theirs.stream))
           source_.access.calls.call(place.first, calls::remove_cursor, {}, {}, theirs);
       }

@@ -29,7 +29,7 @@ class SourceReaders {
   /// Adds the readers for one node, with `suffix` after their cursors' names. `opened` is held
   /// until those are open.
   using Opener = std::function<void(Readers& readers, const Place& place, const std::string& suffix,
-                                    const Gather<>& opened)>;
+                                    const CursorReader::BeforeOpening&, const Gather<>& opened)>;
 
   SourceReaders(const Actor& actor, Source source, Opener opener)
       : actor_(actor), source_(std::move(source)), opener_(std::move(opener)) {}
@@ -56,6 +56,10 @@ class SourceReaders {
   /// The copy of APM that this node reads for: 0 for a pipe that feeds none, and nothing while it
   /// is to read for none.
   [[nodiscard]] std::optional<uint32_t> own_apm_copy() const;
+  /// The cursor that another copy of APM has in place of this node's.
+  [[nodiscard]] CursorName for_copy(CursorName own, uint32_t copy) const;
+  void open_for_other_copies(const std::string& node, const CursorName& own, CursorMode mode,
+                             const Start& start) const;
   void release_abandoned_copies();
 
   const Actor& actor_;

@@ -42,7 +42,8 @@ class StreamFetcher final : public Actor {
 
  private:
   void add_reader(SourceReaders::Readers& readers, const SourceReaders::Place& place,
-                  const std::string& /*suffix*/, const Gather<>& opened) {
+                  const std::string& /*suffix*/, const CursorReader::BeforeOpening& before_opening,
+                  const Gather<>& opened) {
     // That node has only the pipe's dead letters.
     if (place.second.name.empty()) return;
     const Feed::Settings feed{streams_at_(place.first, place.second),
@@ -51,7 +52,8 @@ class StreamFetcher final : public Actor {
                               [this](PendingBatch pending) { copy(std::move(pending)); },
                               [](uint32_t /*partition*/) {},
                               [this] { probe().set_backlog(readers_.in_flight()); }};
-    readers.emplace_back(*this, feed).open(CursorMode::hold, Start(), opened.reply());
+    readers.emplace_back(*this, feed, before_opening)
+        .open(CursorMode::hold, Start(), opened.reply());
   }
   void copy(PendingBatch pending) {
     const uint32_t count = pending.end - pending.begin;

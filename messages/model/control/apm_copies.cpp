@@ -11,6 +11,8 @@ constexpr Duration longest_absence = 10min;
 /// Copies that are founded within this both read their streams from the same start.
 constexpr Duration founding_time = 1min;
 
+bool has_lapsed(const Member* node) { return node->apm_since == lapsed; }
+
 }  // namespace
 
 std::string cursor_suffix(uint32_t copy) { return copy > 1 ? '+' + std::to_string(copy) : ""; }
@@ -34,7 +36,7 @@ void assign(const Topology& topology, Member& analyzer, Timestamp now) {
   analyzer.apm_since = now;
   for (const Member* other : topology.nodes()) {
     if (other->apm_copy == analyzer.apm_copy) {
-      analyzer.apm_since = other->apm_since == lapsed ? now : other->apm_since;
+      analyzer.apm_since = has_lapsed(other) ? now : other->apm_since;
       analyzer.apm_has_gap = other->apm_has_gap;
       return;
     }
@@ -58,7 +60,6 @@ std::vector<uint32_t> abandoned(const Topology& topology) {
   uint32_t highest = 0;
   for (const Member* node : topology.nodes())
     highest = std::max({highest, node->apm_copies, node->apm_copy});
-  const auto has_lapsed = [](const Member* node) { return node->apm_since == lapsed; };
   std::vector<uint32_t> copies;
   for (uint32_t copy = 1; copy <= std::min(highest, most); ++copy) {
     if (std::ranges::all_of(analyzers_of(topology, copy), has_lapsed)) copies.push_back(copy);
@@ -68,11 +69,12 @@ std::vector<uint32_t> abandoned(const Topology& topology) {
 
 std::set<uint32_t> others_awaited(const Topology& topology, const std::string& self,
                                   const std::string& pipe) {
+  const auto is_awaited = [&](const Member* node) {
+    return contains(node->pipes, pipe) && !has_lapsed(node);
+  };
   std::set<uint32_t> copies;
-  for (const Member* node : topology.nodes()) {
-    if (contains(node->pipes, pipe) && copy_of(node) <= node->apm_copies &&
-        node->apm_since != lapsed)
-      copies.insert(copy_of(node));
+  for (uint32_t copy = 1; copy <= most; ++copy) {
+    if (std::ranges::any_of(analyzers_of(topology, copy), is_awaited)) copies.insert(copy);
   }
   copies.erase(copy_of(topology.find(self)));
   return copies;
