@@ -7,6 +7,14 @@
 
 namespace weir {
 
+Result<std::optional<Accepted>> accept_next(int listener) {
+  SocketAddress peer;
+  Descriptor socket(::accept4(listener, peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (socket) return Accepted{std::move(socket), peer.numeric()};
+  if (errno == EAGAIN || errno == ECONNABORTED) return std::nullopt;
+  return fail(os_error("cannot accept a connection"));
+}
+
 struct SocketAcceptor::State : std::enable_shared_from_this<State> {
   explicit State(Reactor& loop) : reactor(loop) {}
 
@@ -19,17 +27,14 @@ struct SocketAcceptor::State : std::enable_shared_from_this<State> {
   void accept() {
     const std::lock_guard lock(mutex);
     if (!listener) return;
-    if (has_room && !has_room()) return pause.set(50ms, next_turn());
-    SocketAddress peer;
-    Descriptor socket(
-        ::accept4(listener.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-    // Out of descriptors, most likely, and the socket would stay readable.
-    if (!socket && errno != EAGAIN && errno != ECONNABORTED) {
-      if (on_error) on_error(os_error("cannot accept a connection"));
-      return pause.set(50ms, next_turn());
+    if (has_room && !has_room()) return pause.set(accept_pause, next_turn());
+    auto next = accept_next(listener.get());
+    if (!next) {
+      if (on_error) on_error(next.error());
+      return pause.set(accept_pause, next_turn());
     }
     reactor.when(Reactor::Event::readable, listener.get(), next_turn());
-    if (socket) handler(std::move(socket), peer.numeric());
+    if (auto& caller = *next) handler(std::move(caller->socket), caller->peer);
   }
 
   Reactor& reactor;

@@ -2,11 +2,22 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "actors/io/reactor.hpp"
 #include "messages/base/address.hpp"
 
 namespace weir {
+
+struct Accepted {
+  Descriptor socket;
+  Address peer;
+};
+
+/// The next caller at a listening socket, if there is one. After a failure, most likely for want of
+/// descriptors, the socket stays readable, so the next try must wait for `accept_pause`.
+Result<std::optional<Accepted>> accept_next(int listener);
+inline constexpr Duration accept_pause = 50ms;
 
 /// Takes the connections of a listening socket, one at a time and on the socket loop. Its functions
 /// are not called once it has been destroyed.

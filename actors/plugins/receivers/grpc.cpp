@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "actors/io/reactor.hpp"
+#include "actors/io/acceptor.hpp"
 #include "actors/io/socket.hpp"
 #include "actors/plugins/receivers/grpc_connections.hpp"
 #include "actors/plugins/receivers/inbound_call.hpp"
@@ -158,18 +158,17 @@ class GrpcServerActor final : public RequestServer {
   void accept() {
     for (std::unique_lock lock(usage_.mutex);
          usage_.connections.has_room(settings().port.max_connections); lock.lock()) {
-      SocketAddress peer;
-      Descriptor socket(
-          ::accept4(listener_->socket.get(), peer.get(), &peer.size, SOCK_NONBLOCK | SOCK_CLOEXEC));
-      if (!socket && errno == EAGAIN)
+      auto next = accept_next(listener_->socket.get());
+      if (!next) break;
+      auto& caller = *next;
+      if (!caller)
         return reactor_->when(Reactor::Event::readable, listener_->socket.get(),
                               later([this] { accept(); }));
-      if (!socket) break;
-      usage_.connections.add(socket.get(), peer.numeric().port);
+      usage_.connections.add(caller->socket.get(), caller->peer.port);
       lock.unlock();
-      server_->serve(std::move(socket));
+      server_->serve(std::move(caller->socket));
     }
-    after(100ms, [this] { accept(); });
+    after(accept_pause, [this] { accept(); });
   }
 
   std::shared_ptr<GrpcListener> listener_;

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 
+#include "actors/io/acceptor.hpp"
 #include "actors/io/socket.hpp"
 #include "actors/io/socket_stream.hpp"
 #include "actors/plugins/common/network_options.hpp"
@@ -142,28 +143,24 @@ class TcpServer final : public Actor {
 
   void accept() {
     while (!closed_) {
-      SocketAddress peer;
-      // Being at `max_connections` is reported like being out of descriptors.
-      errno = EMFILE;
-      Descriptor socket(port_.connections.size() < settings_.max_connections
-                            ? ::accept4(port_.listener.get(), peer.get(), &peer.size,
-                                        SOCK_NONBLOCK | SOCK_CLOEXEC)
-                            : -1);
-      if (!socket && errno == EAGAIN) {
+      auto next = port_.connections.size() < settings_.max_connections
+                      ? accept_next(port_.listener.get())
+                      : fail(Code::full, "cannot accept more than {} connections (max_connections)",
+                             port_.connections.size());
+      if (!next) {
+        // Callers wait in the kernel's queue meanwhile, and lose nothing.
+        probe().error(next.error());
+        return after(accept_pause, [this] { accept(); });
+      }
+      auto& caller = *next;
+      if (!caller) {
         return settings_.reactor->when(Reactor::Event::readable, port_.listener.get(),
                                        later([this] { accept(); }));
       }
-      if (!socket && errno == ECONNABORTED) continue;
-      if (!socket) {
-        // Callers wait in the kernel's queue meanwhile, and lose nothing.
-        probe().error(os_error(
-            fmt::format("cannot accept more than {} connections", port_.connections.size())));
-        return after(100ms, [this] { accept(); });
-      }
-      SocketStream stream(socket.get(), settings_.tls);
-      Connection connection{std::move(socket),
+      SocketStream stream(caller->socket.get(), settings_.tls);
+      Connection connection{std::move(caller->socket),
                             std::move(stream),
-                            peer.numeric().text(),
+                            caller->peer.text(),
                             {},
                             {settings_.max_event_bytes, LineSplitter::Overlong::refuse}};
       connection.attributes.add("peer", connection.peer);
