@@ -7,28 +7,13 @@
 #include <utility>
 
 #include "messages/base/units.hpp"
+#include "messages/base/zstd.hpp"
 
 namespace weir {
 namespace {
 
 constexpr int gzip_window = 15 + 16;
 constexpr int gzip_or_zlib_window = 15 + 32;
-
-using ZstdContext = std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)>;
-
-ZstdContext zstd_with(std::initializer_list<std::pair<ZSTD_cParameter, int>> parameters) {
-  ZstdContext context(ZSTD_createCCtx(), ZSTD_freeCCtx);
-  for (const auto& [name, value] : parameters) ZSTD_CCtx_setParameter(context.get(), name, value);
-  return context;
-}
-
-void put_zstd(std::string& out, std::string_view bytes, const ZstdContext& context) {
-  const size_t bound = ZSTD_compressBound(bytes.size());
-  const auto frame = std::make_unique_for_overwrite<char[]>(bound);  // NOLINT(*-c-arrays)
-  const size_t size = ZSTD_compress2(context.get(), frame.get(), bound, bytes.data(), bytes.size());
-  require(ZSTD_isError(size) == 0, "zstd compresses into its own bound");
-  out.append(frame.get(), size);
-}
 
 void put_gzip(std::string& out, std::string_view bytes) {
   z_stream stream{};
@@ -117,22 +102,7 @@ class GzipInflater final : public Inflater {
 
 void put_compressed(std::string& out, Compression format, std::string_view bytes) {
   if (format == Compression::gzip) return put_gzip(out, bytes);
-  thread_local const ZstdContext context = zstd_with({{ZSTD_c_checksumFlag, 1}});
-  put_zstd(out, bytes, context);
-}
-
-void put_fast_zstd(std::string& out, std::string_view bytes) {
-  // For logs, a table of matches that fits the first cache is 15% faster and no worse.
-  thread_local const ZstdContext context =
-      zstd_with({{ZSTD_c_compressionLevel, 1}, {ZSTD_c_hashLog, 12}});
-  put_zstd(out, bytes, context);
-}
-
-bool inflate_zstd(std::string_view frame, std::span<char> out) {
-  thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context(ZSTD_createDCtx(),
-                                                                                  ZSTD_freeDCtx);
-  return ZSTD_decompressDCtx(context.get(), out.data(), out.size(), frame.data(), frame.size()) ==
-         out.size();
+  put_zstd(out, bytes, ZstdTuning::file);
 }
 
 Result<std::string> inflate(Compression format, std::string bytes, uint64_t max_bytes) {

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -15,11 +14,6 @@ enum class Compression : uint8_t { zstd, gzip };
 
 /// Appends one frame or member. Several in a row are a valid file too.
 void put_compressed(std::string& out, Compression format, std::string_view bytes);
-
-/// One frame, for a store that has checksums of its own.
-void put_fast_zstd(std::string& out, std::string_view bytes);
-/// Returns whether the frame is sound, and fills `out` exactly.
-bool inflate_zstd(std::string_view frame, std::span<char> out);
 
 /// `Code::full` if there are more than `max_bytes`, and `Code::damaged` as below.
 Result<std::string> inflate(Compression format, std::string bytes, uint64_t max_bytes);

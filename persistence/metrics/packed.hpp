@@ -1,6 +1,6 @@
 #pragma once
 
-#include "messages/codecs/compression.hpp"
+#include "messages/base/zstd.hpp"
 #include "messages/metrics/labels.hpp"
 
 /// The entries of parts and journals are their size, and then one zstd frame.
@@ -9,7 +9,7 @@ namespace weir::metrics {
 inline std::string packed(std::string_view bytes) {
   std::string entry;
   put_varint(entry, bytes.size());
-  put_fast_zstd(entry, bytes);
+  put_zstd(entry, bytes, ZstdTuning::store);
   return entry;
 }
 

@@ -4,7 +4,7 @@
 
 #include "messages/base/bytes.hpp"
 #include "messages/base/units.hpp"
-#include "messages/codecs/compression.hpp"
+#include "messages/base/zstd.hpp"
 
 namespace weir::search {
 namespace {
@@ -18,7 +18,7 @@ void put_section(std::string& out, std::string_view bytes) {
   if (bytes.size() < least_compressed) return void(out += bytes);
   const size_t size_at = out.size();
   put_fixed(out, uint32_t{0});
-  put_fast_zstd(out, bytes);
+  put_zstd(out, bytes, ZstdTuning::store);
   const auto size = static_cast<uint32_t>(out.size() - size_at - sizeof(uint32_t));
   std::memcpy(&out[size_at], &size, sizeof size);
 }
