@@ -15,8 +15,8 @@ constexpr auto message_names =
 constexpr size_t most_agent_fields = 1000;
 
 void put_json_member(std::string& object, std::string_view name, const Value& value) {
-  put_json_string(object += object.empty() ? '{' : ',', name);
-  put_json_value(object += ':', value);
+  if (object.empty()) object = "{";
+  put_json_value(put_json_name(object, name), value);
 }
 
 }  // namespace

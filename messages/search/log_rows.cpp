@@ -114,8 +114,7 @@ std::string json_line_of(const Attributes& attributes) {
   attributes.for_each([&](const Attribute& one) {
     // Gatherers add these.
     if (one.name == "file" || one.name == "peer") return;
-    put_json_string(line += line.size() > 1 ? "," : "", one.name);
-    put_json_value(line += ':', one.value);
+    put_json_value(put_json_name(line, one.name), one.value);
   });
   return line + '}';
 }

@@ -11,8 +11,7 @@ template <class Pairs>
 void put_pairs(std::string& out, const Pairs& pairs) {
   out += '{';
   for (const auto& [name, text] : pairs) {
-    put_json_string(out.back() == '{' ? out : out += ',', name);
-    put_json_string(out += ':', text);
+    put_json_string(put_json_name(out, name), text);
   }
   out += '}';
 }

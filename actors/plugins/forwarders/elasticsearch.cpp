@@ -61,8 +61,8 @@ void put_document(std::string& out, const Event& event) {
         one.name == no_message_attribute || one.name == "elasticsearch.index" ||
         one.name == "elasticsearch.dataset")
       return;
-    put_json_string(out += ',', (contains(reserved, one.name) ? "_" : "") + std::string(one.name));
-    put_field(out += ':', one.value);
+    put_json_name(out, (contains(reserved, one.name) ? "_" : "") + std::string(one.name));
+    put_field(out, one.value);
   });
   out += "}\n";
 }

@@ -25,8 +25,7 @@ class LokiPairs {
     std::string label = (!name.empty() && is_letter(name[0]) ? "" : "key_") + std::string(name);
     std::ranges::replace_if(label, std::not_fn(is_alphanumeric), '_');
     if (value.empty() || !names_.insert(label).second) return;
-    put_json_string(json_ += json_.empty() ? "" : ",", label);
-    put_json_string(json_ += ':', value);
+    put_json_string(put_json_name(json_, label), value);
   }
 
   [[nodiscard]] bool fits_in_metadata() const {

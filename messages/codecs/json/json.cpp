@@ -74,6 +74,12 @@ bool survives_json(const Attribute& attribute) {
 
 void put_json_string(std::string& out, std::string_view text) { put_escaped(out, text); }
 
+std::string& put_json_name(std::string& out, std::string_view name) {
+  if (!out.empty() && out.back() != '{') out += ',';
+  put_json_string(out, name);
+  return out += ':';
+}
+
 void put_json_value(std::string& out, const Value& value) {
   const auto* number = std::get_if<double>(&value);
   if (const auto* text = std::get_if<std::string_view>(&value)) {

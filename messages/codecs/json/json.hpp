@@ -10,6 +10,9 @@ namespace weir {
 /// Appends `text` as a JSON string. Invalid UTF-8 becomes U+FFFD.
 void put_json_string(std::string& out, std::string_view text);
 
+/// Begins a member of the object that is open at the end of `out`, which it returns for the value.
+std::string& put_json_name(std::string& out, std::string_view name);
+
 /// A number that JSON lacks becomes a string.
 void put_json_value(std::string& out, const Value& value);
 

@@ -11,8 +11,7 @@ std::string object_of(const Attributes& attributes, std::string_view prefix = ""
   std::string json = "{";
   attributes.for_each([&](const Attribute& one) {
     if (!one.name.starts_with(prefix)) return;
-    put_json_string(json += json.size() > 1 ? "," : "", one.name.substr(prefix.size()));
-    put_json_value(json += ':', one.value);
+    put_json_value(put_json_name(json, one.name.substr(prefix.size())), one.value);
   });
   return json + '}';
 }

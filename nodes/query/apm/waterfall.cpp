@@ -25,8 +25,7 @@ std::string json_of(Details details) {
   std::set<std::string_view> names;
   for (const Detail& one : details) {
     if (!names.insert(one.name).second) continue;
-    put_json_string(json += json.size() > 1 ? "," : "", one.name);
-    json += ':';
+    put_json_name(json, one.name);
     if (one.form == Detail::Form::json) {
       json += std::get<std::string_view>(one.value);
     } else {

@@ -113,8 +113,7 @@ std::string sample_text(double value) {
 void put_json_labels(std::string& out, const metrics::Labels& labels) {
   out += '{';
   metrics::for_each_label(labels.encoded(), [&](const metrics::Label& label) {
-    put_json_string(out.back() == '{' ? out : out += ',', label.name);
-    put_json_string(out += ':', label.value);
+    put_json_string(put_json_name(out, label.name), label.value);
   });
   out += '}';
 }

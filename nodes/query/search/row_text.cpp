@@ -66,12 +66,7 @@ void put_log_line(std::string& out, const logsql::Row& row) {
 }  // namespace
 
 void put_json_fields(std::string& out, std::span<const logsql::Field> fields) {
-  for (const auto& [name, value] : fields) {
-    if (out.back() != '{') out += ',';
-    put_json_string(out, name);
-    out += ':';
-    put_json_string(out, value);
-  }
+  for (const auto& [name, value] : fields) put_json_string(put_json_name(out, name), value);
 }
 
 std::string json_lines_of(logsql::Rows rows) {
