@@ -35,8 +35,9 @@ std::optional<std::string> share_of(const Block& stage, const std::string& tag) 
                              stage.path(), quote(tag)));
     return pattern.empty() && fits(match, tag) ? std::optional<std::string>("") : std::nullopt;
   }
-  return pattern.empty() ? fluent_bit::matching("attributes.fluent.tag", match)
-                         : "attributes.fluent.tag matches " + fluent_bit::literal_of(pattern);
+  return pattern.empty()
+             ? fluent_bit::matching("attributes.fluent.tag", match, fluent_bit::Wildcards::of_tags)
+             : "attributes.fluent.tag matches " + fluent_bit::literal_of(pattern);
 }
 
 YAML::Node senders_for(const Block& outputs, const YAML::Node& gatherer, const std::string& tag) {

@@ -163,10 +163,26 @@ std::string field_of(const std::string& key, const YAML::Node& gatherer) {
   return may_be_body(name, gatherer) ? '(' + field + " ?? body)" : field;
 }
 
-std::string matching(const std::string& field, const std::string& wildcards) {
+std::string matching(const std::string& field, const std::string& pattern, Wildcards kind) {
+  const bool is_path = kind == Wildcards::of_paths;
+  const std::string_view literal = is_path ? ".+(){}|^$" : ".+(){}|^$?[]\\";
   std::string whole = "^";
-  for (const char c : wildcards) whole += c == '*' ? ".*" : c == '.' ? "[.]" : std::string(1, c);
+  for (const char c : pattern) {
+    if (is_path && whole.ends_with('[') && (c == '!' || c == '^')) {
+      whole += '^';
+    } else if (contains(literal, c)) {
+      whole += {'\\', c};
+    } else {
+      whole += c == '*' ? ".*" : c == '?' ? "." : std::string(1, c);
+    }
+  }
   return field + " matches " + literal_of(whole + '$');
+}
+
+std::string address_of(const std::string& host, const std::string& port) {
+  // A variable's default has a colon too.
+  const bool is_bare_ipv6 = contains(host, ':') && host.find_first_of("$[") == std::string::npos;
+  return (is_bare_ipv6 ? '[' + host + ']' : host) + ':' + port;
 }
 
 std::string literal_of(std::string_view text) {

@@ -29,7 +29,7 @@ void select_pods(const char* type, const Block& patterns, YAML::Node gatherer) {
     tests.push_back(
         matching(R"(concat(attributes.k8s.pod.name, "_", attributes.k8s.namespace.name, "_", )"
                  R"(attributes.k8s.container.name, "-0.log"))",
-                 std::string(trim(pattern.substr(pattern.rfind('/') + 1)))));
+                 std::string(trim(pattern.substr(pattern.rfind('/') + 1))), Wildcards::of_paths));
   YAML::Node filter = plugin_of(type);
   filter["when"] = join(tests, " or ");
   gatherer["filters"].push_back(filter);
@@ -79,9 +79,7 @@ YAML::Node listener_of(const Block& input, const std::string& type, const char* 
   YAML::Node gatherer = plugin_of(type);
   const bool has_own_port = contains(std::array{"fluent", "syslog", "statsd"}, type);
   YAML::Node server = has_own_port ? gatherer : plugin_of(type == "tcp" ? "tcp" : "http");
-  const std::string host = input["listen"].text("0.0.0.0");
-  server["listen"] = (contains(host, ':') && !contains(host, '$') ? '[' + host + ']' : host) + ':' +
-                     input["port"].text(port);
+  server["listen"] = address_of(input["listen"].text("0.0.0.0"), input["port"].text(port));
   if (input["tls"].flag()) {
     server["tls"]["cert"] = input["tls.crt_file"].text();
     server["tls"]["key"] = input["tls.key_file"].text();
@@ -106,7 +104,7 @@ YAML::Node gatherer_of(const Block& input, const Block& parsers, YAML::Node serv
   if (name == "prometheus_scrape") {
     YAML::Node gatherer = plugin_of("prometheus");
     gatherer["targets"] =
-        list_of(input["host"].text("localhost") + ':' + input["port"].text("9100"));
+        list_of(address_of(input["host"].text("localhost"), input["port"].text("9100")));
     gatherer["path"] = input["metrics_path"].text("/metrics");
     gatherer["interval"] = input["scrape_interval"].text("10s");
     return gatherer;

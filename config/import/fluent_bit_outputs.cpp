@@ -9,8 +9,9 @@ namespace {
 YAML::Node over_http(const Block& output, const std::string& type, const char* port,
                      const std::string& path) {
   YAML::Node forwarder = plugin_of(type);
-  forwarder["url"] = fmt::format("http{}://{}:{}{}", output["tls"].flag() ? "s" : "",
-                                 output["host"].text("127.0.0.1"), output["port"].text(port), path);
+  forwarder["url"] =
+      fmt::format("http{}://{}{}", output["tls"].flag() ? "s" : "",
+                  address_of(output["host"].text("127.0.0.1"), output["port"].text(port)), path);
   for (const auto& [theirs, ours] :
        {std::pair{"tls.ca_file", "ca"}, {"tls.crt_file", "cert"}, {"tls.key_file", "key"}}) {
     if (output[theirs]) forwarder["tls"][ours] = output[theirs].text();
@@ -92,7 +93,8 @@ YAML::Node forwarder_of(const Block& output, const YAML::Node& gatherer, const Y
   if (name == "file")
     forwarder["path"] = output["path"].text(".") + '/' + output["file"].text("weir.log");
   if (name == "tcp")
-    forwarder["address"] = output["host"].text("127.0.0.1") + ':' + output["port"].text("5170");
+    forwarder["address"] =
+        address_of(output["host"].text("127.0.0.1"), output["port"].text("5170"));
   if (name != "kafka") return forwarder;
   forwarder["brokers"] = list_of(output["brokers"].text());
   forwarder["topic"] = list_of(output["topics"].text("fluent-bit"))[0];

@@ -20,8 +20,12 @@ void add_parser(const Block& name, const Block& parsers, const std::string& from
 void add_multiline_parsers(const Block& names, YAML::Node gatherer);
 /// The expression for a key of a record, or for `$a['b']`.
 std::string field_of(const std::string& key, const YAML::Node& gatherer);
-/// The test that a field fits a pattern with `*`.
-std::string matching(const std::string& field, const std::string& wildcards);
+/// A tag's pattern has only `*`. A path's has also `?` and sets in brackets.
+enum class Wildcards : uint8_t { of_tags, of_paths };
+/// The test that a field fits a pattern.
+std::string matching(const std::string& field, const std::string& pattern, Wildcards kind);
+/// `HOST:PORT`, with an IPv6 address in brackets.
+std::string address_of(const std::string& host, const std::string& port);
 /// A text in an expression.
 std::string literal_of(std::string_view text);
 

@@ -204,10 +204,26 @@ def test_fluent_bits_rules_give_the_same_record(node, rules, line, wanted):
     assert (event["body"], event["attributes"]) == wanted
 
 
-def test_fluent_bits_selection_of_pods_holds(node):
+def test_only_a_star_is_special_in_a_match_and_a_host_may_be_ipv6(node):
+    (node.home / "a.conf").write_text(
+        "[INPUT]|Name forward|[OUTPUT]|Name http|Host ::1|Match c++(1)?.*".replace("|", "\n")
+    )
+    imported(node, "fluent-bit", "a.conf")
+    assert "url: http://[::1]:80/" in node.config.read_text()
+    tags = ["c++(1)?.app", "cc1.app", "c++(1)x.app"]
+    (node.home / "lines").write_text("".join(f'{{"fluent.tag":"{tag}"}}\n' for tag in tags))
+    own = "type: tcp\n      parser: json"
+    node.config.write_text(node.config.read_text().replace("type: fluent", own))
+    lines = ["--input", node.home / "lines"]
+    run = weir("test", node.config, "--pipe", "fluent", "--sender", "http", *lines)
+    assert json.loads(run.stdout)["attributes"] == {"fluent.tag": tags[0]}
+
+
+@pytest.mark.parametrize("excluded", ["*_kube-system_*.log", "we?_[!r-t]ube-*.log"])
+def test_fluent_bits_selection_of_pods_holds(node, excluded):
     (node.home / "a.conf").write_text(
         "[INPUT]|Name tail|Path /var/log/containers/*.log|Tag kube.*|multiline.parser docker, cri"
-        "|Exclude_Path /var/log/containers/*_kube-system_*.log"
+        f"|Exclude_Path /var/log/containers/{excluded}"
         "|[FILTER]|Name kubernetes|Match kube.*|Merge_Log On"
         "|[FILTER]|Name grep|Match *|Exclude $kubernetes['namespace_name'] ^test"
         "|[FILTER]|Name grep|Match *_pay_*|Exclude log x".replace("|", "\n")
