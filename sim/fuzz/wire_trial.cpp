@@ -252,7 +252,9 @@ Subject remote_write_subject(const char* name) {
   const std::array metadata{metrics::Metadata{"wait", "histogram", "How long.", "seconds"}};
   return {name,
           "",
-          {metrics::WriteEncoder(version).request_of(points, metadata)},
+          {metrics::WriteEncoder(version).request_of(points, metadata),
+// A series that is a number, and so has no bytes.
+"\x08\x01"},
           try_remote_write<version>};
 }
 

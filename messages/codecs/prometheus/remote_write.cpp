@@ -23,7 +23,7 @@ class RecordBuffer {
   void cut_to(size_t size) { size_ = size; }
 
   void put(std::string_view bytes) {
-    std::memmove(room_for(bytes.size()), bytes.data(), bytes.size());
+    bytes.copy(room_for(bytes.size()), bytes.size());
     size_ += bytes.size();
   }
 
