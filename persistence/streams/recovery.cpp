@@ -76,7 +76,8 @@ Result<std::map<uint32_t, Log>> recover_logs(KeyValueStore& disk, Staged& staged
              log.reconcile(mark == marks.end() ? std::nullopt : std::optional(mark->second)));
     // Damage may have undone their removal, and they would hold events for ever.
     log.remove_cursors([&](const std::string& name, const Cursor& /*cursor*/) {
-      return log.record().stream.tier != Tier::merged && !mirror_in(name).empty();
+      const Tier tier = log.record().stream.tier;
+      return tier != Tier::merged && tier != Tier::mirror && !mirror_in(name).empty();
     });
     // A mirror writes nothing of its own.
     if ((amiss || !clean) && log.record().stream.tier != Tier::mirror)

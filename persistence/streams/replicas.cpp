@@ -79,7 +79,8 @@ void merge_cursors(Log& log, const std::map<std::string, Cursor>& theirs, bool i
     log.put_cursor(name, *later);
   }
   log.remove_cursors([&](const std::string& name, const Cursor& cursor) {
-    return is_mirror && cursor.copied && !theirs.contains(name);
+    return is_mirror &&
+           (is_mirror_cursor(name, cursor) || (cursor.copied && !theirs.contains(name)));
   });
 }
 
@@ -130,7 +131,8 @@ Result<StreamState> Replicas::become_mirror(const StreamName& mirror,
                                             Timestamp now) {
   WEIR_TRY(journal_.writable());
   for (Log* log : std::vector(journal_.partitions(in_tier(mirror, Tier::merged)))) {
-    log->remove_cursors(is_mirror_cursor);
+    // Its mirrors' cursors stay until it has compared itself with the new primary, since they hold
+    // the events that only it has.
     for (const auto& [name, cursor] : log->cursors()) {
       // Senders go on at the new primary.
       Cursor kept = cursor;
@@ -183,6 +185,7 @@ bool Replicas::follow_commit_mark(const StreamName& mirror, const Position& sync
 Result<> Replicas::truncate_mirror(const StreamName& mirror, uint64_t offset, Timestamp now) {
   WEIR_TRY(journal_.writable());
   for (Log* log : journal_.partitions(mirror)) {
+    log->remove_cursors(is_mirror_cursor);
     const auto fits = [&](const auto& one) { return cursor_rules::fits(one.second, offset); };
     if (offset < std::max(log->head(), log->readable_end()) ||
         !std::ranges::all_of(log->cursors(), fits))

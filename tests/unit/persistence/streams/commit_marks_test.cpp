@@ -152,5 +152,19 @@ TEST_F(CommitMark, AFormerPrimaryDropsOnlyWhatNobodyHasReadAndCanMergeItAgain) {
   EXPECT_EQ(state(merged_).tail, 9U);
 }
 
+TEST_F(CommitMark, AFormerPrimaryPurgesNothingThatOnlyItHasBeforeItMeetsTheNewOne) {
+  count_on({});
+  must(merge(0, 5));
+  EXPECT_EQ(readable(merged_), 5U);
+  const StreamState same = must(store_->replicas.state(merged_));
+  must(commit(store_->replicas.become_mirror(mirror_, {}, now_)));
+  open();
+  store_->maintain(now_ += 1000h);
+  EXPECT_EQ(state(mirror_).head, 0U);
+  must(commit(store_->replicas.become_mirror(mirror_, same, now_)));
+  store_->maintain(now_ += 1000h);
+  EXPECT_EQ(state(mirror_).head, 5U);
+}
+
 }  // namespace
 }  // namespace weir::test
