@@ -24,12 +24,12 @@ void Shipments::load(Reply<> done) {
               reply<std::vector<StateEntry>>(std::move(on_listed)));
 }
 
-void Shipments::note(const StreamName& spool, const Member& holder, const Position& first) {
-  if (holder.name == cluster_.name()) return;
+void Shipments::note(const StreamName& spool, const Copy& holder, const Position& first) {
+  if (holder.node == cluster_.name()) return;
   const std::string key = fmt::format("{} {} {}", spool.text(), first.partition, holder.id);
   const auto known = shipments_.find(key);
   if (known != shipments_.end() && known->second.first.offset <= first.offset) return;
-  shipments_[key] = {spool, holder.name, holder.id, first};
+  shipments_[key] = {spool, holder.node, holder.id, first};
   save(key);
 }
 
@@ -51,9 +51,22 @@ void Shipments::save(const std::string& key) {
               }));
 }
 
+/// A drained node may hand its log to the primary, whose disk then has both of the spare copies.
+void Shipments::pass_on_from_drained(const Topology& topology) {
+  const auto homes = cluster_.homes.get();
+  for (const auto& [key, sent] : std::map(shipments_)) {
+    const Member* holder = topology.find(sent.node);
+    const Home* home = find_home(*homes, sent.spool.name);
+    if (home != nullptr &&
+        (holder == nullptr ? !topology.forgotten.contains(sent.id) : holder->draining))
+      note(sent.spool, {home->primary, home->primary_id}, sent.first);
+  }
+}
+
 void Shipments::rewind_lost() {
   const auto topology = cluster_.topology.get();
   if (topology->find(cluster_.name()) == nullptr) return;
+  pass_on_from_drained(*topology);
   for (const auto& [key, sent] : std::map(shipments_)) {
     const Member* holder = topology->find(sent.node);
     if (holder != nullptr && holder->id == sent.id) continue;

@@ -23,7 +23,7 @@ class Shipments final : Part {
   [[nodiscard]] bool is_loaded() const { return loaded_; }
 
   /// To be called before events are sent to `holder`.
-  void note(const StreamName& spool, const Member& holder, const Position& first);
+  void note(const StreamName& spool, const Copy& holder, const Position& first);
   /// The nodes that were sent any of it, with their data directories' ids.
   [[nodiscard]] std::map<std::string, std::string> holders_of(const StreamName& spool) const;
 
@@ -39,6 +39,7 @@ class Shipments final : Part {
   };
 
   void save(const std::string& key);
+  void pass_on_from_drained(const Topology& topology);
   void rewind_lost();
 
   const ClusterView& cluster_;

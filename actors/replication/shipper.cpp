@@ -69,7 +69,7 @@ void Shipper::ship(const StreamName& spool, PendingBatch pending) {
   ++route.unanswered;
   const auto topology = access_.cluster.topology.get();
   if (const Member* holder = topology->find(wanted)) {
-    shipments_.note(spool, *holder,
+    shipments_.note(spool, {holder->name, holder->id},
                     {.partition = pending.partition, .offset = pending.entry.first});
     route.second_copy.value().add_holder(*holder);
   }

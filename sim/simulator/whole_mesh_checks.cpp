@@ -183,8 +183,16 @@ void WholeMesh::check_accounts() {
   uint64_t reported = 0;
   for (MeshMachine& node : fleet_.nodes()) {
     const StoreView view = node.machine().view().value();
+    // A mirror that is forced to take over with no copy begins a new log, and so a new ledger.
+    uint64_t in_former_logs = 0;
     for (const StreamView& stream : view.streams) {
-      for (const LogView& log : stream.logs) reported += stream.name.name == events ? log.lost : 0;
+      if (stream.name.name != events) continue;
+      for (const LogView& log : stream.logs) {
+        reported += log.lost;
+        if (may_merge_again_ &&
+            (stream.name.tier == Tier::merged || stream.name.tier == Tier::mirror))
+          in_former_logs = witness_.purged_outside(events, log.id);
+      }
     }
     for (const Ledger& ledger : ledgers_of(view)) {
       if (ledger.cursor != "read/all" || ledger.received == 0) continue;
@@ -196,7 +204,7 @@ void WholeMesh::check_accounts() {
           damaged_ || may_merge_again_ ? std::max(ledger.received, produced) - produced : 0;
       // What it has delivered and not yet counted can be damaged.
       world_.expect((ledger.tally.delivered <= arrived + merged_twice &&
-                     arrived <= ledger.tally.delivered + ledger.tally.damaged),
+                     arrived <= ledger.tally.delivered + ledger.tally.damaged + in_former_logs),
                     fmt::format("the ledger has {} delivered, and {} have arrived",
                                 ledger.tally.delivered, arrived));
     }

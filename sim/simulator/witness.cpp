@@ -12,6 +12,13 @@ void Witness::watch(Disk& disk, const std::string& node) {
   nodes_.push_back(node);
 }
 
+uint64_t Witness::purged_outside(const std::string& stream, const Id& log) const {
+  uint64_t count = 0;
+  if (!has_purged(stream)) return count;
+  for (const auto& [other, head] : purged_.at(stream)) count += other == log ? 0 : head;
+  return count;
+}
+
 void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
   for (const Change& change : changes) {
     if (change.space == fingerprint_space) continue;
@@ -19,7 +26,10 @@ void Witness::on_durable(size_t disk, const std::vector<Change>& changes) {
       if (!change.key.starts_with(static_cast<char>(keys::Record::log))) continue;
       const streams::LogRecord log = streams::decode_log(change.value.value()).value();
       const bool is_copy = log.stream.tier == Tier::merged || log.stream.tier == Tier::mirror;
-      if (is_copy && log.head > 0) purged_.insert(log.stream.name);
+      if (is_copy && log.head > 0) {
+        uint64_t& head = purged_[log.stream.name][log.id];
+        head = std::max(head, log.head);
+      }
       if (is_copy) note_skipped(disk, log);
       continue;
     }

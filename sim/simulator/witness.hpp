@@ -35,6 +35,9 @@ class Witness {
     return purged_.contains(stream);
   }
 
+  /// How many events were purged from a stream's merged logs other than this one.
+  [[nodiscard]] uint64_t purged_outside(const std::string& stream, const Id& log) const;
+
   [[nodiscard]] uint64_t heaviest_batch_bytes() const { return heaviest_batch_bytes_; }
   [[nodiscard]] uint64_t largest_batch_bytes() const { return largest_batch_bytes_; }
 
@@ -72,8 +75,8 @@ class Witness {
   std::map<Id, Ranges> skipped_;
   std::map<std::pair<Id, Id>, std::vector<Place>> places_;           ///< By log and producer.
   std::map<std::pair<size_t, std::string>, std::vector<Run>> runs_;  ///< By disk and batch's key.
-  std::map<std::pair<Id, uint64_t>, size_t> writers_;  ///< The disk, by log and epoch.
-  std::set<std::string> purged_;
+  std::map<std::pair<Id, uint64_t>, size_t> writers_;     ///< The disk, by log and epoch.
+  std::map<std::string, std::map<Id, uint64_t>> purged_;  ///< The highest head of each log.
   uint64_t heaviest_batch_bytes_ = 0;
   uint64_t largest_batch_bytes_ = 0;
 };

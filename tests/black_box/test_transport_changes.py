@@ -118,6 +118,25 @@ def test_a_drain_keeps_a_log_on_its_side_of_the_merge(sites):
     assert merger.consume("logs") == [b"west", b"later"]
 
 
+def test_spools_send_again_what_a_drain_has_left_only_on_the_primarys_disk(mesh):
+    broker = mesh.add("broker", "broker", streams={"logs": EAST})
+    old, producer = mesh.add("old", "collector"), mesh.add("producer", "producer")
+    mesh.start()
+    producer.produce("logs", numbered(0, 100))
+    until(lambda: tail(old, "local") == 100)
+    both = mesh.add("both", "merger,collector")
+    mesh.start()
+    until(lambda: tail(both, "merged") == 100)
+    until(lambda: {row["held"] for row in producer.own("ledger")} == {0})
+    broker.shell("drain old")
+    assert old.process.wait(60) == 0
+    both.kill()
+    shutil.rmtree(both.data)
+    both.start()
+    until(lambda: tail(both, "merged") >= 100)
+    assert both.consume("logs") == numbered(0, 100)
+
+
 def test_a_tenants_full_quota_does_not_stop_its_merge(mesh, tmp_path, monkeypatch):
     broker = mesh.add("broker", "broker", streams={"logs": EAST})
     both = mesh.add("both", "merger,collector")
