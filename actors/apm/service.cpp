@@ -30,9 +30,12 @@ Service::Service(Runtime& runtime, const CallServer& server, std::shared_ptr<Key
       store_(std::make_shared<Store>(std::move(disk), runtime.random())),
       analyzer_(runtime.directory().ref<Analyzer>("/apm/analyzer")) {
   configure(std::make_shared<Settings>());
-  server.serve(record_call, [this](const Caller&, Reply<> done, auto... arguments) {
-    if (!settings()->runs_here) return done(fail(Code::not_found, "it runs no apm forwarder"));
-    analyzer_.tell(&Analyzer::record, std::move(arguments)..., std::move(done));
+  // An actor that is ending may call these after this object has gone.
+  server.serve(record_call, [settings = settings_, analyzer = analyzer_](
+                                const Caller&, Reply<> done, auto... arguments) {
+    if (!(*settings.get())->runs_here)
+      return done(fail(Code::not_found, "it runs no apm forwarder"));
+    analyzer.tell(&Analyzer::record, std::move(arguments)..., std::move(done));
   });
   const auto from_caller = [this](auto message) {
     return [analyzer = analyzer_, message](const Caller& caller, auto done, auto... arguments) {
@@ -43,12 +46,14 @@ Service::Service(Runtime& runtime, const CallServer& server, std::shared_ptr<Key
   server.serve(take_progress_call, from_caller(&Analyzer::take_progress));
   for (const auto& call : {take_piece_call, take_rows_call})
     server.serve(call, from_caller(&Analyzer::take_piece));
-  server.serve(hand_over_call, [this](const Caller&, Reply<> done) {
+  server.serve(hand_over_call, [&runtime, watched = settings_, analyzer = analyzer_](const Caller&,
+                                                                                     Reply<> done) {
+    const SettingsPtr settings = *watched.get();
     for (const Place place : {Place::clickhouse, Place::clickhouse_rows}) {
-      if (settings()->clickhouse) exporter_to(runtime_, place).tell(&Exporter::flush, {});
+      if (settings->clickhouse) exporter_to(runtime, place).tell(&Exporter::flush, {});
     }
-    if (settings()->cassandra) exporter_to(runtime_, Place::cassandra).tell(&Exporter::flush, {});
-    settings()->has_store() ? analyzer_.tell(&Analyzer::hand_over, std::move(done)) : done({});
+    if (settings->cassandra) exporter_to(runtime, Place::cassandra).tell(&Exporter::flush, {});
+    settings->has_store() ? analyzer.tell(&Analyzer::hand_over, std::move(done)) : done({});
   });
 }
 
