@@ -120,6 +120,18 @@ void Lifecycle::terminate(const std::string& name) {
   move(last, MemberState::terminated);
   if (last.apm_copy > 0 && last.state != MemberState::ready_to_shut_down)
     date_apm_copy(last.apm_copy, now_);
+  if (last.apm_copy > 0 && apm_copies::analyzers_of(topology_, last.apm_copy).empty())
+    end_founding_of_apm();
+}
+
+/// A copy that is founded anew may find purged what its predecessor had read, however soon it
+/// comes.
+void Lifecycle::end_founding_of_apm() {
+  for (auto [name, member] : Topology(topology_).members) {
+    if (member.apm_copy == 0 || member.apm_has_gap || member.apm_since == Timestamp()) continue;
+    member.apm_since = Timestamp();
+    put(member, EventType::member_updated);
+  }
 }
 
 void Lifecycle::date_apm_copy(uint32_t copy, Timestamp since) {

@@ -37,6 +37,7 @@ class Lifecycle {
   void put(const Member& member, EventType type);
   /// The copy of APM may lack events from before `since`.
   void date_apm_copy(uint32_t copy, Timestamp since);
+  void end_founding_of_apm();
   void announce(const Member& member, EventType service, EventType cluster);
   [[nodiscard]] uint32_t free_number() const;
 

@@ -165,7 +165,16 @@ std::string WholeMesh::missing_trees(const Team& team) {
     }
   }
   expect_once(team, counted, "APM counts no tree twice");
-  if (counted < owed) return fmt::format("APM has counted {} of {} events", counted, owed);
+  const auto admits_gap = [](MeshMachine* node) {
+    const auto topology = node->state().topology.get();
+    const Member* self = topology->find(node->name());
+    return self != nullptr && self->apm_has_gap;
+  };
+  // A copy that is founded late gets only what the stream still has, and queries must know that.
+  const bool may_lack = layout_.apm_copies > 1 && drained_ && witness_.has_purged(trees) &&
+                        !team.empty() && std::ranges::all_of(team, admits_gap);
+  if (counted < owed && !may_lack)
+    return fmt::format("APM has counted {} of {} events", counted, owed);
   rows_purged_ = false;
   const uint64_t found = rows_found(team);
   if (found < counted && rows_purged_ && fleet_.has_filled_disks) return "";

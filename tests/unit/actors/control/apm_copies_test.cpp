@@ -62,6 +62,16 @@ TEST_F(ApmCopies, AnalyzersFillTheCopiesEvenlyAndKeepTheirs) {
               ElementsAre(1, 2, 1, 2));
 }
 
+TEST_F(ApmCopies, ACopyThatBeginsAgainHasAGapHoweverYoungTheMeshIs) {
+  for (const char* name : {"a", "b"}) start(name);
+  EXPECT_EQ(choices(), "12");
+  change([&](Lifecycle& it) {
+    it.on_status(EventType::instance_ready_to_shutdown, topology.members.at("a"));
+  });
+  start("a");
+  EXPECT_EQ(choices(), "21!");
+}
+
 TEST_F(ApmCopies, UpgradedAnalyzersStayWithTheirHistory) {
   for (const uint32_t copies : {0U, 2U}) {
     for (const char* name : {"a", "b"}) start(name, "", copies);
