@@ -171,7 +171,7 @@ std::string WholeMesh::missing_trees(const Team& team) {
     return self != nullptr && self->apm_has_gap;
   };
   // A copy that is founded late gets only what the stream still has, and queries must know that.
-  const bool may_lack = layout_.apm_copies > 1 && drained_ && witness_.has_purged(trees) &&
+  const bool may_lack = layout_.apm_copies > 1 && drained_ && fleet_.has_filled_disks &&
                         !team.empty() && std::ranges::all_of(team, admits_gap);
   if (counted < owed && !may_lack)
     return fmt::format("APM has counted {} of {} events", counted, owed);
