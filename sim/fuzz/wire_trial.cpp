@@ -253,8 +253,8 @@ Subject remote_write_subject(const char* name) {
   return {name,
           "",
           {metrics::WriteEncoder(version).request_of(points, metadata),
-// A series that is a number, and so has no bytes.
-"\x08\x01"},
+           // A series that is a number, and so has no bytes.
+           "\x08\x01"},
           try_remote_write<version>};
 }
 

@@ -16,7 +16,7 @@ from alerting import (
     states,
     values,
 )
-from harness import from_stream, lines_of, pipe, to_file, until
+from harness import Subscription, from_stream, lines_of, pipe, to_file, until
 from trees import TO_APM
 
 
@@ -117,8 +117,15 @@ def test_no_alert_resolves_while_a_sites_events_cannot_arrive(mesh):
     hub = mesh.add("hub", "broker,analyzer", alerts={"groups": groups}, pipes=pipes)
     far = mesh.add("far", "collector", site="west")
     mesh.start()
+    seen = Subscription(hub, "topology")
     far.produce("logs", [b"a log"])
-    until(lambda: "logs" in str(hub.shell("streams")) and hub.run("logs", "*").stdout)
+    # Until the broker has heard that it has the stream, nobody misses it.
+    until(
+        lambda: any(
+            "logs" in one["streams"] for one in seen.of("memberUpdated") if one["name"] == "far"
+        )
+    )
+    until(lambda: hub.run("logs", "*").stdout)
     far.kill()
     hub.sees(far="suspended")
     (state,) = evaluated(hub)["rules"]

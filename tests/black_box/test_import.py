@@ -6,6 +6,7 @@ import os
 import pytest
 import sky
 from agents import Forward
+from alerting import group
 from harness import free_port, lines_of, until, weir
 from promql import data
 from protocols import GrpcRecorder, HttpRecorder
@@ -285,7 +286,7 @@ def test_prometheuss_jobs_rules_and_remote_writes_go_on(node):
             "Basic dTpw",
         )
         until(lambda: any(b"east" in post.body for post in other.posts if post.path == "/write"))
-        assert "g" in [group["name"] for group in data(node, "rules", method="GET")["groups"]]
+        assert until(lambda: group(node)["node"]) == node.name
 
 
 @pytest.mark.parametrize(
