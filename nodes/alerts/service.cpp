@@ -34,7 +34,7 @@ Result<ActorSpec> notifier_of(const Setting& options, Reactor* reactor) {
 }  // namespace
 
 Service::Service(Node node, const Evaluator::Parts& queries)
-    : node_(std::move(node)), evaluator_(queries) {
+    : node_(std::move(node)), evaluator_(queries), own_page_(queries.own_page) {
   const CallServer& server = node_.server;
   server.serve(offer_call,
                [ruler = ruler_](const Caller& caller, Reply<Offers> done, Offers offers) {
@@ -43,8 +43,9 @@ Service::Service(Node node, const Evaluator::Parts& queries)
   server.route(claim_call, ruler_, &Ruler::claim);
   server.route(keep_call, ruler_, &Ruler::keep);
   server.route(report_call, ruler_, &Ruler::report);
+  // A copy of that function would hold the server, and so itself.
   server.serve(metrics_call,
-               [queue = for_peers_, page = queries.own_page](
+               [queue = for_peers_, page = std::cref(own_page_)](
                    const Caller&, Reply<std::string> done) { queue.run(std::move(done), page); });
 }
 

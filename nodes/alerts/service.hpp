@@ -46,6 +46,7 @@ class Service {
 
   Node node_;
   Evaluator evaluator_;
+  std::function<std::string()> own_page_;
   Watched<Settings> settings_;
   Ref<Ruler> ruler_ = node_.runtime.directory().ref<Ruler>("/alerts/ruler");
   /// Rules wait neither for users' queries nor for deliveries, and Weir's own not for other rules.
