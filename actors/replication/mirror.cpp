@@ -127,8 +127,10 @@ void Replica::on_compared(const StreamState& own, StreamState theirs) {
 
 bool Replica::has_diverged(const StreamState::LogState& copy, const StreamState& theirs) {
   const StreamState::LogState& original = theirs.logs.front();
-  if (copy.commit_mark != no_commit_mark && streams::reign_of(copy.epochs.back().number) >
-                                                streams::reign_of(original.epochs.back().number)) {
+  // An epoch with no events may be that of a forced promotion which a power cut has undone.
+  if (copy.commit_mark != no_commit_mark &&
+      streams::reign_of(epoch_before(copy.epochs, copy.tail)) >
+          streams::reign_of(original.epochs.back().number)) {
     start_again({Code::unavailable, "this copy is from a later primary"});
     return true;
   }
