@@ -6,9 +6,8 @@ import os
 import pytest
 import sky
 from agents import Forward
-from alerting import group
 from harness import free_port, lines_of, until, weir
-from promql import data
+from promql import api, data
 from protocols import GrpcRecorder, HttpRecorder
 
 SATELLITE = """
@@ -286,7 +285,8 @@ def test_prometheuss_jobs_rules_and_remote_writes_go_on(node):
             "Basic dTpw",
         )
         until(lambda: any(b"east" in post.body for post in other.posts if post.path == "/write"))
-        assert until(lambda: group(node)["node"]) == node.name
+        until(lambda: "warnings" not in api(node, "rules", method="GET").body)
+        assert "g" in [group["name"] for group in data(node, "rules", method="GET")["groups"]]
 
 
 @pytest.mark.parametrize(
