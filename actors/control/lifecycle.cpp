@@ -124,13 +124,9 @@ void Lifecycle::terminate(const std::string& name) {
     end_founding_of_apm();
 }
 
-/// A copy that is founded anew may find purged what its predecessor had read, however soon it
-/// comes.
 void Lifecycle::end_founding_of_apm() {
   for (auto [name, member] : Topology(topology_).members) {
-    if (member.apm_copy == 0 || member.apm_has_gap || member.apm_since == Timestamp()) continue;
-    member.apm_since = Timestamp();
-    put(member, EventType::member_updated);
+    if (apm_copies::end_founding(member)) put(member, EventType::member_updated);
   }
 }
 

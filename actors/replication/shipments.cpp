@@ -58,7 +58,7 @@ void Shipments::pass_on_from_drained(const Topology& topology) {
     const Member* holder = topology.find(sent.node);
     const Home* home = find_home(*homes, sent.spool.name);
     if (home != nullptr &&
-        (holder == nullptr ? !topology.forgotten.contains(sent.id) : holder->draining))
+        (sent.holder_has_left(topology) || (holder != nullptr && holder->draining)))
       note(sent.spool, {home->primary, home->primary_id}, sent.first);
   }
 }
@@ -71,8 +71,7 @@ void Shipments::rewind_lost() {
     const Member* holder = topology->find(sent.node);
     if (holder != nullptr && holder->id == sent.id) continue;
     shipments_.erase(key);
-    // One that has merely left has handed over what it had, or has come back already.
-    const bool has_left = holder == nullptr && !topology->forgotten.contains(sent.id);
+    const bool has_left = sent.holder_has_left(*topology);
     auto done = reply<uint64_t>([this, has_left, name = key, lost = sent](const auto& count) {
       if (!count) {
         shipments_[name] = lost;

@@ -35,6 +35,11 @@ class Shipments final : Part {
     std::string id;
     Position first;
 
+    /// One that has merely left has handed over what it had, or has come back already.
+    [[nodiscard]] bool holder_has_left(const Topology& topology) const {
+      return topology.find(node) == nullptr && !topology.forgotten.contains(id);
+    }
+
     friend auto fields(Shipment& it) { return std::tie(it.spool, it.node, it.id, it.first); }
   };
 

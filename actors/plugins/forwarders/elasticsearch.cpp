@@ -24,16 +24,11 @@ void copy_json(JsonScanner& json, std::string& out) {
     return value ? put_json_value(out, *value) : void(out += "null");
   }
   out += first;
-  const auto copy_item = [&] {
-    copy_json(json, out);
-    out += ',';
-  };
-  first == '[' ? json.items(copy_item) : json.members([&](std::string_view key) {
-    put_json_string(out, key);
-    out += ':';
-    copy_item();
-  });
-  if (out.ends_with(',')) out.pop_back();
+  if (first == '[') {
+    json.items([&] { copy_json(json, out.ends_with('[') ? out : out += ','); });
+  } else {
+    json.members([&](std::string_view key) { copy_json(json, put_json_name(out, key)); });
+  }
   out += first == '[' ? ']' : '}';
 }
 

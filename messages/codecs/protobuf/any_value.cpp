@@ -18,10 +18,10 @@ Value read_any(std::string_view any, std::string& storage, int depth) {
   const bool keyed = last.number == Any::pairs;
   storage = keyed ? "{" : "[";
   for_each(depth < deepest ? last.bytes : "", [&](const Field& item) {
-    if (storage.size() > 1) storage += ',';
     if (keyed) {
-      put_json_string(storage, find(item.bytes, 1).bytes);
-      storage += ':';
+      put_json_name(storage, find(item.bytes, 1).bytes);
+    } else if (storage.size() > 1) {
+      storage += ',';
     }
     std::string inner;
     const Value value = read_any(keyed ? find(item.bytes, 2).bytes : item.bytes, inner, depth + 1);

@@ -1,6 +1,7 @@
 #include "messages/model/control/apm_copies.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "messages/base/lookup.hpp"
 
@@ -43,6 +44,12 @@ void assign(const Topology& topology, Member& analyzer, Timestamp now) {
     if (other->apm_copy > 0 && (other->apm_has_gap || other->apm_since < now - founding_time))
       analyzer.apm_has_gap = true;
   }
+}
+
+bool end_founding(Member& analyzer) {
+  const Timestamp long_ago;
+  return analyzer.apm_copy > 0 && !analyzer.apm_has_gap &&
+         std::exchange(analyzer.apm_since, long_ago) != long_ago;
 }
 
 bool is_overdue(const Topology& topology, uint32_t copy, Timestamp now) {

@@ -32,6 +32,11 @@ std::vector<const Member*> analyzers_of(const Topology& topology, uint32_t copy)
 /// Gives a new analyzer the copy that has the fewest.
 void assign(const Topology& topology, Member& analyzer, Timestamp now);
 
+/// Has copies that are founded from now on admit a gap beside this analyzer's. One that is founded
+/// anew may find purged what its predecessor had read, however soon it comes. Returns whether that
+/// changes the member.
+bool end_founding(Member& analyzer);
+
 /// Whether all of its analyzers have been down for long, while another copy has gone on.
 bool is_overdue(const Topology& topology, uint32_t copy, Timestamp now);
 
