@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "persistence/streams/epochs.hpp"
+
 namespace weir {
 namespace {
 
@@ -9,6 +11,11 @@ uint64_t cost_of(const Entry& entry) { return entry.batch->bytes().size() + 512;
 uint64_t weight_of(const Entry& entry) { return entry.batch ? entry.batch->weight() : 0; }
 
 }  // namespace
+
+bool BatchCache::Kept::is_for(uint64_t epoch) const {
+  return entry.epoch <= epoch && epoch <= log_epoch &&
+         !streams::is_foreign({{entry.epoch}, {log_epoch}}, epoch);
+}
 
 void BatchCache::keep(const std::string& node, const StreamName& stream, const Chunk& chunk) {
   const Origin origin{node, stream, chunk.from.log};
@@ -36,10 +43,7 @@ std::optional<Chunk> BatchCache::find(const std::string& node, const Read& reque
   for (const Position& from : request.from) {
     const Origin origin{node, request.stream, from.log};
     auto at = entries_.upper_bound({origin, from.offset});
-    // From an earlier epoch, only the log itself can tell where the reader is.
-    if (at == entries_.end() || from.epoch < at->second.entry.epoch ||
-        from.epoch > at->second.log_epoch)
-      continue;
+    if (at == entries_.end() || !at->second.is_for(from.epoch)) continue;
     Chunk chunk{{from.partition, from.log, at->second.log_epoch, from.offset}};
     for (uint64_t weight = 0; at != entries_.end() && at->first.first == origin &&
                               at->second.entry.first <= chunk.end() && weight <= request.max_bytes;

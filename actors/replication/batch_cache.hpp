@@ -27,6 +27,10 @@ class BatchCache {
   struct Kept {
     Entry entry;
     uint64_t log_epoch = 0;  ///< The one that the log was in.
+
+    /// Whether a reader in that epoch has had the log's events before it. Otherwise only the log
+    /// itself can tell where the reader is.
+    [[nodiscard]] bool is_for(uint64_t epoch) const;
   };
 
   uint64_t max_bytes_;
