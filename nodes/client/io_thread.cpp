@@ -32,4 +32,12 @@ IoThread::IoThread() {
   running.wait();
 }
 
+void IoThread::run(const std::function<void()>& work) const {
+  // KJ waits as well, but only the future shows TSan that the work has ended.
+  std::packaged_task<void()> task(work);
+  std::future<void> ended = task.get_future();
+  executor_->executeSync([&] { task(); });
+  ended.get();
+}
+
 }  // namespace weir::client

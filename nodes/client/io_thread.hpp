@@ -22,7 +22,7 @@ class IoThread {
   ~IoThread() { stop_.notify(); }
 
   /// Runs `work` there, and waits for it.
-  void run(const std::function<void()>& work) const { executor_->executeSync(work); }
+  void run(const std::function<void()>& work) const;
 
   /// To be used only there.
   [[nodiscard]] kj::AsyncIoContext& io() const { return *io_; }
