@@ -18,7 +18,8 @@ bool can_join(const Run& run, const Run& next) {
 
 FilterChain::Filtered BatchSealer::filter(const PayloadPtr& events, uint32_t begin) {
   std::unique_lock lock(mutex_);
-  if (idle_filters_.empty()) idle_filters_.push_back(make_filters_());
+  if (idle_filters_.empty())
+    idle_filters_.push_back(make_filters_ ? make_filters_() : FilterChain());
   FilterChain filters = std::move(idle_filters_.back());
   idle_filters_.pop_back();
   lock.unlock();
@@ -49,7 +50,8 @@ Append BatchSealer::seal(Append request, std::vector<Run> runs, uint32_t begin) 
     }
   }
   request.events = kept.events;
-  request.batch = seal_batch(request.stream.tenant, stored, *kept.events);
+  request.batch = wrap_batch(request.stream.tenant, stored, *kept.events,
+                             make_filters_ ? compress(*kept.events) : "");
   return request;
 }
 

@@ -12,6 +12,8 @@ namespace weir {
 /// and counts both as the actor's. Thread-safe, since filters with a memory run in the assembler.
 class BatchSealer {
  public:
+  /// Without `filters` it feeds an assembler, which filters and compresses. Its batches then have a
+  /// header but no frame.
   BatchSealer(FilterChainFactory filters, const Actor& actor)
       : make_filters_(std::move(filters)),
         clock_(actor.runtime()),

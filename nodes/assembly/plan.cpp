@@ -163,8 +163,7 @@ class Planner {
     const auto queue = ref<protocol::Queue>(path + "/queue");
     const GathererPlan plan =
         filters.needs_assembler
-            ? GathererPlan{config, path, ref<protocol::Queue>(path + "/assembler"),
-                           [] { return FilterChain(); }}
+            ? GathererPlan{config, path, ref<protocol::Queue>(path + "/assembler")}
             : GathererPlan{config, path, queue, filters.make};
     WEIR_LET(gatherer,
              maker<GathererMaker>(PluginRole::gatherer, config.gatherer.type())(plan, wiring_));

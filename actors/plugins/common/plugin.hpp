@@ -19,7 +19,7 @@ struct GathererPlan {
   const PipeConfig& pipe;
   std::string pipe_path;
   Ref<protocol::Queue> queue;
-  FilterChainFactory filters;
+  FilterChainFactory filters;  ///< Empty if `queue` is an assembler.
 };
 
 // Makers run when a config is prepared, before any actor is touched, so their errors cost nothing.

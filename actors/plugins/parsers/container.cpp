@@ -11,7 +11,8 @@ namespace {
 struct LinePart {
   Timestamp time;
   std::string stream;
-  std::string text;
+  std::string_view text;  ///< In the line, or in `storage`.
+  std::string storage;
   bool last = true;
   AttributeList attributes;
 };
@@ -38,7 +39,7 @@ bool read_docker(std::string_view line, LinePart& piece) {
   Result<Timestamp> time = fail(Code::invalid, "");
   const auto read = flatten_json(line, [&](std::string_view name, const Value& value) {
     if (name == "log") {
-      piece.text = to_text(value);
+      piece.text = piece.storage = to_text(value);
       has_text = true;
     } else if (name == "time") {
       time = parse_timestamp(to_text(value));
@@ -51,7 +52,7 @@ bool read_docker(std::string_view line, LinePart& piece) {
   if (!read || !has_text || !time) return false;
   piece.time = *time;
   piece.last = piece.text.ends_with('\n');
-  piece.text.resize(piece.text.size() - (piece.text.ends_with("\r\n") ? 2 : piece.last ? 1 : 0));
+  piece.text.remove_suffix(piece.text.ends_with("\r\n") ? 2 : piece.last ? 1 : 0);
   return true;
 }
 
