@@ -4,7 +4,9 @@ import contextlib
 import gzip
 import http.client
 import queue
+import signal
 import struct
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -76,6 +78,36 @@ def test_requests_that_are_larger_together_than_the_budget_all_get_through(node,
         list(pool.map(send, range(20)))
     assert node.stored("p") == 800
     node.check_peak_memory(140)
+
+
+def test_a_request_is_not_shed_because_the_node_has_stalled(node, ports, connect):
+    node.start(
+        node={"memory": "64MiB"},
+        servers={"s": ports.servers(max_size="64MiB")["http"]},
+        pipes={"p": pipe({"type": "http", "server": "s"})},
+    )
+    lines = (b"x" * 999 + b"\n") * 50
+    head = HEAD.replace(b"%d" % len(BODY), b"%d" % (len(lines) * 702))
+
+    def stopped_amid_a_request():
+        connection = connect(ports.http)
+        connection.sendall(head + lines * 700)
+        sent_at = time.monotonic()
+        connection.sendall(lines)
+        read_out(ports.http)
+        node.process.send_signal(signal.SIGSTOP)
+        if time.monotonic() - sent_at < 0.5:
+            return connection
+        # On a busy machine the request may really have stalled by now.
+        node.process.send_signal(signal.SIGCONT)
+        return connection.close()
+
+    connection = until(stopped_amid_a_request, 120)
+    # Longer than the node's patience, and its review is due before the rest arrives.
+    time.sleep(1.2)
+    connection.sendall(lines)
+    node.process.send_signal(signal.SIGCONT)
+    assert status_of(connection) == 200
 
 
 def test_half_received_bodies_over_tls(node, ports, connect, tmp_path):
