@@ -102,7 +102,7 @@ Result<Duration> parse_duration(std::string_view text) {
   return Duration(std::llround(std::min(total_ns, static_cast<double>(forever.count()))));
 }
 
-Result<Timestamp> parse_timestamp(std::string_view text) {
+[[gnu::flatten]] Result<Timestamp> parse_timestamp(std::string_view text) {
   const auto refuse = [&] {
     return fail(Code::invalid,
                 "{} is not a time; write it with a zone, like "
@@ -111,6 +111,7 @@ Result<Timestamp> parse_timestamp(std::string_view text) {
   };
   constexpr std::string_view shape = "0000-00-00T00:00:00";
   if (text.size() <= shape.size()) return refuse();
+#pragma GCC unroll 19
   for (size_t i = 0; i < shape.size(); ++i) {
     const bool in_shape = shape[i] == '0'   ? is_digit(text[i])
                           : shape[i] == 'T' ? text[i] == 'T' || text[i] == 't' || text[i] == ' '

@@ -3,12 +3,11 @@
 #include <cstdint>
 #include <cstring>
 
+#include "messages/base/lanes.hpp"
 #include "messages/base/text.hpp"
 
 namespace weir::logsql {
 namespace {
-
-using Lanes [[gnu::vector_size(16)]] = uint8_t;
 
 Lanes in_all_lanes(uint8_t byte) { return Lanes{} + byte; }
 
@@ -20,30 +19,13 @@ struct Probe {
         case_bit(in_all_lanes(any_case && is_letter(text[at]) ? 0x20 : 0)) {}
 
   [[gnu::always_inline]] auto operator()(const char* place) const {
-    Lanes bytes;
-    std::memcpy(&bytes, place + distance, sizeof bytes);
-    return (bytes | case_bit) == wanted;
+    return (lanes_at(place + distance) | case_bit) == wanted;
   }
 
   size_t distance;
   Lanes wanted;
   Lanes case_bit;
 };
-
-/// A bit for each lane that is set.
-[[gnu::always_inline]] inline uint32_t bits_of(auto lanes) {
-#ifdef __SSE2__
-  using Chars [[gnu::vector_size(16)]] = char;
-  return __builtin_ia32_pmovmskb128(reinterpret_cast<Chars>(lanes));
-#else
-  uint64_t halves[2];
-  std::memcpy(halves, &lanes, sizeof halves);
-  const auto gather = [](uint64_t half) {
-    return static_cast<uint32_t>((half & 0x8040'2010'0804'0201U) * 0x0101'0101'0101'0101U >> 56U);
-  };
-  return gather(halves[0]) | gather(halves[1]) << 8U;
-#endif
-}
 
 }  // namespace
 

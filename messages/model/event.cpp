@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "messages/base/lanes.hpp"
+
 namespace weir {
 namespace {
 
@@ -12,6 +14,20 @@ constexpr std::array<std::string_view, event_kind_count> kind_names{"log", "metr
 
 /// A list seldom has only one attribute, and doubling from nothing takes six allocations.
 constexpr size_t usual_list_bytes = 500;
+
+/// Every event is asked for Weir's marks, and few have one. A search for "weir." says so sooner
+/// than a walk, unless the values are long.
+bool surely_lacks_marks(std::string_view encoded) {
+  constexpr size_t reach = sizeof(Lanes) + 4;
+  if (encoded.size() < reach || encoded.size() > usual_list_bytes) return false;
+  const auto hits = [](const char* at) {
+    return (lanes_at(at) == 'w') & (lanes_at(at + 3) == 'r') & (lanes_at(at + 4) == '.');
+  };
+  auto all = hits(encoded.data() + encoded.size() - reach);
+  for (size_t at = 0; at + reach < encoded.size(); at += sizeof(Lanes))
+    all |= hits(encoded.data() + at);
+  return bits_of(all) == 0;
+}
 
 }  // namespace
 
@@ -39,6 +55,7 @@ std::string to_text(const Value& value) {
 }
 
 [[gnu::flatten]] std::string_view Attributes::locate(std::string_view name) const {
+  if (name.starts_with("weir.") && surely_lacks_marks(encoded_)) return {};
   for (ByteReader reader(encoded_); !reader.empty();) {
     const char* first = reader.rest().data();
     const bool is_it = are_same(reader.sized(), name);

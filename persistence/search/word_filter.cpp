@@ -3,6 +3,7 @@
 #include <array>
 
 #include "messages/base/bytes.hpp"
+#include "messages/base/lanes.hpp"
 #include "messages/codecs/text/utf8.hpp"
 #include "messages/logsql/words.hpp"
 
@@ -60,19 +61,12 @@ uint64_t hash_of(uint64_t seed, std::string_view word) {
 
 /// A bit for each of 64 bytes that is a letter, a digit or '_', or no ASCII.
 uint64_t word_bytes_in(const char* text) {
-  using Bytes = uint8_t __attribute__((vector_size(16)));
   uint64_t bits = 0;
   for (unsigned at = 0; at < 64; at += 16) {
-    Bytes bytes;
-    std::memcpy(&bytes, text + at, sizeof bytes);
+    const Lanes bytes = lanes_at(text + at);
     const auto in_word =
         ((bytes | 0x20) - 'a' < 26) | (bytes - '0' < 10) | (bytes == '_') | (bytes >= 0x80);
-#ifdef __SSE2__
-    using Chars = char __attribute__((vector_size(16)));
-    bits |= static_cast<uint64_t>(__builtin_ia32_pmovmskb128(std::bit_cast<Chars>(in_word))) << at;
-#else
-    for (unsigned lane = 0; lane < 16; ++lane) bits |= uint64_t{in_word[lane] != 0} << (at + lane);
-#endif
+    bits |= uint64_t{bits_of(in_word)} << at;
   }
   return bits;
 }

@@ -17,6 +17,7 @@ class LineForwarder final : public Forwarder {
     for (const Slice& slice : delivery) {
       if (json_ || native::has_any(*slice.events)) {
         const auto text = std::make_shared<std::string>();
+        text->reserve(2 * slice.events->bytes().size() * slice.count() / slice.events->count());
         for_each_event({slice}, [&](const Event& event) { put_line(*text, event, json_); });
         lines.blocks.emplace_back(*text);
         lines.owners.push_back(text);

@@ -82,12 +82,12 @@ void Reader::put_json(std::string& out, const Item& item, int depth) {
   const bool is_map = item.type == Type::map;
   out += is_map ? '{' : '[';
   for (uint64_t i = 0; i < item.number && ok(); ++i) {
-    if (i > 0) out += ',';
     if (is_map) {
       const Item key = next();
-      put_json_string(out, key.children() > 0 ? to_base64(skip(key))
-                                              : to_text(value(key, storage).value_or("null")));
-      out += ':';
+      put_json_name(out, key.children() > 0 ? to_base64(skip(key))
+                                            : to_text(value(key, storage).value_or("null")));
+    } else if (i > 0) {
+      out += ',';
     }
     put_json(out, next(), depth + 1);
   }

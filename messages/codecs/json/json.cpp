@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <array>
+#include <bit>
 #include <cmath>
 
+#include "messages/base/lanes.hpp"
 #include "messages/base/text.hpp"
 #include "messages/base/units.hpp"
 #include "messages/codecs/text/binary_text.hpp"
@@ -17,19 +18,20 @@ size_t plain_bytes_in(std::string_view text) {
   const auto is_special = [](auto bytes) {
     return (bytes < ' ') | (bytes >= 0x7F) | (bytes == '"') | (bytes == '\\');
   };
-  using Bytes [[gnu::vector_size(16)]] = uint8_t;
   size_t count = 0;
-  for (Bytes bytes; count + sizeof bytes <= text.size(); count += sizeof bytes) {
-    std::memcpy(&bytes, text.data() + count, sizeof bytes);
-    const auto halves = std::bit_cast<std::array<uint64_t, 2>>(is_special(bytes));
-    if ((halves[0] | halves[1]) != 0) break;
+  while (text.size() >= sizeof(Lanes) && count < text.size()) {
+    // The last sixteen overlap those before.
+    count = std::min(count, text.size() - sizeof(Lanes));
+    if (const uint32_t special = bits_of(is_special(lanes_at(text.data() + count))); special != 0)
+      return count + std::countr_zero(special);
+    count += sizeof(Lanes);
   }
   while (count < text.size() && is_special(static_cast<uint8_t>(text[count])) == 0) ++count;
   return count;
 }
 
 /// Returns whether `text` was valid UTF-8.
-bool put_escaped(std::string& out, std::string_view text) {
+[[gnu::flatten, gnu::noinline]] bool put_escaped(std::string& out, std::string_view text) {
   bool valid = true;
   out.push_back('"');
   while (!text.empty()) {
@@ -94,14 +96,11 @@ void put_json_value(std::string& out, const Value& value) {
   }
 }
 
-void put_json_members(std::string& out, const Event& event) {
+[[gnu::flatten]] void put_json_members(std::string& out, const Event& event) {
   out.append(R"("time":")").append(format_timestamp(event.time));
   out.append(R"(","kind":")").append(name_of(event.kind)).append(R"(","attributes":{)");
   event.attributes.for_each([&](const Attribute& attribute) {
-    if (out.back() != '{') out.push_back(',');
-    put_escaped(out, attribute.name);
-    out.push_back(':');
-    put_json_value(out, attribute.value);
+    put_json_value(put_json_name(out, attribute.name), attribute.value);
   });
   out += R"(},"body":)";
   if (!put_escaped(out, event.body)) put_base64_member(out, "body_base64", event.body);

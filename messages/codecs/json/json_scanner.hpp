@@ -1,11 +1,12 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
-#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "messages/base/lanes.hpp"
 #include "messages/base/result.hpp"
 #include "messages/codecs/text/escapes.hpp"
 #include "messages/model/event.hpp"
@@ -104,17 +105,14 @@ class JsonScanner {
   }
 
   std::string_view raw_text(bool& escaped) {
-    using Bytes [[gnu::vector_size(16)]] = uint8_t;
     const char* start = ++at_;
     for (const char* at = start; at < end_; ++at) {
-      // Sixteen bytes at a time, up to one that needs a look. Weir's machines are little-endian.
-      for (Bytes bytes; end_ - at > 16; at += 16) {
-        std::memcpy(&bytes, at, sizeof bytes);
-        const auto special = (bytes == '"') | (bytes == '\\') | (bytes < ' ');
-        uint64_t halves[2];
-        std::memcpy(halves, &special, sizeof halves);
-        if ((halves[0] | halves[1]) == 0) continue;
-        at += halves[0] != 0 ? __builtin_ctzll(halves[0]) / 8 : 8 + __builtin_ctzll(halves[1]) / 8;
+      // Sixteen bytes at a time, up to one that needs a look.
+      for (; end_ - at > 16; at += 16) {
+        const Lanes bytes = lanes_at(at);
+        const uint32_t special = bits_of((bytes == '"') | (bytes == '\\') | (bytes < ' '));
+        if (special == 0) continue;
+        at += std::countr_zero(special);
         break;
       }
       if (*at == '"') {

@@ -34,7 +34,7 @@ Value read_any(std::string_view any, std::string& storage, int depth) {
   return std::string_view(storage += keyed ? '}' : ']');
 }
 
-void put_any(std::string& out, uint32_t number, const Value& value) {
+[[gnu::flatten]] void put_any(std::string& out, uint32_t number, const Value& value) {
   const auto* words = std::get_if<std::string_view>(&value);
   const size_t room = words != nullptr && words->size() > 125 ? 2 : 1;
   const size_t start = begin_message(out, number, room);
@@ -50,7 +50,8 @@ void put_any(std::string& out, uint32_t number, const Value& value) {
   end_message(out, start, room);
 }
 
-void put_pair(std::string& out, uint32_t number, std::string_view key, const Value& value) {
+[[gnu::flatten]] void put_pair(std::string& out, uint32_t number, std::string_view key,
+                               const Value& value) {
   const size_t start = begin_message(out, number, 1);
   is_ascii(key) ? put_bytes(out, 1, key) : put_bytes(out, 1, valid_utf8(key));
   put_any(out, 2, value);

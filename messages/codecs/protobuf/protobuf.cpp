@@ -24,7 +24,7 @@ std::string without(std::string_view message, uint32_t number) {
   return rest;
 }
 
-void put_number(std::string& out, uint32_t number, Wire wire, uint64_t bits) {
+[[gnu::flatten]] void put_number(std::string& out, uint32_t number, Wire wire, uint64_t bits) {
   put_tag(out, number, wire);
   if (wire == Wire::varint) return put_varint(out, bits);
   if (wire == Wire::fixed64) return put_fixed(out, bits);

@@ -93,6 +93,18 @@ TEST(Units, TimesNeedAZoneAndKeepNanoseconds) {
   }
 }
 
+TEST(Json, AQuoteIsEscapedWhereverItLies) {
+  for (size_t before = 0; before < 40; ++before) {
+    for (size_t after = 0; after < 40; ++after) {
+      const std::string left(before, 'a');
+      const std::string right(after, 'b');
+      std::string json;
+      put_json_string(json, fmt::format(R"({}"{})", left, right));
+      ASSERT_EQ(json, fmt::format(R"("{}\"{}")", left, right));
+    }
+  }
+}
+
 TEST(Text, StaysTextInATerminalAndInJson) {
   const std::string hostile = "\x1B[2J\xC2\x9B\"\\\n\xFF\u00E4";
   EXPECT_EQ(printable(hostile), "\\x1b[2J\\xc2\\x9b\"\\\\n\\xff\u00E4");

@@ -34,6 +34,18 @@ TEST(Payload, KeepsEveryPartOfAnEventThroughItsBytes) {
   EXPECT_EQ(parsed->lines(2, 5), "\n\na\n\n");
 }
 
+TEST(Attributes, AMarkIsFoundWhereverItLies) {
+  for (size_t before = 0; before < 600; ++before) {
+    for (const size_t after : {0, 1, 15, 16, 17}) {
+      AttributeList list;
+      list.add("a", std::string(before, 'w')).add("weir.x", true);
+      if (after > 0) list.add("b", std::string(after, '.'));
+      ASSERT_EQ(list.view().find("weir.x"), Value(true)) << before << " " << after;
+      ASSERT_EQ(list.remove("weir.x").view().find("weir.x"), std::nullopt);
+    }
+  }
+}
+
 TEST(Payload, AnyMutationIsRefusedOrReadsWithinItsBytes) {
   sim::SeededRandom random(1);
   int refused = 0;
