@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <span>
 
 #include "messages/base/text.hpp"
@@ -42,6 +43,10 @@ const Charset& charset_of(TextEncoding encoding) {
 /// The end of the last whole `character` that is not before `from`, or 0.
 size_t past_last(std::string_view text, std::string_view character, size_t from) {
   const size_t unit = character.size();
+  if (unit == 1 && from < text.size()) {
+    const void* last = ::memrchr(text.data() + from, character[0], text.size() - from);
+    return last == nullptr ? 0 : static_cast<const char*>(last) + 1 - text.data();
+  }
   for (size_t end = text.size() - text.size() % unit; end > from; end -= unit) {
     if (text.substr(end - unit, unit) == character) return end;
   }
