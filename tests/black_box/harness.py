@@ -178,7 +178,7 @@ class Node:
             f"http://{self.http_host}:{self.http_port}{path}", headers=headers
         )
         try:
-            with opener.open(request, timeout=60) as response:
+            with opener.open(request, timeout=300 if SANITIZED else 60) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
