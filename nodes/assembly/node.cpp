@@ -277,6 +277,7 @@ Result<> run_node(const NodeOptions& options) {
     pthread_setname_np(pthread_self(), "watchdog");
     if (done.wait_for(stop_timeout) == std::future_status::ready) return;
     log::warning("stopped, leaving behind a destination that does not answer");
+    if (!closed) log::error("{}", closed.error().message);
     std::_Exit(closed ? EXIT_SUCCESS : EXIT_FAILURE);
   });
   node.reset();

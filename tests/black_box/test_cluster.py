@@ -219,6 +219,21 @@ def test_a_second_broker_is_refused(mesh, first):
     assert sorted(member.members()) == ["broker", "member"]
 
 
+def test_a_refused_node_says_why_although_a_destination_is_stuck(mesh):
+    port = free_port()
+    stuck = {"p": pipe(from_tcp(port), out=to_file("/dev/stdout"))}
+    broker = mesh.add("broker")
+    rival = mesh.add("rival", "broker", pipes=stuck, node={"drain_timeout": "1s"})
+    rival.start(stdout=subprocess.PIPE)
+    with rival.process.stdout as unread:
+        send_tcp(port, (b"x" * 999 + b"\n") * 1000)
+        assert unread.read(1) == b"x"
+        broker.start()
+        assert rival.process.wait(60) == 1
+    assert "leaving behind" in rival.log()
+    assert "refused as a second broker" in rival.log()
+
+
 @pytest.mark.parametrize("place", ["same", "other"])
 def test_a_broker_whose_disk_is_gone_is_replaced(mesh, tmp_path, out, place, monkeypatch):
     broker, collector = mesh.add("broker", "broker"), mesh.add("c", "collector")
