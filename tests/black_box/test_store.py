@@ -89,6 +89,15 @@ def test_verify_names_what_is_lost_and_repair_keeps_the_rest(killed, out, patter
     assert lines_of(out) == rest
 
 
+def test_a_manifest_that_a_killed_start_had_begun_is_no_damage(node):
+    node.start().produce("s", [b"kept"])
+    node.kill()
+    (node.data / "store" / "MANIFEST-000999").touch()
+    node.start()
+    assert "repairing" not in node.log()
+    assert node.consume("s") == [b"kept"]
+
+
 @pytest.mark.parametrize("pattern", ["*.log", "MANIFEST-*"])
 def test_a_flipped_bit_after_a_kill_costs_one_batch_at_most(node, pattern):
     lines = noisy(0, 40_000)

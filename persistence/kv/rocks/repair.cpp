@@ -88,8 +88,14 @@ Result<> salvage(const fs::path& file, const RocksSettings& settings, Database& 
 
 Result<> check_frames(const RocksSettings& settings) {
   WEIR_LET(files, files_in(database_path(settings)));
+  // A crash during a start can leave half of the next manifest, which nothing reads.
+  const std::string current =
+      read_file(fs::path(database_path(settings)) / "CURRENT", largest_file_bytes).value_or("");
+  const bool has_current = std::ranges::any_of(
+      files, [&](const fs::path& file) { return current == file.filename().string() + '\n'; });
   for (const fs::path& file : files) {
-    const bool is_manifest = file.filename().string().starts_with("MANIFEST-");
+    const bool is_manifest = file.filename().string().starts_with(
+        has_current ? current.substr(0, current.size() - 1) : "MANIFEST-");
     if (!is_manifest && file.extension() != ".log") continue;
     WEIR_LET(bytes, read_file(file, largest_file_bytes));
     // With a manifest that ends early, RocksDB would delete the tables that it does not list.
