@@ -71,15 +71,15 @@ void consume_from_kafka(const Address& broker, const std::string& name, size_t b
 
 void consume_in_group(const NodeProcess& node, const std::string& stream, size_t bytes) {
   client::Consumer consumer({stream, {{node.address().text()}, 30s}, "bench"});
-  auto committed = std::chrono::steady_clock::now();
+  Instant committed = now();
   for (size_t got = 0; got < bytes;) {
     const client::Polled& polled = consumer.poll(60s);
     if (polled.records.empty()) throw std::runtime_error("the node has less than was published");
     for (const client::Record& record : polled.records) got += record.body.size() + 1;
     // As often as Kafka's consumer.
-    if (const auto now = std::chrono::steady_clock::now(); now - committed >= 5s || got >= bytes) {
+    if (now() - committed >= 5s || got >= bytes) {
       consumer.commit();
-      committed = now;
+      committed = now();
     }
   }
 }

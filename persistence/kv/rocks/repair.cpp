@@ -91,11 +91,13 @@ Result<> check_frames(const RocksSettings& settings) {
   // A crash during a start can leave half of the next manifest, which nothing reads.
   const std::string current =
       read_file(fs::path(database_path(settings)) / "CURRENT", largest_file_bytes).value_or("");
-  const bool has_current = std::ranges::any_of(
-      files, [&](const fs::path& file) { return current == file.filename().string() + '\n'; });
+  const auto is_current = [&](const fs::path& file) {
+    return current == file.filename().string() + '\n';
+  };
+  const bool has_current = std::ranges::any_of(files, is_current);
   for (const fs::path& file : files) {
-    const bool is_manifest = file.filename().string().starts_with(
-        has_current ? current.substr(0, current.size() - 1) : "MANIFEST-");
+    const bool is_manifest =
+        has_current ? is_current(file) : file.filename().string().starts_with("MANIFEST-");
     if (!is_manifest && file.extension() != ".log") continue;
     WEIR_LET(bytes, read_file(file, largest_file_bytes));
     // With a manifest that ends early, RocksDB would delete the tables that it does not list.
